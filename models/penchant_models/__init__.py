@@ -1,0 +1,1 @@
+"""The science of Penchant: pandas or Polars frames in, immutable fitted objects out."""
