@@ -1,0 +1,116 @@
+"""The choices behind a plan, a readout, the analysis of a file and a projection."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from penchant_models.config import Strict
+
+MAX_ARMS = 20
+MAX_DAYS = 730
+
+Weight = Annotated[float, Field(gt=0, le=1e12)]
+
+
+class Hypothesis(Strict):
+    """How much evidence a verdict needs."""
+
+    alpha: float = Field(0.05, ge=0.0001, le=0.25)
+    """The accepted chance of a false verdict, over all arms and all looks together."""
+
+    one_sided: bool = False
+    """Spend all of alpha on finding a gain. This needs fewer visitors."""
+
+    def tail(self, comparisons: int) -> float:
+        """The chance allowed on each side of each comparison with the control (Bonferroni)."""
+        return self.alpha / comparisons / (1 if self.one_sided else 2)
+
+
+class PlanConfig(Hypothesis):
+    """What a test should be able to find, and what is known about the page beforehand."""
+
+    baseline: float | None = Field(None, gt=0, le=1e12)
+    """Today's conversion rate (0.05), or with a standard deviation today's mean per visitor or per day."""
+
+    sd: float | None = Field(None, gt=0, le=1e12)
+    """The standard deviation of a continuous metric, such as revenue per visitor."""
+
+    mde: float | None = Field(None, ge=-0.99, le=100)
+    """The smallest lift worth finding, relative to the baseline: 0.2 means 0.05 → 0.06."""
+
+    power: float = Field(0.8, ge=0.5, le=0.999)
+    """The chance of finding that lift if it is there."""
+
+    weights: tuple[Weight, ...] = Field((1, 1), min_length=2, max_length=MAX_ARMS)
+    """The split among the arms, control first."""
+
+    daily_visitors: float | None = Field(None, gt=0, le=1e12)
+    """New visitors a day, from which the number of weeks follows."""
+
+    traffic: float = Field(1, gt=0, le=1)
+    """The share of those visitors that the test will enrol."""
+
+    method: Literal["sequential", "always_valid", "fixed"] = "sequential"
+    """How it will be read: daily until a planned end, daily with no end, or once."""
+
+    unit: Literal["visitor", "day"] = "visitor"
+    """What is randomised. A test of days is sized in days and read once."""
+
+
+class HistoryConfig(Strict):
+    """The columns of a history from which a plan takes its baseline, variance and traffic."""
+
+    date: str
+    """The day of each row."""
+
+    metric: str
+    """The outcome: a flag, an amount or, with a row per day, the day's total."""
+
+    visitor: str | None = None
+    """The visitor's id, when a visitor can have several rows."""
+
+    visitors: str | None = None
+    """The number of visitors, when each row is a day."""
+
+
+class AnalysisConfig(Hypothesis):
+    """The columns of a finished test's table."""
+
+    arm: str
+    """The column that names each row's arm."""
+
+    control: str
+    """The arm with which the others are compared."""
+
+    metric: str
+    """The outcome: a flag or an amount."""
+
+    visitor: str | None = None
+    """The id that was randomised. Its rows count as one: amounts are added, and any true flag converts."""
+
+    day: str | None = None
+    """The date, if whole days were randomised. A day counts as one: amounts are added and flags become a rate."""
+
+    covariate: str | None = None
+    """A number known before the test that predicts the outcome. It narrows the interval (CUPED)."""
+
+    by: tuple[str, ...] = ()
+    """Columns by which to break the result down. Such results are exploratory."""
+
+    weights: dict[str, Weight] = Field(default_factory=dict)
+    """The intended split, such as control=90 and treatment=10. The default is an equal one."""
+
+    lower_is_better: bool = False
+    """For outcomes such as cancellations."""
+
+
+class ProjectionConfig(Strict):
+    """What a projection assumes."""
+
+    daily_visitors: float | None = Field(None, gt=0, le=1e12)
+    """New visitors a day at full traffic. The default is what the test saw."""
+
+    half_lives_days: tuple[Annotated[float, Field(ge=1, le=36_500)], ...] = Field(
+        (365, 180, 60), min_length=1, max_length=10
+    )
+    """The scenarios: in each, the effect halves in this many days."""
