@@ -26,6 +26,19 @@ class Hypothesis(Strict):
         return self.alpha / comparisons / (1 if self.one_sided else 2)
 
 
+class Monitoring(Hypothesis):
+    """How a running test is judged."""
+
+    planned_days: int | None = Field(None, ge=1, le=MAX_DAYS)
+    """The planned length, for group-sequential bounds. Without it the test is always-valid and has no end."""
+
+    expected_visitors: int = Field(20_000, ge=100, le=10**10)
+    """For a test without an end: the number of visitors at which its bound should be tightest."""
+
+    lower_is_better: bool = False
+    """For a deciding metric such as cancellations."""
+
+
 class PlanConfig(Hypothesis):
     """What a test should be able to find, and what is known about the page beforehand."""
 

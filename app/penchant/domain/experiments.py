@@ -1,0 +1,180 @@
+"""An experiment: how it is designed, how far it has got, and which arm it gives a visitor."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import AwareDatetime, Field, StringConstraints, model_validator
+
+from penchant.domain.events import EventType
+from penchant.domain.names import Name
+from penchant.domain.placements import Content, Description, OfferRules, refuse_repeats
+from penchant_models.config import Strict
+from penchant_models.experiments.assignment import BUCKETS, bands, bucket
+from penchant_models.experiments.config import MAX_ARMS, Monitoring, Weight
+from penchant_models.values import as_number
+
+TEST, HOLDBACK = 0, 1
+"""An experiment's two phases. A visitor has a first exposure in each."""
+MAX_COVARIATE = 1e12
+
+State = Literal["draft", "running", "stopped", "shipped"]
+Traffic = Annotated[float, Field(ge=0.01, le=1)]
+
+
+class Arm(Strict):
+    """What some of the visitors get. With neither content nor offers, it is the usual page."""
+
+    name: Name
+    weight: Weight = 1
+    content: Content | None = None
+    """Replaces the content of the experience that the visitor would have had."""
+    offers: OfferRules | None = None
+    """Replaces its offers."""
+
+
+class Design(Monitoring):
+    """What an analyst decides about an experiment."""
+
+    name: Name
+    placement: Name
+    audience: Name | None = None
+    """Only its members are enrolled."""
+    arms: tuple[Arm, ...] = Field(min_length=2, max_length=MAX_ARMS)
+    """The first is the control."""
+    traffic: Traffic = 1
+    """The share of visitors enrolled. It can be raised while the test runs."""
+    metric: EventType = "conversion"
+    """What decides: `conversion`, `revenue`, an event type (who sent one), `count:TYPE` or `value:TYPE`."""
+    also: tuple[EventType, ...] = Field((), max_length=5)
+    """Further metrics to show. Conversion and revenue always are."""
+    covariate: Annotated[str, StringConstraints(min_length=1, max_length=200)] | None = None
+    """A numeric feature or fact, such as `score.bags`. Its value at first exposure narrows the intervals (CUPED)."""
+    description: Description = ""
+
+    @model_validator(mode="after")
+    def _every_arm_is_open(self) -> Self:
+        refuse_repeats("arms", (arm.name for arm in self.arms))
+        for arm, band in zip(self.arms, bands(self.weights, self.traffic), strict=True):
+            if not band:
+                raise ValueError(f"arm {arm.name!r} would get no visitors: raise its weight or the traffic")
+        return self
+
+    @property
+    def weights(self) -> list[float]:
+        return [arm.weight for arm in self.arms]
+
+    @property
+    def metrics(self) -> list[str]:
+        """Every metric that is measured, the deciding one first."""
+        return list(dict.fromkeys((self.metric, "conversion", "revenue", *self.also)))
+
+
+class RampStep(Strict):
+    """The traffic share from a moment on."""
+
+    at: AwareDatetime
+    traffic: Traffic
+
+
+class Shipment(Strict):
+    """The arm that everybody now gets, but for a holdback that stays on the control."""
+
+    winner: Name
+    holdback: float
+    at: AwareDatetime
+    ended_at: AwareDatetime | None = None
+    """When the holdback ended, if it has."""
+
+
+class Assignment(NamedTuple):
+    arm: Arm
+    position: int
+    """The arm's place in the experiment's list."""
+    bucket: int
+    phase: int
+
+
+class Exposure(NamedTuple):
+    """A visitor was given an arm. Only the first of each phase is kept, so nothing in it is an effect of the arm."""
+
+    experiment_id: int
+    phase: int
+    visitor_id: str
+    arm: int
+    bucket: int
+    at: datetime
+    segment: str | None
+    value_bin: str | None
+    covariate: float | None
+
+
+class Experiment(Design):
+    """A stored experiment."""
+
+    id: int
+    """Never reused. With the client code it salts the hash, so experiments assign independently."""
+    client_code: str
+    state: State = "draft"
+    ramp: tuple[RampStep, ...] = ()
+    """The start, and each rise in traffic."""
+    ended_at: AwareDatetime | None = None
+    """When the test was stopped or shipped."""
+    shipment: Shipment | None = None
+
+    @property
+    def phase(self) -> int:
+        return TEST if self.shipment is None else HOLDBACK
+
+    @cached_property
+    def default_arm(self) -> Arm | None:
+        """What a visitor who is not enrolled gets: the shipped winner, or None for the usual page."""
+        if self.state != "shipped" or self.shipment is None:
+            return None
+        return next(arm for arm in self.arms if arm.name == self.shipment.winner)
+
+    @cached_property
+    def open_bands(self) -> tuple[tuple[int, range], ...]:
+        """The buckets that enrol now, each run with its arm's position. Empty when nobody is being enrolled."""
+        if self.state == "running":
+            return tuple(enumerate(bands(self.weights, self.traffic)))
+        if self.default_arm is None or self.shipment is None or self.shipment.ended_at is not None:
+            return ()
+        # The control's band starts at bucket 0, so those held back have never seen the winner.
+        held = round(self.shipment.holdback * BUCKETS)
+        return (0, range(held)), (self.arms.index(self.default_arm), range(held, BUCKETS))
+
+    def enrol(self, visitor_id: str | None) -> Assignment | None:
+        if visitor_id is None or not self.open_bands:
+            return None
+        number = bucket(self.client_code, self.id, visitor_id)
+        for position, band in self.open_bands:
+            if number in band:
+                return Assignment(self.arms[position], position, number, self.phase)
+        return None
+
+    def arm_for(self, visitor_id: str | None) -> Arm | None:
+        """The arm that a member of the audience sees, enrolled or not. None is the usual page."""
+        assignment = self.enrol(visitor_id)
+        return assignment.arm if assignment else self.default_arm
+
+    def exposure(
+        self,
+        assignment: Assignment,
+        visitor_id: str,
+        at: datetime,
+        segment: str | None = None,
+        value_bin: str | None = None,
+        covariate: object = None,
+    ) -> Exposure:
+        _, position, number, phase = assignment
+        return Exposure(self.id, phase, visitor_id, position, number, at, segment, value_bin, _usable(covariate))
+
+
+def _usable(covariate: object) -> float | None:
+    """The covariate as a number whose square can neither overflow nor underflow in SQL."""
+    try:
+        number = as_number(covariate)
+    except ValueError:
+        return None
+    return round(number, 9) if number is not None and abs(number) <= MAX_COVARIATE else None
