@@ -1,0 +1,1 @@
+"""Audiences: readable rules, the search for them, and their evaluators and exports."""

@@ -1,0 +1,68 @@
+"""The reach, rate and lift of a group of rows, with intervals."""
+
+from math import exp, hypot, log, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
+
+from penchant_models.audiences.labelled import Floats, Mask
+from penchant_models.audiences.report import Measure
+
+
+class Share(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def share_of(flags: Mask, weights: Floats, confidence: float = 0.95) -> Share | None:
+    """The weighted share of true flags, with Wilson's interval on Kish's effective sample size; None without rows."""
+    total = float(weights.sum())
+    if total == 0:
+        return None
+    share = min(float(weights[flags].sum()) / total, 1.0)
+    slack = NormalDist().inv_cdf((1 + confidence) / 2) ** 2 * float(((weights / total) ** 2).sum())
+    centre = (share + slack / 2) / (1 + slack)
+    half = sqrt(slack * share * (1 - share) + slack**2 / 4) / (1 + slack)
+    return Share(share, max(min(centre - half, share), 0.0), min(max(centre + half, share), 1.0))
+
+
+def measure_group(group: Mask, outcome: Mask, weights: Floats, confidence: float = 0.95) -> Measure:
+    """The rows in `group` against all rows, of which there must be some."""
+    reach = share_of(group, weights, confidence)
+    assert reach is not None
+    inside = share_of(outcome[group], weights[group], confidence)
+    outside = share_of(outcome[~group], weights[~group], confidence)
+    rate, rate_low, rate_high = inside or (None, None, None)
+    lift, lift_low, lift_high = _lift(reach.value, inside, outside) or (None, None, None)
+    return Measure(
+        rows=int(group.sum()),
+        reach=reach.value,
+        reach_low=reach.low,
+        reach_high=reach.high,
+        rate=rate,
+        rate_low=rate_low,
+        rate_high=rate_high,
+        lift=lift,
+        lift_low=lift_low,
+        lift_high=lift_high,
+    )
+
+
+def _lift(reach: float, inside: Share | None, outside: Share | None) -> Share | None:
+    """The group is part of the average that it is compared with, so the interval comes from its rate over that of the
+    rows outside, which are independent of it: Zou and Donner's (2008) MOVER, on the log of the ratio.
+    """
+    if inside is None or not (inside.value or (outside and outside.value)):
+        return None
+    if outside is None:
+        return Share(1.0, 1.0, 1.0)
+
+    def lift(rate_inside: float, rate_outside: float) -> float:
+        return rate_inside / (reach * rate_inside + (1 - reach) * rate_outside)
+
+    value = lift(inside.value, outside.value)
+    if not (inside.low and outside.low):
+        return Share(value, lift(inside.low, outside.high), lift(inside.high, outside.low))
+    down = hypot(log(inside.value / inside.low), log(outside.high / outside.value))
+    up = hypot(log(inside.high / inside.value), log(outside.value / outside.low))
+    return Share(value, lift(inside.value / exp(down), outside.value), lift(inside.value * exp(up), outside.value))

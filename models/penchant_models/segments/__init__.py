@@ -1,0 +1,1 @@
+"""Segments: clusters of visitors who buy, or do not, for the same reasons."""

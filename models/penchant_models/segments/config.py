@@ -1,0 +1,14 @@
+"""What can be asked of segmentation."""
+
+from pydantic import Field
+
+from penchant_models.config import Strict
+
+
+class SegmentsConfig(Strict):
+    segments: int | None = Field(None, ge=2, le=12)
+    """How many segments to find. Unless given, the largest number that is stable."""
+    without: tuple[str, ...] = ()
+    """Features that the segments' rules must not test."""
+    seed: int = Field(0, ge=0)
+    """The same rows and seed give the same segments."""
