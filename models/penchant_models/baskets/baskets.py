@@ -1,0 +1,100 @@
+"""Baskets in the compact form that mining and questions work on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from penchant_models.errors import BadInput
+from penchant_models.items import Codes, Floats
+from penchant_models.values import fold
+
+Counts: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Baskets:
+    """Basket `b` holds the items `codes[starts[b]:starts[b + 1]]`, each once. A code is a row of `items`."""
+
+    starts: Counts
+    codes: Codes
+    items: pl.DataFrame
+    """`id` (folded), `item` (as shown), `name`, `category`, and `feature`, which only a virtual item has."""
+    facts: pl.DataFrame
+    """A row per basket: its id as `basket` and, where known, `customer`, `date` and `weight`."""
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def owners(self) -> Codes:
+        """The basket that each entry of `codes` is in."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
+
+    @cached_property
+    def counts(self) -> Counts:
+        """The number of baskets that hold each item."""
+        return np.bincount(self.codes, minlength=len(self.items))
+
+    @cached_property
+    def virtual(self) -> Flags:
+        return self.items["feature"].is_not_null().to_numpy()
+
+    @cached_property
+    def sizes(self) -> Counts:
+        """The number of real items in each basket."""
+        return self.holding(~self.virtual) if self.virtual.any() else np.diff(self.starts)
+
+    @cached_property
+    def ages_days(self) -> Floats | None:
+        """Days before the latest basket. One without a date is taken to be as old as the oldest."""
+        if "date" not in self.facts.columns or self.facts["date"].is_null().all():
+            return None
+        date = pl.col("date")
+        ages = (date.max() - date.fill_null(date.min())).dt.total_seconds() / 86_400
+        return self.facts.select(ages).to_series().to_numpy()
+
+    def holding(self, wanted: Flags) -> Counts:
+        """How many of the wanted items each basket holds."""
+        return np.bincount(self.owners[wanted[self.codes]], minlength=len(self))
+
+    def only(self, kept: Flags) -> Self:
+        """The same items, in fewer baskets."""
+        lengths = np.diff(self.starts)
+        codes = self.codes[np.repeat(kept, lengths)]
+        return replace(self, starts=starts_of(lengths[kept]), codes=codes, facts=self.facts.filter(kept))
+
+    def to_frame(self) -> pl.DataFrame:
+        """`facts`, with each basket's `codes` as a list."""
+        return self.facts.with_columns(codes=pl.Series(pa.LargeListArray.from_arrays(self.starts, self.codes)))
+
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame, items: pl.DataFrame) -> Self:
+        starts = starts_of(frame["codes"].list.len().to_numpy())
+        return cls(starts, frame["codes"].explode().drop_nulls().to_numpy(), items, frame.drop("codes"))
+
+
+def starts_of(lengths: NDArray[np.integer]) -> Counts:
+    """Where each of a row of runs begins, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def find_items(items: pl.DataFrame, wanted: Iterable[str], field: str | None = None) -> Flags:
+    """Which items are meant. Each of `wanted` is an id or, failing that, a name or category, with * for any text."""
+    found = np.zeros(len(items), np.bool_)
+    for text in wanted:
+        meant = items["id"] == fold(text)
+        if not meant.any():
+            pattern = "(?is)^" + ".*".join(map(pl.escape_regex, text.strip().split("*"))) + "$"
+            matches = pl.any_horizontal(pl.col("id", "name", "category").str.contains(pattern))
+            meant = items.select(matches.fill_null(False)).to_series()
+        if not meant.any():
+            raise BadInput(f"No item has the id, name or category {text!r}.", field)
+        found |= meant.to_numpy()
+    return found

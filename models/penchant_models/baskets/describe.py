@@ -1,0 +1,80 @@
+"""The report on a set of baskets and their rules."""
+
+import numpy as np
+import polars as pl
+
+from penchant_models.baskets.baskets import Baskets
+from penchant_models.baskets.mine import Mined
+from penchant_models.baskets.offering import GIVES_OFFERS
+from penchant_models.baskets.report import BasketsReport, HeldOut, ItemFrequency, Rule, Scatter
+
+TOP_ITEMS = 100
+TOP_RULES = 50
+PLOTTED_RULES = 2_000
+FEE_NAME = r"(?i)\b(postage|shipping|delivery|carriage|freight|handling|fees?|charges?|surcharge|discount)$"
+
+
+def describe(baskets: Baskets, mined: Mined, left_out: dict[str, int], held_out: HeldOut | None) -> BasketsReport:
+    rules, offer_rules = mined.rules, mined.rules.filter(GIVES_OFFERS)
+    sold = baskets.items.with_columns(count=baskets.counts, support=baskets.counts / len(baskets))
+    sold = sold.filter(pl.col("feature").is_null(), pl.col("count") > 0)
+    sold = sold.sort("count", descending=True, maintain_order=True)
+    top_rules = [Rule(**row) for row in _most_leverage(offer_rules).iter_rows(named=True)]
+    fees = sold.filter(pl.coalesce("name", "item").str.contains(FEE_NAME))["item"].head(10).to_list()
+    mentioned = [*fees, *(item for rule in top_rules for item in rule.antecedent + rule.consequent)]
+    plotted = rules.select(*Scatter.model_fields).sample(min(PLOTTED_RULES, len(rules)), seed=0)
+    by_weekday, by_hour = _timing(baskets)
+    return BasketsReport(
+        baskets=len(baskets),
+        items=len(sold),
+        itemsets=len(mined.itemsets),
+        rules=len(rules),
+        significant_rules=int(rules["significant"].sum()),
+        redundant_rules=int(rules["redundant"].sum()),
+        offer_rules=len(offer_rules),
+        no_offers_reason=None if len(offer_rules) else _why_no_offers(baskets, mined),
+        thresholds=mined.thresholds,
+        left_out=left_out,
+        likely_fees=fees,
+        frequent_items=int((~baskets.virtual[mined.itemsets.codes]).sum()),
+        item_frequencies=[ItemFrequency(**row) for row in sold.drop("id", "feature").head(TOP_ITEMS).to_dicts()],
+        basket_sizes={size: count for size, count in enumerate(np.bincount(baskets.sizes).tolist()) if count},
+        by_weekday=by_weekday,
+        by_hour=by_hour,
+        top_rules=top_rules,
+        names=names_of(baskets.items, mentioned),
+        scatter=Scatter(**plotted.to_dict(as_series=False)),
+        held_out=held_out,
+    )
+
+
+def names_of(items: pl.DataFrame, shown: list[str]) -> dict[str, str]:
+    """The names of those of the items shown that have one."""
+    return dict(items.filter(pl.col("item").is_in(shown)).select("item", "name").drop_nulls().iter_rows())
+
+
+def _most_leverage(rules: pl.DataFrame) -> pl.DataFrame:
+    return rules.sort("leverage", "confidence", descending=True, maintain_order=True).head(TOP_RULES)
+
+
+def _timing(baskets: Baskets) -> tuple[list[int] | None, list[int] | None]:
+    if baskets.ages_days is None:
+        return None, None
+    dates = baskets.facts["date"].drop_nulls()
+    by_weekday = np.bincount(dates.dt.weekday().to_numpy() - 1, minlength=7).tolist()
+    if dates.dtype == pl.Date or dates.dt.hour().max() == 0:
+        return by_weekday, None
+    return by_weekday, np.bincount(dates.dt.hour().to_numpy(), minlength=24).tolist()
+
+
+def _why_no_offers(baskets: Baskets, mined: Mined) -> str:
+    thresholds = mined.thresholds
+    if len(mined.rules):
+        return f"None of the {len(mined.rules):,} rules shows items bought together more often than by chance."
+    if baskets.sizes.max() < 2 and not baskets.virtual.any():
+        return "No basket holds more than one item, so there are no rules."
+    if thresholds.max_length == 1:
+        return "A rule needs two items, but --max-length is 1."
+    if len(mined.itemsets.levels) <= 2:
+        return f"No two items are together in {thresholds.min_support * 100:g}% of baskets. Try a lower --min-support."
+    return f"No rule has a confidence of {thresholds.min_confidence:g} and keeps to the other limits. Try looser ones."

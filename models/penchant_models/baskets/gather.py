@@ -1,0 +1,165 @@
+"""From a caller's rows to baskets: which rows are purchases, and what is known of each item and basket."""
+
+import numpy as np
+import polars as pl
+from numba import njit
+
+from penchant_models.baskets.baskets import Baskets, Counts, find_items
+from penchant_models.baskets.config import BasketsConfig
+from penchant_models.baskets.layouts import Data, Pairs, as_rows, matrix_pairs, order_pairs
+from penchant_models.errors import BadInput
+from penchant_models.frames import Frame, as_polars
+from penchant_models.items import MISSING, Codes, commonest, encode, encode_items
+from penchant_models.values import as_category, fold
+
+DATE_PARTS = ("month", "weekday", "hour")
+
+
+def gather(data: Data, config: BasketsConfig, names: Frame | None = None) -> tuple[Baskets, dict[str, int]]:
+    """The baskets, and how many rows were left out for each reason.
+
+    `names` has a column `item` and either or both of `name` and `category`.
+    """
+    frame, config = as_rows(data, config)
+    frame, left_out = _purchases(frame, config)
+    pairs = matrix_pairs(frame, config) if config.layout == "matrix" else order_pairs(frame, config)
+    items = _describe(pairs, frame, config, names)
+    owners, codes = pairs.baskets, pairs.items.codes
+    left_out["no order or item"] = int(np.count_nonzero((owners == MISSING) | (codes == MISSING)))
+    if config.ignore:
+        ignored = np.append(find_items(items, config.ignore, "ignore"), False)[codes]
+        left_out["ignored items"] = int(ignored.sum())
+        codes = np.where(ignored, np.int32(MISSING), codes)
+    for name in dict.fromkeys(config.condition):
+        values, virtual = _virtual_items(frame, name, config, items)
+        owners, codes = np.concatenate([owners, pairs.basket_of_row]), np.concatenate([codes, values])
+        items = pl.concat([items, virtual], how="diagonal")
+    starts, codes = _group(owners, codes, len(pairs.basket_ids), len(items))
+    baskets = Baskets(starts, codes, items, _facts(pairs, frame, config))
+    # A row of zeros in a matrix is a basket: someone who bought nothing. An order of postage alone is not.
+    if config.layout != "matrix" and not baskets.sizes.all():
+        baskets = baskets.only(baskets.sizes > 0)
+    left_out = {reason: rows for reason, rows in left_out.items() if rows}
+    if not baskets.sizes.any():
+        reasons = "".join(f" Left out as {reason}: {rows:,}." for reason, rows in left_out.items())
+        raise BadInput(f"The data holds no purchases.{reasons}")
+    return baskets, left_out
+
+
+def _purchases(frame: pl.DataFrame, config: BasketsConfig) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The rows that are purchases inside the date window."""
+    for field in ("quantity", "weight"):
+        if (name := getattr(config, field)) and not frame[name].dtype.is_numeric():
+            raise BadInput(f"The {field} column {name!r} must hold numbers.", field)
+    tests = {"returns": pl.col(config.quantity).gt(0).fill_null(True)} if config.quantity else {}
+    if config.date:
+        if frame[config.date].dtype not in (pl.Date, pl.Datetime):
+            raise BadInput(f"The date column {config.date!r} must hold dates, not {frame[config.date].dtype}.", "date")
+        day = pl.col(config.date).dt.date()
+        if config.since or config.until:
+            tests["outside the dates"] = day.is_between(config.since or day, config.until or day)
+    elif config.since or config.until or config.half_life_days:
+        raise BadInput("A date window or a half-life needs a date column.", "date")
+    left_out = {}
+    for reason, test in tests.items():
+        before, frame = len(frame), frame.filter(test)
+        left_out[reason] = before - len(frame)
+    return frame, left_out
+
+
+def _describe(pairs: Pairs, frame: pl.DataFrame, config: BasketsConfig, names: Frame | None) -> pl.DataFrame:
+    """The table of items. A label in `names` wins over one in the order lines."""
+    blank = pl.repeat(None, len(pairs.items.ids), dtype=pl.String, eager=True)
+    labels = {
+        label: commonest(pairs.items.codes, frame[column], len(blank))
+        if column and config.layout == "orders"
+        else blank
+        for label, column in (("name", config.item_name), ("category", config.item_category))
+    }
+    items = pl.DataFrame({"id": pairs.items.ids, "item": pairs.items.spellings, **labels, "feature": blank})
+    if names is None:
+        return items
+    listed = as_polars(names, "item")
+    known = encode_items(listed["item"])
+    given = {label: commonest(known.codes, listed[label], len(known.ids)) for label in labels if label in listed}
+    if not items["id"].is_in(known.ids.implode()).any():
+        raise BadInput("None of the ids in the list of names is an item in the baskets.", "names")
+    return items.update(pl.DataFrame({"id": known.ids, **given}), on="id")
+
+
+def _virtual_items(
+    frame: pl.DataFrame, name: str, config: BasketsConfig, items: pl.DataFrame
+) -> tuple[Codes, pl.DataFrame]:
+    """Each row's code for a `name=value` item, numbered after `items`, and the table of those items."""
+    if name not in frame.columns and config.date and name in DATE_PARTS:
+        column = getattr(frame[config.date].cast(pl.Datetime).dt, name)()
+    else:
+        column = as_polars(frame, name)[name]
+    raw = encode_items(column)
+    levels = encode_items(pl.Series([as_category(text) for text in raw.ids], dtype=pl.String))
+    virtual = pl.DataFrame(
+        {
+            "id": f"{fold(name)}=" + levels.ids,
+            "item": f"{name}=" + commonest(levels.codes, raw.spellings, len(levels.ids)),
+        }
+    ).with_columns(feature=pl.lit(fold(name)))
+    if len(clashes := virtual.join(items, on="id", how="semi")):
+        raise BadInput(f"{clashes['item'][0]!r} is both an item and a condition.", "condition")
+    codes = np.append(levels.codes, np.int32(MISSING))[raw.codes]
+    return np.where(codes == MISSING, codes, codes + len(items)), virtual
+
+
+def _facts(pairs: Pairs, frame: pl.DataFrame, config: BasketsConfig) -> pl.DataFrame:
+    """Each basket's id, its first known customer, its latest date and its weight."""
+    facts = pl.DataFrame({"basket": pairs.basket_ids})
+    wanted = {}
+    if config.customer:
+        wanted["customer"] = pl.col(config.customer).first(ignore_nulls=True)
+    if config.date:
+        wanted["date"] = pl.col(config.date).max()
+    if config.weight:
+        wanted |= {"weight": pl.col(config.weight).max(), "least weight": pl.col(config.weight).min()}
+    if not wanted:
+        return facts
+    found = frame.group_by(pl.Series("basket code", pairs.basket_of_row)).agg(**wanted)
+    facts = facts.hstack(found.filter(pl.col("basket code") != MISSING).sort("basket code").drop("basket code"))
+    if config.customer:
+        codes, customers = encode(facts["customer"])
+        facts = facts.with_columns(customer=customers.extend_constant(None, 1).gather(codes))
+    return _checked_weights(facts) if config.weight else facts
+
+
+def _checked_weights(facts: pl.DataFrame) -> pl.DataFrame:
+    weight = pl.col("weight").cast(pl.Float64)
+    sound = weight.is_finite() & (weight >= 0) & (pl.col("weight") == pl.col("least weight"))
+    if len(unsound := facts.filter(~sound.fill_null(False))):
+        basket = unsound["basket"][0]
+        raise BadInput(f"Basket {basket!r} needs one weight, zero or more, the same on each of its lines.", "weight")
+    return facts.with_columns(weight).drop("least weight")
+
+
+@njit(cache=True, nogil=True)
+def _group(owners: Codes, codes: Codes, baskets: int, items: int) -> tuple[Counts, Codes]:
+    """A counting sort of `codes` by basket, which drops missing entries and an item's repeats within a basket."""
+    ends = np.zeros(baskets + 1, np.int64)
+    for line in range(len(codes)):
+        if owners[line] != MISSING and codes[line] != MISSING:
+            ends[owners[line] + 1] += 1
+    for basket in range(baskets):
+        ends[basket + 1] += ends[basket]
+    grouped = np.empty(ends[baskets], np.int32)
+    for line in range(len(codes)):
+        if owners[line] != MISSING and codes[line] != MISSING:
+            grouped[ends[owners[line]]] = codes[line]
+            ends[owners[line]] += 1
+
+    starts = np.zeros(baskets + 1, np.int64)
+    last_seen_in = np.full(items, MISSING, np.int32)
+    begin = kept = 0
+    for basket in range(baskets):
+        for code in grouped[begin : ends[basket]]:
+            grouped[kept] = code
+            kept += last_seen_in[code] != basket
+            last_seen_in[code] = basket
+        begin, starts[basket + 1] = ends[basket], kept
+    return starts, grouped[:kept]

@@ -1,0 +1,130 @@
+"""Frequent itemsets, kept by length with links to their subsets, from which rules follow without a second pass."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from penchant_models.baskets import eclat
+from penchant_models.baskets.baskets import Baskets, Counts, Flags, starts_of
+from penchant_models.items import MISSING, Codes, Floats
+
+SLACK = 1 - 1e-12
+"""Thresholds are multiplied by this, so that 7 baskets of 100 meet a support of 0.07 in floating point too."""
+TASKS_PER_THREAD = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Level:
+    """The `n` itemsets of `k` items each, in dictionary order of their items' ranks."""
+
+    ranks: Codes
+    """(k, n)"""
+    without: Codes
+    """(k, n): the itemset of the level below that is left when the item at this position is dropped."""
+    count: Counts
+    mass: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Itemsets:
+    levels: list[Level]
+    """`levels[k]` has the itemsets of `k` items; the empty set, in every basket, comes first."""
+    codes: Counts
+    """The item code of each rank."""
+    spellings: pl.Series
+    """The item of each rank, as shown."""
+
+    def __len__(self) -> int:
+        return sum(len(level.count) for level in self.levels[1:])
+
+    def lists(self, length: int, which: Codes | slice) -> pl.Series:
+        """Some itemsets of one level, each as a list of items."""
+        ranks = self.levels[length].ranks.T[which]
+        return self.spellings.gather(ranks.ravel().view(np.uint32)).reshape((len(ranks), length)).arr.to_list()
+
+    def holding(self, wanted: Flags) -> list[Flags]:
+        """For each level, which itemsets hold any of the wanted items."""
+        by_rank = wanted[self.codes]
+        return [by_rank[level.ranks].any(axis=0) for level in self.levels]
+
+    def to_frame(self) -> pl.DataFrame:
+        """Every itemset. It is `maximal` if no listed itemset contains it, `closed` if none does in as many baskets."""
+        frames = [pl.DataFrame(schema=ITEMSET_COLUMNS)]
+        for length, level in enumerate(self.levels[1:], start=1):
+            closed, maximal = np.ones((2, len(level.count)), np.bool_)
+            for longer in self.levels[length + 1 : length + 2]:
+                maximal[longer.without] = False
+                closed[longer.without[level.count[longer.without] == longer.count]] = False
+            support = level.mass / self.levels[0].mass
+            columns = [self.lists(length, slice(None)), level.count, support, closed, maximal]
+            frames.append(pl.DataFrame(dict(zip(ITEMSET_COLUMNS, columns, strict=True))))
+        return pl.concat(frames)
+
+
+ITEMSET_COLUMNS = pl.Schema(
+    {"items": pl.List(pl.String), "count": pl.Int64, "support": pl.Float64, "closed": pl.Boolean, "maximal": pl.Boolean}
+)
+
+
+def frequent_itemsets(
+    baskets: Baskets, weights: Floats | None, min_support: float, max_length: int | None, limit: int
+) -> Itemsets | None:
+    """Every itemset that reaches the support, or None if there are more than `limit`."""
+    total = float(len(baskets) if weights is None else weights.sum())
+    min_mass = min_support * total * SLACK
+    masses = baskets.counts if weights is None else np.bincount(baskets.codes, weights[baskets.owners])
+    codes = np.flatnonzero(masses >= min_mass)
+    codes = codes[np.argsort(baskets.counts[codes], kind="stable")]
+    rank_of = np.full(len(baskets.items), MISSING, np.int32)
+    rank_of[codes] = np.arange(len(codes))
+    index = eclat.build_index(baskets.starts, baskets.codes, rank_of, starts_of(baskets.counts[codes]))
+    found = _search(index, np.empty(0) if weights is None else weights, min_mass, max_length or len(codes), limit)
+    if found is None:
+        return None
+    nothing = np.empty((0, 1), np.int32)
+    levels = _link(found, Level(nothing, nothing, np.array([len(baskets)]), np.array([total])), len(codes))
+    return Itemsets(levels, codes, baskets.items["item"].gather(codes))
+
+
+def _search(
+    index: eclat.Index, weights: Floats, min_mass: float, max_length: int, limit: int
+) -> NDArray[np.void] | None:
+    """Share the first items out among threads, in runs with about as many occurrences each."""
+
+    def run(firsts: tuple[int, int]) -> NDArray[np.void] | None:
+        found = np.empty(limit, eclat.FOUND)
+        size = eclat.search(index, weights, min_mass, max_length, *firsts, found)
+        return found[:size] if size <= limit else None
+
+    threads = pl.thread_pool_size()
+    cuts = np.searchsorted(index.starts, np.linspace(0, index.starts[-1], threads * TASKS_PER_THREAD + 1))
+    parts: list[NDArray[np.void]] = []
+    with ThreadPoolExecutor(threads) as pool:
+        for part in pool.map(run, pairwise(cuts.tolist())):
+            if part is None or len(part) + sum(map(len, parts)) > limit:
+                pool.shutdown(cancel_futures=True)
+                return None
+            parts.append(part)
+    return np.concatenate(parts)
+
+
+def _link(found: NDArray[np.void], empty_set: Level, items: int) -> list[Level]:
+    """Sort itemsets into levels. Dropping an earlier item from one gives its parent's subset plus its own last item."""
+    levels = [empty_set]
+    lengths = found["length"].copy()
+    parent_rows, parent_keys = np.array([-1]), np.zeros(1, np.int64)
+    for length in range(1, lengths.max(initial=0) + 1):
+        rows = np.flatnonzero(lengths == length)
+        own, below = found.take(rows), levels[-1]
+        parents = np.searchsorted(parent_rows, rows) - 1
+        subsets = np.searchsorted(parent_keys, below.without.take(parents, axis=1) * np.int64(items) + own["item"])
+        ranks = np.vstack([below.ranks.take(parents, axis=1), own["item"]])
+        levels.append(
+            Level(ranks, np.vstack([subsets, parents], dtype=np.int32), own["count"].copy(), own["mass"].copy())
+        )
+        parent_rows, parent_keys = rows, parents * items + own["item"]
+    return levels

@@ -1,0 +1,101 @@
+"""Baskets to rules: choosing thresholds where none are given, and refusing, with advice, those that give too much."""
+
+import math
+from dataclasses import dataclass
+
+import polars as pl
+
+from penchant_models.baskets.baskets import Baskets
+from penchant_models.baskets.config import BasketsConfig
+from penchant_models.baskets.gather import gather
+from penchant_models.baskets.itemsets import Itemsets, frequent_itemsets
+from penchant_models.baskets.layouts import Data
+from penchant_models.baskets.report import Thresholds
+from penchant_models.baskets.rules import Splits, find_rules, rule_table
+from penchant_models.baskets.weights import basket_weights
+from penchant_models.errors import BadInput
+from penchant_models.items import Floats
+
+SUPPORTS = (1.0, *(float(f"{digit}e-{places}") for places in range(1, 7) for digit in (7, 5, 3, 2, 1.5, 1)))
+CHOSEN_CONFIDENCE = 0.1
+CHOSEN_LENGTH = 3
+CHOSEN_ITEMSETS = 15_000
+CHOSEN_COUNT = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Mined:
+    thresholds: Thresholds
+    itemsets: Itemsets
+    rules: pl.DataFrame
+
+
+def association_rules(data: Data, config: BasketsConfig) -> pl.DataFrame:
+    """The table of rules alone, without the scorer, report and held-out check that `fit` adds."""
+    return mine(gather(data, config)[0], config).rules
+
+
+def mine(baskets: Baskets, config: BasketsConfig) -> Mined:
+    miner = _Miner(baskets, basket_weights(baskets, config), config)
+    max_length = config.max_length or (None if config.min_support else max(CHOSEN_LENGTH, config.min_length))
+    support = config.min_support or miner.choose_support(max_length)
+    found = miner.attempt(support, max_length)
+    if isinstance(found, str):
+        raise BadInput(f"A support of {support:g} gives {found}. {miner.advice(support, max_length)}", "min_support")
+    used = {"min_support": support, "min_confidence": miner.confidence, "max_length": max_length}
+    chosen = tuple(name for name, value in used.items() if value is not None and getattr(config, name) is None)
+    thresholds = Thresholds.model_validate(used | {"chosen": chosen, "weighted": miner.weights is not None})
+    return Mined(thresholds, found[0], rule_table(*found, config))
+
+
+@dataclass(frozen=True, slots=True)
+class _Miner:
+    baskets: Baskets
+    weights: Floats | None
+    config: BasketsConfig
+
+    @property
+    def confidence(self) -> float:
+        return CHOSEN_CONFIDENCE if self.config.min_confidence is None else self.config.min_confidence
+
+    def attempt(self, support: float, max_length: int | None) -> tuple[Itemsets, list[Splits]] | str:
+        """The itemsets and rules, or the limit that they pass."""
+        itemsets = frequent_itemsets(self.baskets, self.weights, support, max_length, self.config.max_itemsets)
+        if itemsets is None:
+            return f"more than the limit of {self.config.max_itemsets:,} itemsets (--max-itemsets)"
+        rules = find_rules(itemsets, self.baskets, self.config, self.confidence)
+        if rules is None:
+            return f"too many rules for the limit of {self.config.max_rules:,} (--max-rules)"
+        return itemsets, rules
+
+    def choose_support(self, max_length: int | None) -> float:
+        """The lowest round support that stands for a handful of baskets and gives few enough itemsets to browse."""
+        weights, size = self.weights, len(self.baskets)
+        effective_size = size if weights is None else weights.sum() ** 2 / (weights**2).sum()
+        least_count = min(CHOSEN_COUNT, max(2, math.isqrt(size) // 2))
+        ladder = [support for support in SUPPORTS if support * effective_size > least_count - 1] or [1.0]
+        limit = min(CHOSEN_ITEMSETS, self.config.max_itemsets)
+        fits, fails = 0, len(ladder)
+        while fails - fits > 1:
+            middle = (fits + fails) // 2
+            too_many = frequent_itemsets(self.baskets, weights, ladder[middle], max_length, limit) is None
+            fits, fails = (fits, middle) if too_many else (middle, fails)
+        return ladder[fits]
+
+    def advice(self, support: float, max_length: int | None) -> str:
+        """A higher support that fits, and a shorter length that does."""
+        remedies = []
+        fitting = None
+        for higher in (higher for higher in SUPPORTS if higher > support):
+            if isinstance(self.attempt(higher, max_length), str):
+                break
+            fitting = higher
+        if fitting:
+            remedies.append(f"--min-support {fitting:g}")
+        for length in (3, 2):
+            if length < (max_length or math.inf) and not isinstance(self.attempt(support, length), str):
+                remedies.append(f"--max-length {length}")
+                break
+        if not remedies:
+            return "No support would fit: raise the limit."
+        return f"{'' if fitting else 'No support would fit, but '}{' or '.join(remedies)} would fit."

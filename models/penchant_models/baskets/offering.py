@@ -1,0 +1,45 @@
+"""Which rules give offers, and the scorer that is built from them."""
+
+import numpy as np
+import polars as pl
+
+from penchant_models.baskets.baskets import Baskets
+from penchant_models.baskets.mine import Mined
+from penchant_models.baskets.scorer import BasketScorer, Label, Manifest
+from penchant_models.items import recent_shares
+
+BEST_SELLERS = 2_000
+GIVES_OFFERS = (
+    pl.col("significant") & ~pl.col("redundant") & (pl.col("lift") > 1) & (pl.col("consequent").list.len() == 1)
+)
+"""A rule with a longer right side adds nothing: each of its items has a rule of its own that is at least as sure."""
+
+
+def build_scorer(baskets: Baskets, mined: Mined) -> BasketScorer:
+    rules = mined.rules.filter(GIVES_OFFERS).sort("confidence", "lift", "count", descending=True, maintain_order=True)
+    used = pl.concat([rules["antecedent"].explode(), rules["consequent"].explode()]).unique()
+    in_rules = mined.itemsets.spellings.is_in(used.implode()).to_numpy()
+    as_codes = pl.List(pl.Enum(mined.itemsets.spellings.filter(in_rules)))
+    left, right = (rules[side].cast(as_codes).to_physical().cast(pl.List(pl.Int32)) for side in rules.columns[:2])
+    depth = int(left.list.len().to_numpy().max(initial=2))
+    antecedents = np.stack([left.list.get(at, null_on_oob=True).fill_null(-1).to_numpy() for at in range(depth)])
+    manifest = _manifest(baskets, mined.itemsets.codes[in_rules].tolist())
+    return BasketScorer(manifest, antecedents, right.list.first().to_numpy(), rules["confidence"].to_numpy())
+
+
+def _manifest(baskets: Baskets, rule_items: list[int]) -> Manifest:
+    shares = recent_shares(baskets.codes, baskets.owners, baskets.ages_days, len(baskets.items))
+    sold = np.flatnonzero((baskets.counts > 0) & ~baskets.virtual)
+    best_sellers = sold[np.argsort(-shares[sold], kind="stable")[:BEST_SELLERS]].tolist()
+    positions = {code: position for position, code in enumerate(dict.fromkeys(rule_items + best_sellers))}
+    items = baskets.items[list(positions)]
+    conditions: dict[str, dict[str, int]] = {}
+    for position, (folded, feature) in enumerate(items.select("id", "feature").iter_rows()):
+        if feature is not None:
+            conditions.setdefault(feature, {})[folded.removeprefix(f"{feature}=")] = position
+    return Manifest(
+        items=items["item"].to_list(),
+        labels=[Label(*row) for row in items.select("name", "category").iter_rows()],
+        conditions=conditions,
+        best_sellers=[(positions[code], shares[code]) for code in best_sellers],
+    )

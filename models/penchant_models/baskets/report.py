@@ -1,0 +1,93 @@
+"""What training found, as aggregates."""
+
+from penchant_models.config import Strict
+from penchant_models.hits import Share
+
+
+class Thresholds(Strict):
+    min_support: float
+    min_confidence: float
+    max_length: int | None
+    chosen: tuple[str, ...]
+    """Those of the above that were not given."""
+    weighted: bool
+
+
+class ItemFrequency(Strict):
+    item: str
+    name: str | None
+    category: str | None
+    count: int
+    support: float
+
+
+class Rule(Strict):
+    antecedent: list[str]
+    consequent: list[str]
+    count: int
+    support: float
+    confidence: float
+    lift: float
+    leverage: float
+    conviction: float | None
+    """None at a confidence of 1, where it is infinite."""
+    coverage: float
+    p_value: float
+    adjusted_p_value: float
+    significant: bool
+    redundant: bool
+
+
+class Scatter(Strict):
+    """A sample of the rules, to plot."""
+
+    support: list[float]
+    confidence: list[float]
+    lift: list[float]
+
+
+class HeldOut(Strict):
+    """One item was hidden from each of some baskets that the rules being checked had not seen."""
+
+    latest: bool
+    """Whether they were the latest baskets, rather than a random sample."""
+    hit_rate: Share
+    """How often the hidden item was in the top 10 of rules filled up with best-sellers."""
+    best_seller_hit_rate: Share
+    fired: Share
+    """The carts for which a rule gave an offer."""
+    wins: Share | None
+    """Of the carts where only one of the two lists hit, those where it was the rules'. None if there were none."""
+
+
+class BasketsReport(Strict):
+    baskets: int
+    items: int
+    itemsets: int
+    rules: int
+    significant_rules: int
+    redundant_rules: int
+    offer_rules: int
+    """Those that are significant and not redundant, with a lift above 1: what offers come from."""
+    no_offers_reason: str | None
+    thresholds: Thresholds
+    left_out: dict[str, int]
+    """Rows, by reason."""
+    likely_fees: list[str]
+    """Items whose names suggest postage or a fee."""
+    frequent_items: int
+    item_frequencies: list[ItemFrequency]
+    """The commonest items."""
+    basket_sizes: dict[int, int]
+    """The number of baskets with each number of items."""
+    by_weekday: list[int] | None
+    """Baskets from Monday to Sunday, if there are dates."""
+    by_hour: list[int] | None
+    """Baskets in each of the 24 hours, if dates have a time."""
+    top_rules: list[Rule]
+    """The offer rules with the most leverage."""
+    names: dict[str, str]
+    """The names of the items in `top_rules` and `likely_fees`."""
+    scatter: Scatter
+    held_out: HeldOut | None
+    """None if there are too few baskets to check on."""
