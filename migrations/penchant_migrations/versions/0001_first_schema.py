@@ -106,10 +106,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "version_parts",
-        sa.Column("version_id", sa.Integer(), nullable=False),
+        sa.Column("version_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("part", sa.Text(), nullable=False),
         sa.Column("piece", sa.Integer(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["version_id"], ["model_versions.id"], name="fk_version_parts_version_id"),
         sa.PrimaryKeyConstraint("version_id", "part", "piece", name="pk_version_parts"),
     )
