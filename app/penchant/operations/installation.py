@@ -1,0 +1,45 @@
+"""What every operation is given: the settings, the database, who is asking, and the clock."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Self
+
+from sqlalchemy import Connection
+
+from penchant.domain.settings import Settings
+from penchant.storage import audit, revisions
+from penchant.storage.database import Database
+from penchant_models.config import Progress, silent
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Installation:
+    settings: Settings
+    database: Database
+    actor: str
+    progress: Progress = silent
+    now: Callable[[], datetime] = _now
+
+    @classmethod
+    def open(cls, settings: Settings, actor: str, progress: Progress = silent) -> Self:
+        return cls(settings, Database(settings), actor, progress)
+
+    def acting_as(self, actor: str) -> Self:
+        return replace(self, actor=actor)
+
+    @contextmanager
+    def change(self, action: str, subject: str) -> Iterator[Connection]:
+        """A transaction for something that servers must notice. It is logged, and runs alone among its like."""
+        with self.database.write() as connection:
+            revisions.bump(connection, "site")
+            yield connection
+            self.log(connection, action, subject)
+
+    def log(self, connection: Connection, action: str, subject: str) -> None:
+        audit.record(connection, self.now(), self.actor, action, subject)

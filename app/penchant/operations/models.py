@@ -1,0 +1,141 @@
+"""Looking at versions, and moving the pointer that says which is live."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from pydantic import JsonValue
+from sqlalchemy import Connection
+
+from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.summary import Block, Note
+from penchant.domain.versions import Version
+from penchant.operations import site
+from penchant.operations.installation import Installation
+from penchant.operations.uses import Uses
+from penchant.storage import models, revisions
+from penchant.storage.pruning import delete_draft
+from penchant.training.kinds import Folder
+from penchant.training.stored import Origin, Stored
+from penchant_models.errors import BadInput
+
+ABANDONED_AFTER = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Described:
+    version: Version
+    fields: dict[str, JsonValue]
+    blocks: list[Block]
+
+
+class Switched(Version):
+    notes: list[str]
+    """What became of the model's audiences."""
+
+
+def versions(installation: Installation) -> list[Version]:
+    with installation.database.read() as connection:
+        return models.versions(connection)
+
+
+def stored(installation: Installation, name: str, number: int | None = None, *, kind: str | None = None) -> Stored:
+    """That version; without a number the live one, or else the newest."""
+    with installation.database.read() as connection:
+        version = models.find(connection, name, number)
+    if kind not in (None, version.kind):
+        raise BadInput(f"This needs a {kind} model, and {name!r} is a {version.kind} model.", "model")
+    return Stored(installation.database, version)
+
+
+def show(installation: Installation, name: str, number: int | None = None) -> Described:
+    return describe(stored(installation, name, number))
+
+
+def describe(model: Stored, changes: Sequence[str] = ()) -> Described:
+    folder, version, notes = Folder(model.version.kind), model.version, model.origin.notes
+    fields = {**folder.headline(model.report), **version.model_dump(mode="json"), "notes": [*notes, *changes]}
+    blocks = [*(Note(note, "quiet") for note in notes), *folder.summarise(model.report), verdict(version)]
+    return Described(version, fields, [*blocks, *map(Note, changes)])
+
+
+def verdict(version: Version) -> Note:
+    title = f"{version.name} version {version.version}"
+    if not version.gate.passed:
+        return Note(f"{title} did not pass its gate, and is not live. {version.gate.reason}", "warning")
+    if version.live:
+        return Note(f"{title} is live. {version.gate.reason}", "good")
+    return Note(f"{title} passed its gate, but is not live. {version.gate.reason}")
+
+
+def export(
+    installation: Installation, name: str, out: Path, table: str | None = None, number: int | None = None
+) -> int:
+    """Writes one of the version's tables, and returns its number of rows."""
+    from penchant.tables.writer import write_table
+
+    model = stored(installation, name, number)
+    exports = Folder(model.version.kind).exports
+    if table is not None and table not in exports:
+        raise NotFound.among(f"{model.version.kind} table", table, exports)
+    return write_table(exports[table or next(iter(exports))](model), out)
+
+
+def promote(installation: Installation, name: str, number: int) -> Switched:
+    with installation.database.write() as connection:
+        revisions.bump(connection, "site")
+        version = models.find(connection, name, number)
+        if not version.gate.passed:
+            raise Conflict(verdict(version).text)
+        changes = [] if version.live else go_live(installation, connection, version)
+        return Switched(**vars(models.find(connection, name)), notes=changes)
+
+
+def rollback(installation: Installation, name: str) -> Switched:
+    """Returns to the version that the live one replaced. Repeated, it walks further back."""
+    with installation.change("roll back", name) as connection:
+        live = models.find(connection, name)
+        earlier = next((v for v in models.versions(connection, name) if v.version == live.replaced), None)
+        if not live.live or earlier is None:
+            raise Conflict(f"{name!r} has no earlier live version to return to.")
+        changes = _switch(connection, earlier, earlier.replaced)
+        return Switched(**vars(models.find(connection, name)), notes=changes)
+
+
+def go_live(installation: Installation, connection: Connection, version: Version) -> list[str]:
+    """Says what became of the model's audiences."""
+    before = models.find(connection, version.name)
+    installation.log(connection, "promote", f"{version.name} version {version.version}")
+    return _switch(connection, version, before.version if before.live else None)
+
+
+def _switch(connection: Connection, version: Version, replaced: int | None) -> list[str]:
+    models.point_at(connection, version, replaced)
+    origin = Origin.model_validate_json(models.read_part(connection, version, "origin") or b"")
+    return site.follow_segments(connection, version.name, origin.audiences)
+
+
+def delete(installation: Installation, name: str) -> None:
+    with installation.change("delete model", name) as connection:
+        models.find(connection, name)
+        site.follow_segments(connection, name, {})
+        Uses.read(connection).refuse_if_used("model", name)
+        doomed = [version.id for version in models.versions(connection, name)]
+        models.withdraw(connection, doomed)
+        models.remove_model(connection, name)
+    for version_id in doomed:
+        delete_draft(installation.database, version_id)
+
+
+def prune(installation: Installation, name: str) -> None:
+    """Deletes the model's oldest versions, and the drafts that killed runs left."""
+    with installation.database.write() as connection:
+        revisions.bump(connection, "site")
+        live = models.find(connection, name)
+        old = models.versions(connection, name)[installation.settings.versions_kept :]
+        doomed = [version.id for version in old if version.version not in (live.version, live.replaced)]
+        models.withdraw(connection, doomed)
+        abandoned = models.drafts_before(connection, installation.now() - ABANDONED_AFTER)
+    for version_id in {*doomed, *abandoned}:
+        delete_draft(installation.database, version_id)

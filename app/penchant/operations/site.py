@@ -1,0 +1,164 @@
+"""Changing audiences and placements. Every change is checked against the whole site, and made whole or not at all."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import ValidationError
+from sqlalchemy import Connection
+
+from penchant.domain.errors import Conflict
+from penchant.domain.names import MAX_NAME_LENGTH
+from penchant.domain.placements import MAX_AUDIENCES, MAX_PLACEMENTS, Audience, Placement, Site
+from penchant.domain.validation import complaint, field_path
+from penchant.operations.installation import Installation
+from penchant.operations.uses import Uses
+from penchant.storage import revisions, site
+from penchant.storage.documents import Documents
+from penchant_models.audiences.rule import Rule
+from penchant_models.config import Strict
+from penchant_models.errors import BadInput
+
+Named = TypeVar("Named", Audience, Placement)
+MAX_SITE_BYTES = 5_000_000
+
+
+class Change(Strict):
+    action: Literal["add", "change", "delete"]
+    noun: str
+    name: str
+    before: Audience | Placement | None
+    after: Audience | Placement | None
+
+
+def current(installation: Installation) -> Site:
+    with installation.database.read() as connection:
+        audiences, placements = site.audiences.all(connection), site.placements.all(connection)
+    return Site(audiences=tuple(audiences.values()), placements=tuple(placements.values()))
+
+
+def audience(installation: Installation, name: str) -> Audience:
+    with installation.database.read() as connection:
+        return site.audiences.get(connection, name)
+
+
+def placement(installation: Installation, name: str) -> Placement:
+    with installation.database.read() as connection:
+        return site.placements.get(connection, name)
+
+
+def save_audience(installation: Installation, audience: Audience) -> Audience:
+    """An audience saved by hand no longer follows a model's segment."""
+    own = audience.model_copy(update={"model": None})
+    apply(installation, Site(audiences=(own,)))
+    return own
+
+
+def save_placement(installation: Installation, placement: Placement) -> Placement:
+    apply(installation, Site(placements=(placement,)))
+    return placement
+
+
+def delete_audience(installation: Installation, name: str) -> None:
+    _delete(installation, site.audiences, name)
+
+
+def delete_placement(installation: Installation, name: str) -> None:
+    _delete(installation, site.placements, name)
+
+
+def read_site(path: Path) -> Site:
+    if path.stat().st_size > MAX_SITE_BYTES:
+        raise BadInput(f"{path} is larger than the limit of {MAX_SITE_BYTES:,} bytes.")
+    try:
+        return Site.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except ValidationError as error:
+        problems = [f"{field_path(p['loc'])}: {complaint(p)}".removeprefix(": ") for p in error.errors()[:20]]
+        raise BadInput("\n  ".join([f"{path} has mistakes, so nothing was changed:", *problems])) from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not TOML in UTF-8: {error}.") from None
+
+
+def apply(installation: Installation, wanted: Site, *, prune: bool = False, dry_run: bool = False) -> list[Change]:
+    """Adds and replaces what `wanted` names. `prune` also deletes the rest, but for the audiences of segments."""
+    with installation.database.write() as connection:
+        revisions.bump(connection, "site")
+        before = Uses.read(connection)
+        changes = [
+            *_differences("audience", before.audiences, wanted.audiences, prune),
+            *_differences("placement", before.placements, wanted.placements, prune),
+        ]
+        _make(installation, connection, before, changes)
+        if dry_run or not changes:
+            connection.rollback()
+    return changes
+
+
+def _delete(installation: Installation, documents: Documents[Any], name: str) -> None:
+    with installation.database.write() as connection:
+        revisions.bump(connection, "site")
+        doomed = documents.get(connection, name)
+        change = Change(action="delete", noun=documents.noun, name=name, before=doomed, after=None)
+        _make(installation, connection, Uses.read(connection), [change])
+
+
+def _differences(noun: str, have: Mapping[str, Named], wanted: Iterable[Named], prune: bool) -> Iterable[Change]:
+    named = {document.name: document for document in wanted}
+    for name, after in named.items():
+        if (before := have.get(name)) != after:
+            yield Change(action="change" if before else "add", noun=noun, name=name, before=before, after=after)
+    for name, before in have.items():
+        if prune and name not in named and not (isinstance(before, Audience) and before.model):
+            yield Change(action="delete", noun=noun, name=name, before=before, after=None)
+
+
+def _make(installation: Installation, connection: Connection, before: Uses, changes: list[Change]) -> None:
+    for change in changes:
+        documents: Documents[Any] = site.audiences if change.noun == "audience" else site.placements
+        if change.after is None:
+            documents.delete(connection, change.name)
+        else:
+            documents.put(connection, change.name, change.after)
+        installation.log(connection, f"{change.action} {change.noun}", change.name)
+    after = Uses.read(connection)
+    for change in changes:
+        if change.after is None:
+            after.refuse_if_used(change.noun, change.name)
+        else:
+            after.refuse_if_dangling(change.after)
+        if change.before and change.after and _matters(change.before) != _matters(change.after):
+            before.refuse_if_under_test(change.noun, change.name)
+    if len(after.audiences) > MAX_AUDIENCES or len(after.placements) > MAX_PLACEMENTS:
+        raise Conflict(f"A site is limited to {MAX_AUDIENCES:,} audiences and {MAX_PLACEMENTS:,} placements.")
+
+
+def _matters(document: Audience | Placement) -> Rule | Placement:
+    """The part that changes what visitors see."""
+    return document.rule if isinstance(document, Audience) else document
+
+
+def follow_segments(connection: Connection, model: str, rules: Mapping[str, Rule]) -> list[str]:
+    """Brings a model's audiences in step with the segments of its live version, and says what was done.
+
+    An audience that is in use, or that somebody has made their own by saving it, stays as it is.
+    """
+    uses = Uses.read(connection)
+    wanted = {f"{model}-{segment}"[-MAX_NAME_LENGTH:]: (segment, rule) for segment, rule in rules.items()}
+    notes = []
+    for name in dict.fromkeys([*wanted, *(name for name, old in uses.audiences.items() if old.model == model)]):
+        old, (segment, rule) = uses.audiences.get(name), wanted.get(name, ("", None))
+        if old and old.rule == rule:
+            continue
+        if old and (old.model != model or uses.users_of("audience", name)):
+            why = "it is in use" if old.model == model else "it was saved by hand"
+            now = f"The segment's rule is now: {rule.describe()}." if rule else "This version has no such segment."
+            notes.append(f"The audience {name} keeps its rule, since {why}. {now}")
+        elif rule is None:
+            site.audiences.delete(connection, name)
+            notes.append(f"The audience {name} is gone, with its segment.")
+        else:
+            description = f"The segment {segment} of {model}."
+            site.audiences.put(connection, name, Audience(name=name, rule=rule, description=description, model=model))
+            notes.append(f"The audience {name} is {'now' if old else 'new'}: {rule.describe()}.")
+    return notes

@@ -1,0 +1,86 @@
+"""What uses what: models, audiences, placements and experiments, and the changes that their ties forbid."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from sqlalchemy import Connection
+
+from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.experiments import Design, Experiment
+from penchant.domain.kinds import KINDS
+from penchant.domain.placements import BEST_SELLERS, Audience, Placement
+from penchant.storage import experiments, models, site
+from penchant_models.errors import BadInput
+
+User = Audience | Placement | Design
+
+
+def needs(user: User) -> Iterator[tuple[str, str]]:
+    """The (noun, name) of each thing without which `user` would not work."""
+    if isinstance(user, Audience):
+        for feature in user.rule.features:
+            fact, dot, model = feature.partition(".")
+            if dot and fact in ("score", "segment"):
+                yield "model", model
+        return
+    if isinstance(user, Placement):
+        audiences = [experience.audience for experience in user.experiences]
+        offers = [experience.offers for experience in user.experiences]
+    else:
+        yield "placement", user.placement
+        audiences, offers = [user.audience], [arm.offers for arm in user.arms]
+    yield from (("audience", name) for name in audiences if name)
+    yield from (("source", name) for rules in offers if rules for name in rules.sources if name != BEST_SELLERS)
+
+
+def _title(user: User) -> str:
+    noun = "audience" if isinstance(user, Audience) else "placement" if isinstance(user, Placement) else "experiment"
+    return f"the {noun} {user.name!r}"
+
+
+@dataclass(frozen=True)
+class Uses:
+    kinds: dict[str, str]
+    """Of each model."""
+    audiences: dict[str, Audience]
+    placements: dict[str, Placement]
+    experiments: list[Experiment]
+
+    @classmethod
+    def read(cls, connection: Connection) -> Self:
+        kinds = {version.name: version.kind for version in models.versions(connection)}
+        unfinished = [experiment for experiment in experiments.every(connection) if experiment.state != "stopped"]
+        return cls(kinds, site.audiences.all(connection), site.placements.all(connection), unfinished)
+
+    def users_of(self, noun: str, name: str) -> list[User]:
+        wanted = {(noun, name), ("source", name)} if noun == "model" else {(noun, name)}
+        users: list[User] = [*self.audiences.values(), *self.placements.values(), *self.experiments]
+        return [user for user in users if not wanted.isdisjoint(needs(user))]
+
+    def refuse_if_used(self, noun: str, name: str) -> None:
+        if users := self.users_of(noun, name):
+            raise Conflict(f"The {noun} {name!r} cannot be deleted: it is used by {', '.join(map(_title, users))}.")
+
+    def refuse_if_dangling(self, user: User) -> None:
+        known = {
+            "audience": list(self.audiences),
+            "placement": list(self.placements),
+            "model": [name for name, kind in self.kinds.items() if kind == "propensity"],
+            "source": [BEST_SELLERS, *(name for name, kind in self.kinds.items() if KINDS[kind].scorer)],
+        }
+        for noun, name in needs(user):
+            if name not in known[noun]:
+                called = {"model": "propensity model", "source": "offer source"}.get(noun, noun)
+                raise BadInput(f"In {_title(user)}: {NotFound.among(called, name, known[noun])}", noun)
+
+    def refuse_if_under_test(self, noun: str, name: str) -> None:
+        """A running test's control is its placement as it stands, and its visitors are its audience as it stands."""
+        for experiment in self.experiments:
+            if experiment.state == "running":
+                involved = {*needs(experiment), *needs(self.placements[experiment.placement])}
+                if (noun, name) in involved:
+                    raise Conflict(
+                        f"Changing the {noun} {name!r} would bias {_title(experiment)}, which is running. "
+                        "Stop the experiment first."
+                    )

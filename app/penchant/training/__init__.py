@@ -1,0 +1,1 @@
+"""Read, fit, evaluate, gate, publish. Each kind of model is one folder here."""

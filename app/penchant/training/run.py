@@ -1,0 +1,82 @@
+"""What a kind's `train` function is given, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import polars as pl
+from pydantic import BaseModel
+from sqlalchemy import Table as SqlTable
+
+from penchant.domain.kinds import Kind
+from penchant.domain.names import checked_name
+from penchant.domain.reading import ReadOptions
+from penchant.domain.versions import Gate
+from penchant.storage import models
+from penchant.storage.database import Database
+from penchant.tables.reader import Table, open_table
+from penchant.training.stored import Stored
+from penchant_models.audiences.rule import Rule
+from penchant_models.config import Progress
+from penchant_models.saved import Saved
+
+Options = TypeVar("Options", bound=BaseModel)
+
+
+@dataclass
+class Run(Generic[Options]):
+    kind: Kind
+    data: str
+    reading: ReadOptions
+    options: Options
+    given_name: str | None
+    database: Database
+    progress: Progress
+    notes: list[str] = field(default_factory=list)
+    """What was chosen or skipped on the user's behalf. Those of the tables are added to it."""
+    _opened: list[Table] = field(default_factory=list)
+
+    @cached_property
+    def table(self) -> Table:
+        self._opened.append(open_table(self.data, self.reading))
+        return self._opened[-1]
+
+    def open(self, data: str, reading: ReadOptions | None = None) -> Table:
+        """A second file, named by a `DataFile` option."""
+        self._opened.append(open_table(data, reading or ReadOptions()))
+        return self._opened[-1]
+
+    @cached_property
+    def name(self) -> str:
+        option = self.kind.named_after
+        if self.given_name is None and option is not None:
+            return checked_name(self.table.column(option, getattr(self.options, option)))
+        return self.given_name or self.kind.name
+
+    @cached_property
+    def live(self) -> Stored | None:
+        """The version that this one would replace."""
+        with self.database.read() as connection:
+            known = models.versions(connection, self.name)
+        return next((Stored(self.database, version) for version in known if version.live), None)
+
+    def all_notes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([note for table in self._opened for note in table.notes] + self.notes))
+
+
+@dataclass(frozen=True)
+class Trained:
+    gate: Gate
+    report: BaseModel
+    """Aggregates only."""
+    scorer: Saved | None = None
+    """All that servers load. It holds no person's id."""
+    rows: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """Frames for later questions. A person's id may stand only in a `customer_id` column, where erasure finds it."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """What belongs to the version but not in a server's memory, such as XGBoost's own model."""
+    tables: Sequence[tuple[SqlTable, pl.DataFrame]] = ()
+    """Rows for the ordinary tables that analysts query, without their `version_id`."""
+    audiences: Mapping[str, Rule] = field(default_factory=dict)
+    """By segment. They are saved, as `<model>-<segment>`, when the version goes live."""

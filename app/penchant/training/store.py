@@ -1,0 +1,40 @@
+"""Writes a trained version as a draft, in short transactions. A killed run leaves nothing that can be seen."""
+
+import io
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from penchant.storage import models
+from penchant.storage.frames import insert_frame
+from penchant.training.run import Run, Trained
+from penchant.training.stored import Origin
+
+
+def write_draft(run: Run[Any], trained: Trained, now: datetime) -> int:
+    origin = Origin(
+        options=run.options.model_dump(mode="json"), notes=run.all_notes(), audiences=dict(trained.audiences)
+    )
+    parts = {
+        "origin": origin.model_dump_json().encode(),
+        "report": trained.report.model_dump_json().encode(),
+        "scorer": trained.scorer.to_bytes() if trained.scorer else b"",
+        **trained.files,
+        **{f"rows/{name}": _parquet(frame) for name, frame in trained.rows.items()},
+    }
+    with run.database.write() as connection:
+        draft_id = models.add_draft(connection, run.name, trained.gate, now)
+    for part, data in parts.items():
+        for number, piece in models.pieces(data):
+            with run.database.write() as connection:
+                models.add_piece(connection, draft_id, part, number, piece)
+    for table, frame in trained.tables:
+        insert_frame(run.database, table, frame.with_columns(version_id=pl.lit(draft_id)))
+    return draft_id
+
+
+def _parquet(frame: pl.DataFrame) -> bytes:
+    file = io.BytesIO()
+    frame.write_parquet(file, compression="zstd", compression_level=1)
+    return file.getvalue()
