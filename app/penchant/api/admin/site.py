@@ -1,0 +1,68 @@
+"""`/v1/admin/audiences`, `/placements` and `/site`"""
+
+from fastapi import APIRouter
+
+from penchant.api.admin.access import Admin, PathName
+from penchant.domain.placements import Audience, Placement, Site
+from penchant.operations import site
+from penchant_models.errors import BadInput
+
+router = APIRouter(tags=["Audiences and placements"])
+
+
+@router.get("/site")
+def show_site(admin: Admin) -> Site:
+    return site.current(admin)
+
+
+@router.post("/site")
+def apply_site(admin: Admin, wanted: Site, dry_run: bool = False, prune: bool = False) -> list[site.Change]:
+    """As `penchant apply`: checked whole, and made whole or not at all."""
+    return site.apply(admin, wanted, prune=prune, dry_run=dry_run)
+
+
+@router.get("/audiences")
+def list_audiences(admin: Admin) -> tuple[Audience, ...]:
+    return site.current(admin).audiences
+
+
+@router.get("/audiences/{name}")
+def show_audience(admin: Admin, name: PathName) -> Audience:
+    return site.audience(admin, name)
+
+
+@router.put("/audiences/{name}")
+def save_audience(admin: Admin, name: PathName, audience: Audience) -> Audience:
+    _check_same(name, audience.name)
+    return site.save_audience(admin, audience)
+
+
+@router.delete("/audiences/{name}", status_code=204)
+def delete_audience(admin: Admin, name: PathName) -> None:
+    site.delete_audience(admin, name)
+
+
+@router.get("/placements")
+def list_placements(admin: Admin) -> tuple[Placement, ...]:
+    return site.current(admin).placements
+
+
+@router.get("/placements/{name}")
+def show_placement(admin: Admin, name: PathName) -> Placement:
+    return site.placement(admin, name)
+
+
+@router.put("/placements/{name}")
+def save_placement(admin: Admin, name: PathName, placement: Placement) -> Placement:
+    _check_same(name, placement.name)
+    return site.save_placement(admin, placement)
+
+
+@router.delete("/placements/{name}", status_code=204)
+def delete_placement(admin: Admin, name: PathName) -> None:
+    site.delete_placement(admin, name)
+
+
+def _check_same(in_path: str, in_body: str) -> None:
+    if in_path != in_body:
+        raise BadInput(f"The path names {in_path!r}, but the body names {in_body!r}.", "name")

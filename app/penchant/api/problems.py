@@ -1,0 +1,75 @@
+"""Every refusal as an RFC 9457 problem document. This is the one place where errors meet HTTP."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+
+from penchant.domain.errors import Conflict, Forbidden, NotFound, RateLimited, TooLarge, Unauthorized, Unavailable
+from penchant.domain.validation import complaint, field_path
+from penchant_models.errors import PenchantError
+
+MEDIA_TYPE = "application/problem+json"
+_STATUSES: dict[type[Exception], int] = {
+    Unauthorized: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    RateLimited: 429,
+    Unavailable: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    field: str | None = None
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": "Refused", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+}
+
+
+def problem_response(error: Exception) -> Response:
+    """An ASGI response for a `PenchantError`, a failed validation or one of Starlette's own refusals."""
+    if isinstance(error, ValidationError | RequestValidationError):
+        return _invalid(error.errors(), located=isinstance(error, RequestValidationError))
+    if isinstance(error, HTTPException):
+        return _response(error.status_code, error.detail, headers=error.headers)
+    return _response(_STATUSES.get(type(error), 422), str(error), getattr(error, "field", None))
+
+
+def handle_problems(app: FastAPI) -> None:
+    async def handle(_: Request, error: Exception) -> Response:
+        return problem_response(error)
+
+    for kind in (PenchantError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, handle)
+
+
+def _invalid(problems: Sequence[Any], *, located: bool) -> Response:
+    """FastAPI begins a location with where it looked, such as "body"."""
+    problem = problems[0]
+    field = "" if problem["type"] == "json_invalid" else field_path(problem["loc"][located:])
+    return _response(422, f"{field or 'The body'}: {complaint(problem)}.", field or None)
+
+
+def _response(status: int, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None) -> Response:
+    problem = Problem(
+        title=HTTPStatus(status).phrase, status=status, detail=_text(detail), field=field and _text(field)
+    )
+    return Response(problem.model_dump_json(exclude_none=True), status, headers or _HEADERS.get(status), MEDIA_TYPE)
+
+
+def _text(quoted: str) -> str:
+    """What a caller sent may be very long, or hold half of a surrogate pair."""
+    return quoted[:2000].encode(errors="replace").decode()

@@ -1,0 +1,91 @@
+"""Makes a command's options from the fields of a Pydantic model, and the model from the options given."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import typer
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+from penchant.domain.reading import ReadOptions
+from penchant.domain.validation import complaint
+from penchant_models.errors import BadInput
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A file or glob, or a database URL with --query.")]
+ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="The model's name.")]
+VersionNumber = Annotated[int | None, typer.Option("--version", metavar="N", help="By default, the live version.")]
+Out = Annotated[Path, typer.Option(metavar="FILE", help="The file to write: .csv, .parquet or .xlsx.")]
+
+
+def flag(field: str) -> str:
+    return "--" + field.replace("_", "-")
+
+
+def parameters_of(shape: type[BaseModel]) -> Iterator[inspect.Parameter]:
+    """Values stay text, and options that were not given stay None: parsing and defaults are the model's."""
+    for name, field in shape.model_fields.items():
+        kind = _bare(field.annotation)
+        repeated = get_origin(kind) in (tuple, list, set, frozenset, dict)
+        switches = f"{flag(name)}/{flag('no_' + name)}" if kind is bool and field.default is not False else flag(name)
+        option = typer.Option(
+            switches,
+            help=" ".join((field.description or "").split()) + (" Can be repeated." if repeated else ""),
+            metavar=None if kind is bool else _metavar(kind, field),
+            show_default=_default(field),
+            rich_help_panel="Reading the data" if shape is ReadOptions else None,
+        )
+        given_as: Any = bool | None if kind is bool else list[str] | None if repeated else str | None
+        default = inspect.Parameter.empty if field.is_required() else None
+        yield inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[given_as, option]
+        )
+
+
+def build(shape: type[Shape], given: Mapping[str, Any]) -> Shape:
+    values = {
+        name: _pairs(name, given[name]) if get_origin(_bare(field.annotation)) is dict else given[name]
+        for name, field in shape.model_fields.items()
+        if given[name] is not None
+    }
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        option = f"{flag(str(problem['loc'][0]))} {problem['input']}: " if problem["loc"] else ""
+        message = option + complaint(problem)
+        raise BadInput(f"{message[0].upper()}{message[1:]}.") from None
+
+
+def _pairs(name: str, texts: list[str]) -> dict[str, str]:
+    if wrong := [text for text in texts if "=" not in text]:
+        raise BadInput(f"{flag(name)} needs NAME=VALUE, not {wrong[0]!r}.")
+    return dict(text.split("=", 1) for text in texts)
+
+
+def _bare(hint: Any) -> Any:
+    """The type without its constraints and its `| None`."""
+    if get_origin(hint) in (Annotated, Union, UnionType):
+        return _bare(next(member for member in get_args(hint) if member is not NoneType))
+    return hint
+
+
+def _metavar(kind: Any, field: FieldInfo) -> str:
+    if field.title:
+        return field.title
+    if get_origin(kind) is Literal:
+        return "|".join(map(str, get_args(kind)))
+    if get_origin(kind) is dict:
+        return "NAME=VALUE"
+    if get_args(kind):
+        return _metavar(_bare(get_args(kind)[0]), field)
+    return {"int": "N", "float": "X", "date": "DATE", "datetime": "TIME"}.get(kind.__name__, "TEXT")
+
+
+def _default(field: FieldInfo) -> str | bool:
+    default = field.default
+    return str(default) if isinstance(default, str | int | float) and not isinstance(default, bool) else False

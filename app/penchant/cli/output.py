@@ -1,0 +1,97 @@
+"""Prints an answer: as words and tables for people, or as one JSON document. Users' text stays text."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+from pydantic_core import to_jsonable_python
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from penchant.domain.summary import Block, Facts, Grid, Note
+from penchant_models.config import Progress
+
+_STYLES = {"plain": "", "good": "green", "warning": "yellow", "quiet": "dim"}
+_PIPED_WIDTH = 140
+
+
+@dataclass(frozen=True)
+class Answer:
+    data: object
+    """For `--json`: Pydantic models, dataclasses and plain values."""
+    blocks: Iterable[Block]
+    status: int = 0
+
+
+def written(rows: int, out: Path) -> Answer:
+    return Answer({"rows": rows, "out": out}, [Note(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {out}.")])
+
+
+def show(answer: Answer, *, as_json: bool) -> None:
+    if as_json:
+        # orjson writes NaN and the infinities as null.
+        print(orjson.dumps(to_jsonable_python(answer.data), option=orjson.OPT_INDENT_2).decode())
+        return
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    after_table = None
+    for block in answer.blocks:
+        is_table = not isinstance(block, Note)
+        if after_table is not None and (is_table or after_table):
+            console.print()
+        if not isinstance(block, Note) and block.title:
+            console.print(_text(block.title, "bold"))
+        console.print(_drawn(block), soft_wrap=not is_table)
+        after_table = is_table
+
+
+def warn(message: str) -> None:
+    Console(stderr=True).print(_text(message, "red"), soft_wrap=True)
+
+
+@contextmanager
+def progress_on_stderr() -> Iterator[Progress]:
+    """A spinner on a terminal; a line for each step in a log."""
+    if not sys.stderr.isatty():
+        yield lambda step: print(f"{_text(step)}…", file=sys.stderr)
+        return
+    status = Console(stderr=True).status("")
+
+    def progress(step: str) -> None:
+        status.update(_text(step))
+        status.start()
+
+    try:
+        yield progress
+    finally:
+        status.stop()
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Neither markup nor a terminal's escape codes survive."""
+    return Text("".join(c if c.isprintable() or c == "\n" else " " for c in text), style)
+
+
+def _drawn(block: Block) -> RenderableType:
+    match block:
+        case Note():
+            return _text(block.text, _STYLES[block.tone])
+        case Facts():
+            table = Table.grid(padding=(0, 2))
+            table.add_column(style="dim")
+            table.add_column(overflow="fold")
+            for label, fact in block.facts.items():
+                table.add_row(_text(label), _text(fact))
+        case Grid():
+            table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+            for index, column in enumerate(block.columns):
+                table.add_column(
+                    _text(column), justify="right" if block.holds_figures(index) else "left", overflow="fold"
+                )
+            for row in block.rows:
+                table.add_row(*map(_text, row))
+    return table
