@@ -1,0 +1,83 @@
+"""What every benchmark shares: where the data is, how a job is timed, and how a result is printed."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+DATA = Path(os.environ.get("PENCHANT_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
+
+
+def best_seconds(job: Callable[[], object], runs: int = 3) -> float:
+    """The shortest wall time of several runs, so that the first warms the caches."""
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def python_cost(*arguments: object, **environment: str) -> Cost:
+    """The wall time and peak memory of a fresh Python process, with an installation of its own unless one is given."""
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile("w+") as errors:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PENCHANT_")}
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, *map(str, arguments)],
+            env={**inherited, "PENCHANT_HOME": home, **environment},
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            errors.seek(0)
+            raise SystemExit(errors.read())
+    return Cost(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+
+
+def command_cost(*arguments: object, **environment: str) -> Cost:
+    return python_cost("-m", "penchant", *arguments, **environment)
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def against_peer(job: str, ours: float, peer: str, theirs: float, target: float) -> None:
+    """Prints a Markdown row. Times are in seconds; `target` is how many times faster Penchant should be."""
+    _row(
+        job,
+        duration(ours),
+        f"{peer}: {duration(theirs)}",
+        f"{theirs / ours:.1f}×",
+        f"{target:g}×",
+        theirs / ours >= target,
+    )
+
+
+def against_limit(job: str, figure: float, limit: float, unit: str) -> None:
+    _row(
+        job,
+        f"{figure:,.3g} {unit}" if figure < 100 else f"{figure:,.0f} {unit}",
+        "",
+        "",
+        f"under {limit:,g} {unit}",
+        figure < limit,
+    )
+
+
+def _row(job: str, ours: str, peer: str, ratio: str, target: str, met: bool) -> None:
+    print(f"| {job} | {ours} | {peer} | {ratio} | {target}{'' if met else ' **missed**'} |", flush=True)

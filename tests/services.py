@@ -1,0 +1,140 @@
+"""Private Postgres and Redis servers on 127.0.0.1, which a test may stop, freeze and start again."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+import pytest
+import redis
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=30, errors=()):
+    """Polls until `condition()` is true, and returns its value."""
+    deadline = time.monotonic() + seconds
+    while True:
+        with suppress(*errors):
+            if value := condition():
+                return value
+        assert time.monotonic() < deadline, f"still not so after {seconds} seconds"
+        time.sleep(0.02)
+
+
+def program(name):
+    """Debian keeps Postgres's server programs off the PATH."""
+    found = shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return str(found)
+
+
+class Service:
+    """A context manager. It keeps its port and its folder across `stop` and `start`."""
+
+    user = None
+    stop_signal = signal.SIGTERM
+
+    def __enter__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="penchant-test-"))
+        self.prepare()
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def prepare(self):
+        pass
+
+    def start(self):
+        self.process = subprocess.Popen(
+            self.command(), cwd=self.folder, user=self.user, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        wait_until(self.answers, errors=(psycopg.OperationalError, redis.RedisError))
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """Connections stay open, and nothing answers."""
+        parent = psutil.Process(self.process.pid)
+        parent.suspend()
+        children = parent.children(recursive=True)
+        try:
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.suspend()
+            yield
+        finally:
+            for process in (*children, parent):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
+
+class Postgres(Service):
+    user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root
+    stop_signal = signal.SIGINT
+
+    def prepare(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        options = ["--no-sync", "--auth=trust", "--username=penchant", "--encoding=UTF8", "--locale=C"]
+        subprocess.run(
+            [program("initdb"), *options, "data"], cwd=self.folder, user=self.user, check=True, capture_output=True
+        )
+
+    def command(self):
+        return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+
+    def url(self, database="postgres"):
+        return f"postgresql://penchant@127.0.0.1:{self.port}/{database}"
+
+    def answers(self):
+        psycopg.connect(self.url()).close()
+        return True
+
+    def new_database(self):
+        """The URL of an empty database."""
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+class Redis(Service):
+    """Keeps nothing on disk, so it comes back empty."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, *options):
+        self.options = options
+
+    def command(self):
+        return [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *self.options]
+
+    def url(self):
+        return f"redis://127.0.0.1:{self.port}/0"
+
+    def client(self):
+        return redis.Redis.from_url(self.url())
+
+    def answers(self):
+        with self.client() as client:
+            return client.ping()
