@@ -1,0 +1,1 @@
+"""Penchant, the service: it trains, stores and serves the models of `penchant_models`."""

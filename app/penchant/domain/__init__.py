@@ -1,0 +1,1 @@
+"""The product's nouns, as plain types that every other layer shares."""

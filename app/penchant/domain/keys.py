@@ -1,0 +1,70 @@
+"""Keys: who may call, from where, and how often. Only a key's hash is stored."""
+
+import hashlib
+import re
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from penchant.domain.names import Name
+from penchant_models.config import Strict
+
+Role = Literal["admin", "server", "browser"]
+
+
+def hash_key(key: str) -> str:
+    """Keys are 192 random bits, so a fast hash is as safe as a slow one."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+def _origin(url: str) -> str:
+    """The origin as browsers spell it in the `Origin` header."""
+    parts = re.fullmatch(r"(https?)://([a-z0-9.-]{1,253}|\[[0-9a-f:]+\])(?::(\d{1,5}))?/?", url.strip().lower())
+    if not parts:
+        raise ValueError(f"{url!r} is not an origin like https://shop.example")
+    scheme, host, port = parts.groups()
+    usual = port in (None, {"http": "80", "https": "443"}[scheme])
+    return f"{scheme}://{host}" if usual else f"{scheme}://{host}:{port}"
+
+
+class KeyOptions(Strict):
+    role: Role
+    """admin may do everything; server may decide and send events; browser may too, from its origins."""
+    name: Name | None = None
+    """What the key is for, as the audit log will show it."""
+    origin: tuple[Annotated[str, AfterValidator(_origin)], ...] = Field((), max_length=100)
+    """A site that may use this browser key, such as https://shop.example."""
+    assume_consent: bool = False
+    """Take a browser's request as consenting unless it says otherwise."""
+    rate_limit: int | None = Field(None, ge=1, le=10**7)
+    """Requests a minute from one address. Browser keys have a limit by default."""
+
+    @model_validator(mode="after")
+    def _origins_suit_role(self) -> Self:
+        if self.role == "browser" and not self.origin:
+            raise ValueError("a browser key needs an origin, such as https://shop.example")
+        if self.role != "browser" and self.origin:
+            raise ValueError("only a browser key has origins: admin and server keys are secret, and never go in a page")
+        return self
+
+
+class Key(KeyOptions):
+    id: str
+    """Public, and unchanged by rotation."""
+    created_at: datetime
+
+
+class StoredKey(Key):
+    hash: str
+    previous_hash: str | None = None
+    previous_until: datetime | None = None
+    """After a rotation, the key before it works until this moment."""
+    token_secret: str | None = Field(None, repr=False)
+    """For a browser key, what the shop's back end signs customer tokens with."""
+
+
+class NewKey(Key):
+    key: str
+    """Shown once."""
+    token_secret: str | None

@@ -1,0 +1,55 @@
+"""The one list of the kinds of model. The rest of a kind is its folder in `training/`."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+from penchant_models.saved import Saved
+
+
+@dataclass(frozen=True, slots=True)
+class ProfileColumn:
+    """A text column, in a table keyed by `version_id` and `customer_id`, that is published to customers' profiles."""
+
+    table: str
+    column: str
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    name: str
+    purpose: str
+    scorer: str | None
+    """The class that servers load, named so that nothing is imported until a model of this kind is live."""
+    profile: ProfileColumn | None = None
+    named_after: str | None = None
+    """The column option whose column gives a model its default name. Otherwise the kind does."""
+
+    def load_scorer(self, saved: Saved) -> object:
+        return resolve_name(self.scorer).load(saved) if self.scorer else None
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind(
+            "propensity",
+            "Learn who is likely to buy and why, as segments and audiences.",
+            "penchant_models.propensity.scorer:Scorer",
+            named_after="target",
+        ),
+        Kind("baskets", "Find what sells together, as association rules.", "penchant_models.baskets.scorer:Scorer"),
+        Kind(
+            "clv",
+            "Estimate what each customer is worth, in high, medium and low bins.",
+            None,
+            ProfileColumn("customer_values", "value_bin"),
+        ),
+        Kind(
+            "recommender",
+            "Learn personal offers from purchases, views or ratings.",
+            "penchant_models.recommend.scorer:Scorer",
+            ProfileColumn("customer_histories", "history"),
+        ),
+        Kind("similar", "Find similar items from their text and attributes.", "penchant_models.similar.scorer:Scorer"),
+    )
+}

@@ -1,0 +1,116 @@
+"""What a marketer sets up: audiences, and the placements that show them experiences."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Self
+
+import orjson
+from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
+
+from penchant.domain.catalogue import ItemId
+from penchant.domain.names import Name
+from penchant_models.audiences.rule import Rule
+from penchant_models.config import Strict
+
+BEST_SELLERS = "best-sellers"
+"""The offer source that is not a model's name: the recent best-sellers of whichever live model knows them."""
+MAX_CONTENT_BYTES = 64_000
+MAX_AUDIENCES = 2000
+MAX_PLACEMENTS = 500
+
+
+def _bounded(content: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    try:
+        size = len(orjson.dumps(content))
+    except orjson.JSONEncodeError as error:
+        raise ValueError(f"content is not plain JSON: {error}") from None
+    if size > MAX_CONTENT_BYTES:
+        raise ValueError(f"content is limited to {MAX_CONTENT_BYTES:,} bytes")
+    return content
+
+
+Content = Annotated[dict[str, JsonValue], AfterValidator(_bounded)]
+Description = Annotated[str, StringConstraints(max_length=1000)]
+
+
+def refuse_repeats(what: str, names: Iterable[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"two {what} are named {repeated[0]!r}")
+
+
+class Audience(Strict):
+    name: Name
+    rule: Rule
+    description: Description = ""
+    model: Name | None = None
+    """The model whose segment this is. Such an audience follows the live version while nothing uses it."""
+
+
+class FrequencyCap(Strict):
+    """One visitor is offered one item at most `times` in `hours`."""
+
+    times: int = Field(ge=1, le=1000)
+    hours: float = Field(24, gt=0, le=24 * 30)
+
+
+class OfferRules(Strict):
+    sources: tuple[Name, ...] = Field((), max_length=10)
+    """Names of models, or "best-sellers", tried in order. Empty means every live source, the best first."""
+    pinned: tuple[ItemId, ...] = Field((), max_length=50)
+    """Items that lead the list."""
+    categories: tuple[Description, ...] = Field((), max_length=200)
+    """Offer only from these catalogue categories."""
+    excluded_categories: tuple[Description, ...] = Field((), max_length=200)
+    min_price: float | None = Field(None, ge=0)
+    max_price: float | None = Field(None, ge=0)
+    margin_boost: float = Field(0, ge=0, le=10)
+    """Within a source, scores are multiplied by 1 + margin_boost × the item's margin."""
+    no_repeat_days: float = Field(0, ge=0, le=365)
+    """Do not offer what the customer bought within this many days."""
+    cap: FrequencyCap | None = None
+
+    @model_validator(mode="after")
+    def _prices_in_order(self) -> Self:
+        if self.min_price is not None and self.max_price is not None and self.min_price > self.max_price:
+            raise ValueError(f"min_price {self.min_price:g} is above max_price {self.max_price:g}")
+        return self
+
+
+class Experience(Strict):
+    name: Name
+    audience: Name | None = None
+    """Who gets it. The last experience, the default, has none."""
+    content: Content = Field(default_factory=dict)
+    offers: OfferRules | None = None
+    """Where its offers come from. Without it, the experience has no offers."""
+
+
+class Placement(Strict):
+    name: Name
+    experiences: tuple[Experience, ...] = Field(min_length=1, max_length=200)
+    """A visitor gets the first whose audience they are in."""
+    holdback: float = Field(0.05, ge=0, le=0.5)
+    """The share of visitors kept on the default experience, so that retraining can learn free of targeting."""
+
+    @model_validator(mode="after")
+    def _ends_in_default(self) -> Self:
+        refuse_repeats("experiences", (experience.name for experience in self.experiences))
+        *targeted, default = self.experiences
+        if default.audience is not None:
+            raise ValueError(f"the last experience, {default.name!r}, is the default and must have no audience")
+        if early := [experience.name for experience in targeted if experience.audience is None]:
+            raise ValueError(f"experience {early[0]!r} has no audience, so those after it could never be shown")
+        return self
+
+
+class Site(Strict):
+    """Audiences and placements together, as `site.toml` holds them."""
+
+    audiences: tuple[Audience, ...] = Field((), max_length=MAX_AUDIENCES)
+    placements: tuple[Placement, ...] = Field((), max_length=MAX_PLACEMENTS)
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        refuse_repeats("audiences", (audience.name for audience in self.audiences))
+        refuse_repeats("placements", (placement.name for placement in self.placements))
+        return self

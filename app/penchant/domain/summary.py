@@ -1,0 +1,44 @@
+"""A result in words and tables, written once and shown by the terminal, the console and reports alike."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+_FIGURE = re.compile(r"([-+−–<>≥≤×∞±%.,()\s\de]|to|points)*")
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    text: str
+    tone: Literal["plain", "good", "warning", "quiet"] = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    title: str
+    facts: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """Cells are text, already formatted. A column of figures is aligned to the right."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def holds_figures(self, column: int) -> bool:
+        return all(_FIGURE.fullmatch(row[column]) for row in self.rows)
+
+
+Block: TypeAlias = Note | Facts | Grid
+
+
+def shown(value: float | None, spec: str = ",.0f") -> str:
+    """A figure, or a dash where there is none."""
+    return "–" if value is None else format(value, spec)
+
+
+def with_interval(value: float, low: float, high: float, spec: str = ".3f") -> str:
+    return f"{value:{spec}} ({low:{spec}} to {high:{spec}})"

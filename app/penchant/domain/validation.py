@@ -1,0 +1,16 @@
+"""Pydantic's complaints in the product's words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+def field_path(location: Sequence[str | int]) -> str:
+    """`placements[0].name`"""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).removeprefix(".")
+
+
+def complaint(problem: Mapping[str, Any]) -> str:
+    if problem["type"] == "extra_forbidden":
+        return "there is no such field"
+    message = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
+    return message[0].lower() + message[1:] if message[1:2].islower() else message

@@ -1,0 +1,33 @@
+"""A model is a name with a kind and immutable versions, at most one of them live."""
+
+from datetime import datetime
+
+from penchant_models.config import Strict
+
+FORMAT = 1
+"""The number of the stored form of a version. A release opens every format up to its own."""
+
+
+class Gate(Strict):
+    """Whether a version is good enough to go live."""
+
+    passed: bool
+    reason: str
+
+
+class Version(Strict):
+    id: int
+    """Unique across models and never reused. The analyst's tables and the profiles are keyed by it."""
+    name: str
+    kind: str
+    version: int
+    live: bool
+    gate: Gate
+    trained_at: datetime
+    format: int
+    replaced: int | None
+    """The version that was live before this one, to which a rollback returns."""
+
+    @property
+    def state(self) -> str:
+        return "live" if self.live else "passed its gate" if self.gate.passed else "failed its gate"

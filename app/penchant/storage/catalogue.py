@@ -1,0 +1,68 @@
+"""The catalogue. Each row carries the stock revision that last changed it, so that servers fetch only the news."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Float, Integer, Table, Text, delete, false, func, select
+
+from penchant.domain.catalogue import Item
+from penchant.storage import revisions
+from penchant.storage.metadata import metadata, upsert
+from penchant_models.values import fold
+
+items = Table(
+    "items",
+    metadata,
+    Column("folded", Text, primary_key=True),
+    Column("item", Text, nullable=False),
+    Column("name", Text),
+    Column("category", Text),
+    Column("price", Float),
+    Column("margin", Float),
+    Column("stock", Integer),
+    Column("url", Text),
+    Column("image", Text),
+    Column("hidden", Boolean, nullable=False, server_default=false()),
+    Column("sensitive", Boolean, nullable=False, server_default=false()),
+    Column("revision", BigInteger, nullable=False, index=True),
+)
+_FIELDS = [items.c[field] for field in Item.model_fields]
+
+
+def changed_since(connection: Connection, stock_revision: int = 0) -> Iterator[Sequence[object]]:
+    """Rows of `folded` and the fields of `Item`. Deletions are not among them: they raise the catalogue revision."""
+    yield from connection.execute(select(items.c.folded, *_FIELDS).where(items.c.revision > stock_revision))
+
+
+def count(connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(items)).scalar_one()
+
+
+def find(connection: Connection, ids: Iterable[str]) -> dict[str, Item]:
+    """The items that are in the catalogue, by folded id."""
+    rows = connection.execute(select(*_FIELDS).where(items.c.folded.in_([fold(item) for item in ids])))
+    return {fold(row["item"]): Item(**row) for row in rows.mappings()}
+
+
+def page(connection: Connection, search: str, limit: int, offset: int) -> list[Item]:
+    query = select(*_FIELDS).order_by(items.c.folded).limit(limit).offset(offset)
+    if search:
+        query = query.where(
+            items.c.item.icontains(search, autoescape=True) | items.c.name.icontains(search, autoescape=True)
+        )
+    return [Item(**row) for row in connection.execute(query).mappings()]
+
+
+def merge(connection: Connection, changes: Iterable[Item]) -> None:
+    """Adds the items, or sets the fields that each change names."""
+    revision = revisions.bump(connection, "stock")
+    for named, run in groupby(changes, key=lambda change: change.model_fields_set):
+        statement = upsert(connection, items)
+        updates = {field: statement.excluded[field] for field in named - {"item"} | {"revision"}}
+        rows = [{**vars(change), "folded": fold(change.item), "revision": revision} for change in run]
+        connection.execute(statement.on_conflict_do_update(index_elements=["folded"], set_=updates), rows)
+
+
+def remove(connection: Connection, item: str) -> bool:
+    revisions.bump(connection, "catalogue")
+    return connection.execute(delete(items).where(items.c.folded == fold(item))).rowcount > 0

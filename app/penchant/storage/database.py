@@ -1,0 +1,110 @@
+"""The record: SQLite in the home folder, or Postgres by URL, migrated when it is opened."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, OperationalError, TimeoutError
+
+from penchant.domain.errors import Unavailable
+from penchant.domain.settings import Settings
+from penchant.storage.migrate import is_current, migrate
+from penchant_models.errors import BadInput
+
+SQLITE_WAIT_SECONDS = 30
+CONNECT_SECONDS = 5
+_NOTICE_DEAD_SERVERS = {
+    "connect_timeout": str(CONNECT_SECONDS),
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "30000",
+}
+
+
+class Database:
+    """Connects on first use, so that a server can start while Postgres is down."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._migrated = False
+
+    @cached_property
+    def engine(self) -> Engine:
+        url = self._settings.database_url
+        return _postgres(url) if url else _sqlite(self._settings)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A transaction that sees one moment of the database, and commits nothing."""
+        with self._connect() as connection:
+            if connection.dialect.name == "sqlite":
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that commits unless the block raises. Keep it short: SQLite has one writer at a time."""
+        with self._connect() as connection, _writing(connection):
+            yield connection
+
+    def close(self) -> None:
+        if "engine" in vars(self):
+            self.engine.dispose()
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            if not self._migrated:
+                self._migrate()
+            with self.engine.connect() as connection:
+                yield connection
+        except (OperationalError, TimeoutError) as error:
+            cause = str(getattr(error, "orig", "every connection is busy")).partition("\n")[0]
+            raise Unavailable(f"The database is not available: {cause}") from error
+
+    def _migrate(self) -> None:
+        with self.engine.connect() as connection:
+            if not is_current(connection):
+                connection.rollback()
+                with _writing(connection):
+                    migrate(connection)
+        self._migrated = True
+
+
+@contextmanager
+def _writing(connection: Connection) -> Iterator[None]:
+    with connection.begin():
+        if connection.dialect.name == "sqlite":
+            # A transaction that took the lock only at its first write could fail, rather than wait, after a read.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        yield
+
+
+def _postgres(text: str) -> Engine:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
+        raise BadInput("PENCHANT_DATABASE_URL must look like postgresql://user:password@host:5432/database.")
+    url = url.set(drivername="postgresql+psycopg", query={**_NOTICE_DEAD_SERVERS, **url.query})
+    return create_engine(url, pool_pre_ping=True, pool_timeout=CONNECT_SECONDS, hide_parameters=True)
+
+
+def _sqlite(settings: Settings) -> Engine:
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    engine = create_engine(
+        URL.create("sqlite", database=str(settings.home / "penchant.db")),
+        connect_args={"timeout": SQLITE_WAIT_SECONDS, "isolation_level": None},
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def make_durable(connection: sqlite3.Connection, _: object) -> None:
+        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+
+    return engine

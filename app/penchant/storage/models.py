@@ -1,0 +1,176 @@
+"""Models and their versions. A version is a draft, which nothing can see, until it is given its number."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    delete,
+    insert,
+    select,
+    update,
+)
+
+from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.versions import FORMAT, Gate, Version
+from penchant.storage.metadata import Moment, metadata, upsert
+from penchant_models.saved import Saved
+
+models = Table(
+    "models",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("last_version", Integer, nullable=False),
+    Column("live_version_id", Integer),
+)
+model_versions = Table(
+    "model_versions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("version", Integer),
+    Column("format", Integer, nullable=False),
+    Column("trained_at", Moment, nullable=False),
+    Column("gate_passed", Boolean, nullable=False),
+    Column("gate_reason", Text, nullable=False),
+    Column("replaced", Integer),
+    UniqueConstraint("model", "version"),
+    sqlite_autoincrement=True,
+)
+
+
+def version_column(*, primary_key: bool = True) -> Column[int]:
+    """The first column of each table whose rows belong to a version, and are pruned with it."""
+    return Column(
+        "version_id", Integer, primary_key=primary_key, nullable=False, autoincrement=False, info={"owner": True}
+    )
+
+
+version_parts = Table(
+    "version_parts",
+    metadata,
+    version_column(),
+    Column("part", Text, primary_key=True),
+    Column("piece", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+PIECE_BYTES = 4_000_000
+
+
+def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
+    query = (
+        select(model_versions, models.c.kind, models.c.live_version_id)
+        .join(models, models.c.name == model_versions.c.model)
+        .where(model_versions.c.version.is_not(None), *conditions)
+        .order_by(model_versions.c.model, model_versions.c.version.desc())
+    )
+    return [
+        Version(
+            id=row.id,
+            name=row.model,
+            kind=row.kind,
+            version=row.version,
+            live=row.id == row.live_version_id,
+            gate=Gate(passed=row.gate_passed, reason=row.gate_reason),
+            trained_at=row.trained_at,
+            format=row.format,
+            replaced=row.replaced,
+        )
+        for row in connection.execute(query)
+    ]
+
+
+def versions(connection: Connection, name: str | None = None) -> list[Version]:
+    """Of one model or of all, newest first."""
+    return _select(connection) if name is None else _select(connection, models.c.name == name)
+
+
+def live_versions(connection: Connection) -> list[Version]:
+    return _select(connection, models.c.live_version_id == model_versions.c.id)
+
+
+def find(connection: Connection, name: str, number: int | None = None) -> Version:
+    """That version; without a number the live one, or else the newest."""
+    known = versions(connection, name)
+    if not known:
+        raise NotFound.among("model", name, connection.scalars(select(models.c.name)))
+    if number is None:
+        return next((version for version in known if version.live), known[0])
+    for version in known:
+        if version.version == number:
+            return version
+    raise NotFound.among(f"{name} version", str(number), (str(version.version) for version in known))
+
+
+def read_part(connection: Connection, version: Version, part: str) -> bytes | None:
+    if version.format > FORMAT:
+        raise Conflict(
+            f"{version.name} version {version.version} has format {version.format}, and this release of Penchant "
+            f"opens formats up to {FORMAT}. Upgrade Penchant."
+        )
+    query = select(version_parts.c.data).filter_by(version_id=version.id, part=part).order_by(version_parts.c.piece)
+    return b"".join(connection.scalars(query)) or None
+
+
+def read_scorer(connection: Connection, version: Version) -> Saved | None:
+    data = read_part(connection, version, "scorer")
+    return None if data is None else Saved.from_bytes(data)
+
+
+def add_draft(connection: Connection, name: str, gate: Gate, at: datetime) -> int:
+    row = {"model": name, "format": FORMAT, "trained_at": at, "gate_passed": gate.passed, "gate_reason": gate.reason}
+    return int(connection.execute(insert(model_versions).values(row).returning(model_versions.c.id)).scalar_one())
+
+
+def pieces(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """A part cut so small that writing one piece does not hold up the journal."""
+    return enumerate(data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES))
+
+
+def add_piece(connection: Connection, version_id: int, part: str, piece: int, data: bytes) -> None:
+    connection.execute(insert(version_parts).values(version_id=version_id, part=part, piece=piece, data=data))
+
+
+def check_kind(connection: Connection, name: str, kind: str) -> None:
+    taken = connection.scalar(select(models.c.kind).filter_by(name=name))
+    if taken not in (None, kind):
+        raise Conflict(f"{name!r} is a {taken} model. Give this {kind} model another name with --name.", "name")
+
+
+def number_draft(connection: Connection, draft_id: int, name: str, kind: str) -> Version:
+    check_kind(connection, name, kind)
+    statement = upsert(connection, models).values(name=name, kind=kind, last_version=1)
+    statement = statement.on_conflict_do_update(
+        index_elements=["name"], set_={"last_version": models.c.last_version + 1}
+    )
+    number = connection.execute(statement.returning(models.c.last_version)).scalar_one()
+    connection.execute(update(model_versions).filter_by(id=draft_id).values(version=number))
+    return find(connection, name, number)
+
+
+def point_at(connection: Connection, version: Version, replaced: int | None) -> None:
+    connection.execute(update(models).filter_by(name=version.name).values(live_version_id=version.id))
+    connection.execute(update(model_versions).filter_by(id=version.id).values(replaced=replaced))
+
+
+def withdraw(connection: Connection, version_ids: list[int]) -> None:
+    """Turns versions back into drafts, which vanish at once and can then be deleted at leisure."""
+    connection.execute(update(model_versions).where(model_versions.c.id.in_(version_ids)).values(version=None))
+
+
+def remove_model(connection: Connection, name: str) -> None:
+    connection.execute(delete(models).filter_by(name=name))
+
+
+def drafts_before(connection: Connection, moment: datetime) -> list[int]:
+    old = model_versions.c.version.is_(None) & (model_versions.c.trained_at < moment)
+    return list(connection.scalars(select(model_versions.c.id).where(old)))

@@ -1,0 +1,29 @@
+"""Deletes many rows without holding up the journal."""
+
+from sqlalchemy import ColumnElement, Table, delete, literal_column, select
+
+from penchant.storage.database import Database
+from penchant.storage.models import model_versions
+from penchant.storage.schema import metadata
+
+BATCH_ROWS = 20_000
+
+
+def delete_in_batches(database: Database, table: Table, condition: ColumnElement[bool]) -> int:
+    address: ColumnElement[int] = literal_column("rowid" if database.engine.dialect.name == "sqlite" else "ctid")
+    batch = select(address).select_from(table).where(condition).limit(BATCH_ROWS).correlate(None)
+    total = 0
+    while True:
+        with database.write() as connection:
+            deleted = connection.execute(delete(table).where(address.in_(batch))).rowcount
+        total += deleted
+        if deleted < BATCH_ROWS:
+            return total
+
+
+def delete_draft(database: Database, version_id: int) -> None:
+    """The draft's own row goes last, so that a deletion that was cut short is taken up again."""
+    for table in metadata.sorted_tables:
+        if table.c[0].info.get("owner"):
+            delete_in_batches(database, table, table.c.version_id == version_id)
+    delete_in_batches(database, model_versions, model_versions.c.id == version_id)
