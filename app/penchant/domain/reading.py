@@ -1,0 +1,33 @@
+"""What a user can say about a table when the table cannot say it itself."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from penchant_models.config import Strict
+
+DecimalMark = Literal["point", "comma"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+
+class ReadOptions(Strict):
+    """How to read DATA. Nothing here is needed unless a message asks for it."""
+
+    query: str | None = None
+    """The SELECT to run, when DATA is a database URL."""
+    columns: str | None = None
+    """Names for the columns of a file without a header, such as customer,date,amount."""
+    sheet: str | None = None
+    """The sheet of a workbook, or the file in a zip archive, when it holds several tables."""
+    header_row: int | None = Field(default=None, ge=1, le=100)
+    """The line that holds the column names, counted from 1."""
+    separator: str | None = None
+    """What stands between cells: one character, 'tab' or 'space'."""
+    encoding: str | None = None
+    """The encoding of text that is not UTF-8, UTF-16 or Western European, such as cp1250 or shift_jis."""
+    decimal: DecimalMark | None = None
+    """The decimal mark, for numbers such as 1,234 that can be read both ways."""
+    date_order: DateOrder | None = None
+    """The order of day, month and year, for dates such as 01/02/2027 that can be read both ways."""
+    missing: tuple[str, ...] = ()
+    """A further word that stands for a missing value, such as 'unknown'."""

@@ -1,0 +1,115 @@
+"""Dates as people and programs write them. A time keeps the clock it was written in, as it does in a live request."""
+
+import polars as pl
+
+from penchant.domain.reading import DateOrder
+from penchant.tables.spelling import by_distinct, folded
+
+DATETIME = pl.Datetime("us")
+
+_ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S"}
+_MONTH_NAMES = [
+    "jan january januar janvier enero ene",
+    "feb february februar février febrero",
+    "mar march märz mär mrz mars marzo",
+    "apr april avril abril abr",
+    "may mai mayo",
+    "jun june juni juin junio",
+    "jul july juli juillet julio",
+    "aug august août agosto ago",
+    "sep sept september septembre septiembre",
+    "oct october oktober okt octobre octubre",
+    "nov november novembre noviembre",
+    "dec december dezember dez décembre diciembre dic",
+]
+_MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_TIME = (
+    r"(?:t|[\s,_:]+(?:at )?)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?"
+    r"(?:\s*(?<half>[ap])\.?m\b\.?)?"
+    r"(?:\s*(?:z|utc|gmt|[a-z]{1,3}[sd]?t)\b)?(?:\s*[-+]\d\d(?::?\d\d)?\b)?(?:\[.*\]| \(.*\))?"
+)
+_DECORATION = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+|(\d)(?:st|nd|rd|th)\b| of\b| de\b"
+_DAY = r"^(?<a>\d{1,4}|\p{L}+)[-/., ]+(?<b>\d{1,2}|\p{L}+)[-/., ]+(?<c>\d{1,4})\.?$"
+_EXCEL_EPOCH_DAYS = 25_569
+
+
+def parse_iso(text: pl.Series) -> pl.Series | None:
+    """The quick way, when every value has the same ISO 8601 form."""
+    first = text.drop_nulls().first()
+    if not isinstance(first, str) or len(first) not in _ISO_FORMATS or first[4] != "-" or first[10:11] not in " T":
+        return None
+    dates = text.str.to_datetime(_ISO_FORMATS[len(first)].format(first[10:11]), time_unit="us", strict=False)
+    whole = dates.null_count() == text.null_count() and (text.str.len_bytes() == len(first)).all()
+    return dates if whole else None
+
+
+def parse_dates(text: pl.Series, order: DateOrder, *, counted: bool) -> pl.Series:
+    """Null for whatever is not a date. `counted` also takes bare numbers: 20270131, Unix time, Excel's days."""
+    dates = parse_iso(text)
+    return by_distinct(text, lambda values: _parse(folded(values), order, counted)) if dates is None else dates
+
+
+def from_numbers(numbers: pl.Series) -> pl.Series:
+    """Each way of counting time has its own range of magnitudes for the years 1973 to 2100."""
+    number, whole = pl.first().cast(pl.Float64), pl.first().cast(pl.Int64, strict=False)
+
+    def since_1970(microseconds: pl.Expr) -> pl.Expr:
+        return microseconds.round().cast(pl.Int64, strict=False).cast(DATETIME)
+
+    def written(low: float, high: float, scale: int) -> pl.Expr:
+        digits = (pl.when(number.is_between(low, high)).then(whole) * scale).cast(pl.String)
+        return digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+
+    ways = [
+        written(1900e4, 2200e4, 1_000_000),
+        written(1900e8, 2200e8, 100),
+        written(1900e10, 2200e10, 1),
+        pl.when(number.is_between(20_000, 73_050)).then(
+            since_1970(((number - _EXCEL_EPOCH_DAYS) * 86_400).round() * 1e6)
+        ),
+        *(
+            pl.when((number / unit).is_between(1e8, 4.2e9)).then(since_1970(number * (1e6 / unit)))
+            for unit in (1, 1e3, 1e6, 1e9)
+        ),
+    ]
+    return numbers.to_frame().select(pl.coalesce(ways)).to_series()
+
+
+def _parse(text: pl.Series, order: DateOrder, counted: bool) -> pl.Series:
+    numbers = text.cast(pl.Float64, strict=False)
+    if counted and numbers.null_count() == text.null_count():
+        return from_numbers(numbers)
+    day = (
+        pl.first()
+        .str.replace(_TIME, "")
+        .str.replace_all(_DECORATION, "${1}")
+        .str.replace(r"^(\d{1,2})(\p{L}{3})(\d{2}|\d{4})$", "${1} ${2} ${3}")
+        .str.replace(r"^\d\.\d+\.\d{1,2}$|^\d+\.\d\.\d{1,2}$", "")  # 1.2.10 is a version.
+    )
+    parts = text.to_frame().select(day=day.str.extract_groups(_DAY), time=pl.first().str.extract_groups(_TIME))
+    dates = parts.unnest("day", "time").select(_day(order) + _time_of_day()).to_series()
+    return dates.fill_null(from_numbers(numbers)) if counted else dates
+
+
+def _day(order: DateOrder) -> pl.Expr:
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    year_first = a.str.contains(r"^\d{4}$") | ((order == "ymd") & (c.str.len_bytes() <= 2))
+    month_first = ~year_first & (a.is_in(list(_MONTHS)) | ((order == "mdy") & ~b.is_in(list(_MONTHS))))
+    year = pl.when(year_first).then(a).otherwise(c)
+    month = pl.when(month_first).then(a).otherwise(b).replace({name: str(at) for name, at in _MONTHS.items()})
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    century = pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year.str.len_bytes() == 2)
+    iso = pl.concat_str(
+        century.then(pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))) + year, month, day, separator="-"
+    )
+    return iso.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+
+
+def _time_of_day() -> pl.Expr:
+    hour, minute, second = (
+        pl.col(name).cast(pl.Int64, strict=False).fill_null(0) for name in ("hour", "minute", "second")
+    )
+    fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False).fill_null(0)
+    clock = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
+    elapsed = pl.duration(hours=clock, minutes=minute, seconds=second, microseconds=fraction, time_unit="us")
+    return pl.when((hour <= 24) & (minute < 60) & (second <= 60)).then(elapsed)

@@ -1,0 +1,164 @@
+"""What the text of a column shows about its numbers and its dates."""
+
+from collections import Counter
+from typing import get_args
+
+import polars as pl
+
+from penchant.domain.reading import DateOrder, DecimalMark
+from penchant.tables.dates import parse_dates, parse_iso
+from penchant.tables.numbers import parse_numbers
+from penchant.tables.source import Cells
+from penchant.tables.spelling import folded, is_missing_number
+from penchant_models.errors import BadInput
+
+MAX_STRAY_WORDS = 10
+MAX_STRAY_SHARE = 0.05
+_FEW_LEVELS = 10
+_CODE = r"^\s*(?:0\d{2,}|\d{17,})\s*$"
+"""Digits that a number would not give back: a postcode, or an id too long for a float."""
+
+
+class NumberEvidence:
+    """Unless `thorough`, only the decimal mark is looked for."""
+
+    def __init__(self, missing: frozenset[str], given: DecimalMark | None, *, thorough: bool) -> None:
+        self._missing, self._given, self._thorough = missing, given, thorough
+        self._levels: set[float] = set()
+        self.count = 0
+        self.filled = 0
+        self.words: Counter[str] = Counter()
+        self.first_word = ""
+        self.has_codes = False
+        self.is_whole: dict[DecimalMark, bool] = {"point": True, "comma": True}
+        self.proofs: dict[DecimalMark, str] = {}
+        """For each mark, a value that is a number only under that mark."""
+        self.ambiguous = ""
+        self.ambiguous_comma = False
+
+    @property
+    def mark(self) -> DecimalMark | None:
+        return self._given or next(iter(self.proofs), None)
+
+    @property
+    def is_text(self) -> bool:
+        return self._thorough and (self.has_codes or len(self.words) > MAX_STRAY_WORDS)
+
+    @property
+    def words_are_strays(self) -> bool:
+        """True of ages with a few '?' or many 'unknown'; false of 1, 2, 3, '4+' and of invoices 536365, C536379."""
+        share = 1 - self.count / self.filled
+        rare = share <= MAX_STRAY_SHARE or self.filled - self.count == 1 < self.count
+        graded = len(self._levels) <= _FEW_LEVELS
+        if len(self.words) > MAX_STRAY_WORDS or (graded and any(map(str.isdigit, "".join(self.words)))):
+            return False
+        return rare or (not graded and len(self.words) <= 3 and share < 0.5)
+
+    def add(self, cells: Cells) -> None:
+        text = cells.values.drop_nulls()
+        plain = text.cast(pl.Int64, strict=False)
+        if plain.has_nulls() and self.mark == "point":
+            plain = text.cast(pl.Float64, strict=False)
+            plain = plain.set(~plain.is_finite().fill_null(False), None)
+        if self._thorough and plain.count():
+            self.has_codes |= text.str.contains(_CODE).any()
+            self._tally(plain.drop_nulls(), plain.count(), "point", "comma")
+        if plain.has_nulls():
+            self._add_spelled(text.filter(plain.is_null()), cells)
+
+    def _add_spelled(self, text: pl.Series, cells: Cells) -> None:
+        seen = text.to_frame("text").group_by("text", maintain_order=True).len()
+        seen = seen.filter(~is_missing_number(seen["text"], self._missing))
+        if not seen["text"].str.contains(r"\d").any():
+            return self._add_words(seen, cells)
+        point, comma = (parse_numbers(seen["text"], mark) for mark in get_args(DecimalMark))
+        readings: dict[DecimalMark, tuple[pl.Series, pl.Series]] = {"point": (point, comma), "comma": (comma, point)}
+        for mark, (own, other) in readings.items():
+            self._tally(own.drop_nulls(), 0, mark)
+            if mark not in self.proofs and len(only := seen["text"].filter(own.is_not_null() & other.is_null())):
+                self.proofs[mark] = cells.quote(only[0])
+        if len(both := seen["text"].filter(point != comma)):
+            self.ambiguous = self.ambiguous or cells.quote(both[0])
+            self.ambiguous_comma |= both.str.contains(",").any()
+        is_word = point.is_null() & comma.is_null()
+        self._tally(point.clear(), int(seen["len"].filter(~is_word).sum()))
+        return self._add_words(seen.filter(is_word), cells)
+
+    def _tally(self, numbers: pl.Series, count: int, *marks: DecimalMark) -> None:
+        self.count += count
+        self.filled += count
+        if len(self._levels) <= _FEW_LEVELS:
+            self._levels.update(numbers.unique().head(_FEW_LEVELS + 1))
+        if numbers.dtype.is_float() and any(self.is_whole[mark] for mark in marks):
+            whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
+            self.is_whole |= {mark: self.is_whole[mark] and whole for mark in marks}
+
+    def _add_words(self, seen: pl.DataFrame, cells: Cells) -> None:
+        if seen.height:
+            self.filled += int(seen["len"].sum())
+            self.first_word = self.first_word or cells.quote(seen["text"][0])
+            self.words.update(folded(seen["text"]).unique(maintain_order=True).head(MAX_STRAY_WORDS + 1))
+
+
+class DateEvidence:
+    """Which orders of day, month and year fit every value so far. `counted` admits bare numbers as dates."""
+
+    def __init__(self, missing: frozenset[str], given: DateOrder | None, *, counted: bool) -> None:
+        self._missing, self._given, self._counted = missing, given, counted
+        self._orders: list[DateOrder] = [given] if given else list(get_args(DateOrder))
+        self._misfits: dict[DateOrder, str] = {}
+        self._dotted = True
+        self.ambiguous = ""
+
+    @property
+    def fits(self) -> bool:
+        return bool(self._orders)
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Dates with dots, such as 01.02.2027, are day first wherever they are used."""
+        return bool(self.ambiguous) and {"dmy", "mdy"} <= set(self._orders) and not self._dotted
+
+    @property
+    def is_settled(self) -> bool:
+        return len(self._orders) <= 1
+
+    def add(self, cells: Cells) -> None:
+        if parse_iso(cells.values) is not None:
+            return
+        text = cells.values.drop_nulls().unique(maintain_order=True)
+        text = text.filter(~is_missing_number(text, self._missing))
+        if not self._counted and not text.str.contains(r"\d[-/., ]+\w+[-/., ]+\d|\p{L}.*\d\d").all():
+            self._orders = []
+            return
+        ordered = text.str.contains(r"^\D*\d{1,2}[-/., ]+\d{1,2}[-/., ]+\d")
+        if not self._counted and parse_dates(text.filter(~ordered), "dmy", counted=False).has_nulls():
+            self._orders = []
+        elif ordered.any():
+            self._add_ordered(text.filter(ordered), cells)
+
+    def _add_ordered(self, text: pl.Series, cells: Cells) -> None:
+        dates = {order: parse_dates(text, order, counted=False) for order in self._orders}
+        if self._counted:  # A value that fits no order is refused later, by name.
+            usable = pl.DataFrame(dates).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+            text, dates = text.filter(usable), {order: parsed.filter(usable) for order, parsed in dates.items()}
+        self._dotted &= text.str.contains(r"^\s*\d+\. ?\d+\.").all()
+        if {"dmy", "mdy"} <= dates.keys() and len(both := text.filter(dates["dmy"] != dates["mdy"])):
+            self.ambiguous = self.ambiguous or cells.quote(both[0])
+        for order, parsed in dates.items():
+            if parsed.has_nulls():
+                self._orders.remove(order)
+                self._misfits[order] = cells.quote(text.filter(parsed.is_null())[0])
+
+    def order(self, column: str) -> DateOrder:
+        if self.is_ambiguous:
+            raise BadInput(
+                f"{column} holds {self.ambiguous}, which may have the day or the month first. "
+                "Say which with --date-order dmy or --date-order mdy.",
+                "date_order",
+            )
+        if not self._orders:
+            raise BadInput(
+                f"{column} mixes two orders of day and month: {' and '.join(list(self._misfits.values())[:2])}."
+            )
+        return self._orders[0]

@@ -1,0 +1,126 @@
+"""From a path, folder, glob or archive to streams of unpacked bytes."""
+
+import bz2
+import glob
+import gzip
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from penchant.tables.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MIB
+from penchant_models.errors import BadInput
+from penchant_models.values import fold
+
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zX": lzma.open}
+_UNPACKERS |= {b"BZh%d" % level: bz2.open for level in range(1, 9)}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk, or one `member` of a zip archive. It may be compressed, whatever its name."""
+
+    path: Path
+    member: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.member} in {self.path.name}" if self.member else self.path.name
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the bytes on disk are the table's own, so that a reader can seek in them."""
+        with self.path.open("rb") as stream:
+            return self.member is None and not stream.read(4).startswith(tuple(_UNPACKERS))
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with _readable(self.name), ExitStack() as stack:
+            stream: Any = stack.enter_context(self.path.open("rb"))
+            if self.member:
+                stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
+            start = stream.peek(4)
+            unpack = next((unpack for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), None)
+            yield stack.enter_context(unpack(stream)) if unpack else stream
+
+    def start(self, size: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def content(self) -> bytes:
+        """The whole file, for the formats that cannot be read from front to back."""
+        chunks = []
+        with self.open() as stream:
+            while chunk := stream.read(16 * MIB):
+                self.check_expansion(stream.tell())
+                chunks.append(chunk)
+        return b"".join(chunks)
+
+    def check_expansion(self, unpacked_bytes: int) -> None:
+        if unpacked_bytes > FREE_EXPANSION_BYTES and unpacked_bytes > MAX_EXPANSION * self.path.stat().st_size:
+            raise BadInput(
+                f"{self.name} unpacks to more than {MAX_EXPANSION} times its size, which is the limit. "
+                "If you trust it, unpack it first."
+            )
+
+
+@contextmanager
+def _readable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile) as error:
+        raise BadInput(f"{name} is damaged or cut off: {error}.") from None
+    except OSError as error:
+        raise BadInput(f"{name} cannot be read: {error.strerror or error}.") from None
+
+
+def find_files(data: str, member: str | None = None) -> list[File]:
+    """The files that `data` names, in the order of their names."""
+    path = Path(data).expanduser()
+    with _readable(data):
+        if path.is_dir():
+            paths = [found for found in path.rglob("*") if _is_table(found.relative_to(path).parts)]
+        elif path.exists():
+            paths = [path]
+        else:
+            matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (Path.glob takes no full path)
+            paths = [found for found in matches if _is_table([found.name])]
+        files = [_table_in(found.absolute(), member) for found in sorted(paths) if found.is_file()]
+    if not files:
+        raise BadInput(f"{data} holds no table file." if path.exists() else f"There is no file {data}.", "data")
+    return files
+
+
+def _is_table(parts: Sequence[str]) -> bool:
+    """False for what travels beside tables: READMEs, Spark's _SUCCESS, checksums, lock files and hidden files."""
+    name = parts[-1].lower()
+    beside = name.startswith(("readme", "license", "licence")) or name.endswith((".md", ".pdf", ".crc"))
+    return not beside and not any(part.startswith((".", "_", "~$")) for part in parts)
+
+
+def _table_in(path: Path, wanted: str | None) -> File:
+    if File(path).start(4) != b"PK\x03\x04" or not File(path).is_plain:
+        return File(path)
+    with _readable(path.name), zipfile.ZipFile(path) as archive:
+        entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    if _WORKBOOK_PARTS & {entry.filename for entry in entries}:
+        return File(path)
+    if any(entry.flag_bits & 1 or entry.compress_type == 9 for entry in entries):
+        raise BadInput(f"{path.name} has a password or uses Deflate64. Unpack it first.")
+    names = [entry.filename for entry in entries if _is_table(PurePosixPath(entry.filename).parts)]
+    if not names:
+        raise BadInput(f"{path.name} holds no table file.")
+    chosen = [name for name in names if wanted is None or len(names) == 1 or fold(wanted) in _spellings(name)]
+    if len(chosen) != 1:
+        raise BadInput(f"{path.name} holds several tables. Choose one with --sheet: {', '.join(names)}.", "sheet")
+    return File(path, chosen[0])
+
+
+def _spellings(member: str) -> set[str]:
+    path = PurePosixPath(fold(member))
+    return {str(path), path.name, path.name.partition(".")[0]}

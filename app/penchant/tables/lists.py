@@ -1,0 +1,59 @@
+"""Files with one list on each line and no header, such as one basket of items per line."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from penchant.domain.reading import ReadOptions
+from penchant.tables.delimited import text_sample
+from penchant.tables.dialect import SEPARATORS, Dialect, declared_separator, given_separator
+from penchant.tables.files import File, find_files
+from penchant.tables.reader import is_url
+from penchant.tables.spelling import parse_ids
+from penchant.tables.text import text_blocks
+from penchant_models.errors import BadInput
+from penchant_models.values import fold
+
+_SCHEMA = pl.Schema({"line": pl.UInt32, "value": pl.String})
+
+
+def read_lists(data: str, options: ReadOptions | None = None) -> pl.DataFrame:
+    """A row for each value: `line` (UInt32, from 1, counted on through the files) and `value` (read as an id)."""
+    return pl.concat([pl.DataFrame(schema=_SCHEMA), *list_batches(data, options)])
+
+
+def list_batches(data: str, options: ReadOptions | None = None) -> Iterator[pl.DataFrame]:
+    """As `read_lists`, in bounded memory. A line is never split between batches."""
+    options = options or ReadOptions()
+    if is_url(data):
+        raise BadInput("Lists are read from a file with one list on each line, not from a database.", "data")
+    first_line, missing = 1, frozenset(map(fold, options.missing))
+    for file in find_files(data, options.sheet):
+        for lists in _lists(file, options):
+            values = lists.to_frame("value").with_row_index("line", first_line).explode("value")
+            yield values.with_columns(value=parse_ids(values["value"], missing)).drop_nulls()
+            first_line += len(lists)
+
+
+def _lists(file: File, options: ReadOptions) -> Iterator[pl.Series]:
+    declared, sample = declared_separator(text_sample(file, options.encoding))
+    separator = given_separator(options.separator) or declared or _separator(sample)
+    for number, block in enumerate(text_blocks(file, options.encoding)):
+        text = declared_separator(block.decode())[1] if number == 0 else block.decode()
+        lines = pl.Series([text[:-1]]).str.split("\n").explode().str.strip_chars(" \r")
+        lists = lines.str.split(separator)
+        quoted = lines.str.contains('"', literal=True).arg_true()
+        if len(quoted):
+            rows = [next(Dialect(separator, padded=True).rows(line))[1] for line in lines.gather(quoted)]
+            places = pl.int_range(len(lists), eager=True).scatter(quoted, range(len(lists), len(lists) + len(rows)))
+            lists = lists.append(pl.Series(rows, dtype=lists.dtype)).gather(places)
+        yield lists
+
+
+def _separator(sample: str) -> str:
+    """The mark found on the most lines. Spaces separate only codes, since names such as 'whole milk' hold them."""
+    lines = sample.splitlines()
+    counts = {mark: sum(mark in line for line in lines) for mark in SEPARATORS}
+    if any(counts.values()):
+        return max(counts, key=counts.__getitem__)
+    return " " if all(any(map(str.isdigit, word)) for word in sample.split()) else ","

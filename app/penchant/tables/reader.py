@@ -1,0 +1,57 @@
+"""The way in: DATA becomes a `Table`. A file's format is told from its content, never from its name."""
+
+import re
+
+import polars as pl
+
+from penchant.domain.reading import ReadOptions
+from penchant.tables.delimited import open_delimited, text_sample
+from penchant.tables.files import File, find_files
+from penchant.tables.json_lines import open_json_lines
+from penchant.tables.parquet import open_parquet
+from penchant.tables.source import FrameSource, Notes, Source
+from penchant.tables.table import Table
+from penchant_models.errors import BadInput
+
+_URL = re.compile(r"[a-z][a-z0-9+_]+://", re.IGNORECASE)
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def open_table(data: str, options: ReadOptions | None = None) -> Table:
+    """`data` is a file, a glob, a folder of partitions, or a database URL whose `options.query` says what to read."""
+    options, notes = options or ReadOptions(), Notes()
+    if is_url(data):
+        from penchant.tables.database import run_query
+
+        return Table([run_query(data, options.query, notes)], options, notes)
+    if options.query:
+        raise BadInput("--query needs a database URL as DATA, such as sqlite:///shop.db.", "query")
+    files = find_files(data, options.sheet)
+    filled = [file for file in files if file.start(1)] or files[:1]
+    if len(files) > 1:
+        notes.add(f"Read {len(files):,} files as one table, from {files[0].name} to {files[-1].name}.")
+    return Table([_open_file(file, options, notes) for file in filled], options, notes)
+
+
+def table_from(frame: pl.DataFrame, options: ReadOptions | None = None, name: str = "the table") -> Table:
+    """The same interface over rows that are already in memory."""
+    return Table([FrameSource(frame, name)], options or ReadOptions(), Notes())
+
+
+def is_url(data: str) -> bool:
+    """A URL may hold a password, so it must never be printed or stored."""
+    return bool(_URL.match(data))
+
+
+def _open_file(file: File, options: ReadOptions, notes: Notes) -> Source:
+    start = file.start(4)
+    if start == b"PAR1":
+        return open_parquet(file, notes)
+    if start in _WORKBOOK_STARTS:
+        from penchant.tables.excel import open_workbook
+
+        return open_workbook(file, options, notes)
+    sample = text_sample(file, options.encoding)
+    if re.match(r'\s*(\[\s*)?\{\s*["}]', sample):
+        return open_json_lines(file, options.encoding, notes)
+    return open_delimited(file, sample, options, notes)

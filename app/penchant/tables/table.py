@@ -1,0 +1,180 @@
+"""A table: one or more sources with the same columns, read in batches under one settled schema."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+
+import polars as pl
+
+from penchant.domain.reading import DecimalMark, ReadOptions
+from penchant.tables import roles
+from penchant.tables.delimited import DelimitedSource
+from penchant.tables.evidence import NumberEvidence
+from penchant.tables.limits import MIB
+from penchant.tables.reading import Reading, as_text
+from penchant.tables.source import LINE, Batch, Notes, Source, listed
+from penchant.tables.survey import ColumnType, Survey
+from penchant_models.errors import BadInput
+from penchant_models.values import fold
+
+HELD_BYTES = 128 * MIB
+"""Batches that were read to settle the schema are kept up to this size. A larger table is read twice."""
+
+Types = Mapping[str, ColumnType]
+
+
+class Table:
+    """Made by `reader.open_table` or `reader.table_from`.
+
+    Types come out as: id and text, String; number, Float64; flag, Boolean; date, Datetime without a zone; auto,
+    whichever of these fits the whole column, or Int64 for whole numbers. Columns keep the table's order.
+    """
+
+    def __init__(self, sources: Sequence[Source], options: ReadOptions, notes: Notes) -> None:
+        self.columns = list(sources[0].columns)
+        self.notes = notes
+        self._sources = [_Aligned.to(sources[0], source) for source in sources]
+        self._options = options
+
+    def column(self, role: str, given: str | None) -> str:
+        """The real name of the column `given`, or else of the one whose header unmistakably fits `role`."""
+        name = self.optional_column(role, given)
+        if name is None:
+            raise BadInput(f"Name the {role} column with {_option(role)}. {self._choices()}", role)
+        return name
+
+    def optional_column(self, role: str, given: str | None) -> str | None:
+        if given is not None:
+            return self._named(given, role)
+        found = roles.candidates(role, self.columns)
+        if len(found) > 1:
+            raise BadInput(f"The {role} column could be {' or '.join(found)}. Name it with {_option(role)}.", role)
+        if found:
+            self.notes.add(f"Took {found[0]} as the {role} column.")
+        return found[0] if found else None
+
+    def read(self, types: Types, others: bool = False) -> pl.DataFrame:
+        """The whole table in memory. `others` adds the columns that `types` does not name, as "auto"."""
+        readings, batches = self._settle(types, others, None, held_bytes=float("inf"))
+        return pl.concat([_convert(batch, readings) for batch in batches])
+
+    def batches(self, types: Types, others: bool = False) -> Iterator[pl.DataFrame]:
+        """As `read`, in bounded memory. There is always a batch, if only an empty one."""
+        readings, batches = self._settle(types, others, None, HELD_BYTES)
+        return (_convert(batch, readings) for batch in batches)
+
+    def batches_with_cells(self, types: Types, others: bool = False) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Each of `batches` beside every column of the same rows as the file has them, for writing back."""
+        readings, batches = self._settle(types, others, self.columns, HELD_BYTES)
+        return ((_convert(batch, readings), self._as_they_were(batch)) for batch in batches)
+
+    def partitions(self, types: Types, others: bool = False) -> list[Callable[[], pl.DataFrame]]:
+        """Picklable readers, one for each file or piece of a file. In order, their frames make up `read`."""
+        readings, _ = self._settle(types, others, None, held_bytes=0)
+        return [partial(_read_piece, piece, readings) for source in self._sources for piece in source.pieces()]
+
+    def _named(self, given: str, role: str | None = None) -> str:
+        if given in self.columns:
+            return given
+        for simplify in (fold, roles.squeeze):
+            if len(found := [name for name in self.columns if simplify(name) == simplify(given)]) == 1:
+                return found[0]
+        raise BadInput(f"There is no column {given!r}. {self._choices()}", role)
+
+    def _choices(self) -> str:
+        return f"The columns are: {listed(self.columns, 150)}."
+
+    def _settle(
+        self, types: Types, others: bool, wanted: list[str] | None, held_bytes: float
+    ) -> tuple[list[Reading], Iterable[Batch]]:
+        """Reads only as far as it takes to settle every column."""
+        asked: dict[str, ColumnType] = {self._named(name): kind for name, kind in types.items()}
+        names = [name for name in self.columns if others or name in asked]
+        surveys = {name: Survey(name, asked.get(name, "auto"), self._options, self._usual_decimal) for name in names}
+        unread = _batches(self._sources, wanted or names, self.notes)
+        held, size = [], 0.0
+        while not all(survey.is_settled for survey in surveys.values()) and (batch := next(unread, None)):
+            for name, survey in surveys.items():
+                survey.add(batch.cells(name))
+            size += batch.frame.estimated_size() + 16 * batch.frame.height * batch.frame.width
+            held = [*held, batch] if size <= held_bytes else []
+        readings = [survey.settle(self.notes) for survey in surveys.values()]
+        again = _batches(self._sources, wanted or names, self.notes)
+        return readings, chain(_drain(held), unread) if size <= held_bytes else again
+
+    def _usual_decimal(self, with_comma: bool) -> DecimalMark | None:
+        """The mark that other columns show. Failing that, 1.234 is a fraction unless semicolons hint otherwise."""
+        if len(self._shown_marks) == 1:
+            return self._shown_marks[0]
+        first = self._sources[0].source
+        semicolons = isinstance(first, DelimitedSource) and first.dialect.separator == ";"
+        return None if with_comma or semicolons else "point"
+
+    @cached_property
+    def _shown_marks(self) -> list[DecimalMark]:
+        batch = next(_batches(self._sources, self.columns, Notes()))
+        marks: set[DecimalMark] = set()
+        for name in self.columns:
+            if batch.frame[name].dtype == pl.String:
+                evidence = NumberEvidence(frozenset(), None, thorough=False)
+                evidence.add(batch.cells(name).slice(0, 1_000))
+                marks.update(() if evidence.words else evidence.proofs)
+        return list(marks)
+
+    def _as_they_were(self, batch: Batch) -> pl.DataFrame:
+        """Where batches might differ in type (JSON, a query, several files), the cells are given as text."""
+        frame = batch.frame[self.columns]
+        schemas = {source.source.schema for source in self._sources}
+        return frame if len(schemas) == 1 and None not in schemas else pl.DataFrame(map(as_text, frame))
+
+
+@dataclass(frozen=True)
+class _Aligned:
+    """A source under the column names of the table's first source, whatever their order and case in its own."""
+
+    source: Source
+    own_names: dict[str, str]
+
+    @classmethod
+    def to(cls, first: Source, source: Source) -> "_Aligned":
+        if first.columns == source.columns:
+            return cls(source, {name: name for name in first.columns})
+        expected, own = ({fold(name): name for name in each.columns} for each in (first, source))
+        if odd := [(expected | own)[key] for key in sorted(expected.keys() ^ own.keys())]:
+            raise BadInput(
+                f"{first.name} and {source.name} are not parts of one table: only one has {listed(odd, 10)}."
+            )
+        return cls(source, {name: own[key] for key, name in expected.items()})
+
+    def batches(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
+        for batch in self.source.batches([self.own_names[name] for name in wanted], notes):
+            cells = {name: batch.frame[self.own_names[name]] for name in wanted}
+            yield Batch(pl.DataFrame({LINE: batch.frame[LINE], **cells}), batch.place)
+
+    def pieces(self) -> list["_Aligned"]:
+        return [_Aligned(piece, self.own_names) for piece in self.source.pieces()]
+
+
+def _batches(sources: Sequence[_Aligned], wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
+    filled = (batch for source in sources for batch in source.batches(wanted, notes) if batch.frame.height)
+    yield next(filled, Batch(pl.DataFrame(schema=dict.fromkeys([LINE, *wanted], pl.String)), ""))
+    yield from filled
+
+
+def _drain(held: list[Batch]) -> Iterator[Batch]:
+    while held:
+        yield held.pop(0)
+
+
+def _convert(batch: Batch, readings: list[Reading]) -> pl.DataFrame:
+    return pl.DataFrame({reading.column: reading.convert(batch.cells(reading.column)) for reading in readings})
+
+
+def _read_piece(piece: _Aligned, readings: list[Reading]) -> pl.DataFrame:
+    batches = _batches([piece], [reading.column for reading in readings], Notes())
+    return pl.concat([_convert(batch, readings) for batch in batches])
+
+
+def _option(role: str) -> str:
+    return "--" + role.replace("_", "-")

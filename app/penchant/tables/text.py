@@ -1,0 +1,65 @@
+"""A text file as blocks of whole lines in UTF-8, which is what Polars parses."""
+
+import codecs
+from collections.abc import Iterator
+
+from penchant.tables.files import File
+from penchant.tables.limits import MAX_LINE_BYTES, MIB
+from penchant_models.errors import BadInput
+
+BLOCK_BYTES = 8 * MIB
+
+
+def text_blocks(
+    file: File, encoding: str | None, span: range | None = None, size: int | None = None
+) -> Iterator[bytes]:
+    """Blocks of about `size` bytes, from the whole file or from the bytes in `span`. Each ends with a line feed."""
+    rest = b""
+    for chunk in _as_utf8(_chunks(file, span, size or BLOCK_BYTES), encoding, file.name):
+        block = rest + chunk
+        if b"\n" not in block:
+            block = block[:-1].replace(b"\r", b"\n") + block[-1:]  # Excel for Mac ends lines with a lone return.
+        end = block.rfind(b"\n") + 1
+        if (block.find(b"\n") if end else len(block)) > MAX_LINE_BYTES:
+            raise BadInput(f"{file.name} has a line longer than {MAX_LINE_BYTES // MIB} MiB, which is the limit.")
+        rest = block[end:]
+        if end:
+            yield block[:end]
+    if rest.strip(b"\x1a"):
+        yield rest + b"\n"
+
+
+def _chunks(file: File, span: range | None, size: int) -> Iterator[bytes]:
+    """Chunks that run on to the end of a line where one is near, so that few need to be cut and joined again."""
+    with file.open() as stream:
+        if span:
+            stream.seek(span.start)
+        while chunk := stream.read(min(size, span.stop - stream.tell()) if span else size):
+            file.check_expansion(stream.tell())
+            yield chunk if chunk.endswith(b"\n") else chunk + stream.readline(MIB)
+
+
+def _as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterator[bytes]:
+    """ASCII is passed on untouched. The first chunk that holds anything else tells the encoding."""
+    decoder = None
+    try:
+        for chunk in chunks:
+            if decoder is None and (encoding or not chunk.isascii() or b"\0" in chunk[:2]):
+                encoding = encoding or _encoding_of(chunk)
+                "".encode(encoding)  # Refuses the codecs that are not for text.
+                decoder = codecs.getincrementaldecoder(encoding)()
+            yield decoder.decode(chunk).encode().removeprefix(codecs.BOM_UTF8) if decoder else chunk
+        if decoder:
+            decoder.decode(b"", final=True)
+    except LookupError:
+        raise BadInput(f"There is no encoding called {encoding!r}.", "encoding") from None
+    except UnicodeError:
+        raise BadInput(f"{name} is not all {encoding} text. Name its encoding with --encoding.", "encoding") from None
+
+
+def _encoding_of(chunk: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    even = chunk + b"\n" * (len(chunk) % 2)  # A UTF-16 chunk can end halfway through its line feed.
+    match = from_bytes(even, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False).best()
+    return match.encoding if match else "UTF-8"
