@@ -4,9 +4,10 @@ Each function returns None for a missing value and raises ValueError for a value
 these same functions to a column's distinct values.
 """
 
-import math
 import re
 from datetime import date, datetime
+from decimal import Decimal
+from numbers import Real
 from typing import TypeAlias
 
 Value: TypeAlias = str | float | int | bool | None
@@ -27,24 +28,27 @@ def fold(text: str) -> str:
 
 def as_number(value: object) -> float | None:
     """A finite number from a number, a flag (1 or 0), or text that spells either."""
+    if isinstance(value, (int, float)) and -1e308 < value < 1e308:
+        return float(value)
     if isinstance(value, str):
         text = fold(value)
+        if _DECIMAL.fullmatch(text):
+            return as_number(float(text))
+        if text in FLAG_WORDS:
+            return float(FLAG_WORDS[text])
         if text in MISSING_NUMBER_WORDS:
             return None
-        value = float(text) if _DECIMAL.fullmatch(text) else FLAG_WORDS.get(text, value)
-    if value is None or value != value:
+    elif value is None or value != value:
         return None
-    if isinstance(value, int | float) and abs(value) < 1e308:
-        return float(value)
+    elif isinstance(value, Real | Decimal) and not isinstance(value, int | float):
+        return as_number(float(value))
     raise ValueError(f"{value!r} is not a number")
 
 
 def as_category(value: object) -> str | None:
     """A level without case or outer spaces. `2`, `2.0` and `"2.0"` are one level."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return None
     text = fold(str(value))
-    if text in MISSING_WORDS:
+    if value is None or text in MISSING_WORDS:
         return None
     whole = _WHOLE_WITH_ZEROS.fullmatch(text) if text[-1] == "0" else None
     return whole[1] if whole else text

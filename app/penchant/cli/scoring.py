@@ -1,0 +1,30 @@
+"""`penchant score`"""
+
+from typing import Annotated
+
+import typer
+
+from penchant.cli.command import command
+from penchant.cli.options import Data, ModelName, Out, VersionNumber
+from penchant.cli.output import Answer, written
+from penchant.domain.reading import ReadOptions
+from penchant.domain.summary import Note
+from penchant.operations import scoring
+from penchant.operations.installation import Installation
+
+app = typer.Typer()
+
+
+@command(app)
+def score(
+    installation: Installation,
+    model: ModelName,
+    data: Data,
+    out: Out,
+    reading: ReadOptions,
+    explain: Annotated[bool, typer.Option("--explain", help="Add shap_base and each feature's SHAP value.")] = False,
+    version: VersionNumber = None,
+) -> Answer:
+    """Add a propensity model's score and segment to every row of a file."""
+    scored = scoring.score(installation, model, data, reading, out, explain=explain, number=version)
+    return Answer(scored, [*(Note(note, "quiet") for note in scored.notes), *written(scored.rows, out).blocks])

@@ -1,0 +1,1 @@
+"""Propensity models: who is likely to buy, and why."""

@@ -1,0 +1,138 @@
+"""A propensity model's report, in figures for programs and in words for people."""
+
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
+from penchant_models.propensity.report import Audit, Estimate, PropensityReport, Quality
+from penchant_models.segments.report import Segment
+
+Report = PropensityReport
+
+_FEATURES_SHOWN = 12
+
+
+def headline(report: Report) -> dict[str, JsonValue]:
+    return {
+        "rows": report.rows,
+        "features": [feature.name for feature in report.features],
+        "left_out": dict(report.left_out),
+        "questions": dict(report.questions),
+        "trees": report.trees,
+        "depth": report.depth,
+        "split": report.split.model_dump(),
+        "metrics": _values(report.quality),
+        "intervals": {name: [figure.low, figure.high] for name, figure in report.quality},
+        "baselines": {
+            "base_rate": _values(report.base_rate.quality),
+            "logistic_regression": _values(report.logistic_regression.quality),
+            "previous": _values(report.previous.quality) if report.previous else None,
+        },
+        "importance": {
+            feature.name: {"shap": feature.shap_importance.value, "permutation": feature.permutation_importance.value}
+            for feature in report.features
+        },
+        "segments": [segment.model_dump(mode="json") for segment in report.segments.segments],
+        "audits": [audit.model_dump(mode="json") for audit in report.audits],
+    }
+
+
+def summarise(report: Report) -> Iterator[Block]:
+    top = report.gains[9]
+    yield Facts(
+        f"Predicting {report.target}",
+        {
+            "Rows": f"{report.rows:,}, of which {report.rate:.1%} bought",
+            "Split": f"{report.split.method}: {report.split.held_out:,} rows measure the model",
+            "Model": f"{report.trees} trees of depth {report.depth} on {len(report.features)} features",
+            "Best 10%": f"buy {_interval(top.lift, '.2f')} times as often as the average visitor",
+        },
+    )
+    yield from _comparison(report)
+    yield _importance(report)
+    if report.left_out:
+        yield Grid("Left out (--keep COL uses one anyway)", ["Column", "Why"], list(report.left_out.items()))
+    yield Grid(
+        "Segments",
+        ["Segment", "Share", "Bought", "Rule", "Precision", "Recall"],
+        [_segment(segment) for segment in report.segments.segments],
+    )
+    for audit in report.audits:
+        yield from _audit(audit)
+    for name, reason in report.questions.items():
+        yield Note(
+            f"Is {name} known before the purchase? {reason[0].upper()}{reason[1:]}. If not, --drop it.", "warning"
+        )
+
+
+def _values(quality: Quality) -> dict[str, JsonValue]:
+    return {name: figure.value for name, figure in quality}
+
+
+def _interval(figure: Estimate, spec: str = ".3f") -> str:
+    return with_interval(figure.value, figure.low, figure.high, spec)
+
+
+def _comparison(report: Report) -> Iterator[Block]:
+    rivals = {
+        "The version before": report.previous,
+        "Logistic regression": report.logistic_regression,
+        "The base rate": report.base_rate,
+    }
+    qualities = {"This model": report.quality} | {name: rival.quality for name, rival in rivals.items() if rival}
+    yield Grid(
+        "On held-out rows, with 95% intervals",
+        ["", "AUC", "Log loss", "Calibration error"],
+        [[name, *(_interval(figure) for _, figure in quality)] for name, quality in qualities.items()],
+    )
+    for name, rival in rivals.items():
+        if rival and rival.gain.high < 0:
+            yield Note(f"{name} is clearly better on these rows, by {-rival.gain.value:.4f} in log loss.", "warning")
+
+
+def _importance(report: Report) -> Grid:
+    rows = [
+        [feature.name, _interval(feature.shap_importance), _interval(feature.permutation_importance, "z.4f")]
+        for feature in report.features[:_FEATURES_SHOWN]
+    ]
+    part = f" (the top {len(rows)} of {len(report.features)})" if len(rows) < len(report.features) else ""
+    return Grid(f"What matters{part}", ["Feature", "Mean |SHAP|", "Log loss added by shuffling it"], rows)
+
+
+def _segment(segment: Segment) -> list[str]:
+    rate, low, high = segment.rate, segment.rate_low, segment.rate_high
+    bought = "–" if rate is None or low is None or high is None else with_interval(rate, low, high, ".1%")
+    precision, recall = shown(segment.precision, ".0%"), shown(segment.recall, ".0%")
+    return [segment.name, f"{segment.share:.1%}", bought, segment.description, precision, recall]
+
+
+def _audit(audit: Audit) -> Iterator[Block]:
+    yield Grid(
+        f"Audit by {audit.column}",
+        ["Group", "Share", "Mean score", "Bought", "Score − bought"],
+        [
+            [
+                group.group,
+                f"{group.share:.1%}",
+                f"{group.mean_score.value:.1%}",
+                f"{group.rate.value:.1%}",
+                _interval(group.calibration_gap, "+.1%"),
+            ]
+            for group in audit.groups
+        ],
+    )
+    if audiences := list(audit.groups[0].audience_share) if audit.groups else []:
+        yield Grid(
+            f"Each group's share of the audiences, by {audit.column}",
+            ["Group", "Everyone", *audiences],
+            [
+                [group.group, *(f"{share:.1%}" for share in (group.share, *group.audience_share.values()))]
+                for group in audit.groups
+            ],
+        )
+    proxies = ", ".join(f"{proxy.feature} ({proxy.association:.2f})" for proxy in audit.proxies[:5])
+    if proxies:
+        yield Note(f"Features that stand in for {audit.column}, from 0 to 1: {proxies}.", "warning")
+    else:
+        yield Note(f"No single feature stands in for {audit.column}.")

@@ -1,0 +1,111 @@
+"""Reads the bookings, fits a propensity model, and says whether it may go live."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from penchant.domain.versions import Gate
+from penchant.storage.segments import segments
+from penchant.tables import roles
+from penchant.tables.survey import ColumnType
+from penchant.tables.table import Table
+from penchant.training.propensity.export import segment_rows
+from penchant.training.propensity.options import Options
+from penchant.training.run import Run, Trained
+from penchant_models.errors import BadInput
+from penchant_models.propensity.config import PropensityConfig
+from penchant_models.propensity.fit import fit
+from penchant_models.propensity.report import PropensityReport
+from penchant_models.propensity.screening import names_a_person
+from penchant_models.values import fold
+
+
+def train(run: Run[Options]) -> Trained:
+    config = _with_real_names(run.options, run.table)
+    data = _read(run.table, config)
+    test = _read_test(run, config, data) if run.options.test else None
+    model = fit(data, config, run.progress, test=test, previous=run.live.scorer if run.live else None)
+    run.notes += model.report.notes
+    return Trained(
+        gate=_gate(model.report),
+        report=model.report,
+        scorer=model.scorer.save(),
+        rows={"sample": model.rows},
+        tables=[(segments, segment_rows(model.report))],
+        audiences=model.report.segments.audiences,
+    )
+
+
+def _with_real_names(options: Options, table: Table) -> PropensityConfig:
+    """The settings, with each column spelled as the table spells it."""
+    derived = {fold(name): name for name in options.days}
+
+    def several(option: str, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(table.column(option, name) for name in names)
+
+    settings = options.model_dump(exclude={"test"})
+    for option in "target", "time", "id", "weight", "trials":
+        settings[option] = settings[option] and table.column(option, settings[option])
+    for option in "drop", "categorical", "sensitive":
+        settings[option] = several(option, settings[option])
+    settings["keep"] = [derived.get(fold(name)) or table.column("keep", name) for name in options.keep]
+    settings["days"] = {name: several("days", dates) for name, dates in options.days.items()}
+    settings["rename"] = dict(zip(several("rename", options.rename), options.rename.values(), strict=True))
+    config = PropensityConfig.model_validate(settings)
+    return config if config.id or config.time else config.model_copy(update={"id": _customer_column(table, config)})
+
+
+def _customer_column(table: Table, config: PropensityConfig) -> str | None:
+    """An unmistakable customer id. A column called `member` or `customer` may well be a flag or a type."""
+    found = roles.candidates("customer", table.columns)
+    if len(found) != 1 or found[0] in config.columns() or not names_a_person(found[0]):
+        return None
+    table.notes.add(f"Took {found[0]} as the customer id.")
+    return found[0]
+
+
+def _types(config: PropensityConfig) -> dict[str, ColumnType]:
+    asked: list[tuple[Iterable[str | None], ColumnType]] = [
+        ([*config.categorical, config.id], "id"),
+        ([config.weight, config.trials], "number"),
+        ([date for dates in config.days.values() for date in dates], "date"),
+        ([config.target] if config.positive else [], "text"),
+    ]
+    return {name: kind for names, kind in asked for name in names if name}
+
+
+def _read(table: Table, config: PropensityConfig) -> pl.DataFrame:
+    types = _types(config)
+    try:
+        data = table.read(types, others=True)
+    except BadInput:
+        if not config.drop:
+            raise
+        # Dropped columns still help to tell twins, but one that cannot be read must not stand in the way.
+        data = table.read(dict.fromkeys(config.drop, "text") | types, others=True)
+    if config.time and data[config.time].dtype == pl.String:
+        return data.with_columns(table.read({config.time: "date"}))
+    return data
+
+
+def _read_test(run: Run[Options], config: PropensityConfig, data: pl.DataFrame) -> pl.DataFrame:
+    """The test table's columns, named and typed as in the training data."""
+    assert run.options.test
+    table = run.open(run.options.test, run.reading)
+    own = {fold(name): name for name in table.columns}
+    shared = {own[fold(column.name)]: column for column in data if fold(column.name) in own}
+    types = {name: _type_of(column) for name, column in shared.items() if column.name not in config.drop}
+    return table.read(types).rename({name: shared[name].name for name in types})
+
+
+def _type_of(column: pl.Series) -> ColumnType:
+    if column.dtype.is_numeric():
+        return "number"
+    return "flag" if column.dtype == pl.Boolean else "date" if column.dtype.is_temporal() else "text"
+
+
+def _gate(report: PropensityReport) -> Gate:
+    """A model without signal never gets this far."""
+    if not report.shap_agrees:
+        return Gate(passed=False, reason=f"Its SHAP values differ from the shap package's by {report.shap_error:.2g}.")
+    return Gate(passed=True, reason="It clearly beats the base rate, and its SHAP values match the shap package's.")

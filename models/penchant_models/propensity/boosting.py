@@ -1,0 +1,120 @@
+"""Growing the trees."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xgboost as xgb
+from numpy.typing import NDArray
+
+from penchant_models.propensity.features import Schema
+from penchant_models.propensity.scorer import Scorer
+
+PARAMETERS = {
+    "objective": "binary:logistic",
+    "eval_metric": "logloss",
+    "learning_rate": 0.1,
+    "colsample_bytree": 0.6,
+    "reg_lambda": 20,
+    "min_child_weight": 5,
+    "max_cat_threshold": 8,
+}
+DEPTHS = (4, 6)
+MAX_TREES = 400
+PATIENCE = 30
+CLEARLY_BETTER = 0.005
+"""Deeper trees cost more to serve, so they must lower the log loss by this share."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Encoded rows with their outcomes."""
+
+    matrix: NDArray[np.float32]
+    bought: NDArray[np.bool_]
+    weights: NDArray[np.float64]
+
+    def take(self, chosen: NDArray[Any]) -> "Rows":
+        return Rows(self.matrix[chosen], self.bought[chosen], self.weights[chosen])
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    depth: int
+    trees: int
+    loss: float
+
+
+def choose_size(schema: Schema, fit: Rows, choose: Rows, depths: tuple[int, ...], seed: int) -> Size:
+    """Stop early on the log loss of the `choose` rows, at each depth until one is not clearly better.
+
+    The size is for a model of both sets of rows, which supports proportionally more trees than `fit` alone.
+    """
+    growth = 1 + len(choose.bought) / len(fit.bought)
+    fitting = _training_matrix(schema, fit)
+    choosing = _training_matrix(schema, choose, fitting)
+    best = None
+    for depth in depths:
+        booster = xgb.train(
+            _parameters(schema, depth, seed),
+            fitting,
+            MAX_TREES,
+            evals=[(choosing, "choose")],
+            early_stopping_rounds=PATIENCE,
+            verbose_eval=False,
+        )
+        if best and booster.best_score > best.loss * (1 - CLEARLY_BETTER):
+            break
+        best = Size(depth, min(MAX_TREES, round(growth * (booster.best_iteration + 1))), booster.best_score)
+    assert best is not None
+    return best
+
+
+def grow(schema: Schema, rows: Rows, size: Size, seed: int) -> xgb.Booster:
+    """A model of exactly that size, so no caller can score with trees that early stopping rejected."""
+    booster = xgb.train(_parameters(schema, size.depth, seed), _training_matrix(schema, rows), size.trees)
+    return _send_missing_with_most(booster, never_missing=~np.isnan(rows.matrix).any(axis=0))
+
+
+def load_booster(scorer: Scorer) -> xgb.Booster:
+    """The trees that the scorer's tables were compiled from."""
+    return xgb.Booster(model_file=bytearray(scorer.xgboost_model))
+
+
+def as_dmatrix(schema: Schema, matrix: NDArray[np.float32]) -> xgb.DMatrix:
+    """Encoded rows for XGBoost's `predict` and for the shap package."""
+    return xgb.DMatrix(matrix, feature_types=_types(schema), enable_categorical=True)
+
+
+def _types(schema: Schema) -> list[str]:
+    return ["c" if feature.kind == "category" else "q" for feature in schema.features]
+
+
+def _training_matrix(schema: Schema, rows: Rows, like: xgb.DMatrix | None = None) -> xgb.DMatrix:
+    # The penalties are in units of rows, so the weights must be too.
+    weights = rows.weights / rows.weights.mean()
+    return xgb.QuantileDMatrix(
+        rows.matrix, rows.bought, weight=weights, feature_types=_types(schema), enable_categorical=True, ref=like
+    )
+
+
+def _parameters(schema: Schema, depth: int, seed: int) -> dict[str, Any]:
+    # With a handful of features, a tree that is denied one of them cannot learn their interaction.
+    sampling = {"colsample_bytree": 1} if len(schema.features) < 6 else {}
+    return PARAMETERS | sampling | {"max_depth": depth, "seed": seed}
+
+
+def _send_missing_with_most(booster: xgb.Booster, never_missing: NDArray[np.bool_]) -> xgb.Booster:
+    """Where training saw no missing value, send one the way that most rows went.
+
+    Pages often know only some features. Left alone, XGBoost sends every such value to the same side, and so scores
+    an unknown length of stay as the longest that it has ever seen.
+    """
+    model = json.loads(booster.save_raw("json"))
+    for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
+        cover = tree["sum_hessian"]
+        for node, (left, right) in enumerate(zip(tree["left_children"], tree["right_children"], strict=True)):
+            if left >= 0 and never_missing[tree["split_indices"][node]]:
+                tree["default_left"][node] = int(cover[left] >= cover[right])
+    return xgb.Booster(model_file=bytearray(json.dumps(model).encode()))

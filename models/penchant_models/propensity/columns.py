@@ -1,0 +1,93 @@
+"""Whole columns, normalised by the functions that serve single values, and encoded as XGBoost reads them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from penchant_models.errors import BadInput
+from penchant_models.propensity.features import NORMALISERS, Feature, Kind, Schema
+from penchant_models.values import fold
+
+_LARGEST = 1e37
+"""Beyond this XGBoost's single precision overflows. No split can tell such values apart."""
+
+
+def normalise(column: pl.Series, kind: Kind) -> pl.Series:
+    """Text for a category, and otherwise floats, with null for what is missing."""
+    if kind in ("number", "flag") and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        numbers = column.cast(pl.Float64).fill_nan(None)
+        if not numbers.is_infinite().any():
+            return numbers
+    dtype = pl.String if kind == "category" else pl.Float64
+    if column.null_count() == len(column):
+        return column.cast(pl.Null).cast(dtype)
+    if isinstance(column.dtype, pl.Categorical | pl.Enum):
+        column = column.cast(pl.String)
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    try:
+        normal = pl.Series([NORMALISERS[kind](value) for value in distinct.to_list()], dtype=dtype)
+    except ValueError as error:
+        raise BadInput(f"In column {column.name!r}, {error}.", field=column.name) from None
+    return column.replace_strict(distinct, normal, default=None, return_dtype=dtype)
+
+
+def spellings(column: pl.Series) -> pl.Series:
+    """A category with each level in its commonest spelling."""
+    levels = normalise(column, "category")
+    spelled = column.cast(pl.String).str.strip_chars() if not column.dtype.is_numeric() else levels
+    counts = pl.DataFrame({"level": levels, "spelled": spelled}).drop_nulls().group_by(pl.all()).len()
+    commonest = counts.sort("len", "spelled", descending=[True, False]).unique("level", keep="first")
+    return levels.replace_strict(commonest["level"], commonest["spelled"], default=None, return_dtype=pl.String)
+
+
+def find_inputs(schema: Schema, columns: Iterable[str]) -> dict[str, str]:
+    """Each input of the model that is among `columns` → its column. Raises BadInput if a feature has none."""
+    columns = list(columns)
+    folded = {fold(column): column for column in columns} | {column: column for column in columns}
+    former = {name: column for column, name in schema.renamed.items()}
+    found = {}
+    for name in schema.inputs():
+        for spelling in name, fold(name), fold(former.get(name, name)):
+            if spelling in folded:
+                found.setdefault(name, folded[spelling])
+    absent = [
+        f"{feature.name} (or the dates {' and '.join(feature.between)})" if feature.between else feature.name
+        for feature in schema.features
+        if feature.name not in found and not (feature.between and found.keys() >= set(feature.between))
+    ]
+    if absent:
+        raise BadInput(
+            f"The data has no column for: {', '.join(absent)}. Its columns are: {', '.join(columns)}. "
+            "If a feature is not known, add it as an empty column."
+        )
+    return found
+
+
+def read_features(schema: Schema, frame: pl.DataFrame) -> pl.DataFrame:
+    """The normalised features of each row, in the model's order."""
+    kinds = schema.inputs()
+    values = {
+        name: normalise(frame[column], kinds[name]) for name, column in find_inputs(schema, frame.columns).items()
+    }
+    for feature in schema.features:
+        if feature.between and values.keys() >= set(feature.between):
+            days = values[feature.between[1]] - values[feature.between[0]]
+            values[feature.name] = days.fill_null(values[feature.name]) if feature.name in values else days
+    return pl.DataFrame({name: values[name] for name in schema.names})
+
+
+def encode(schema: Schema, values: pl.DataFrame) -> NDArray[np.float32]:
+    """(rows, features) Normalised features as XGBoost takes them: levels as their codes, and NaN for missing."""
+    matrix = np.empty((len(values), len(schema.features)), np.float32, order="F")
+    for place, feature in enumerate(schema.features):
+        matrix[:, place] = _encode(feature, values[feature.name]).to_numpy()
+    return matrix
+
+
+def _encode(feature: Feature, column: pl.Series) -> pl.Series:
+    if feature.kind != "category":
+        return column.clip(-_LARGEST, _LARGEST)
+    codes = column.cast(pl.Enum(list(map(str, feature.codes()))), strict=False).to_physical().cast(pl.Float32)
+    return codes.fill_null(len(feature.levels)).set(column.is_null(), None)

@@ -1,0 +1,171 @@
+"""From a frame as the user has it to the rows and features that a model may learn from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from penchant_models.errors import BadInput, NoSignal
+from penchant_models.frames import Frame, as_polars
+from penchant_models.propensity.boosting import Rows, choose_size
+from penchant_models.propensity.columns import encode, find_inputs, read_features
+from penchant_models.propensity.config import PropensityConfig
+from penchant_models.propensity.features import Feature, Schema
+from penchant_models.propensity.leaks import suspect
+from penchant_models.propensity.outcome import Examples, label
+from penchant_models.propensity.screening import AN_ID, Screened, common_levels, screen
+from penchant_models.propensity.split import (
+    CHOOSE,
+    FIT,
+    HELD_OUT,
+    PARTS,
+    Split,
+    find_groups,
+    hash_rows,
+    read_times,
+    split,
+)
+
+MIN_PER_PART = 5
+"""Buyers, and others, that each part of the split must have."""
+_PROBE_ROWS = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    examples: Examples
+    split: Split
+    schema: Schema
+    values: pl.DataFrame
+    """The normalised features."""
+    rows: Rows
+    left_out: dict[str, str]
+    questions: dict[str, str]
+
+    @property
+    def held_out(self) -> NDArray[np.bool_]:
+        return np.equal(self.split.parts, HELD_OUT)
+
+
+def prepare(data: Frame, config: PropensityConfig, test: Frame | None = None) -> Dataset:
+    """Raises BadInput for wrong data or settings, and NoSignal if too few rows or no features are left."""
+    frame = as_polars(data, *config.columns())
+    examples = label(frame, config)
+    screened = screen(examples.frame, config, len(frame))
+    parts = split(examples, screened.descriptive, config, hold_out=test is None)
+    _check_enough(examples, parts, (FIT, CHOOSE) if test is not None else (FIT, CHOOSE, HELD_OUT))
+    schema, left_out, questions = _choose_features(examples, parts, screened, config)
+    if test is not None:
+        examples, parts = _add_test(examples, parts, as_polars(test, *config.outcome_columns()), schema, config)
+        _check_enough(examples, parts, (HELD_OUT,))
+    values = read_features(schema, examples.frame)
+    rows = Rows(encode(schema, values), examples.bought, examples.weights)
+    dataset = Dataset(examples, parts, schema, values, rows, left_out, questions)
+    if config.time and config.time not in config.keep and test is None:
+        _check_time(dataset, config.time, config.seed)
+    return dataset
+
+
+def sample(among: NDArray[np.bool_], most: int) -> NDArray[np.intp]:
+    """The places of up to `most` of the marked rows, in order."""
+    places = np.flatnonzero(among)
+    return places if len(places) <= most else np.sort(np.random.default_rng(0).choice(places, most, replace=False))
+
+
+def _check_enough(examples: Examples, parts: Split, needed: tuple[int, ...]) -> None:
+    for part in needed:
+        bought = examples.bought[parts.parts == part]
+        if min(bought.sum(), (~bought).sum()) < MIN_PER_PART:
+            raise NoSignal(
+                f"Too little data: split {parts.method}, the {PARTS[part].replace('_', '-')} part has {bought.sum():,} "
+                f"buyers and {(~bought).sum():,} others. Each of the three parts needs {MIN_PER_PART} of both, "
+                "and a useful model needs hundreds."
+            )
+
+
+def _choose_features(
+    examples: Examples, parts: Split, screened: Screened, config: PropensityConfig
+) -> tuple[Schema, dict[str, str], dict[str, str]]:
+    """The candidates that do not leak, with their levels; what is left out; and what to ask about."""
+    learning = np.flatnonzero(parts.parts != HELD_OUT)
+    probed = sample(parts.parts != HELD_OUT, _PROBE_ROWS)
+    probe = examples.take(probed)
+    values = read_features(screened.schema, probe.frame)
+    columns = {name: column for column, name in screened.schema.renamed.items()}
+    features, left_out, questions = [], dict(screened.left_out), {}
+    for feature in screened.schema.features:
+        column = columns.get(feature.name, feature.name)
+        suspicion = suspect(values[feature.name], probe.bought, probe.weights, parts.groups[probed])
+        levels = common_levels(examples.frame[column].gather(learning)) if feature.kind == "category" else ()
+        if column not in config.keep and suspicion and suspicion.leaks:
+            left_out[column] = f"gives the outcome away: {suspicion.reason}"
+        elif column not in config.keep and feature.kind == "category" and not levels:
+            left_out[column] = AN_ID
+        else:
+            features.append(feature.model_copy(update={"levels": levels}))
+            questions |= {feature.name: suspicion.reason} if suspicion else {}
+    if not features:
+        reasons = "".join(f" {column}: {reason}." for column, reason in left_out.items())
+        raise NoSignal(f"No column is left to learn from.{reasons}")
+    return Schema(features=tuple(features), renamed=screened.schema.renamed), left_out, questions
+
+
+def _add_test(
+    examples: Examples, parts: Split, frame: pl.DataFrame, schema: Schema, config: PropensityConfig
+) -> tuple[Examples, Split]:
+    """The training rows followed by the test rows, which are all held out."""
+    own = find_inputs(schema, examples.frame.columns)
+    frame = frame.rename({column: own.get(name, column) for name, column in find_inputs(schema, frame.columns).items()})
+    test = label(frame, config)
+    shared = [column for column in own.values() if column in frame.columns]
+    groups, _ = find_groups(
+        test, shared, config if config.id in frame.columns else config.model_copy(update={"id": None})
+    )
+    notes = (*examples.notes, *(f"Test data: {note}" for note in test.notes), *_check_unseen(examples, test, schema))
+    joined = Examples(
+        pl.concat([examples.frame, test.frame], how="diagonal_relaxed"),
+        np.concatenate([examples.bought, test.bought]),
+        np.concatenate([examples.weights, test.weights]),
+        notes,
+    )
+    all_parts = np.concatenate([parts.parts, np.full(len(groups), HELD_OUT)])
+    return joined, Split(all_parts, np.concatenate([parts.groups, groups]), "with the test data held out")
+
+
+def _check_unseen(examples: Examples, test: Examples, schema: Schema) -> list[str]:
+    """Refuse test rows that were copied from the training rows. Twins that chance explains get a note at most."""
+    learned, tested = (
+        hash_rows(read_features(schema, side.frame), schema.names) + side.bought for side in (examples, test)
+    )
+    seen = np.isin(tested, learned).mean()
+    by_chance = 1 - (np.unique(learned, return_counts=True)[1] == 1).mean()
+    if seen > by_chance + 0.25:
+        raise BadInput(f"{seen:.0%} of the test rows are also training rows, so they cannot measure the model.", "test")
+    if 0.1 < seen < 0.5:
+        return [f"{seen:.0%} of the test rows have a twin among the training rows, which may flatter the figures."]
+    return []
+
+
+def _check_time(dataset: Dataset, column: str, seed: int) -> None:
+    """Refuse a time that the outcome sets, such as the day of a cancellation: the late rows would be a biased sample.
+
+    Such a time is harmless alone, but beside the other features it removes most of the doubt about the outcome.
+    """
+    chosen = sample(np.ones(len(dataset.values), bool), 30_000)
+    rows, choosing = dataset.rows.take(chosen), dataset.split.groups[chosen] % 4 == 0
+    times = read_times(dataset.examples.frame[column].gather(chosen)).rank("dense").cast(pl.Float32).to_numpy()
+    timed = Schema(features=(*dataset.schema.features, Feature(name=column, kind="number")))
+    without, with_time = (
+        choose_size(schema, own.take(~choosing), own.take(choosing), (6,), seed).loss
+        for schema, own in [
+            (dataset.schema, rows),
+            (timed, Rows(np.column_stack([rows.matrix, times]), rows.bought, rows.weights)),
+        ]
+    )
+    if with_time < 0.6 * without:
+        raise BadInput(
+            f"{column} seems to be set by the outcome: knowing it cuts the log loss from {without:.2f} to "
+            f"{with_time:.2f}. Split by a time that is fixed before the purchase, or leave --time out.",
+            field="time",
+        )

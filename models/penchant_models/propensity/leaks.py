@@ -1,0 +1,95 @@
+"""Columns that give the outcome away. A model that used them would shine in training and fail on the page."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from penchant_models.propensity.quality import auc
+
+LEAK_AUC = 0.95
+DOUBTFUL_AUC = 0.8
+_FOLDS = 5
+_BINS = 64
+_PURITY = 0.002
+"""The share of exceptions that "only" allows for."""
+_COVERAGE = 0.02
+"""A value counts only if this share of the buyers have it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Suspicion:
+    leaks: bool
+    """Otherwise the column is merely strong enough to ask about."""
+    reason: str
+
+
+def suspect(
+    values: pl.Series, bought: NDArray[np.bool_], weights: NDArray[np.float64], groups: NDArray[np.uint64]
+) -> Suspicion | None:
+    """What is suspicious about one normalised column, if anything."""
+    strength = _auc_alone(values, bought, weights, groups)
+    alone = f"alone it predicts the outcome with AUC {strength:.2f}"
+    if strength >= LEAK_AUC:
+        return Suspicion(True, alone)
+    if value := _exclusive_value(values, bought):
+        return Suspicion(True, f"only buyers have {value}")
+    if strength >= DOUBTFUL_AUC:
+        return Suspicion(False, alone)
+    if value := _exclusive_value(values, ~bought):
+        return Suspicion(False, f"no buyer has {value}")
+    return None
+
+
+def _auc_alone(
+    values: pl.Series, bought: NDArray[np.bool_], weights: NDArray[np.float64], groups: NDArray[np.uint64]
+) -> float:
+    """The AUC of the purchase rate of each row's bin, taken from other rows, or if more, of the number itself."""
+    ranks = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+    bins, as_it_is = ranks, 0.5
+    if values.dtype.is_numeric():
+        cuts = np.unique(np.quantile(ranks, np.linspace(0, 1, _BINS), method="nearest"))
+        # A cut is a bin of its own, since a value such as zero often stands apart from its neighbours.
+        bins = cuts.searchsorted(ranks, "left") + cuts.searchsorted(ranks, "right")
+        as_it_is = auc(np.bincount(ranks, weights * bought), np.bincount(ranks, weights * ~bought)).item()
+
+    cells, size = bins * _FOLDS + (groups % _FOLDS).astype(np.intp), (bins.max() + 1) * _FOLDS
+    buyers, others = (np.bincount(cells, weights * side, size).reshape(-1, _FOLDS) for side in (bought, ~bought))
+    buyers_elsewhere, others_elsewhere = (side.sum(axis=1, keepdims=True) - side for side in (buyers, others))
+    prior = weights.mean()
+    rates = (buyers_elsewhere + prior * np.average(bought, weights=weights)) / (
+        buyers_elsewhere + others_elsewhere + prior
+    )
+    _, order = np.unique(rates.ravel(), return_inverse=True)
+    binned = auc(np.bincount(order, buyers.ravel()), np.bincount(order, others.ravel())).item()
+    return float(max(binned, as_it_is, 1 - as_it_is))
+
+
+def _exclusive_value(values: pl.Series, side: NDArray[np.bool_]) -> str | None:
+    """Words for a value, or kind of value, that many rows of `side` have, and no others, beyond any chance."""
+    counts = (
+        pl.DataFrame({"value": values, "side": side})
+        .group_by("value")
+        .agg(rows=pl.len(), inside=pl.col("side").sum())
+        .sort("rows", "value", descending=True)
+    )
+    rate, filled = side.mean(), counts.drop_nulls("value")
+    enough = max(_COVERAGE * side.sum(), math.log(1e-9) / math.log(rate))
+    exceptions = min(_PURITY, (1 - rate) / 50)
+    exclusive = (pl.col("inside") >= enough) & (pl.col("inside") >= (1 - exceptions) * pl.col("rows"))
+
+    def together(rows: pl.DataFrame) -> bool:
+        return bool(rows.select(pl.col("rows", "inside").sum()).select(exclusive).item())
+
+    if together(filled):
+        return "a value in it"
+    if together(filled[1:]):
+        return f"a value other than {_spell(filled['value'][0])}"
+    found = counts.filter(exclusive)["value"]
+    return None if found.is_empty() else "it empty" if found[0] is None else f"the value {_spell(found[0])}"
+
+
+def _spell(value: str | float) -> str:
+    return repr(value) if isinstance(value, str) else f"{value:g}"

@@ -1,0 +1,97 @@
+"""Each feature's importance, distribution and effect, reduced to bins that can be plotted and kept."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from penchant_models.propensity.batch import scores_of
+from penchant_models.propensity.bins import binning
+from penchant_models.propensity.boosting import Rows
+from penchant_models.propensity.features import Feature
+from penchant_models.propensity.kernel import shap_values
+from penchant_models.propensity.quality import HeldOut, estimate
+from penchant_models.propensity.report import Bin, Estimate, FeatureReport, ScoreDistribution, SwarmCell
+from penchant_models.propensity.scorer import Scorer
+
+_RANGES = 20
+_LEVELS = 30
+_SWARM_COLUMNS = 40
+_SWARM_SHADES = 4
+
+
+def importances(scorer: Scorer, matrix: NDArray[np.float32], held_out: HeldOut) -> list[tuple[Estimate, Estimate]]:
+    """Each feature's importance by SHAP and by permutation (Breiman 2001), on the encoded held-out rows."""
+    shap = shap_values(scorer.schema, scorer.tables, matrix)
+    scores = scores_of(scorer, matrix)
+    order, shuffled, found = np.random.default_rng(0).permutation(len(matrix)), matrix.copy("F"), []
+    for place, own in enumerate(shap.T):
+        shuffled[:, place] = matrix[order, place]
+        harmed = scores_of(scorer, shuffled) if own.any() else scores
+        shuffled[:, place] = matrix[:, place]
+        found.append((estimate(held_out.mean(np.abs(own)), 0), held_out.gain(scores, harmed)))
+    return found
+
+
+def profile(
+    feature: Feature, values: pl.Series, shap: NDArray[np.float64], rows: Rows, importance: tuple[Estimate, Estimate]
+) -> FeatureReport:
+    """`values` and `shap` are the feature's own column for `rows`."""
+    is_category = feature.kind == "category"
+    scheme = binning(feature, values, _LEVELS if is_category else _RANGES)
+    places = scheme.assign(values)
+    numbers = np.full(len(values), np.nan) if is_category else values.to_numpy()
+
+    def describe(place: int) -> Bin | None:
+        inside = np.flatnonzero(places == place)
+        if not len(inside):
+            return None
+        low, high = np.quantile(shap[inside], [0.1, 0.9])
+        return Bin(
+            label=scheme.all_labels[place],
+            share=len(inside) / len(places),
+            rate=np.average(rows.bought[inside], weights=rows.weights[inside]),
+            middle=None if np.isnan(numbers[inside[0]]) else np.median(numbers[inside]),
+            shap_mean=shap[inside].mean(),
+            shap_low=low,
+            shap_high=high,
+        )
+
+    *bins, other, missing = map(describe, range(len(scheme.all_labels)))
+    nobody = {"share": 0, "rate": 0, "middle": None, "shap_mean": 0, "shap_low": 0, "shap_high": 0}
+    return FeatureReport(
+        name=feature.name,
+        kind=feature.kind,
+        shap_importance=importance[0],
+        permutation_importance=importance[1],
+        cuts=scheme.cuts,
+        bins=tuple(
+            found or Bin.model_validate(nobody | {"label": label})
+            for found, label in zip(bins, scheme.labels, strict=True)
+        ),
+        other=other,
+        missing=missing,
+        rare_share=(~values.is_in(list(feature.codes()))).sum() / len(values) if is_category else 0,
+        swarm=_swarm(pl.Series(numbers, nan_to_null=True), shap),
+    )
+
+
+def _swarm(numbers: pl.Series, shap: NDArray[np.float64]) -> tuple[SwarmCell, ...]:
+    width = np.ptp(shap) / _SWARM_COLUMNS or 1
+    rows = pl.DataFrame({"shap": shap, "percentile": (numbers.rank() - 0.5) / max(1, numbers.count())})
+    cells = (
+        rows.group_by(column=pl.col("shap") // width, shade=(pl.col("percentile") * _SWARM_SHADES).floor())
+        .agg(pl.col("shap", "percentile").median().round(4), share=pl.len() / len(rows))
+        .sort("column", "shade")
+    )
+    return tuple(SwarmCell(**cell) for cell in cells.drop("column", "shade").iter_rows(named=True))
+
+
+def score_distribution(rows: pl.DataFrame, names: tuple[str, ...]) -> ScoreDistribution:
+    scores, segments = rows["score"].to_numpy(), rows["segment"]
+    cuts = np.setdiff1d(np.quantile(scores, np.arange(1, _RANGES) / _RANGES, method="higher"), scores.min())
+    return ScoreDistribution(
+        mean=scores.mean(),
+        cuts=tuple(cuts),
+        shares=tuple(np.bincount(cuts.searchsorted(scores, "right")) / len(scores)),
+        segments={name: (segments == name).sum() / len(scores) for name in names},
+    )

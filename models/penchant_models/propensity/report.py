@@ -1,0 +1,165 @@
+"""What training found out. Only aggregates: no figure or label describes one person."""
+
+from penchant_models.config import Strict
+from penchant_models.propensity.features import Kind
+from penchant_models.segments.report import SegmentsReport
+
+SHAP_TOLERANCE = 1e-4
+"""In log-odds. XGBoost's own single-precision sums are good to about 1e-5."""
+
+
+class Estimate(Strict):
+    """A figure measured on held-out rows, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Quality(Strict):
+    auc: Estimate
+    log_loss: Estimate
+    calibration_error: Estimate
+    """The mean gap between score and purchase rate, over ten equal bins."""
+
+
+class Rival(Strict):
+    """Another way to score the same held-out rows."""
+
+    quality: Quality
+    gain: Estimate
+    """How much lower this model's log loss is than the rival's."""
+
+
+class GainsPoint(Strict):
+    reach: float
+    buyers: Estimate
+    """The share of all buyers among the best-scored `reach` of visitors."""
+    lift: Estimate
+
+
+class CalibrationBin(Strict):
+    share: float
+    score: float
+    rate: Estimate
+
+
+class Bin(Strict):
+    """A level, or a range of numbers, of one feature."""
+
+    label: str
+    share: float
+    """Of the training rows, unweighted."""
+    rate: float
+    """The purchase rate of those rows."""
+    middle: float | None
+    """The median value, for a range."""
+    shap_mean: float
+    shap_low: float
+    shap_high: float
+    """`shap_low` and `shap_high` are the 10th and 90th percentiles."""
+
+
+class SwarmCell(Strict):
+    """The rows with about one SHAP value and about one feature value."""
+
+    shap: float
+    percentile: float | None
+    """Where the feature's value stands, from 0 to 1. None for a level or a missing value."""
+    share: float
+
+
+class FeatureReport(Strict):
+    name: str
+    kind: Kind
+    shap_importance: Estimate
+    """The mean absolute SHAP value, in log-odds."""
+    permutation_importance: Estimate
+    """The rise in log loss when the feature is shuffled."""
+    cuts: tuple[float, ...]
+    """For a number: `bins[i]` holds the values from `cuts[i - 1]` up to but not including `cuts[i]`."""
+    bins: tuple[Bin, ...]
+    """The ranges in order, or the commonest levels. This is both the dependence plot and the reference for drift."""
+    other: Bin | None
+    """The levels that are not in `bins`."""
+    missing: Bin | None
+    rare_share: float
+    """The share of rows whose level the model pools as rare."""
+    swarm: tuple[SwarmCell, ...]
+
+
+class ScoreDistribution(Strict):
+    mean: float
+    cuts: tuple[float, ...]
+    shares: tuple[float, ...]
+    """`shares[i]` of the held-out rows, unweighted, score from `cuts[i - 1]` up to but not including `cuts[i]`."""
+    segments: dict[str, float]
+    """Each segment's share of those rows."""
+
+
+class GroupAudit(Strict):
+    group: str
+    rows: int
+    share: float
+    mean_score: Estimate
+    rate: Estimate
+    calibration_gap: Estimate
+    """Mean score minus purchase rate: above zero, the model overrates the group."""
+    calibration_error: Estimate
+    audience_share: dict[str, float]
+    """For each segment's audience, the share of its members who are in this group."""
+    audience_reach: dict[str, float]
+    """For each segment's audience, the share of this group who are in it."""
+
+
+class Proxy(Strict):
+    feature: str
+    association: float
+    """Cramér's V with the sensitive column, from 0 (unrelated) to 1 (the same information)."""
+
+
+class Audit(Strict):
+    column: str
+    groups: tuple[GroupAudit, ...]
+    proxies: tuple[Proxy, ...]
+    """The features that stand in for the column, strongest first."""
+
+
+class SplitReport(Strict):
+    method: str
+    fit: int
+    choose: int
+    held_out: int
+
+
+class PropensityReport(Strict):
+    target: str
+    rows: int
+    rate: float
+    """The purchase rate of the rows that the model learned from."""
+    split: SplitReport
+    left_out: dict[str, str]
+    """Column → why it is no feature."""
+    questions: dict[str, str]
+    """Feature → why to check that it is known before the purchase."""
+    notes: tuple[str, ...]
+    trees: int
+    depth: int
+    quality: Quality
+    base_rate: Rival
+    logistic_regression: Rival
+    previous: Rival | None
+    """The version being replaced, if there is one and the data has its features."""
+    shap_error: float
+    """The largest difference found between the compiled SHAP values and the shap package's."""
+    gains: tuple[GainsPoint, ...]
+    calibration: tuple[CalibrationBin, ...]
+    features: tuple[FeatureReport, ...]
+    """By falling SHAP importance."""
+    scores: ScoreDistribution
+    segments: SegmentsReport
+    audits: tuple[Audit, ...]
+
+    @property
+    def shap_agrees(self) -> bool:
+        return self.shap_error <= SHAP_TOLERANCE

@@ -1,0 +1,55 @@
+"""The sample of rows that is kept with a model, for audience searches and other later questions.
+
+| Column | |
+|---|---|
+| `split` | `fit`, `choose` or `held_out`. Only held-out rows took no part in making the model |
+| `outcome`, `weight` | Whether the row bought, and how much it counts |
+| `score`, `segment` | What the model says of it |
+| `features` | A struct of the features, so that any name is allowed |
+| `customer_id` | Only if the model was trained with an id |
+| `sensitive` | A struct of the row's group in each sensitive column, if there are any |
+"""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from penchant_models.propensity.audit import group_labels
+from penchant_models.propensity.batch import Scored
+from penchant_models.propensity.columns import find_inputs, spellings
+from penchant_models.propensity.config import PropensityConfig
+from penchant_models.propensity.dataset import Dataset
+from penchant_models.propensity.split import PARTS
+
+
+def readable(dataset: Dataset, kept: NDArray[np.intp]) -> pl.DataFrame:
+    """The features as a marketer knows them: flags as flags, and every level in its commonest spelling."""
+    frame, values = dataset.examples.frame, dataset.values[kept]
+    sources = find_inputs(dataset.schema, frame.columns)
+    for feature in dataset.schema.features:
+        if feature.kind == "category":
+            values = values.with_columns(spellings(frame[sources[feature.name]].gather(kept)).alias(feature.name))
+        elif feature.kind == "flag":
+            values = values.with_columns(values[feature.name].cast(pl.Boolean))
+    return values
+
+
+def kept_rows(
+    dataset: Dataset, kept: NDArray[np.intp], scored: Scored, features: pl.DataFrame, config: PropensityConfig
+) -> pl.DataFrame:
+    examples = dataset.examples.take(kept)
+    columns = {
+        "split": pl.Series(PARTS).gather(dataset.split.parts[kept]),
+        "outcome": pl.Series(examples.bought),
+        "weight": pl.Series(examples.weights),
+        "score": pl.Series(scored.scores),
+        "segment": scored.segments,
+        "features": features.to_struct(),
+    }
+    if config.id:
+        ids = examples.frame[config.id]
+        columns["customer_id"] = spellings(ids) if ids.dtype.is_numeric() else ids.cast(pl.String)
+    if config.sensitive:
+        groups = [group_labels(examples.frame[column]) for column in dict.fromkeys(config.sensitive)]
+        columns["sensitive"] = pl.DataFrame(groups).to_struct()
+    return pl.DataFrame(columns)
