@@ -1,6 +1,29 @@
 """The whole schema: importing this declares every table."""
 
-from penchant.storage import audit, catalogue, experiments, exposures, models, revisions, site
+from penchant.storage import (
+    audit,
+    catalogue,
+    experiments,
+    exposures,
+    journal,
+    models,
+    profiles,
+    revisions,
+    segments,
+    site,
+)
 from penchant.storage.metadata import metadata
 
-__all__ = ["audit", "catalogue", "experiments", "exposures", "metadata", "models", "revisions", "site"]
+__all__ = [
+    "audit",
+    "catalogue",
+    "experiments",
+    "exposures",
+    "journal",
+    "metadata",
+    "models",
+    "profiles",
+    "revisions",
+    "segments",
+    "site",
+]

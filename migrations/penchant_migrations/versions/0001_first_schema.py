@@ -24,6 +24,94 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_audit_log"),
     )
     op.create_table(
+        "customer_traits",
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("customer_id", "name", name="pk_customer_traits"),
+    )
+    op.create_table(
+        "decisions",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("session_id", sa.Text(), nullable=False),
+        sa.Column("visitor_id", sa.Text()),
+        sa.Column("customer_id", sa.Text()),
+        sa.Column("sequence", sa.Integer()),
+        sa.Column("placement", sa.Text()),
+        sa.Column("experience", sa.Text()),
+        sa.Column("holdback", sa.Boolean(), nullable=False),
+        sa.Column("experiment", sa.Text()),
+        sa.Column("arm", sa.Text()),
+        sa.Column("segment", sa.Text()),
+        sa.Column("value_bin", sa.Text()),
+        sa.Column("features", sa.JSON(), nullable=False),
+        sa.Column("cart", sa.JSON(), nullable=False),
+        sa.Column("versions", sa.JSON(), nullable=False),
+        sa.Column("scores", sa.JSON(), nullable=False),
+        sa.Column("segments", sa.JSON(), nullable=False),
+        sa.Column("audiences", sa.JSON(), nullable=False),
+        sa.Column("offers", sa.JSON(), nullable=False),
+        sa.Column("degraded", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_decisions"),
+    )
+    op.create_index("ix_decisions_at", "decisions", ["at"])
+    op.create_index(
+        "ix_decisions_customer_id",
+        "decisions",
+        ["customer_id", "at"],
+        sqlite_where=sa.text("customer_id IS NOT NULL"),
+        postgresql_where=sa.text("customer_id IS NOT NULL"),
+    )
+    op.create_index("ix_decisions_session_id", "decisions", ["session_id"])
+    op.create_index(
+        "ix_decisions_visitor_id",
+        "decisions",
+        ["visitor_id"],
+        sqlite_where=sa.text("visitor_id IS NOT NULL"),
+        postgresql_where=sa.text("visitor_id IS NOT NULL"),
+    )
+    op.create_table(
+        "events",
+        sa.Column("caller", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("session_id", sa.Text()),
+        sa.Column("visitor_id", sa.Text()),
+        sa.Column("customer_id", sa.Text()),
+        sa.Column("decision_id", sa.Text()),
+        sa.Column("value", sa.Double()),
+        sa.Column("items", sa.JSON(), nullable=False),
+        sa.Column("features", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("caller", "id", name="pk_events"),
+    )
+    op.create_index(
+        "ix_events_customer_id",
+        "events",
+        ["customer_id"],
+        sqlite_where=sa.text("customer_id IS NOT NULL"),
+        postgresql_where=sa.text("customer_id IS NOT NULL"),
+    )
+    op.create_index("ix_events_received_at", "events", ["received_at"])
+    op.create_index(
+        "ix_events_session_id",
+        "events",
+        ["session_id"],
+        sqlite_where=sa.text("session_id IS NOT NULL"),
+        postgresql_where=sa.text("session_id IS NOT NULL"),
+    )
+    op.create_index("ix_events_type_received_at", "events", ["type", "received_at"])
+    op.create_index(
+        "ix_events_visitor_id",
+        "events",
+        ["visitor_id"],
+        sqlite_where=sa.text("visitor_id IS NOT NULL"),
+        postgresql_where=sa.text("visitor_id IS NOT NULL"),
+    )
+    op.create_table(
         "experiments",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -103,6 +191,23 @@ def upgrade() -> None:
         sa.Column("subject", sa.Text(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("subject", name="pk_revisions"),
+    )
+    op.create_table(
+        "segments",
+        sa.Column("version_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("rank", sa.Integer(), nullable=False),
+        sa.Column("share", sa.Double(), nullable=False),
+        sa.Column("rate", sa.Double()),
+        sa.Column("rate_low", sa.Double()),
+        sa.Column("rate_high", sa.Double()),
+        sa.Column("lift", sa.Double()),
+        sa.Column("above_average", sa.Boolean(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("rule", sa.Text()),
+        sa.Column("rule_precision", sa.Double()),
+        sa.Column("rule_recall", sa.Double()),
+        sa.PrimaryKeyConstraint("version_id", "name", name="pk_segments"),
     )
     op.create_table(
         "version_parts",
