@@ -1,0 +1,28 @@
+"""A mean with an interval that allows for observations that come in groups."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from penchant_models.config import Strict
+
+
+class Estimate(Strict):
+    """A mean with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: NDArray[Any], groups: NDArray[Any], least: float = 0.0, most: float = 1.0) -> Self:
+        """Each group counts as one draw (Liang and Zeger 1986). No value can be outside `least` and `most`."""
+        from scipy.special import stdtrit
+
+        mean = float(np.mean(values, dtype=np.float64))
+        surpluses = np.bincount(np.unique(groups, return_inverse=True)[1], values - mean)
+        if (count := len(surpluses)) < 2:
+            return cls(value=mean, low=least, high=most)
+        margin = stdtrit(count - 1, 0.975) * np.sqrt(surpluses @ surpluses * count / (count - 1)) / len(values)
+        return cls(value=mean, low=max(mean - margin, least), high=min(mean + margin, most))

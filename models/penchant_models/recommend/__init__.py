@@ -1,0 +1,1 @@
+"""Personal offers learned from purchases, views or ratings."""

@@ -1,0 +1,147 @@
+"""The candidates for one shopper, and what speaks for each. Training and serving both gather it here."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from penchant_models.recommend.links import Links, Pull, Seeds
+from penchant_models.recommend.profile import FRESH_SPEED, HAD, TASTE, Profile
+
+# The rows of `Evidence.features`. The last three describe the shopper, and are the same for every candidate.
+(
+    PULL, PULL_SHARE, BEST_LINK, SECOND_PULL, SUITS, TIMES, FADED_SHARE, FRESH, GROUP_SALES,
+    SALES, FRESH_SALES, LOYALTY, SEED_COUNT, ORDER_COUNT, FAMILIAR,
+) = range(FEATURES := 15)  # fmt: skip
+
+LINK_BUDGET = 3072
+SECOND_BUDGET = 768
+FROM_LINKS = 100
+FROM_HISTORY = 150
+FROM_BEST_SELLERS = 16
+NEW_PURCHASES = 32
+NEW_TASTE_BUDGET = 512
+NEW_TASTE = 24
+
+
+class Evidence(NamedTuple):
+    items: NDArray[np.intp]
+    features: NDArray[np.float32]
+    """Features × candidates."""
+    pulls: NDArray[np.float32]
+    """Seeds × candidates."""
+
+
+@dataclass(frozen=True, slots=True)
+class Knowledge:
+    """What was learned of items. Lists of items are padded with the code one past the last item."""
+
+    links: Links
+    second_links: Links | None
+    traits: NDArray[np.float32]
+    """3 × items: the features `SALES`, `FRESH_SALES` and `LOYALTY`."""
+    sellers: NDArray[np.int32]
+    """Every item, the best-selling first."""
+    shares: NDArray[np.float32]
+    """The recent share of orders of each of `sellers`."""
+    group_sellers: NDArray[np.int32]
+    group_shares: NDArray[np.float32]
+    """Levels × a few: the same within each level of the attribute."""
+    half_life_days: float
+    repeats: bool
+
+    def evidence(self, seeds: Seeds, profile: Profile) -> Evidence:
+        pull = self.links.pull(seeds.items, seeds.weights, LINK_BUDGET) if seeds.items else None
+        items, places = self._candidates(seeds, profile, pull)
+        # Column 0 takes whatever is said of items that are not candidates.
+        features = np.zeros((FEATURES, len(items) + 1), np.float32)
+        pulls = features[:0] if pull is None else pull.spread(places, len(items))
+        if pull is not None:
+            self._add_seeds(features, seeds, pulls, places)
+        if len(profile.had):
+            self._add_customer(features, seeds, profile, places)
+        if profile.level >= 0:
+            features[GROUP_SALES, places.take(self.group_sellers[profile.level])] = self.group_shares[profile.level]
+        features[SALES : LOYALTY + 1, 1:] = self.traits.take(items, axis=1)
+        return Evidence(items, features[:, 1:], pulls[:, 1:])
+
+    def _candidates(
+        self, seeds: Seeds, profile: Profile, pull: Pull | None
+    ) -> tuple[NDArray[np.intp], NDArray[np.int16]]:
+        """The candidates, and for every item its place among them, counted from 1, or else 0."""
+        sellers = self.sellers if profile.level < 0 else self.group_sellers[profile.level]
+        lists: list[NDArray[Any]] = [sellers[:FROM_BEST_SELLERS], profile.taste["item"]]
+        if self.repeats:
+            lists.append(profile.had["item"][:FROM_HISTORY])
+        if pull is not None:
+            lists.append(self.links.leaders(pull, FROM_LINKS))
+        listed = np.concatenate(lists, dtype=np.intp)
+        places, numbers = self.links.places(listed), np.arange(1, len(listed) + 1, dtype=np.int16)
+        places[[*seeds.items[: seeds.present], -1]] = 0
+        if not self.repeats:
+            places[profile.had["item"]] = 0
+        items = listed[places.take(listed) == numbers]
+        places[items] = numbers[: len(items)]
+        return items, places
+
+    def _add_seeds(
+        self, features: NDArray[np.float32], seeds: Seeds, pulls: NDArray[np.float32], places: NDArray[np.int16]
+    ) -> None:
+        total, count = pulls.sum(axis=0), len(seeds.items)
+        features[PULL] = total / math.sqrt(count)
+        features[PULL_SHARE] = total / (total.max() + 1e-9)
+        features[BEST_LINK] = pulls.max(axis=0)
+        features[SEED_COUNT] = math.log1p(count)
+        if self.second_links is not None:
+            second = self.second_links.pull(seeds.items, seeds.weights, SECOND_BUDGET)
+            totals = np.bincount(places.take(second.items.ravel()), second.weights.ravel(), len(total))
+            features[SECOND_PULL] = totals / math.sqrt(count)
+
+    def _add_customer(
+        self, features: NDArray[np.float32], seeds: Seeds, profile: Profile, places: NDArray[np.int16]
+    ) -> None:
+        features[SUITS, places.take(profile.taste["item"])] = profile.taste["score"]
+        features[ORDER_COUNT] = math.log1p(profile.orders)
+        if not self.repeats:
+            return
+        had, width = profile.had, features.shape[1]
+        at = places.take(had["item"])
+        features[TIMES] = np.log1p(np.bincount(at, had["times"], width))
+        features[FADED_SHARE] = np.bincount(at, had["faded"], width) / (profile.orders + 0.5)
+        features[FRESH] = np.sqrt(np.bincount(at, had["fresh"], width))
+        if seeds.items:
+            familiar = np.zeros(len(places), np.bool_)
+            familiar[had["item"]] = True
+            features[FAMILIAR] = np.count_nonzero(familiar.take(seeds.items)) / (len(seeds.items) + 1)
+
+    def updated(self, profile: Profile, purchases: list[tuple[int, float]]) -> Profile:
+        """The profile with the (item, age in days) bought since training, newest last."""
+        items = [item for item, _ in purchases]
+        halvings = np.maximum([age for _, age in purchases], 0) / self.half_life_days
+        had = np.empty(len(items), HAD)
+        faded = np.exp2(-np.minimum(halvings, 20), dtype=np.float32)
+        had["item"], had["times"], had["faded"], had["fresh"] = items, 1, faded, faded**FRESH_SPEED
+        orders = sum(
+            {round(age, 2): weight for (_, age), weight in zip(purchases, faded.tolist(), strict=True)}.values()
+        )
+        taste = self._taste(items[-NEW_PURCHASES:], faded[-NEW_PURCHASES:])
+        return Profile(
+            profile.level, profile.orders + orders, _joined(had[::-1], profile.had), _joined(taste, profile.taste)
+        )
+
+    def _taste(self, items: list[int], weights: NDArray[np.float32]) -> NDArray[Any]:
+        pull = self.links.pull(items, weights, NEW_TASTE_BUDGET)
+        leaders = self.links.leaders(pull, NEW_TASTE)
+        pulls = pull.spread(self.links.places(leaders), len(leaders))[:, 1:]
+        totals = pulls.sum(axis=0)
+        taste = np.empty(len(leaders), TASTE)
+        taste["item"], taste["score"] = leaders, totals / totals.max(initial=1e-9)
+        taste["cause"] = np.take(items, pulls.argmax(axis=0))
+        return taste
+
+
+def _joined(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    """Several times faster than `concatenate` on records."""
+    return np.frombuffer(first.tobytes() + second.tobytes(), first.dtype)

@@ -1,0 +1,56 @@
+"""How each method did on orders that took no part in fitting or choosing."""
+
+from typing import Literal, TypeAlias
+
+from penchant_models.config import Strict
+from penchant_models.estimates import Estimate
+
+Situation: TypeAlias = Literal["visit", "anonymous_cart", "one_item", "customer_alone"]
+"""What a method is told: the cart and the customer, the cart, one viewed item, or the customer."""
+
+
+class Metrics(Strict):
+    """One item is hidden from a held-out order; the method sees the rest and the customer, and offers ten items."""
+
+    hit_rate: Estimate
+    ndcg: Estimate
+    coverage: float
+    """The share of all items that was offered at least once."""
+    concentration: float
+    """The share of offers that went to the best-selling 1% of items (at least ten)."""
+    rmse: Estimate | None = None
+    """The error of predicted ratings, for methods that predict them."""
+    hit_rate_by_situation: dict[Situation, Estimate]
+
+
+class Result(Strict):
+    method: str
+    settings: str
+    metrics: Metrics
+
+
+class RecommenderReport(Strict):
+    lines: int
+    skipped: dict[str, int]
+    """Reason → lines."""
+    orders: int
+    customers: int
+    items: int
+    half_life_days: float | None
+    repeats: bool
+    """Whether customers come back to items. If they do not, what they have had is not offered again."""
+    held_out_from: str | None
+    """The first held-out day; None if orders were held out at random."""
+    test_cases: int
+    served: str
+    """`blend`, or the method that is served alone."""
+    cart_methods: tuple[str, ...]
+    customer_method: str | None
+    metrics: Metrics
+    """Of what is served, asked as a server asks it."""
+    gain: Estimate
+    """Its NDCG less that of best-sellers."""
+    compared: tuple[Result, ...]
+    """Best-sellers first, then each method at its best settings."""
+    left_out: dict[str, str]
+    """Method → why it does not fit the data."""

@@ -1,0 +1,130 @@
+"""The recommender as a server holds it."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from penchant_models.config import Strict
+from penchant_models.offers import Offer, Shopper
+from penchant_models.recommend.blend import Blend
+from penchant_models.recommend.evidence import PULL, SUITS, TIMES, Evidence, Knowledge
+from penchant_models.recommend.links import Links, Seeds, codes_of, seeds_of
+from penchant_models.recommend.profile import STRANGER, Profile
+from penchant_models.saved import Saved
+from penchant_models.values import as_category, fold
+
+MAX_PURCHASES = 200
+PAGE = 16
+
+
+class Manifest(Strict):
+    format: Literal[1] = 1
+    items: list[str]
+    attribute: str | None
+    levels: list[str]
+    half_life_days: float
+    repeats: bool
+
+
+def rank(evidence: Evidence, blend: Blend | None) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """The places of the candidates worth offering, best first, and every candidate's score."""
+    if blend is not None:
+        scores = blend.chances(evidence.features)
+    else:
+        scores = evidence.features[PULL if len(evidence.pulls) else SUITS]
+    return (-scores).argsort(kind="stable")[: np.count_nonzero(scores > 0)], scores
+
+
+class RecommenderScorer:
+    def __init__(self, manifest: Manifest, knowledge: Knowledge, blend: Blend | None) -> None:
+        self.manifest, self.knowledge, self.blend = manifest, knowledge, blend
+        self._codes = codes_of(manifest.items)
+        self._levels = {level: code for code, level in enumerate(manifest.levels)}
+
+    def offers(self, shopper: Shopper) -> Iterator[Offer]:
+        seeds, profile = seeds_of(shopper, self._codes), self._profile(shopper)
+        if not seeds.items and not len(profile.had):
+            return
+        evidence = self.knowledge.evidence(seeds, profile)
+        order, scores = rank(evidence, self.blend)
+        for start in range(0, len(order), PAGE):
+            page = order[start : start + PAGE]
+            yield from self._explained(evidence, page, scores.take(page).tolist(), seeds, profile)
+
+    def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
+        """Those of the shopper's own group first, where the attribute is known."""
+        known, names, profile = self.knowledge, self.manifest.items, self._profile(shopper)
+        lists: list[tuple[NDArray[Any], NDArray[Any], tuple[str, ...]]] = [(known.sellers, known.shares, ())]
+        if (level := profile.level) >= 0:
+            lists.insert(0, (known.group_sellers[level], known.group_shares[level], self._group(level)))
+        done = {len(names), *(() if known.repeats else profile.had["item"].tolist())}
+        for items, shares, because in lists:
+            for item, share in zip(map(int, items), map(float, shares), strict=True):
+                if item not in done:
+                    done.add(item)
+                    yield Offer(names[item], share, because)
+
+    def _profile(self, shopper: Shopper) -> Profile:
+        profile = Profile.from_text(shopper.profile) if shopper.profile else STRANGER
+        if (attribute := self.manifest.attribute) is not None:
+            given = next((value for name, value in shopper.features.items() if fold(name) == fold(attribute)), None)
+            if (level := as_category(given)) is not None:
+                profile = profile._replace(level=self._levels.get(level, -1))
+        codes = self._codes
+        purchases = [(codes[item], age) for item, age in shopper.purchases[-MAX_PURCHASES:] if item in codes]
+        return self.knowledge.updated(profile, purchases) if purchases else profile
+
+    def _explained(
+        self, evidence: Evidence, page: NDArray[np.intp], scores: list[float], seeds: Seeds, profile: Profile
+    ) -> Iterator[Offer]:
+        """An offer's reasons are the seed that pulls it hardest, and the item of the customer's that is closest to it,
+        which is the item itself if they have had it."""
+        names, items = self.manifest.items, evidence.items.take(page).tolist()
+        hardest = pulled = [0] * len(page)
+        if seeds.items:
+            pulls = evidence.pulls.take(page, axis=1)
+            hardest, pulled = pulls.argmax(axis=0).tolist(), pulls.max(axis=0).tolist()
+        causes = {}
+        if len(profile.had) and (self.blend is not None or not seeds.items):
+            causes = dict(zip(profile.taste["item"].tolist(), profile.taste["cause"].tolist(), strict=True))
+            had = evidence.features[TIMES].take(page).tolist()
+            causes.update({item: item for item, times in zip(items, had, strict=True) if times})
+        for item, score, seed, pull in zip(items, scores, hardest, pulled, strict=True):
+            because: tuple[str, ...] = (names[seeds.items[seed]],) if pull > 0 else ()
+            if item in causes and names[causes[item]] not in because:
+                because += (names[causes[item]],)
+            yield Offer(names[item], score, because or self._group(profile.level))
+
+    def _group(self, level: int) -> tuple[str, ...]:
+        return (f"{self.manifest.attribute}={self.manifest.levels[level]}",) if level >= 0 else ()
+
+    def save(self) -> Saved:
+        arrays = {}
+        for field in fields(Knowledge):
+            value = getattr(self.knowledge, field.name)
+            if isinstance(value, Links):
+                arrays |= {f"{field.name}.items": value.items, f"{field.name}.weights": value.weights}
+            elif isinstance(value, np.ndarray):
+                arrays[field.name] = value
+        if self.blend is not None:
+            arrays |= {f"blend.{name}": part for name, part in self.blend._asdict().items()}
+        return Saved(self.manifest.model_dump_json(), arrays)
+
+    @classmethod
+    def load(cls, saved: Saved) -> Self:
+        manifest, arrays = Manifest.model_validate_json(saved.manifest), saved.arrays
+
+        def parts(whole: str) -> dict[str, NDArray[Any]]:
+            return {name.split(".")[1]: array for name, array in arrays.items() if name.startswith(f"{whole}.")}
+
+        knowledge = Knowledge(
+            links=Links(**parts("links")),
+            second_links=Links(**second) if (second := parts("second_links")) else None,
+            half_life_days=manifest.half_life_days,
+            repeats=manifest.repeats,
+            **{name: array for name, array in arrays.items() if "." not in name},
+        )
+        return cls(manifest, knowledge, Blend(**blend) if (blend := parts("blend")) else None)
