@@ -1,6 +1,7 @@
 """The record: SQLite in the home folder, or Postgres by URL, migrated when it is opened."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -29,6 +30,7 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._migrated = False
+        self._opening = threading.Lock()
 
     @cached_property
     def engine(self) -> Engine:
@@ -67,7 +69,7 @@ class Database:
             raise Unavailable(f"The database is not available: {cause}") from error
 
     def _migrate(self) -> None:
-        with self.engine.connect() as connection:
+        with self._opening, self.engine.connect() as connection:
             if not is_current(connection):
                 connection.rollback()
                 with _writing(connection):

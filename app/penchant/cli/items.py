@@ -1,0 +1,73 @@
+"""`penchant items`"""
+
+from typing import Annotated
+
+import typer
+
+from penchant.cli.command import command
+from penchant.cli.options import Data, build
+from penchant.cli.output import Answer
+from penchant.domain.catalogue import Item
+from penchant.domain.reading import ReadOptions
+from penchant.domain.summary import Grid, Note, shown
+from penchant.operations import items
+from penchant.operations.installation import Installation
+
+app = typer.Typer()
+ItemIds = Annotated[list[str], typer.Argument(metavar="ITEM…")]
+
+
+@command(app, "import")
+def import_file(installation: Installation, data: Data, columns: items.ItemColumns, reading: ReadOptions) -> Answer:
+    """Add or update items from a file. A file of ids and stock changes only the stock."""
+    imported = items.import_file(installation, data, reading, columns)
+    return Answer(
+        imported, [*(Note(note, "quiet") for note in imported.notes), Note(f"Stored {imported.items:,} items.")]
+    )
+
+
+@command(app, "list")
+def list_items(
+    installation: Installation,
+    search: Annotated[str, typer.Option(help="Part of an id or a name.")] = "",
+    limit: Annotated[int, typer.Option(ge=1)] = 50,
+) -> Answer:
+    """List the catalogue."""
+    page = items.page(installation, search, limit)
+    if not page.total:
+        return Answer(page, [Note("The catalogue is empty. Fill it with `penchant items import`.")])
+    return Answer(page, [_grid(page.items), Note(f"{len(page.items):,} of {page.total:,} items.", "quiet")])
+
+
+@command(app, "set")
+def set_items(
+    installation: Installation,
+    ids: ItemIds,
+    stock: Annotated[int | None, typer.Option(help="At zero, it is not offered.")] = None,
+    hidden: Annotated[bool | None, typer.Option("--hidden/--no-hidden", help="Never offer it.")] = None,
+    sensitive: Annotated[bool | None, typer.Option("--sensitive/--no-sensitive", help="Never a reason.")] = None,
+) -> Answer:
+    """Set the stock of some items, hide them, or mark them sensitive. They need not be in the catalogue yet."""
+    given = dict.fromkeys(Item.model_fields) | {"stock": stock, "hidden": hidden, "sensitive": sensitive}
+    items.merge(installation, [build(Item, given | {"item": item}) for item in ids])
+    changed = [items.get(installation, item) for item in ids]
+    return Answer(changed, [_grid(changed)])
+
+
+@command(app)
+def delete(installation: Installation, item: Annotated[str, typer.Argument()]) -> Answer:
+    """Forget what the catalogue says of an item. To stop offering it, hide it instead."""
+    items.delete(installation, item)
+    return Answer({"deleted": item}, [Note(f"Deleted the item {item}.")])
+
+
+def _grid(listed: list[Item]) -> Grid:
+    rows = [
+        [
+            *(item.item, item.name or "", item.category or ""),
+            *(shown(item.price, ",.2f"), shown(item.margin, ".0%"), shown(item.stock)),
+            ", ".join(mark for mark in ("hidden", "sensitive") if getattr(item, mark)),
+        ]
+        for item in listed
+    ]
+    return Grid("", ["Item", "Name", "Category", "Price", "Margin", "Stock", ""], rows)

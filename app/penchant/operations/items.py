@@ -1,0 +1,129 @@
+"""Keeping the catalogue."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pydantic import Field, ValidationError
+
+from penchant.domain.catalogue import MAX_ITEMS, Item
+from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.reading import ReadOptions
+from penchant.domain.validation import complaint
+from penchant.operations.installation import Installation
+from penchant.storage import catalogue
+from penchant_models.config import Strict
+from penchant_models.errors import BadInput
+from penchant_models.values import fold
+
+if TYPE_CHECKING:
+    from penchant.tables.survey import ColumnType
+
+BATCH_ITEMS = 5000
+_TYPES: "dict[str, ColumnType]" = {
+    "item": "id",
+    **dict.fromkeys(("name", "category", "url", "image"), "text"),
+    **dict.fromkeys(("price", "margin", "stock"), "number"),
+    **dict.fromkeys(("hidden", "sensitive"), "flag"),
+}
+
+
+class ItemColumns(Strict):
+    """Which column holds each field. One that is left unnamed is taken if its header is unmistakable."""
+
+    item: str | None = Field(None, title="COL")
+    """The item's id, as orders and pages spell it."""
+    name: str | None = Field(None, title="COL")
+    category: str | None = Field(None, title="COL")
+    price: str | None = Field(None, title="COL")
+    margin: str | None = Field(None, title="COL")
+    """Profit as a share of the price: 0.35 or 35%."""
+    stock: str | None = Field(None, title="COL")
+    url: str | None = Field(None, title="COL")
+    image: str | None = Field(None, title="COL")
+    hidden: str | None = Field(None, title="COL")
+    """Yes for what is never offered."""
+    sensitive: str | None = Field(None, title="COL")
+    """Yes for what never causes an offer."""
+
+
+class Imported(Strict):
+    items: int
+    notes: list[str]
+
+
+class ItemPage(Strict):
+    total: int
+    """In the whole catalogue."""
+    items: list[Item]
+
+
+def page(installation: Installation, search: str = "", limit: int = 100, offset: int = 0) -> ItemPage:
+    with installation.database.read() as connection:
+        return ItemPage(total=catalogue.count(connection), items=catalogue.page(connection, search, limit, offset))
+
+
+def get(installation: Installation, item: str) -> Item:
+    with installation.database.read() as connection:
+        found = catalogue.find(connection, [item])
+    if not found:
+        raise _missing(item)
+    return found[fold(item)]
+
+
+def merge(installation: Installation, changes: Sequence[Item]) -> None:
+    """Adds the items, or sets the fields that each change names."""
+    for start in range(0, len(changes), BATCH_ITEMS):
+        batch = changes[start : start + BATCH_ITEMS]
+        with installation.database.write() as connection:
+            grows = len(catalogue.find(connection, (change.item for change in batch))) < len(batch)
+            catalogue.merge(connection, batch)
+            if grows and catalogue.count(connection) > MAX_ITEMS:
+                raise Conflict(f"The catalogue is limited to {MAX_ITEMS:,} items. {start:,} of these were stored.")
+            # Stock moves all day, and would bury the rest of the log.
+            if any(change.model_fields_set - {"item", "stock"} for change in batch):
+                installation.log(connection, "change items", batch[0].item if len(batch) == 1 else f"{len(batch):,}")
+
+
+def delete(installation: Installation, item: str) -> None:
+    with installation.database.write() as connection:
+        if not catalogue.remove(connection, item):
+            raise _missing(item)
+        installation.log(connection, "delete item", item)
+
+
+def import_file(installation: Installation, data: str, reading: ReadOptions, columns: ItemColumns) -> Imported:
+    """Checks every row before it stores any. Fields that the file has no column for keep their values."""
+    from penchant.tables.reader import open_table
+
+    table = open_table(data, reading)
+    names = {field: table.optional_column(field, given) for field, given in columns}
+    names["item"] = names["item"] or table.optional_column("id", None) or table.column("item", None)
+    sources = {field: name for field, name in names.items() if name}
+    frame = table.read({name: _TYPES[field] for field, name in reversed(sources.items())})
+    if frame.height > MAX_ITEMS:
+        raise BadInput(f"The file has {frame.height:,} rows, and the catalogue is limited to {MAX_ITEMS:,} items.")
+    rows = zip(*(frame[name] for name in sources.values()), strict=True)
+    listed = (_item(number, dict(zip(sources, row, strict=True))) for number, row in enumerate(rows, 1))
+    items = {fold(item.item): item for item in listed}
+    merge(installation, list(items.values()))
+    notes = list(table.notes)
+    if repeats := frame.height - len(items):
+        notes.append(f"{repeats:,} rows repeat an earlier item; the last row of each item was kept.")
+    return Imported(items=len(items), notes=notes)
+
+
+def _item(number: int, row: dict[str, object]) -> Item:
+    for flag in row.keys() & {"hidden", "sensitive"}:
+        row[flag] = bool(row[flag])
+    try:
+        return Item.model_validate(row)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field, value = str(problem["loc"][0]), problem["input"]
+        fault = f"has no {field}" if value is None else f"has the {field} {value!r}: {complaint(problem)}"
+        hint = " A margin is a share of the price, such as 0.35 or 35%." if field == "margin" else ""
+        raise BadInput(f"Row {number:,} {fault}.{hint} Nothing was stored.", field) from None
+
+
+def _missing(item: str) -> NotFound:
+    return NotFound(f"There is no item {item!r} in the catalogue.")
