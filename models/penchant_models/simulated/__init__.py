@@ -1,0 +1,1 @@
+"""A simulated airline with planted truths, for the demo, the guides and tests."""
