@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from penchant.domain.errors import Conflict, Forbidden, NotFound, RateLimited, TooLarge, Unauthorized, Unavailable
 from penchant.domain.validation import complaint, field_path
+from penchant.serving.rates import seconds_to_next_window
 from penchant_models.errors import PenchantError
 
 MEDIA_TYPE = "application/problem+json"
@@ -20,10 +21,9 @@ _STATUSES: dict[type[Exception], int] = {
     NotFound: 404,
     Conflict: 409,
     TooLarge: 413,
-    RateLimited: 429,
     Unavailable: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 class Problem(BaseModel):
@@ -35,24 +35,29 @@ class Problem(BaseModel):
 
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
-    "4XX": {"description": "Refused", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    for status, meaning in {"4XX": "Refused", "503": "A store is down: try again"}.items()
 }
 
 
 def problem_response(error: Exception) -> Response:
-    """An ASGI response for a `PenchantError`, a failed validation or one of Starlette's own refusals."""
+    """An ASGI response for any error. Only a refusal is put into words: the text of a fault could hold anything."""
     if isinstance(error, ValidationError | RequestValidationError):
         return _invalid(error.errors(), located=isinstance(error, RequestValidationError))
     if isinstance(error, HTTPException):
         return _response(error.status_code, error.detail, headers=error.headers)
-    return _response(_STATUSES.get(type(error), 422), str(error), getattr(error, "field", None))
+    if isinstance(error, RateLimited):
+        return _response(429, str(error), headers={"Retry-After": str(seconds_to_next_window())})
+    if not isinstance(error, PenchantError):
+        return _response(500, "Something went wrong in the server. Its log says where.")
+    return _response(_STATUSES.get(type(error), 422), str(error), error.field)
 
 
 def handle_problems(app: FastAPI) -> None:
     async def handle(_: Request, error: Exception) -> Response:
         return problem_response(error)
 
-    for kind in (PenchantError, RequestValidationError, HTTPException):
+    for kind in (PenchantError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, handle)
 
 

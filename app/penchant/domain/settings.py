@@ -15,7 +15,19 @@ class Settings(BaseSettings):
     """The folder of the embedded database."""
     database_url: str | None = Field(None, repr=False)
     """A `postgresql://` URL. Without one, the record is SQLite in the home folder."""
-    redis_url: str | None = Field(None, repr=False)
-    """A `redis://` URL. Without one, hot state is in the memory of a single worker."""
+    redis_url: str | None = Field(None, repr=False, pattern=r"^(rediss?|unix)://")
+    """A `redis://` URL, of a server or any node of a cluster. Without one, hot state is in one worker's memory."""
     versions_kept: int = Field(10, ge=2)
     """How many versions of each model are kept, besides the live one and the one it replaced."""
+    decision_deadline_ms: float = Field(500, ge=10, le=60_000)
+    """The longest that a decision waits for Redis and the database together."""
+    session_idle_minutes: float = Field(30, gt=0, le=24 * 60)
+    """How long a session outlives its last request."""
+    journal_days: float = Field(90, gt=0, le=36_500)
+    """How long decisions are kept."""
+    event_days: float = Field(400, gt=0, le=36_500)
+    """How long events are kept. Those that an experiment still counts stay until it ends."""
+    trusted_proxies: str = "127.0.0.1,::1"
+    """The addresses and networks, separated by commas, whose `X-Forwarded-For` is believed."""
+    client_code: str = Field("penchant", pattern=r"^[\w-]{1,64}$")
+    """The Adobe Target client code. New experiments keep it for their hash."""

@@ -3,19 +3,16 @@
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from penchant.api.access import BEARER, Serving, secret_key
 from penchant.domain.names import Name
-from penchant.operations import keys
 from penchant.operations.installation import Installation
 
-_bearer = HTTPBearer(auto_error=False)
 
-
-def _admin(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Installation:
+async def _admin(request: Request, engine: Serving, _: Annotated[object, BEARER]) -> Installation:
+    await engine.watcher.catch_up()  # so that a revoked admin key stops at once
+    key = await secret_key(request, "admin")
     installation: Installation = request.app.state.installation
-    key = keys.admin_key(installation, given and given.credentials)
-    keys.refuse_foreign_origin(request.headers.get("origin"), request.headers.get("host"))
     return installation.acting_as(f"key {key.name or key.id}")
 
 

@@ -1,0 +1,45 @@
+"""The whole server, assembled."""
+
+import warnings
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from pydantic.warnings import UnsupportedFieldAttributeWarning
+
+from penchant.api import health, online
+from penchant.api.admin.router import router as admin
+from penchant.api.front import Front
+from penchant.api.problems import handle_problems
+from penchant.domain.settings import Settings
+from penchant.operations import pool
+from penchant.operations.installation import Installation
+from penchant.serving.duties import SERVING_DUTIES, running
+from penchant.serving.engine import Engine
+
+ROUTERS = [online.described, health.router, admin]
+DUTIES = [*SERVING_DUTIES]
+
+
+def create_app(settings: Settings) -> Front:
+    # FastAPI silences this for the body types that it builds at once, but ours are built on first use.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
+    installation = Installation.open(settings, "server")
+    engine = Engine(settings, installation.database)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await engine.start()
+        async with running(engine, DUTIES):
+            yield
+        await engine.close()
+        pool.close()
+        installation.database.close()
+
+    api = FastAPI(title="Penchant", version=version("penchant"), lifespan=lifespan, redoc_url=None)
+    api.state.installation, api.state.engine = installation, engine
+    handle_problems(api)
+    for router in ROUTERS:
+        api.include_router(router)
+    return Front(api, engine)

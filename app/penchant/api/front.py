@@ -1,0 +1,85 @@
+"""What every request passes first. It times them all, and takes the online calls past FastAPI."""
+
+from functools import cache
+from time import perf_counter
+
+from fastapi import FastAPI, Request
+from prometheus_client import Histogram
+from pydantic_core import from_json
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from penchant.api.access import secret_key
+from penchant.api.asgi import read_body
+from penchant.api.online import ENDPOINTS, MAX_BROWSER_BODY_BYTES
+from penchant.api.problems import problem_response
+from penchant.serving import metrics
+from penchant.serving.engine import Engine
+from penchant_models.errors import BadInput, PenchantError
+
+ADMIN = "/v1/admin/"
+MAX_BODY_BYTES = 4 * 1024 * 1024
+
+
+class Front:
+    def __init__(self, api: FastAPI, engine: Engine) -> None:
+        self.api, self.engine = api, engine
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.api(scope, receive, send)
+        started, route, status = perf_counter(), scope["path"], 500
+        if route in ENDPOINTS and scope["method"] in ("POST", "OPTIONS"):
+            status = await ENDPOINTS[route](self.engine, scope, receive, send)
+            return _timer(route, status).observe(perf_counter() - started)
+
+        async def reply(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                if status < 300 and scope["method"] != "GET" and route.startswith(ADMIN):
+                    await self.engine.watcher.catch_up()  # so that the caller's next decision shows their change
+            await send(message)
+
+        try:
+            await self._ordinary(scope, receive, reply)
+        finally:
+            _timer(_pattern(scope), status).observe(perf_counter() - started)
+
+    async def _ordinary(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            unread = [{"type": "http.request", "body": await self._bounded_body(scope, receive)}]
+        except ClientDisconnect:
+            return None
+        except PenchantError as error:
+            return await problem_response(error)(scope, receive, send)
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self.api(scope, replay, send)
+
+    async def _bounded_body(self, scope: Scope, receive: Receive) -> bytes:
+        """FastAPI parses a body before it looks at the key, and to any depth, so both are seen to here."""
+        request = Request({**scope, "app": self.api})
+        body = await read_body(receive, dict(scope["headers"]).get(b"content-length"), MAX_BODY_BYTES)
+        if len(body) > MAX_BROWSER_BODY_BYTES and scope["path"].startswith(ADMIN):
+            await secret_key(request, "admin")
+        if body and "json" in request.headers.get("content-type", "json").lower():
+            try:
+                from_json(body, allow_inf_nan=False)
+            except ValueError as error:
+                raise BadInput(f"The body: invalid JSON: {error}.") from None
+        return body
+
+
+def _pattern(scope: Scope) -> str:
+    """Never the path itself, which may hold a key or a customer's id."""
+    if scope["path"].startswith(ADMIN):
+        return ADMIN
+    return str(getattr(scope.get("route"), "path", "other"))
+
+
+@cache
+def _timer(route: str, status: int) -> Histogram:
+    return metrics.REQUESTS.labels(route, status)

@@ -1,0 +1,173 @@
+"""What a page asks, and what it is answered.
+
+The answer is made of typed dictionaries, which become JSON without a pass through Pydantic.
+"""
+
+import math
+from typing import Annotated, Literal, NotRequired, TypeAlias
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    PlainValidator,
+    StrictBool,
+    StringConstraints,
+    field_validator,
+)
+from typing_extensions import TypedDict
+
+from penchant_models.config import Strict
+from penchant_models.values import Value, fold
+
+MAX_ID = 200
+MAX_FEATURES = 500
+MAX_TEXT = 5000
+MAX_ITEMS = 500
+MAX_OFFERS = 100
+MAX_WHOLE_NUMBER = 2**53
+FACT_PREFIXES = ("score.", "segment.", "cart.", "session.", "customer.", "$")
+"""Names that begin so are Penchant's own, so that a page cannot pose as a valued customer by sending a feature."""
+
+
+def _id_text(value: object) -> object:
+    if isinstance(value, str):
+        return value.strip() or None
+    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) <= MAX_WHOLE_NUMBER):
+        return str(int(value))
+    return value
+
+
+def _feature_value(value: object) -> Value:
+    if isinstance(value, str):
+        if len(value) > MAX_TEXT or "\0" in value:
+            raise ValueError(f"text may be {MAX_TEXT:,} characters long, and may not hold a NUL character")
+    elif isinstance(value, int):
+        if abs(value) > MAX_WHOLE_NUMBER:
+            raise ValueError(f"a whole number past {MAX_WHOLE_NUMBER:,} loses digits; send it as text")
+    elif isinstance(value, float):
+        if math.isinf(value):
+            raise ValueError("a number must be finite")
+        return None if math.isnan(value) else value
+    elif value is not None:
+        raise ValueError("a feature is text, a number, true, false or null")
+    return value
+
+
+Name: TypeAlias = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID, pattern=r"^[^\x00-\x1f]*$")]
+Id: TypeAlias = Annotated[Name, BeforeValidator(_id_text, json_schema_input_type=Name | int)]
+"""Opaque text. A whole number stands for its digits."""
+OptionalId: TypeAlias = Annotated[Name | None, BeforeValidator(_id_text, json_schema_input_type=str | int | None)]
+"""As `Id`, and blank means none: visitors who are not signed in must not all become one customer."""
+Items: TypeAlias = Annotated[list[Id], Field(max_length=MAX_ITEMS, fail_fast=True)]
+FeatureValue: TypeAlias = Annotated[Value, PlainValidator(_feature_value, json_schema_input_type=Value)]
+Step: TypeAlias = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
+
+
+class Visit(Strict):
+    """What decision requests and events have in common: who the visitor is, and what the page knows of them."""
+
+    visitor_id: OptionalId = None
+    """One browser. Experiments enrol only visitors who have one."""
+    customer_id: OptionalId = None
+    """One known person. Ignored from a browser key, which sends `customer_token`."""
+    customer_token: Annotated[str, Field(max_length=4096)] | None = None
+    """A JSON Web Token from the shop's back end, with the customer's id in `sub`."""
+    consent: StrictBool | None = None
+    """Whether anything may be stored. If left out: yes for a secret key, no for a browser key."""
+    features: dict[Name, FeatureValue] = Field(default_factory=dict, max_length=MAX_FEATURES)
+    """Added to those that the session has; null forgets one."""
+    increment: dict[Name, Step] = Field(default_factory=dict, max_length=MAX_FEATURES)
+    """Features to count up in the session, such as `{"page_views": 1}`."""
+
+    @field_validator("features", "increment")
+    @classmethod
+    def _not_facts(cls, values: dict[str, Value]) -> dict[str, Value]:
+        names = "".join(values)
+        for name in values if "." in names or "$" in names else ():
+            if fold(name).startswith(FACT_PREFIXES):
+                raise ValueError(f"{name!r} cannot be sent: names that begin with {', '.join(FACT_PREFIXES)} are taken")
+        return values
+
+
+class DecisionRequest(Visit):
+    """What should this visitor see now?"""
+
+    session_id: Id
+    """One visit. Make it random: whoever knows it can continue an anonymous session."""
+    placement: Name | None = None
+    """The slot on the page. Without one, offers come from the best live source."""
+    cart: Items | None = None
+    """Replaces the session's cart."""
+    viewing: OptionalId = None
+    """The item on the page."""
+    exclude: Items = Field(default_factory=list)
+    """Items not to offer this time."""
+    limit: Annotated[int, Field(ge=0, le=MAX_OFFERS)] | None = None
+    """The most offers to give."""
+    explain: StrictBool = False
+    """Put every feature in `reasons`, and add `shap_base`."""
+
+
+Part: TypeAlias = Literal["session", "profile", "frequency_caps", "journal"]
+
+
+class Reason(TypedDict):
+    """A feature's SHAP value, in log-odds."""
+
+    feature: str
+    value: Value
+    contribution: float
+
+
+class Propensity(TypedDict):
+    """One model's view of the visitor."""
+
+    version: int
+    score: float
+    segment: str | None
+    reasons: list[Reason]
+    shap_base: NotRequired[float]
+
+
+class Customer(TypedDict):
+    value_bin: str | None
+
+
+class ShownExperience(TypedDict):
+    name: str
+    content: JsonValue
+
+
+class Enrolment(TypedDict):
+    name: str
+    arm: str
+
+
+class ShownOffer(TypedDict):
+    """An item to offer. The catalogue's name, price and links come with it, where it has them."""
+
+    item: str
+    score: float
+    source: str
+    because: list[str]
+    name: NotRequired[str]
+    category: NotRequired[str]
+    price: NotRequired[float]
+    url: NotRequired[str]
+    image: NotRequired[str]
+
+
+class Decision(TypedDict):
+    """What to show, and why. `degraded` names the parts that did not answer in time and were done without."""
+
+    decision_id: str
+    propensity: dict[str, Propensity]
+    audiences: list[str]
+    customer: Customer | None
+    experience: ShownExperience | None
+    experiment: Enrolment | None
+    offers: list[ShownOffer]
+    unknown_features: list[str]
+    stored: bool
+    degraded: list[Part]

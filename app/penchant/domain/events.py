@@ -1,0 +1,71 @@
+"""What a visitor did."""
+
+from typing import Annotated, Self
+
+from pydantic import AwareDatetime, Field, StrictBool, StringConstraints, model_validator
+from typing_extensions import TypedDict
+
+from penchant.domain.decisions import MAX_ITEMS, Id, OptionalId, Visit
+from penchant_models.config import Strict
+
+MAX_EVENTS = 1000
+
+Amount = Annotated[float, Field(ge=-1e12, le=1e12)]
+EventType = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=64, pattern=r"^\w[\w .:-]*$")
+]
+
+
+class EventItem(Strict):
+    item: Id
+    quantity: Amount = 1
+    """In a `cart` event, 0 takes the item out. In a purchase, less than 0 is a return."""
+    price: Amount | None = None
+    """The price of one."""
+
+
+class Event(Visit):
+    """One thing that a visitor did."""
+
+    id: Id
+    """Unique to the event, and the same on a retry: a repeated id counts once."""
+    type: EventType
+    """`view`, `cart`, `display`, `click`, `purchase` or the shop's own word."""
+    session_id: OptionalId = None
+    """Required from a browser key. A back end may name only the visitor or the customer."""
+    decision_id: OptionalId = None
+    """The decision that the visitor acted on."""
+    items: list[EventItem] = Field(default_factory=list, max_length=MAX_ITEMS, fail_fast=True)
+    value: Amount | None = None
+    """What the event was worth. If left out of a purchase, the sum of quantity × price."""
+    at: AwareDatetime | None = None
+    """When it happened, if not just now. A browser's clock is not believed."""
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if not (self.session_id or self.visitor_id or self.customer_id or self.customer_token):
+            raise ValueError("an event needs a session_id, a visitor_id or a customer_id")
+        return self
+
+    @property
+    def worth(self) -> float | None:
+        if self.value is not None or self.type != "purchase":
+            return self.value
+        return sum(line.quantity * line.price for line in self.items if line.price is not None)
+
+
+class EventBatch(Strict):
+    """Events that are stored together or not at all."""
+
+    events: list[Event] = Field(max_length=MAX_EVENTS, fail_fast=True)
+    consent: StrictBool | None = None
+    """For the events that do not say."""
+
+
+class Receipt(TypedDict):
+    """What became of a batch. `stored` is false if any event was passed over for lack of consent."""
+
+    accepted: int
+    duplicates: int
+    without_consent: int
+    stored: bool

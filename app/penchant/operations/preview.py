@@ -1,0 +1,127 @@
+"""Shows what a visitor would be given, and why, condition by condition. Nothing is recorded."""
+
+import time
+from time import monotonic
+
+from pydantic import JsonValue
+
+from penchant.domain.decisions import Decision, DecisionRequest, Id
+from penchant.domain.errors import NotFound, Unavailable
+from penchant.serving.choice import Choice, choose, placement_of
+from penchant.serving.decide import offer_counts_key
+from penchant.serving.engine import Engine
+from penchant.serving.facts import Visitor
+from penchant.serving.sessions import Session, change_by_request
+from penchant.serving.snapshot import LivePlacement, Snapshot
+from penchant.storage.hot.records import unpack
+from penchant.storage.hot.store import answered
+from penchant_models.audiences.rule import Condition, Rule
+from penchant_models.config import Strict
+from penchant_models.values import fold
+
+MAX_TURNED_AWAY = 100
+
+
+class PreviewRequest(DecisionRequest):
+    """A visitor typed out in full, or a live session and what its next request would add."""
+
+    session_id: Id = ""
+    """A live session to start from."""
+
+
+class ConditionTrace(Strict):
+    condition: str
+    feature: str
+    value: JsonValue
+    """What the visitor has."""
+    holds: bool
+
+
+class AudienceTrace(Strict):
+    name: str
+    matches: bool
+    clauses: list[list[ConditionTrace]]
+    """The audience matches if all the conditions of any clause hold."""
+
+
+class ExperienceTrace(Strict):
+    name: str
+    audience: str | None
+    chosen: bool
+    reason: str
+
+
+class Preview(Strict):
+    decision: Decision
+    facts: dict[str, JsonValue]
+    """The session's features, and the facts that rules test."""
+    audiences: list[AudienceTrace]
+    experiences: list[ExperienceTrace]
+    holdback: bool
+    turned_away: dict[str, str]
+    """The best items that were not offered, each with the reason."""
+
+
+async def preview(engine: Engine, request: PreviewRequest) -> Preview:
+    snapshot = engine.snapshot
+    live = placement_of(snapshot, request)
+    snapshot.propensities.check(request.features)
+    visitor = await _visitor(engine, snapshot, request)
+    choice = choose(snapshot, engine.catalogue, request, visitor)
+    return Preview.model_validate(
+        {
+            "decision": choice.decision,
+            "facts": choice.facts,
+            "audiences": [_trace(one.name, one.rule, choice) for one in snapshot.configuration.audiences],
+            "experiences": _experiences(live, choice) if live else [],
+            "holdback": bool(choice.treatment and choice.treatment.holdback),
+            "turned_away": dict(list(choice.turned_away.items())[:MAX_TURNED_AWAY]),
+        }
+    )
+
+
+async def _visitor(engine: Engine, snapshot: Snapshot, request: PreviewRequest) -> Visitor:
+    now, packed = time.time(), None
+    if request.consent is False:
+        return Visitor(Session.after(change_by_request(request, None, now)), now, consents=False)
+    if request.session_id:
+        [packed] = await answered([engine.sessions.read(request.session_id)])
+        if packed is None:
+            raise NotFound(f"There is no live session {request.session_id!r}. Leave it out to type one.", "session_id")
+    session = Session.after(change_by_request(request, request.customer_id, now), packed)
+    visitor = Visitor(session, now, consents=True, customer_id=session.customer_id)
+    if customer_id := visitor.customer_id:
+        [packed] = await answered([engine.profiles.ask(customer_id)])
+        deadline, sources = monotonic() + engine.deadline_seconds, snapshot.profile_sources
+        visitor.profile, whole = await engine.profiles.complete(customer_id, packed, sources, deadline, keep=False)
+        if not whole:
+            raise Unavailable("The customer's profile cannot be read just now.")
+    if key := offer_counts_key(snapshot, request, customer_id):
+        visitor.offered = unpack(*await answered([engine.hot.read(key)]))
+    return visitor
+
+
+def _trace(name: str, rule: Rule, choice: Choice) -> AudienceTrace:
+    def tested(condition: Condition) -> ConditionTrace:
+        value = choice.facts.get(fold(condition.feature))
+        found = {"condition": condition.describe(), "feature": condition.feature, "value": value}
+        return ConditionTrace.model_validate(found | {"holds": condition.holds(value)})
+
+    clauses = [[tested(condition) for condition in clause.all] for clause in rule.any]
+    return AudienceTrace(name=name, matches=name in choice.decision["audiences"], clauses=clauses)
+
+
+def _experiences(live: LivePlacement, choice: Choice) -> list[ExperienceTrace]:
+    traces: list[ExperienceTrace] = []
+    for experience in live.placement.experiences:
+        chosen = choice.treatment is not None and choice.treatment.experience == experience.name
+        if experience.audience and experience.audience not in choice.decision["audiences"]:
+            reason = f"The visitor is not in {experience.audience}."
+        elif chosen:
+            reason = f"The visitor is in {experience.audience}." if experience.audience else "It is the default."
+        elif any(trace.chosen for trace in traces):
+            reason = "An earlier experience was chosen."
+        else:
+            reason = "The visitor is in the placement's holdback."
+        traces.append(ExperienceTrace(name=experience.name, audience=experience.audience, chosen=chosen, reason=reason))
+    return traces

@@ -1,0 +1,50 @@
+"""Who may call, from where, and for whom."""
+
+from datetime import UTC, datetime
+
+from penchant.domain.decisions import Visit
+from penchant.domain.errors import Forbidden, Unauthorized
+from penchant.domain.keys import StoredKey, hash_key
+from penchant.serving.engine import Engine
+from penchant.serving.tokens import customer_in
+from penchant_models.errors import BadInput
+
+
+async def authenticate(engine: Engine, secret: str | None, address: str) -> StoredKey:
+    """The key that `secret` is, unless it is past its rate from this address."""
+    if not secret:
+        raise Unauthorized("Send a key, as `Authorization: Bearer KEY`. `penchant keys create` makes one.")
+    digest = hash_key(secret)
+    if digest not in engine.snapshot.keys:
+        await engine.watcher.catch_up()  # it may have been made a moment ago
+    key = engine.snapshot.keys.get(digest)
+    if key is None or (digest != key.hash and not (key.previous_until and datetime.now(UTC) < key.previous_until)):
+        raise Unauthorized("The key is unknown, revoked or replaced.")
+    if key.rate_limit or key.role == "browser":
+        engine.rates.count(key, address)
+    return key
+
+
+def check_origin(key: StoredKey, origin: str | None, host: str) -> None:
+    """`origin` and `host` are the request's headers. The server's own pages may use a secret key."""
+    if key.role == "browser":
+        if origin not in key.origin:
+            raise Forbidden(f"This browser key is not for the origin {origin!r}." if origin else _NO_ORIGIN)
+    elif origin is not None and origin.partition("://")[2] != host:
+        raise Forbidden("A secret key must not be used from a web page. Use a browser key, and rotate this one.")
+
+
+def consent_of(key: StoredKey, said: bool | None) -> bool:
+    return (key.role != "browser" or key.assume_consent) if said is None else said
+
+
+def customer_of(key: StoredKey, visit: Visit) -> str | None:
+    """A secret key's word is taken. A browser speaks for a customer only with a token."""
+    if key.role == "browser":
+        return customer_in(visit.customer_token, key.token_secret or "") if visit.customer_token else None
+    if visit.customer_token and not visit.customer_id:
+        raise BadInput("A customer token goes with a browser key. With this key, send customer_id.", "customer_token")
+    return visit.customer_id
+
+
+_NO_ORIGIN = "A browser key works only from its origins, and this request has no Origin header."

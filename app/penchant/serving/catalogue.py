@@ -1,0 +1,37 @@
+"""The catalogue as a server holds it: plain tuples, since it may have a million items."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Listing(NamedTuple):
+    """The fields of `domain.catalogue.Item`, in its order."""
+
+    item: str
+    name: str | None = None
+    category: str | None = None
+    price: float | None = None
+    margin: float | None = None
+    stock: int | None = None
+    url: str | None = None
+    image: str | None = None
+    hidden: bool = False
+    sensitive: bool = False
+
+
+UNLISTED = Listing("")
+
+
+@dataclass(slots=True)
+class Catalogue:
+    """Stock changes too often for a copy each time, so `listings` is updated in place, between two requests."""
+
+    revisions: tuple[int, int] = (-1, -1)
+    """Of the catalogue as a whole, and of its stock."""
+    listings: dict[str, Listing] = field(default_factory=dict)
+    """By folded id."""
+
+
+def listings_of(rows: Iterable[Sequence[Any]]) -> dict[str, Listing]:
+    return {row[0]: Listing._make(row[1:]) for row in rows}

@@ -1,0 +1,118 @@
+"""The decision itself: score, match audiences, pick the experience and the arm, and fill the offers.
+
+It reads one snapshot and one visitor, waits for nothing and stores nothing, so a preview is the very same code.
+"""
+
+from dataclasses import dataclass
+
+import mmh3
+from pydantic import JsonValue
+
+from penchant.domain.decisions import Decision, DecisionRequest
+from penchant.domain.experiments import Assignment, Experiment
+from penchant.domain.placements import OfferRules, Placement
+from penchant.serving.catalogue import Catalogue
+from penchant.serving.facts import Visitor, facts_of, value_bin
+from penchant.serving.offers import OfferList
+from penchant.serving.snapshot import LivePlacement, Snapshot
+from penchant_models.errors import BadInput
+from penchant_models.values import fold
+
+EVERY_SOURCE = OfferRules()
+
+
+@dataclass(slots=True)
+class Treatment:
+    """What a placement gives a visitor."""
+
+    experience: str
+    content: JsonValue
+    offers: OfferRules | None
+    holdback: bool
+    enrolment: tuple[Experiment, Assignment] | None = None
+
+
+@dataclass(slots=True)
+class Choice:
+    decision: Decision
+    """As yet without an id, and with nothing hidden from a browser."""
+    facts: dict[str, object]
+    treatment: Treatment | None
+    turned_away: dict[str, str]
+
+
+def placement_of(snapshot: Snapshot, request: DecisionRequest) -> LivePlacement | None:
+    if request.placement is None:
+        return None
+    if request.placement not in snapshot.placements:
+        raise BadInput(f"There is no placement {request.placement!r}.", "placement")
+    return snapshot.placements[request.placement]
+
+
+def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, visitor: Visitor) -> Choice:
+    facts = facts_of(snapshot, catalogue, visitor, request.viewing)
+    propensities = snapshot.propensities.score(visitor.session.features, facts, explain=request.explain)
+    audiences = snapshot.matcher.matching(facts)
+    decision: Decision = {
+        "decision_id": "",
+        "propensity": propensities,
+        "audiences": audiences,
+        "customer": {"value_bin": value_bin(snapshot, visitor.profile)} if visitor.customer_id else None,
+        "experience": None,
+        "experiment": None,
+        "offers": [],
+        "unknown_features": _unknown(snapshot, request),
+        "stored": False,
+        "degraded": [],
+    }
+    choice = Choice(decision, facts, None, {})
+    rules: OfferRules | None = EVERY_SOURCE
+    if live := placement_of(snapshot, request):
+        choice.treatment = treatment = _treat(live, audiences, request, visitor.consents)
+        decision["experience"] = {"name": treatment.experience, "content": treatment.content}
+        if treatment.enrolment:
+            decision["experiment"] = {"name": treatment.enrolment[0].name, "arm": treatment.enrolment[1].arm.name}
+        rules = treatment.offers
+    if rules and (rules.pinned or snapshot.offer_sources or snapshot.propensities.items):
+        offers = OfferList(snapshot, catalogue, rules, request, visitor)
+        offers.fill(propensities)
+        decision["offers"], choice.turned_away = offers.offers, offers.turned_away
+    return choice
+
+
+def in_holdback(placement: Placement, visitor_or_session_id: str) -> bool:
+    """Independent between placements. Raising the share keeps everyone who was in it."""
+    return mmh3.hash(f"holdback/{placement.name}/{visitor_or_session_id}", signed=False) < placement.holdback * 2**32
+
+
+def _treat(live: LivePlacement, audiences: list[str], request: DecisionRequest, consents: bool) -> Treatment:
+    experiences = live.placement.experiences
+    someone = request.visitor_id or request.session_id  # a typed preview may name neither
+    held = consents and bool(someone) and in_holdback(live.placement, someone)
+    for experience in experiences[-1:] if held else experiences:
+        if experience.audience is None or experience.audience in audiences:
+            break
+    treatment = Treatment(experience.name, experience.content, experience.offers, held)
+    for experiment in live.experiments:
+        if experiment.audience is None or experiment.audience in audiences:
+            _apply_arm(treatment, experiment, request.visitor_id if consents else None)
+    return treatment
+
+
+def _apply_arm(treatment: Treatment, experiment: Experiment, visitor_id: str | None) -> None:
+    """An arm depends on the visitor's id alone, so it outranks the holdback. A shipped winner does not."""
+    assignment = experiment.enrol(visitor_id)
+    if assignment:
+        treatment.enrolment = experiment, assignment
+    arm = assignment.arm if assignment else None if treatment.holdback else experiment.default_arm
+    if arm and arm.content is not None:
+        treatment.content, treatment.holdback = arm.content, False
+    if arm and arm.offers is not None:
+        treatment.offers, treatment.holdback = arm.offers, False
+
+
+def _unknown(snapshot: Snapshot, request: DecisionRequest) -> list[str]:
+    known = snapshot.known_features
+    if known.issuperset(request.features) and not request.increment:
+        return []
+    return [name for name in request.features | request.increment if fold(name) not in known]

@@ -1,0 +1,152 @@
+"""One decision, from an authorised key and a typed request. Every protocol comes through `decide`."""
+
+from datetime import UTC, datetime
+from time import monotonic
+
+from penchant.domain.decisions import Decision, DecisionRequest, Part
+from penchant.domain.errors import Unavailable
+from penchant.domain.keys import StoredKey
+from penchant.serving import metrics
+from penchant.serving.access import consent_of, customer_of
+from penchant.serving.caps import count_offers, counts_key
+from penchant.serving.choice import Choice, choose, placement_of
+from penchant.serving.decision_ids import new_decision_id
+from penchant.serving.engine import Engine
+from penchant.serving.facts import Visitor
+from penchant.serving.journal import Decided
+from penchant.serving.sessions import DECISIONS, MAX_SESSION_BYTES, Session, change_by_request
+from penchant.serving.snapshot import Snapshot
+from penchant.storage import journal
+from penchant.storage.hot.records import unpack
+from penchant_models.errors import BadInput
+from penchant_models.values import fold
+
+PROFILE_SHARE_OF_DEADLINE = 0.7
+
+
+async def decide(engine: Engine, key: StoredKey, request: DecisionRequest) -> Decision:
+    """Answers by the deadline, whatever is down. Refuses only a bad request, and then has changed nothing."""
+    started, at = monotonic(), datetime.now(UTC)
+    snapshot, now = engine.snapshot, at.timestamp()
+    placement_of(snapshot, request)
+    snapshot.propensities.check(request.features)
+    trusted, degraded = key.role != "browser", list[Part]()
+    if consent_of(key, request.consent):
+        visitor = await _recall(engine, snapshot, request, customer_of(key, request), trusted, now, degraded)
+    else:
+        visitor = Visitor(Session.after(change_by_request(request, None, now)), now, consents=False)
+
+    choice = choose(snapshot, engine.catalogue, request, visitor)
+    decision = choice.decision
+    decision["decision_id"], decision["degraded"] = new_decision_id(request.session_id, now), degraded
+    if visitor.consents:
+        await _record(engine, snapshot, request, visitor, choice, at, started + engine.deadline_seconds)
+    if not trusted:
+        decision["customer"] = None
+        decision["audiences"] = [name for name in decision["audiences"] if name not in snapshot.private_audiences]
+    for part in degraded:
+        metrics.DEGRADED.labels(part).inc()
+    return decision
+
+
+async def _recall(
+    engine: Engine,
+    snapshot: Snapshot,
+    request: DecisionRequest,
+    customer_id: str | None,
+    trusted: bool,
+    now: float,
+    degraded: list[Part],
+) -> Visitor:
+    """Adds the request to its session and reads the rest, in one round trip. What is missing goes into `degraded`."""
+    profile_deadline = monotonic() + engine.deadline_seconds * PROFILE_SHARE_OF_DEADLINE
+    change = change_by_request(request, customer_id, now)
+    session = engine.sessions.update(request.session_id, change, trusted=trusted)
+    profile = engine.profiles.ask(customer_id) if customer_id else None
+    offered = engine.hot.read(key) if (key := offer_counts_key(snapshot, request, customer_id)) else None
+
+    packed = await session
+    if packed is None:
+        raise BadInput(f"A session may hold {MAX_SESSION_BYTES:,} bytes. Forget features with null.", "features")
+    if isinstance(packed, Unavailable):
+        degraded.append("session")
+    held = Session.after(change) if isinstance(packed, Unavailable) else Session.of(unpack(packed))
+    visitor = Visitor(held, now, True, trusted, customer_id)
+    if customer_id and profile:
+        whole = False
+        if not isinstance(packed := await profile, Unavailable):
+            sources = snapshot.profile_sources
+            visitor.profile, whole = await engine.profiles.complete(customer_id, packed, sources, profile_deadline)
+        if not whole:
+            degraded.append("profile")
+    if offered:
+        if isinstance(packed := await offered, Unavailable):
+            degraded.append("frequency_caps")
+        else:
+            visitor.offered = unpack(packed)
+    return visitor
+
+
+def offer_counts_key(snapshot: Snapshot, request: DecisionRequest, customer_id: str | None) -> str | None:
+    """Where this visitor's offers are counted, if the placement has a cap."""
+    if request.placement is None or not snapshot.placements[request.placement].caps:
+        return None
+    return counts_key(request.placement, request.session_id, request.visitor_id, customer_id)
+
+
+async def _record(
+    engine: Engine,
+    snapshot: Snapshot,
+    request: DecisionRequest,
+    visitor: Visitor,
+    choice: Choice,
+    at: datetime,
+    deadline: float,
+) -> None:
+    decision, counted = choice.decision, None
+    if decision["offers"] and (key := offer_counts_key(snapshot, request, visitor.customer_id)):
+        items, caps = [offer["item"] for offer in decision["offers"]], snapshot.placements[request.placement or ""].caps
+        counted = count_offers(engine.hot, key, caps, items, visitor.now, visitor.offered)
+    decision["stored"] = await engine.journal.add_decision(_entry(snapshot, request, visitor, choice, at), deadline)
+    if not decision["stored"]:
+        decision["degraded"].append("journal")
+    # The next request may reach another worker, and must find these offers counted.
+    if counted and not decision["degraded"] and not isinstance(await counted, bytes):
+        decision["degraded"].append("frequency_caps")
+
+
+def _entry(snapshot: Snapshot, request: DecisionRequest, visitor: Visitor, choice: Choice, at: datetime) -> Decided:
+    decision, treatment, features = choice.decision, choice.treatment, visitor.session.features
+    segments = {name: answer["segment"] for name, answer in decision["propensity"].items()}
+    segment = next(iter(segments.values()), None)
+    value_bin = decision["customer"]["value_bin"] if decision["customer"] else None
+    enrolled = decision["experiment"]
+    row: journal.DecisionRow = {
+        "id": decision["decision_id"],
+        "at": at,
+        "session_id": request.session_id,
+        "visitor_id": request.visitor_id,
+        "customer_id": visitor.customer_id,
+        "sequence": None if "session" in decision["degraded"] else int(features[DECISIONS] or 0),
+        "placement": request.placement,
+        "experience": treatment.experience if treatment else None,
+        "holdback": treatment.holdback if treatment else False,
+        "experiment": enrolled["name"] if enrolled else None,
+        "arm": enrolled["arm"] if enrolled else None,
+        "segment": segment,
+        "value_bin": value_bin,
+        "features": features,
+        "cart": visitor.session.cart,
+        "versions": snapshot.versions,
+        "scores": {name: answer["score"] for name, answer in decision["propensity"].items()},
+        "segments": segments,
+        "audiences": decision["audiences"],
+        "offers": [{"item": offer["item"], "source": offer["source"]} for offer in decision["offers"]],
+        "degraded": decision["degraded"],
+    }
+    exposure = None
+    if treatment and treatment.enrolment and request.visitor_id:
+        experiment, assignment = treatment.enrolment
+        covariate = choice.facts.get(fold(experiment.covariate or ""))
+        exposure = experiment.exposure(assignment, request.visitor_id, at, segment, value_bin, covariate)
+    return Decided(journal.encode(row), exposure, (row["placement"] or "", row["experience"] or ""))

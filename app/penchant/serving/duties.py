@@ -1,0 +1,101 @@
+"""What a server does in the background, again and again. A duty that fails is logged once, and tried again."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from time import monotonic
+from typing import NamedTuple
+
+from penchant.domain.errors import Unavailable
+from penchant.serving import metrics, rebuilding
+from penchant.serving.engine import Engine
+from penchant.storage import exposures, journal
+from penchant.storage.batching import in_thread
+from penchant.storage.database import Database
+from penchant.storage.pruning import delete_in_batches
+
+WATCH_SECONDS = 0.5
+PRUNE_SECONDS = 60
+TRUST_SECONDS = 3
+"""How long after its last answer the database counts as up."""
+
+log = logging.getLogger(__name__)
+
+
+class Duty(NamedTuple):
+    name: str
+    every_seconds: float
+    """The rest between the end of one run and the start of the next."""
+    run: Callable[[Engine], Awaitable[None]]
+
+
+@asynccontextmanager
+async def running(engine: Engine, duties: Iterable[Duty]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(_repeat(engine, duty), name=duty.name) for duty in duties]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=1)
+
+
+async def _repeat(engine: Engine, duty: Duty) -> None:
+    failing = False
+    while True:
+        try:
+            await duty.run(engine)
+        except Exception as error:
+            if not failing:
+                log.warning("Cannot %s: %s", duty.name, error, exc_info=not isinstance(error, Unavailable))
+            failing = True
+        else:
+            if failing:
+                log.info("Can %s again.", duty.name)
+            failing = False
+        await asyncio.sleep(duty.every_seconds)
+
+
+def stores_up(engine: Engine) -> dict[str, bool]:
+    database = monotonic() - engine.watcher.confirmed_at < TRUST_SECONDS and not engine.journal.behind
+    return {"database": database, "hot_store": engine.hot.up}
+
+
+async def _watch_hot_store(engine: Engine) -> None:
+    for store, up in stores_up(engine).items():
+        metrics.STORE_UP.labels(store).set(up)
+    await engine.start_from_copy()
+
+
+async def _copy_snapshot(engine: Engine) -> None:
+    # A worker that has lost the database may be behind the others, and must not write over their copy.
+    if engine.hot.shared and stores_up(engine)["database"]:
+        await engine.copy.keep(engine.snapshot, engine.catalogue)
+
+
+async def _prune(engine: Engine) -> None:
+    """Often, so that there is little to delete each time, and by one worker of all."""
+    if await engine.hot.put("penchant:turn:prune", b"", PRUNE_SECONDS - 1, if_absent=True):
+        days = engine.settings.journal_days, engine.settings.event_days
+        await in_thread(prune_journal, engine.database, datetime.now(UTC), *days)
+
+
+def prune_journal(database: Database, now: datetime, decision_days: float, event_days: float) -> None:
+    decisions, events = journal.decisions, journal.events
+    delete_in_batches(database, decisions, decisions.c.at < now - timedelta(days=decision_days))
+    old = events.c.received_at < now - timedelta(days=event_days)
+    delete_in_batches(database, events, old & ~exposures.needs(events.c.visitor_id, events.c.received_at))
+    delete_in_batches(database, exposures.exposures, exposures.spent())
+
+
+SERVING_DUTIES = (
+    Duty("follow the site", WATCH_SECONDS, lambda engine: engine.watcher.follow_site()),
+    Duty("follow the catalogue", WATCH_SECONDS, lambda engine: engine.watcher.follow_catalogue()),
+    Duty("reach the hot store", WATCH_SECONDS, _watch_hot_store),
+    Duty("copy the snapshot", 1, _copy_snapshot),
+    Duty("publish profiles", 2, rebuilding.publish_profiles),
+    Duty("rebuild offer counts", 2, rebuilding.rebuild_offer_counts),
+    Duty("prune the journal", PRUNE_SECONDS, _prune),
+)

@@ -1,0 +1,74 @@
+"""What hand-written audience rules can test, besides features, scores and segments."""
+
+from dataclasses import dataclass, field
+
+from penchant.serving.catalogue import UNLISTED, Catalogue
+from penchant.serving.profiles import Profile
+from penchant.serving.sessions import Session
+from penchant.serving.snapshot import Snapshot
+from penchant.storage.hot.store import Entry, Record
+from penchant_models.values import fold
+
+
+@dataclass(slots=True)
+class Visitor:
+    """All that could be learned of the visitor in time. Without consent, that is the request alone."""
+
+    session: Session
+    now: float
+    """Seconds since 1970."""
+    consents: bool
+    trusted: bool = True
+    """False if the reply goes to a browser, which must not see into the profile."""
+    customer_id: str | None = None
+    profile: Profile | None = None
+    offered: Record = field(default_factory=dict)
+
+    @property
+    def purchases(self) -> list[Entry]:
+        """Those of the profile and of the session, which may have begun before the customer signed in."""
+        return sorted({*self.session.purchases, *(self.profile.purchases if self.profile else ())})
+
+
+def value_bin(snapshot: Snapshot, profile: Profile | None) -> str | None:
+    """That of the first lifetime value model, by name."""
+    tag = next(iter(snapshot.value_bin_tags.values()), None)
+    return profile.of_model(tag) if profile and tag else None
+
+
+def facts_of(snapshot: Snapshot, catalogue: Catalogue, visitor: Visitor, viewing: str | None) -> dict[str, object]:
+    """Only the groups of facts that some rule tests are worked out."""
+    session = visitor.session
+    facts: dict[str, object] = dict(session.features)
+    if "cart" in snapshot.tested_groups:
+        facts |= _cart(session.cart, catalogue)
+    if "session" in snapshot.tested_groups:
+        facts |= {name: 0 for name in snapshot.tested if name.startswith("session.events.") and name not in facts}
+        facts |= {"session.views": session.views, "session.viewing": viewing}
+    if "customer" in snapshot.tested_groups:
+        facts["customer.known"] = visitor.customer_id is not None
+        if visitor.profile:
+            facts |= _customer(snapshot, visitor.profile, visitor.now)
+    return facts
+
+
+def _cart(cart: list[str], catalogue: Catalogue) -> dict[str, object]:
+    listings = [catalogue.listings.get(item, UNLISTED) for item in cart]
+    return {
+        "cart.items": cart,
+        "cart.size": len(cart),
+        "cart.categories": [listing.category for listing in listings if listing.category],
+        "cart.value": sum(listing.price or 0 for listing in listings),
+    }
+
+
+def _customer(snapshot: Snapshot, profile: Profile, now: float) -> dict[str, object]:
+    purchases = profile.purchases
+    return {
+        "customer.value_bin": value_bin(snapshot, profile),
+        **{fold(f"customer.value_bin.{name}"): profile.of_model(tag) for name, tag in snapshot.value_bin_tags.items()},
+        "customer.purchased": [item for _, item in purchases],
+        "customer.days_since_purchase": (now - purchases[-1][0]) / 86_400 if purchases else None,
+        "customer.audiences": [name for name, member in profile.outside("audiences").items() if member],
+        **{f"customer.traits.{name}": value for name, value in profile.outside("traits").items()},
+    }

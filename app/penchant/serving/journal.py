@@ -1,0 +1,148 @@
+"""The one writer of the journal, which commits the decisions and events of concurrent requests together.
+
+While the database is away, events are refused, since their senders can try again. Decisions have already been acted
+on, so they wait in a bounded backlog that is written as soon as the database is back.
+"""
+
+import asyncio
+import logging
+from collections import Counter, deque
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+from sqlalchemy.exc import DataError, DBAPIError
+
+from penchant.domain.errors import Unavailable
+from penchant.domain.experiments import Exposure
+from penchant.serving import metrics
+from penchant.storage import exposures, journal
+from penchant.storage.batching import Batcher, in_thread
+from penchant.storage.database import Database
+from penchant.storage.journal import EventRow
+
+MAX_BACKLOG_BYTES = 64 * 2**20
+BACKLOG_COMMIT_ROWS = 2000
+RETRY_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Decided(NamedTuple):
+    row: bytes
+    exposure: Exposure | None
+    labels: tuple[str, str]
+    """The placement and the experience."""
+
+
+Entry: TypeAlias = Decided | Sequence[EventRow]
+Outcome: TypeAlias = list[bool] | Unavailable
+"""For each of an entry's events, whether it is new."""
+
+
+class Journal:
+    def __init__(self, database: Database, max_backlog_bytes: int = MAX_BACKLOG_BYTES) -> None:
+        self._database = database
+        self._batcher: Batcher[Entry, Outcome] = Batcher("The database", self._run)
+        self._backlog: deque[Decided] = deque()
+        self._room = max_backlog_bytes
+        self._catching_up: asyncio.Task[None] | None = None
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._backlog) or self._batcher.stalled
+
+    async def add_decision(self, decided: Decided, deadline: float) -> bool:
+        """Whether it was committed by the deadline. If not, it still will be."""
+        if self.behind:
+            self._hold(decided)
+            return False
+        return not isinstance(await self._batcher.submit(decided, deadline), Unavailable)
+
+    async def add_events(self, rows: Sequence[EventRow], deadline: float) -> list[bool]:
+        """Which of them are new. Waits for the outcome, even past the deadline at which later calls are refused."""
+        if self.behind:
+            raise Unavailable("The database is not available.")
+        outcome = await self._batcher.submit(rows, deadline, patient=True)
+        if isinstance(outcome, Unavailable):
+            raise outcome
+        return outcome
+
+    async def close(self, patience_seconds: float) -> None:
+        await self._batcher.close(patience_seconds)
+        if task := self._catching_up:
+            await asyncio.wait([task], timeout=patience_seconds)
+            task.cancel()
+        if self._backlog:
+            log.error("Stopping with %d decisions that the database never took.", len(self._backlog))
+            metrics.JOURNAL_DROPPED.labels("shutdown").inc(len(self._backlog))
+
+    async def _run(self, entries: list[Entry]) -> Sequence[Outcome]:
+        try:
+            return await in_thread(self._commit, entries)
+        except Unavailable:
+            for entry in entries:
+                if isinstance(entry, Decided):
+                    self._hold(entry)
+            raise
+
+    def _hold(self, decided: Decided) -> None:
+        if len(decided.row) > self._room:
+            metrics.JOURNAL_DROPPED.labels("overflow").inc()
+            return
+        self._room -= len(decided.row)
+        self._backlog.append(decided)
+        metrics.JOURNAL_WAITING.inc()
+        if self._catching_up is None:
+            self._catching_up = asyncio.create_task(self._catch_up())
+
+    async def _catch_up(self) -> None:
+        try:
+            while self._backlog:
+                held = list(islice(self._backlog, BACKLOG_COMMIT_ROWS))
+                try:
+                    await in_thread(self._commit, held)
+                except Unavailable:
+                    await asyncio.sleep(RETRY_SECONDS)
+                    continue
+                self._room += sum(len(self._backlog.popleft().row) for _ in held)
+                metrics.JOURNAL_WAITING.dec(len(held))
+        finally:
+            self._catching_up = None
+
+    def _commit(self, entries: Sequence[Entry]) -> list[Outcome]:
+        """Runs in a thread. An entry that the database will never take is set aside, so that it blocks no other."""
+        try:
+            return self._write(entries)
+        except DataError:
+            if len(entries) > 1:
+                return [outcome for entry in entries for outcome in self._commit([entry])]
+            log.error("The database refused a row of the journal.")
+            metrics.JOURNAL_DROPPED.labels("refused").inc()
+            return [Unavailable("The database refused the row.")]
+        except DBAPIError as error:
+            raise Unavailable(f"The database cannot be written to: {type(error.orig).__name__}.") from error
+
+    def _write(self, entries: Sequence[Entry]) -> list[Outcome]:
+        decided = [entry for entry in entries if isinstance(entry, Decided)]
+        # Workers that insert in one order cannot deadlock. The sort is stable, so the first of a repeated id is kept.
+        events = sorted((row for entry in entries if not isinstance(entry, Decided) for row in entry), key=_identity)
+        with self._database.write() as connection:
+            if decided:
+                journal.add_decisions(connection, [entry.row for entry in decided])
+                exposures.record(connection, [entry.exposure for entry in decided if entry.exposure])
+            new = journal.add_events(connection, [journal.encode(row) for row in events]) if events else set()
+        metrics.JOURNAL_COMMITS.inc()
+        for labels, count in Counter(entry.labels for entry in decided).items():
+            metrics.DECISIONS.labels(*labels).inc(count)
+        return [[] if isinstance(entry, Decided) else [_claim(new, row) for row in entry] for entry in entries]
+
+
+def _identity(row: EventRow) -> tuple[str, str]:
+    return row["caller"], row["id"]
+
+
+def _claim(new: set[tuple[str, str]], row: EventRow) -> bool:
+    is_new = _identity(row) in new
+    new.discard(_identity(row))
+    return is_new

@@ -1,0 +1,125 @@
+"""What is known of a customer, looked up in the hot store and read from the database when it is not there.
+
+Every field is either fixed (a version's value) or a set that only gains later entries (purchases, traits). So a read
+from the database and a purchase can race in any order without losing anything, and rebuilding is just reading again.
+"""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeAlias
+
+import orjson
+
+from penchant.domain.errors import Unavailable
+from penchant.domain.kinds import ProfileColumn
+from penchant.storage import profiles as stored
+from penchant.storage.batching import Batcher, in_thread
+from penchant.storage.database import Database
+from penchant.storage.hot.records import apply, unpack
+from penchant.storage.hot.store import Change, Entry, Hold, HotStore, Record, Reply, answered
+from penchant_models.values import fold
+
+RECENT_PURCHASES = 500
+HOLD = Hold(seconds=7 * 86_400, max_bytes=256 * 1024)
+PURCHASES, COMPLETE, MODEL = "$purchases", "$complete", "model."
+
+Sources: TypeAlias = Mapping[str, tuple[ProfileColumn, int]]
+"""By each live version's tag: where its customers' values are, and its id."""
+
+
+@dataclass(slots=True)
+class Profile:
+    record: Record
+
+    @property
+    def purchases(self) -> Sequence[Entry]:
+        """When, and the folded item; oldest first."""
+        entries: Sequence[Entry] = self.record.get(PURCHASES, ())
+        return entries
+
+    def of_model(self, tag: str) -> str | None:
+        return self.record.get(MODEL + tag) or None
+
+    def outside(self, group: str) -> dict[str, Any]:
+        """The `traits` or `audiences` that other systems have reported, by name."""
+        prefix = f"{group}."
+        return {
+            name.removeprefix(prefix): orjson.loads(entries[-1][1])
+            for name, entries in self.record.items()
+            if name.startswith(prefix)
+        }
+
+
+def profile_key(customer_id: str) -> str:
+    return f"penchant:profile:{customer_id}"
+
+
+class Profiles:
+    def __init__(self, store: HotStore, database: Database) -> None:
+        self._store, self._database = store, database
+        self._misses: Batcher[tuple[str, Sources], Change] = Batcher("The database", self._read_misses)
+
+    def ask(self, customer_id: str) -> asyncio.Future[Reply]:
+        return self._store.read(profile_key(customer_id))
+
+    async def complete(
+        self, customer_id: str, packed: bytes | None, sources: Sources, deadline: float, *, keep: bool = True
+    ) -> tuple[Profile, bool]:
+        """The profile from what `ask` gave and, if that lacks anything, the database; and whether it is whole."""
+        record = unpack(packed)
+        if COMPLETE in record and all(MODEL + tag in record for tag in sources):
+            return Profile(record), True
+        change = await self._misses.submit((customer_id, sources), deadline)
+        if isinstance(change, Unavailable):
+            return Profile(record), False
+        if keep:
+            self._store.merge(profile_key(customer_id), _replacing_old_versions(change, record), HOLD)
+        return Profile(apply(record, change)), True
+
+    def add_purchase(self, customer_id: str, at: datetime, items: Iterable[Mapping[str, Any]]) -> asyncio.Future[Reply]:
+        change = Change(keep={PURCHASES: (RECENT_PURCHASES, _bought(at, items))})
+        return self._store.merge(profile_key(customer_id), change, HOLD)
+
+    async def publish(self, customer_ids: Sequence[str], sources: Sources) -> None:
+        """Brings these customers' profiles up to date with the database."""
+        asked = [self.ask(customer_id) for customer_id in customer_ids]
+        changes = await in_thread(self._read, customer_ids, sources)
+        writes = [
+            self._store.merge(
+                profile_key(customer_id), _replacing_old_versions(changes[customer_id], unpack(old)), HOLD
+            )
+            for customer_id, old in zip(customer_ids, await answered(asked), strict=True)
+        ]
+        await answered(writes)
+
+    async def close(self) -> None:
+        await self._misses.close(0)
+
+    async def _read_misses(self, misses: list[tuple[str, Sources]]) -> list[Change]:
+        sources = {tag: source for _, wanted in misses for tag, source in wanted.items()}
+        changes = await in_thread(self._read, list({customer_id for customer_id, _ in misses}), sources)
+        return [changes[customer_id] for customer_id, _ in misses]
+
+    def _read(self, customer_ids: Sequence[str], sources: Sources) -> dict[str, Change]:
+        put: dict[str, dict[str, object]] = {customer_id: {COMPLETE: True} for customer_id in customer_ids}
+        keep: dict[str, dict[str, tuple[int, list[Entry]]]] = {customer_id: {} for customer_id in customer_ids}
+        with self._database.read() as connection:
+            for tag, (column, version_id) in sources.items():
+                values = stored.model_values(connection, column, version_id, customer_ids)
+                for customer_id, fields in put.items():
+                    fields[MODEL + tag] = values.get(customer_id) or ""
+            for customer_id, at, items in stored.purchases(connection, customer_ids, RECENT_PURCHASES):
+                keep[customer_id].setdefault(PURCHASES, (RECENT_PURCHASES, []))[1].extend(_bought(at, items))
+            for customer_id, name, value, at in stored.traits(connection, customer_ids):
+                keep[customer_id][fold(name)] = (1, [(at.timestamp(), value)])
+        return {customer_id: Change(put=put[customer_id], keep=keep[customer_id]) for customer_id in customer_ids}
+
+
+def _bought(at: datetime, items: Iterable[Mapping[str, Any]]) -> list[Entry]:
+    return [(at.timestamp(), fold(line["item"])) for line in items if line["quantity"] > 0]
+
+
+def _replacing_old_versions(change: Change, record: Record) -> Change:
+    return change._replace(drop=[name for name in record if name.startswith(MODEL)])

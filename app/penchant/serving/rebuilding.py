@@ -1,0 +1,86 @@
+"""Fills the hot store from the database: when a version goes live, and when the store comes back empty.
+
+A mark in the store says what has been done, so losing the data loses the mark, and one worker does it again.
+Requests do not wait for any of this: a profile that is not there yet is read from the database.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+from penchant.serving import profiles
+from penchant.serving.caps import count_offers, counts_key, window_seconds
+from penchant.serving.decision_ids import first_id_at
+from penchant.serving.engine import Engine
+from penchant.storage import journal
+from penchant.storage.batching import in_thread
+from penchant.storage.hot.records import pack
+from penchant.storage.hot.store import answered
+from penchant.storage.profiles import customers_after
+
+PAGE = 200
+PAUSE_SECONDS = 0.005
+LEASE_SECONDS = 15
+MARK_SECONDS = profiles.HOLD.seconds - 86_400
+"""The work is done again a day before its records would expire."""
+
+Result = TypeVar("Result")
+
+
+async def publish_profiles(engine: Engine) -> None:
+    """Not in a store of the server's own memory, where the database is always at hand."""
+    if engine.hot.shared and engine.watcher.snapshot and (sources := engine.snapshot.profile_sources):
+        await _once(engine, "profiles", pack(sorted(sources)), _publish(engine, sources))
+
+
+async def rebuild_offer_counts(engine: Engine) -> None:
+    if engine.watcher.snapshot and (capped := [name for name, live in engine.snapshot.placements.items() if live.caps]):
+        await _once(engine, "offer-counts", pack(capped), _replay(engine, capped))
+
+
+async def _once(engine: Engine, name: str, mark: bytes, steps: AsyncIterator[None]) -> None:
+    store, done, lease = engine.hot, f"penchant:done:{name}", f"penchant:turn:{name}"
+    if await store.get(done) == mark or not await store.put(lease, b"", LEASE_SECONDS, if_absent=True):
+        return
+    async for _ in steps:
+        await asyncio.sleep(PAUSE_SECONDS)
+        if not await store.touch(lease, LEASE_SECONDS):
+            return  # the store has been emptied again
+    await store.put(done, mark, MARK_SECONDS)
+    await store.delete([lease])
+
+
+async def _publish(engine: Engine, sources: profiles.Sources) -> AsyncIterator[None]:
+    for column, version_id in sources.values():
+        last = ""
+        while engine.snapshot.profile_sources == sources and (
+            page := await _read(engine, customers_after, column, version_id, last, PAGE)
+        ):
+            await engine.profiles.publish(page, sources)
+            last = page[-1]
+            yield
+
+
+async def _replay(engine: Engine, placements: list[str]) -> AsyncIterator[None]:
+    snapshot = engine.snapshot
+    for name in placements:
+        caps, until = snapshot.placements[name].caps, datetime.now(UTC)
+        last = first_id_at((until - timedelta(seconds=window_seconds(caps))).timestamp())
+        while page := await _read(engine, journal.offers_between, name, last, first_id_at(until.timestamp() + 1), PAGE):
+            counted = []
+            for row in (row for row in page if row.offers):
+                key = counts_key(name, row.session_id, row.visitor_id, row.customer_id)
+                items = [offer["item"] for offer in row.offers]
+                counted.append(count_offers(engine.hot, key, caps, items, row.at.timestamp(), {}))
+            await answered(counted)
+            last = page[-1].id
+            yield
+
+
+async def _read(engine: Engine, query: Callable[..., Result], *arguments: Any) -> Result:
+    def run() -> Result:
+        with engine.database.read() as connection:
+            return query(connection, *arguments)
+
+    return await in_thread(run)

@@ -1,0 +1,110 @@
+"""Everything that a decision is made from, apart from the visitor. It is immutable, and swapped whole."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from penchant.domain.experiments import Experiment
+from penchant.domain.keys import StoredKey
+from penchant.domain.kinds import KINDS, ProfileColumn
+from penchant.domain.placements import Audience, FrequencyCap, OfferRules, Placement
+from penchant.domain.versions import Version
+from penchant.serving.scoring import Propensities
+from penchant_models.audiences.matcher import Matcher
+from penchant_models.audiences.rule import Rule
+from penchant_models.config import Strict
+from penchant_models.offers import OfferSource
+from penchant_models.values import fold
+
+BEST_KINDS_FIRST = ("recommender", "baskets", "similar", "propensity", "clv")
+
+
+class Configuration(Strict):
+    """The site at one revision, as it is read from the database and copied to Redis."""
+
+    revision: int
+    versions: tuple[Version, ...] = ()
+    audiences: tuple[Audience, ...] = ()
+    placements: tuple[Placement, ...] = ()
+    experiments: tuple[Experiment, ...] = ()
+    keys: tuple[StoredKey, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class LiveModel:
+    version: Version
+    tag: str
+    scorer: object
+
+
+@dataclass(frozen=True, slots=True)
+class LivePlacement:
+    placement: Placement
+    experiments: tuple[Experiment, ...]
+    caps: tuple[FrequencyCap, ...]
+    """Those of its experiences and of its experiments' arms. If there is one, all its offers are counted."""
+
+
+def tag_of(version: Version) -> str:
+    """Names a version in Redis. The id alone would be met again after the database is replaced."""
+    return f"{version.id}-{version.trained_at.timestamp():.0f}"
+
+
+class Snapshot:
+    def __init__(self, configuration: Configuration, models: Iterable[LiveModel]) -> None:
+        self.configuration = configuration
+        self.models = {model.version.name: model for model in sorted(models, key=_best_first)}
+        self.versions = {name: model.version.version for name, model in self.models.items()}
+        self.keys = {digest: key for key in configuration.keys for digest in (key.previous_hash, key.hash) if digest}
+        self.origins = frozenset(origin for key in configuration.keys for origin in key.origin)
+        self.placements = {one.name: _live(one, configuration.experiments) for one in configuration.placements}
+
+        self.propensities = Propensities(
+            (name, model.version.version, model.scorer) for name, model in self._of_kind("propensity").items()
+        )
+        self.offer_sources: dict[str, tuple[str, OfferSource]] = {
+            name: (model.tag, model.scorer)
+            for name, model in self.models.items()
+            if isinstance(model.scorer, OfferSource)
+        }
+        self.value_bin_tags = {name: model.tag for name, model in self._of_kind("clv").items()}
+        self.profile_sources: dict[str, tuple[ProfileColumn, int]] = {
+            model.tag: (column, model.version.id)
+            for model in self.models.values()
+            if (column := KINDS[model.version.kind].profile)
+        }
+
+        self.rules = {audience.name: _with_folded_names(audience.rule) for audience in configuration.audiences}
+        self.matcher = Matcher(self.rules)
+        self.private_audiences = frozenset(
+            name for name, rule in self.rules.items() if any(fact.startswith("customer.") for fact in rule.features)
+        )
+        self.tested = frozenset(
+            [name for rule in self.rules.values() for name in rule.features]
+            + [fold(experiment.covariate) for experiment in configuration.experiments if experiment.covariate]
+        )
+        """The features and facts that some rule or experiment reads."""
+        self.tested_groups = frozenset(name.partition(".")[0] for name in self.tested)
+        self.known_features = self.tested.union(
+            *(getattr(model.scorer, "inputs", ()) for model in self.models.values())
+        )
+
+    def _of_kind(self, kind: str) -> Mapping[str, LiveModel]:
+        return {name: model for name, model in self.models.items() if model.version.kind == kind}
+
+
+def _best_first(model: LiveModel) -> tuple[int, str]:
+    return BEST_KINDS_FIRST.index(model.version.kind), model.version.name
+
+
+def _live(placement: Placement, experiments: Iterable[Experiment]) -> LivePlacement:
+    own = tuple(experiment for experiment in experiments if experiment.placement == placement.name)
+    rules: list[OfferRules | None] = [experience.offers for experience in placement.experiences]
+    rules += [arm.offers for experiment in own for arm in experiment.arms]
+    return LivePlacement(placement, own, tuple(offers.cap for offers in rules if offers and offers.cap))
+
+
+def _with_folded_names(rule: Rule) -> Rule:
+    """Sessions hold features under folded names, so that `Route` and `route` are one."""
+    return Rule.of(
+        *([test.model_copy(update={"feature": fold(test.feature)}) for test in clause.all] for clause in rule.any)
+    )

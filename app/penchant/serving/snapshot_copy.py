@@ -1,0 +1,90 @@
+"""The copy of the snapshot in Redis, from which a new replica starts while the database is down."""
+
+import io
+from itertools import islice
+from time import monotonic
+
+import msgpack
+
+from penchant.domain.kinds import KINDS
+from penchant.domain.versions import Version
+from penchant.serving.catalogue import Catalogue, Listing, listings_of
+from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
+from penchant.storage import models
+from penchant.storage.batching import in_thread
+from penchant.storage.database import Database
+from penchant.storage.hot.records import pack
+from penchant.storage.hot.store import HotStore
+from penchant_models.saved import Saved
+
+CONFIGURATION = "penchant:snapshot:configuration"
+CATALOGUE = "penchant:snapshot:catalogue"
+SITE_MARK, CATALOGUE_MARK = f"{CONFIGURATION}:revision", f"{CATALOGUE}:revision"
+LIFE_SECONDS = 7 * 86_400
+ITEMS_PER_PIECE = 2000
+REST_PER_SECOND_OF_WORK = 100
+"""Stock may change all the time, so a large catalogue is copied only so often that it takes 1% of the time."""
+
+
+class SnapshotCopy:
+    def __init__(self, store: HotStore, database: Database) -> None:
+        self._store, self._database = store, database
+        self._scorer_keys: set[str] = set()
+        self._rested_at = 0.0
+
+    async def keep(self, snapshot: Snapshot, catalogue: Catalogue) -> None:
+        """Renews the copy, and writes whatever is missing or out of date."""
+        scorers = {_scorer_key(model.version): model.version for model in snapshot.models.values() if model.scorer}
+        for key, version in scorers.items():
+            if not await self._store.touch(key, LIFE_SECONDS):
+                await self._store.put(key, await in_thread(self._read_scorer, version), LIFE_SECONDS)
+        if monotonic() >= self._rested_at or not await self._store.touch(CATALOGUE, LIFE_SECONDS):
+            await self._keep_catalogue(catalogue)
+        mark = pack((snapshot.configuration.revision, list(scorers)))
+        if not await self._is_current(CONFIGURATION, SITE_MARK, mark):
+            await self._write(
+                CONFIGURATION, snapshot.configuration.model_dump_json(by_alias=True).encode(), SITE_MARK, mark
+            )
+        await self._store.delete(list(self._scorer_keys - scorers.keys()))
+        self._scorer_keys = set(scorers)
+
+    async def load(self) -> tuple[Snapshot, Catalogue] | None:
+        """None unless all of it is there."""
+        document, items = await self._store.get(CONFIGURATION), await self._store.get(CATALOGUE)
+        if document is None or items is None:
+            return None
+        configuration, live = Configuration.model_validate_json(document), []
+        for version in configuration.versions:
+            kind, blob = KINDS[version.kind], await self._store.get(_scorer_key(version))
+            if kind.scorer and not blob:
+                return None
+            live.append(LiveModel(version, tag_of(version), blob and kind.load_scorer(Saved.from_bytes(blob))))
+        rows = (row for piece in msgpack.Unpacker(io.BytesIO(items)) for row in piece)
+        return Snapshot(configuration, live), Catalogue(listings=listings_of(rows))
+
+    async def _keep_catalogue(self, catalogue: Catalogue) -> None:
+        started, mark = monotonic(), pack(catalogue.revisions)
+        if not await self._is_current(CATALOGUE, CATALOGUE_MARK, mark):
+            await self._write(CATALOGUE, await in_thread(_packed, catalogue.listings.copy()), CATALOGUE_MARK, mark)
+            self._rested_at = started + (monotonic() - started) * REST_PER_SECOND_OF_WORK
+
+    async def _is_current(self, key: str, mark_key: str, mark: bytes) -> bool:
+        return await self._store.touch(key, LIFE_SECONDS) and await self._store.get(mark_key) == mark
+
+    async def _write(self, key: str, blob: bytes, mark_key: str, mark: bytes) -> None:
+        await self._store.put(key, blob, LIFE_SECONDS)
+        await self._store.put(mark_key, mark, LIFE_SECONDS)
+
+    def _read_scorer(self, version: Version) -> bytes:
+        with self._database.read() as connection:
+            return models.read_part(connection, version, "scorer") or b""
+
+
+def _scorer_key(version: Version) -> str:
+    return f"penchant:snapshot:scorer:{tag_of(version)}"
+
+
+def _packed(listings: dict[str, Listing]) -> bytes:
+    """In pieces, between which requests get their turn at the interpreter."""
+    rows = ((item, *listing) for item, listing in listings.items())
+    return b"".join(pack(piece) for piece in iter(lambda: list(islice(rows, ITEMS_PER_PIECE)), []))

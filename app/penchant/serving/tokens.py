@@ -1,0 +1,37 @@
+"""Customer tokens: how a shop's back end tells Penchant, through the browser, who is signed in."""
+
+import time
+from functools import lru_cache
+
+from penchant.domain.decisions import MAX_ID
+from penchant.domain.errors import Unauthorized
+
+CLOCK_SKEW_SECONDS = 60
+
+
+def customer_in(token: str, secret: str) -> str:
+    """The `sub` of an HS256 JSON Web Token that has an `exp`, and has not reached it."""
+    customer_id, expiry = _claims(token, secret)
+    if expiry + CLOCK_SKEW_SECONDS < time.time():
+        raise _refusal("it has expired")
+    return customer_id
+
+
+@lru_cache(10_000)  # checking a token costs a quarter of a decision, and it comes back with every page of a visit
+def _claims(token: str, secret: str) -> tuple[str, int]:
+    import jwt
+
+    if not secret:
+        raise _refusal("this key has no token secret")
+    try:
+        claims = jwt.decode(token, secret, ["HS256"], {"require": ["sub", "exp"]}, leeway=CLOCK_SKEW_SECONDS)
+    except jwt.PyJWTError as error:
+        raise _refusal(str(error).lower()) from None
+    customer_id = claims["sub"].strip()
+    if not 0 < len(customer_id) <= MAX_ID or not customer_id.isprintable():
+        raise _refusal(f"its sub must be a customer id of 1 to {MAX_ID} characters")
+    return customer_id, int(claims["exp"])
+
+
+def _refusal(reason: str) -> Unauthorized:
+    return Unauthorized(f"The customer token is refused: {reason}.", "customer_token")

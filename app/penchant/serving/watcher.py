@@ -1,0 +1,116 @@
+"""Follows the database's revision counters, and swaps in a new snapshot or catalogue when one has moved."""
+
+import logging
+from time import monotonic
+from zipfile import BadZipFile
+
+from sqlalchemy import Connection
+
+from penchant.domain.errors import Conflict, Unavailable
+from penchant.domain.kinds import KINDS
+from penchant.domain.versions import Version
+from penchant.serving import metrics
+from penchant.serving.catalogue import Catalogue, listings_of
+from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
+from penchant.storage import catalogue, experiments, models, revisions, site
+from penchant.storage.batching import Batcher, in_thread
+from penchant.storage.database import Database
+
+log = logging.getLogger(__name__)
+
+
+class Watcher:
+    """The site and the catalogue are followed apart, so that a large model's loading never delays a stock change."""
+
+    def __init__(self, database: Database, patience_seconds: float) -> None:
+        self._database, self._patience_seconds = database, patience_seconds
+        self._site: Batcher[None, None] = Batcher("The database", self._refresh_site)
+        self._stock: Batcher[None, None] = Batcher("The database", self._refresh_catalogue)
+        self.snapshot: Snapshot | None = None
+        self.catalogue = Catalogue()
+        self.confirmed_at = -float("inf")
+        """When the database last showed the catalogue to be current, on the clock of `time.monotonic`."""
+
+    async def follow_site(self) -> None:
+        await self._wait_for(self._site)
+
+    async def follow_catalogue(self) -> None:
+        await self._wait_for(self._stock)
+
+    async def catch_up(self) -> None:
+        """Looks now, and waits briefly for what is found. Callers who come together share one look."""
+        deadline = monotonic() + self._patience_seconds
+        for looked in [self._site.submit(None, deadline), self._stock.submit(None, deadline)]:
+            await looked
+
+    async def close(self) -> None:
+        await self._site.close(0)
+        await self._stock.close(0)
+
+    def adopt(self, snapshot: Snapshot) -> None:
+        for name in {*(self.snapshot.versions if self.snapshot else ()), *snapshot.versions}:
+            metrics.LIVE_VERSION.labels(name).set(snapshot.versions.get(name, 0))
+        self.snapshot = snapshot
+        log.info("Serving revision %d.", snapshot.configuration.revision, extra={"versions": snapshot.versions})
+
+    async def _wait_for(self, batcher: Batcher[None, None]) -> None:
+        outcome = await batcher.submit(None, monotonic() + self._patience_seconds, patient=True)
+        if isinstance(outcome, Unavailable) and not batcher.stalled:
+            raise Unavailable(str(outcome))
+
+    async def _refresh_site(self, callers: list[None]) -> list[None]:
+        if snapshot := await in_thread(self.read_snapshot):
+            self.adopt(snapshot)
+        return callers
+
+    async def _refresh_catalogue(self, callers: list[None]) -> list[None]:
+        news, whole = await in_thread(self.read_catalogue)
+        if whole:
+            self.catalogue = news
+        else:
+            self.catalogue.listings.update(news.listings)
+            self.catalogue.revisions = news.revisions
+        self.confirmed_at = monotonic()
+        return callers
+
+    def read_snapshot(self) -> Snapshot | None:
+        """None if nothing has changed."""
+        with self._database.read() as connection:
+            revision = revisions.current(connection)["site"]
+            if self.snapshot and self.snapshot.configuration.revision == revision:
+                return None
+            live = [model for version in models.live_versions(connection) if (model := self._load(connection, version))]
+            configuration = Configuration(
+                revision=revision,
+                versions=tuple(model.version for model in live),
+                audiences=tuple(site.audiences.all(connection).values()),
+                placements=tuple(site.placements.all(connection).values()),
+                experiments=tuple(experiments.live(connection)),
+                keys=tuple(site.keys.all(connection).values()),
+            )
+        return Snapshot(configuration, live)
+
+    def read_catalogue(self) -> tuple[Catalogue, bool]:
+        """The items that have changed, and whether they are the whole catalogue."""
+        held, held_stock = self.catalogue.revisions
+        with self._database.read() as connection:
+            current = revisions.current(connection)
+            latest = current["catalogue"], current["stock"]
+            if latest == (held, held_stock):
+                return Catalogue(latest), False
+            whole = latest[0] != held or latest[1] < held_stock
+            return Catalogue(
+                latest, listings_of(catalogue.changed_since(connection, 0 if whole else held_stock))
+            ), whole
+
+    def _load(self, connection: Connection, version: Version) -> LiveModel | None:
+        """A version that will not load leaves the one before it in place, and holds up no other change."""
+        held = self.snapshot.models.get(version.name) if self.snapshot else None
+        if held and held.tag == tag_of(version):
+            return held
+        try:
+            saved = models.read_scorer(connection, version)
+            return LiveModel(version, tag_of(version), saved and KINDS[version.kind].load_scorer(saved))
+        except (ValueError, KeyError, BadZipFile, Conflict):
+            log.exception("Version %d of %s cannot be loaded.", version.version, version.name)
+            return held

@@ -1,0 +1,123 @@
+"""The hot store that workers and hosts share: one Redis server, or a Redis Cluster."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from importlib.resources import files
+from time import monotonic
+from typing import Any, TypeAlias
+
+from redis.asyncio import Redis, RedisCluster
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+
+from penchant.domain.errors import Unavailable
+from penchant.storage.batching import Batcher
+from penchant.storage.hot.records import pack
+from penchant.storage.hot.store import Change, Hold, Reply, answered
+
+MERGE = files(__package__).joinpath("merge.lua").read_bytes()
+MERGE_SHA = hashlib.sha1(MERGE, usedforsecurity=False).hexdigest().encode()
+GIVE_UP_SECONDS = 3
+"""When a silent connection is dropped for a new one. Requests have stopped waiting for it long before."""
+FAILURES = (RedisError, RedisClusterException, OSError)
+
+Command: TypeAlias = tuple[str | bytes | int, ...]
+
+
+class RedisStore:
+    """Sends the commands of concurrent requests as one pipeline for each node, so a lost node holds up no other."""
+
+    shared = True
+
+    def __init__(self, url: str, patience_seconds: float) -> None:
+        self._url = url
+        self._patience_seconds = patience_seconds
+        self._client: Redis | RedisCluster | None = None
+        self._cluster: RedisCluster | None = None
+        self._connecting = asyncio.Lock()
+        self._lanes: dict[str, Batcher[Command, Reply]] = {}
+        self._answered = True
+
+    @property
+    def up(self) -> bool:
+        return self._answered and not any(lane.stalled for lane in self._lanes.values())
+
+    def read(self, key: str) -> asyncio.Future[Reply]:
+        return self._send(key, ("GET", key))
+
+    def merge(self, key: str, change: Change, hold: Hold, spare: str = "") -> asyncio.Future[Reply]:
+        keys = (2, key, spare) if spare else (1, key)
+        return self._send(key, ("EVALSHA", MERGE_SHA, *keys, pack((change, *hold))))
+
+    async def put(self, key: str, blob: bytes, seconds: int, *, if_absent: bool = False) -> bool:
+        async with self._connected() as client:
+            return bool(await client.set(key, blob, ex=seconds, nx=if_absent))
+
+    async def get(self, key: str) -> bytes | None:
+        async with self._connected() as client:
+            blob: bytes | None = await client.execute_command("GET", key)
+            return blob
+
+    async def touch(self, key: str, seconds: int) -> bool:
+        async with self._connected() as client:
+            return bool(await client.expire(key, seconds))
+
+    async def delete(self, keys: Sequence[str]) -> None:
+        await answered([self._send(key, ("DEL", key)) for key in keys])
+
+    async def close(self) -> None:
+        await asyncio.gather(*(lane.close(self._patience_seconds) for lane in self._lanes.values()))
+        if self._client is not None:
+            await self._client.aclose()
+
+    def _send(self, key: str, command: Command) -> asyncio.Future[Reply]:
+        node = ""
+        if self._cluster is not None:
+            with suppress(*FAILURES):
+                node = self._cluster.nodes_manager.get_node_from_slot(self._cluster.keyslot(key)).name
+        if node not in self._lanes:
+            self._lanes[node] = Batcher("Redis", self._run)
+        return self._lanes[node].submit(command, monotonic() + self._patience_seconds)
+
+    async def _run(self, commands: list[Command]) -> list[Reply]:
+        async with self._connected() as client:
+            replies = await _pipeline(client, commands)
+            # A server that has just started does not know the script; sending it whole teaches it.
+            if unknown := [place for place, reply in enumerate(replies) if isinstance(reply, NoScriptError)]:
+                again = await _pipeline(client, [("EVAL", MERGE, *commands[place][2:]) for place in unknown])
+                for place, reply in zip(unknown, again, strict=True):
+                    replies[place] = reply
+        return [Unavailable(f"Redis refused: {reply}") if isinstance(reply, Exception) else reply for reply in replies]
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[Redis | RedisCluster]:
+        try:
+            async with asyncio.timeout(max(GIVE_UP_SECONDS, self._patience_seconds)):
+                yield self._client if self._client is not None else await self._connect()
+        except FAILURES as error:
+            self._answered = False
+            raise Unavailable(f"Redis cannot be reached: {error or 'no answer'}") from error
+        self._answered = True
+
+    async def _connect(self) -> Redis | RedisCluster:
+        # A merge that may have been applied must not be sent twice, so nothing is retried.
+        options: dict[str, Any] = {"retry": Retry(NoBackoff(), 0), "socket_timeout": None, "protocol": 2}
+        async with self._connecting:
+            if self._client is None:
+                async with Redis.from_url(self._url, **options) as node:
+                    clustered = (await node.info("cluster")).get("cluster_enabled")
+                if clustered:
+                    self._cluster = RedisCluster.from_url(self._url, require_full_coverage=False, **options)
+                self._client = self._cluster if clustered else Redis.from_url(self._url, **options)
+        assert self._client is not None
+        return self._client
+
+
+async def _pipeline(client: Redis | RedisCluster, commands: Sequence[Command]) -> list[Any]:
+    pipeline = client.pipeline(transaction=False)
+    for command in commands:
+        pipeline.execute_command(*command)
+    return await pipeline.execute(raise_on_error=False)

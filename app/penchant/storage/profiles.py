@@ -1,0 +1,77 @@
+"""What the record knows of customers: the values that models stored, their purchases, and their traits."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import orjson
+from sqlalchemy import Column, Connection, Table, TableClause, Text, column, func, select, table
+
+from penchant.domain.kinds import ProfileColumn
+from penchant.storage.journal import events
+from penchant.storage.metadata import Moment, metadata, upsert
+from penchant_models.values import Value
+
+customer_traits = Table(
+    "customer_traits",
+    metadata,
+    Column("customer_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Column("at", Moment, nullable=False),
+)
+"""What other systems say of a customer. `name` is `traits.NAME` or `audiences.NAME`, and `value` is JSON."""
+
+
+def model_values(
+    connection: Connection, source: ProfileColumn, version_id: int, customer_ids: Sequence[str]
+) -> dict[str, str]:
+    rows = _table(source)
+    query = select(rows.c.customer_id, rows.c[source.column]).where(
+        rows.c.version_id == version_id, rows.c.customer_id.in_(customer_ids)
+    )
+    return dict(connection.execute(query).all())
+
+
+def customers_after(
+    connection: Connection, source: ProfileColumn, version_id: int, after: str, limit: int
+) -> list[str]:
+    """A page of the customers whom a version knows."""
+    rows = _table(source)
+    query = select(rows.c.customer_id).where(rows.c.version_id == version_id, rows.c.customer_id > after)
+    return list(connection.scalars(query.order_by(rows.c.customer_id).limit(limit)))
+
+
+def purchases(
+    connection: Connection, customer_ids: Sequence[str], limit: int
+) -> Iterable[tuple[str, datetime, list[dict[str, Any]]]]:
+    """The customer, time and items of each customer's latest `limit` purchase events."""
+    age = func.row_number().over(partition_by=events.c.customer_id, order_by=events.c.at.desc()).label("age")
+    # Hidden in an expression, the type cannot tempt a planner that has no statistics away from the customer's index.
+    theirs = events.c.customer_id.in_(customer_ids) & (events.c.type + "" == "purchase")
+    ranked = select(events.c["customer_id", "at", "items"], age).where(theirs).subquery()
+    return connection.execute(select(ranked.c["customer_id", "at", "items"]).where(ranked.c.age <= limit)).all()
+
+
+def traits(connection: Connection, customer_ids: Sequence[str]) -> Iterator[tuple[str, str, str, datetime]]:
+    yield from connection.execute(select(customer_traits).where(customer_traits.c.customer_id.in_(customer_ids)))
+
+
+def set_traits(connection: Connection, customer_id: str, values: Mapping[str, Value], at: datetime) -> None:
+    """Keeps the later of two values, so late and repeated deliveries do no harm."""
+    statement = upsert(connection, customer_traits)
+    statement = statement.on_conflict_do_update(
+        index_elements=["customer_id", "name"],
+        set_={"value": statement.excluded.value, "at": statement.excluded.at},
+        where=customer_traits.c.at < statement.excluded.at,
+    )
+    rows = [
+        {"customer_id": customer_id, "name": name, "value": orjson.dumps(value).decode(), "at": at}
+        for name, value in sorted(values.items())
+    ]
+    if rows:
+        connection.execute(statement, rows)
+
+
+def _table(source: ProfileColumn) -> TableClause:
+    return table(source.table, column("version_id"), column("customer_id"), column(source.column))
