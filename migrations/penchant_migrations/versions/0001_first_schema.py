@@ -32,6 +32,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("customer_id", "name", name="pk_customer_traits"),
     )
     op.create_table(
+        "customer_values",
+        sa.Column("version_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("first_purchase", sa.Date()),
+        sa.Column("frequency", sa.Integer(), nullable=False),
+        sa.Column("recency_days", sa.Integer(), nullable=False),
+        sa.Column("age_days", sa.Integer(), nullable=False),
+        sa.Column("total_spend", sa.Double(), nullable=False),
+        sa.Column("repeat_spend", sa.Double(), nullable=False),
+        sa.Column("p_alive", sa.Double(), nullable=False),
+        sa.Column("expected_purchases", sa.Double(), nullable=False),
+        sa.Column("expected_spend", sa.Double(), nullable=False),
+        sa.Column("clv", sa.Double(), nullable=False),
+        sa.Column("value_bin", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("version_id", "customer_id", name="pk_customer_values"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "decisions",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
