@@ -2,6 +2,7 @@
 
 from penchant.storage import (
     audit,
+    baskets,
     catalogue,
     experiments,
     exposures,
@@ -17,6 +18,7 @@ from penchant.storage.metadata import metadata
 
 __all__ = [
     "audit",
+    "baskets",
     "catalogue",
     "experiments",
     "exposures",

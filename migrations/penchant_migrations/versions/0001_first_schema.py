@@ -9,6 +9,25 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "association_rules",
+        sa.Column("version_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("rule", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("antecedent", sa.Text(), nullable=False),
+        sa.Column("consequent", sa.Text(), nullable=False),
+        sa.Column("count", sa.Integer(), nullable=False),
+        sa.Column("support", sa.Double(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=False),
+        sa.Column("lift", sa.Double(), nullable=False),
+        sa.Column("leverage", sa.Double(), nullable=False),
+        sa.Column("conviction", sa.Double()),
+        sa.Column("coverage", sa.Double(), nullable=False),
+        sa.Column("p_value", sa.Double(), nullable=False),
+        sa.Column("adjusted_p_value", sa.Double(), nullable=False),
+        sa.Column("significant", sa.Boolean(), nullable=False),
+        sa.Column("redundant", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("version_id", "rule", name="pk_association_rules"),
+    )
+    op.create_table(
         "audiences",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
