@@ -7,11 +7,9 @@ from typing import Self, TypeAlias
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from penchant_models.errors import BadInput
-from penchant_models.items import Codes, Floats
 from penchant_models.values import fold
 
 Counts: TypeAlias = NDArray[np.int64]
@@ -23,7 +21,7 @@ class Baskets:
     """Basket `b` holds the items `codes[starts[b]:starts[b + 1]]`, each once. A code is a row of `items`."""
 
     starts: Counts
-    codes: Codes
+    codes: NDArray[np.int32]
     items: pl.DataFrame
     """`id` (folded), `item` (as shown), `name`, `category`, and `feature`, which only a virtual item has."""
     facts: pl.DataFrame
@@ -32,8 +30,13 @@ class Baskets:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def customers(self) -> pl.Series:
+        """Whose each basket is. Where the data names no customers, a basket stands for one."""
+        return self.facts["customer" if "customer" in self.facts else "basket"]
+
     @cached_property
-    def owners(self) -> Codes:
+    def owners(self) -> NDArray[np.int32]:
         """The basket that each entry of `codes` is in."""
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
 
@@ -52,7 +55,7 @@ class Baskets:
         return self.holding(~self.virtual) if self.virtual.any() else np.diff(self.starts)
 
     @cached_property
-    def ages_days(self) -> Floats | None:
+    def ages_days(self) -> NDArray[np.float64] | None:
         """Days before the latest basket. One without a date is taken to be as old as the oldest."""
         if "date" not in self.facts.columns or self.facts["date"].is_null().all():
             return None
@@ -72,6 +75,8 @@ class Baskets:
 
     def to_frame(self) -> pl.DataFrame:
         """`facts`, with each basket's `codes` as a list."""
+        import pyarrow as pa
+
         return self.facts.with_columns(codes=pl.Series(pa.LargeListArray.from_arrays(self.starts, self.codes)))
 
     @classmethod
@@ -98,3 +103,8 @@ def find_items(items: pl.DataFrame, wanted: Iterable[str], field: str | None = N
             raise BadInput(f"No item has the id, name or category {text!r}.", field)
         found |= meant.to_numpy()
     return found
+
+
+def names_of(items: pl.DataFrame, shown: list[str]) -> dict[str, str]:
+    """The names of those of the items shown that have one."""
+    return dict(items.filter(pl.col("item").is_in(shown)).select("item", "name").drop_nulls().iter_rows())

@@ -1,37 +1,40 @@
 """What the columns mean, and which rules are wanted."""
 
 import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from penchant_models.config import Strict
 
+Column = Annotated[str | None, Field(title="COL")]
+ItemNames = Annotated[tuple[str, ...], Field(title="ITEM")]
+
 
 class BasketsConfig(Strict):
     layout: Literal["orders", "lines", "matrix"] = "orders"
     """orders: a row per order line. lines: a basket per line. matrix: a row per basket and a 0/1 column per item."""
-    order: str | None = None
+    order: Column = None
     """The column that says which basket a row is in: an order, or a customer or visit to take its whole history."""
-    item: str | None = None
+    item: Column = None
     """The column of item ids."""
-    quantity: str | None = None
+    quantity: Column = None
     """The column of quantities. A line with zero or less is a return, not a purchase."""
-    customer: str | None = None
+    customer: Column = None
     """The column of customer ids, for questions about who bought what."""
-    date: str | None = None
+    date: Column = None
     """The column of dates, for recent best-sellers and a check on the latest baskets."""
     since: datetime.date | None = None
     """The first day to use."""
     until: datetime.date | None = None
     """The last day to use."""
-    item_name: str | None = None
+    item_name: Column = None
     """The column of item names."""
-    item_category: str | None = None
+    item_category: Column = None
     """The column of item categories."""
-    ignore: tuple[str, ...] = ()
+    ignore: ItemNames = ()
     """An item to leave out, such as postage, by id, name or category. * stands for any text."""
-    condition: tuple[str, ...] = ()
+    condition: tuple[str, ...] = Field(default=(), title="COL")
     """A column whose value can be a condition of a rule; or month, weekday or hour, taken from the date."""
 
     min_support: float | None = Field(default=None, gt=0, le=1)
@@ -46,13 +49,13 @@ class BasketsConfig(Strict):
     """The most items in an itemset or rule. No limit if a support is given."""
     max_consequents: int = Field(default=1, ge=1)
     """The most items on a rule's right side."""
-    require_left: tuple[str, ...] = ()
+    require_left: ItemNames = ()
     """Keep only rules with one of these items on the left."""
-    require_right: tuple[str, ...] = ()
+    require_right: ItemNames = ()
     """Keep only rules with one of these items on the right."""
-    bar_left: tuple[str, ...] = ()
+    bar_left: ItemNames = ()
     """An item that may not be on the left."""
-    bar_right: tuple[str, ...] = ()
+    bar_right: ItemNames = ()
     """An item that may not be on the right."""
 
     significance_test: Literal["fisher", "chi-square"] = "fisher"
@@ -62,7 +65,7 @@ class BasketsConfig(Strict):
     alpha: float = Field(default=0.05, gt=0, le=1)
     """A rule is significant if its corrected p-value is at most this."""
 
-    weight: str | None = None
+    weight: Column = None
     """The column of basket weights."""
     half_life_days: float | None = Field(default=None, gt=0)
     """Weigh baskets by recency: one this many days older counts half."""

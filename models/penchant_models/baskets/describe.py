@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
-from penchant_models.baskets.baskets import Baskets
+from penchant_models.baskets.baskets import Baskets, names_of
+from penchant_models.baskets.browse import top_rules
 from penchant_models.baskets.mine import Mined
-from penchant_models.baskets.offering import GIVES_OFFERS
-from penchant_models.baskets.report import BasketsReport, HeldOut, ItemFrequency, Rule, Scatter
+from penchant_models.baskets.queries import RuleQuery
+from penchant_models.baskets.report import BasketsReport, HeldOut, ItemFrequency, Scatter
 
 TOP_ITEMS = 100
 TOP_RULES = 50
@@ -15,13 +16,12 @@ FEE_NAME = r"(?i)\b(postage|shipping|delivery|carriage|freight|handling|fees?|ch
 
 
 def describe(baskets: Baskets, mined: Mined, left_out: dict[str, int], held_out: HeldOut | None) -> BasketsReport:
-    rules, offer_rules = mined.rules, mined.rules.filter(GIVES_OFFERS)
+    rules = mined.rules
+    offer_rules = top_rules(rules, baskets.items, RuleQuery(by="leverage", offers_only=True, limit=TOP_RULES))
     sold = baskets.items.with_columns(count=baskets.counts, support=baskets.counts / len(baskets))
     sold = sold.filter(pl.col("feature").is_null(), pl.col("count") > 0)
     sold = sold.sort("count", descending=True, maintain_order=True)
-    top_rules = [Rule(**row) for row in _most_leverage(offer_rules).iter_rows(named=True)]
     fees = sold.filter(pl.coalesce("name", "item").str.contains(FEE_NAME))["item"].head(10).to_list()
-    mentioned = [*fees, *(item for rule in top_rules for item in rule.antecedent + rule.consequent)]
     plotted = rules.select(*Scatter.model_fields).sample(min(PLOTTED_RULES, len(rules)), seed=0)
     by_weekday, by_hour = _timing(baskets)
     return BasketsReport(
@@ -31,8 +31,8 @@ def describe(baskets: Baskets, mined: Mined, left_out: dict[str, int], held_out:
         rules=len(rules),
         significant_rules=int(rules["significant"].sum()),
         redundant_rules=int(rules["redundant"].sum()),
-        offer_rules=len(offer_rules),
-        no_offers_reason=None if len(offer_rules) else _why_no_offers(baskets, mined),
+        offer_rules=offer_rules.total,
+        no_offers_reason=None if offer_rules.total else _why_no_offers(baskets, mined),
         thresholds=mined.thresholds,
         left_out=left_out,
         likely_fees=fees,
@@ -41,20 +41,11 @@ def describe(baskets: Baskets, mined: Mined, left_out: dict[str, int], held_out:
         basket_sizes={size: count for size, count in enumerate(np.bincount(baskets.sizes).tolist()) if count},
         by_weekday=by_weekday,
         by_hour=by_hour,
-        top_rules=top_rules,
-        names=names_of(baskets.items, mentioned),
+        top_rules=offer_rules.rows,
+        names=offer_rules.names | names_of(baskets.items, fees),
         scatter=Scatter(**plotted.to_dict(as_series=False)),
         held_out=held_out,
     )
-
-
-def names_of(items: pl.DataFrame, shown: list[str]) -> dict[str, str]:
-    """The names of those of the items shown that have one."""
-    return dict(items.filter(pl.col("item").is_in(shown)).select("item", "name").drop_nulls().iter_rows())
-
-
-def _most_leverage(rules: pl.DataFrame) -> pl.DataFrame:
-    return rules.sort("leverage", "confidence", descending=True, maintain_order=True).head(TOP_RULES)
 
 
 def _timing(baskets: Baskets) -> tuple[list[int] | None, list[int] | None]:

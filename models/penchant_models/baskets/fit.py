@@ -13,7 +13,7 @@ from penchant_models.baskets.layouts import Data
 from penchant_models.baskets.mine import mine
 from penchant_models.baskets.offering import build_scorer
 from penchant_models.baskets.report import BasketsReport
-from penchant_models.baskets.scorer import BasketScorer
+from penchant_models.baskets.scorer import Scorer
 from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
 from penchant_models.frames import Frame
@@ -21,7 +21,7 @@ from penchant_models.frames import Frame
 
 @dataclass(frozen=True, slots=True)
 class FittedBaskets:
-    scorer: BasketScorer
+    scorer: Scorer
     report: BasketsReport
     rules: pl.DataFrame
     itemsets: pl.DataFrame

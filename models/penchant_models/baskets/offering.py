@@ -4,19 +4,16 @@ import numpy as np
 import polars as pl
 
 from penchant_models.baskets.baskets import Baskets
+from penchant_models.baskets.browse import GIVES_OFFERS, rule_order
 from penchant_models.baskets.mine import Mined
-from penchant_models.baskets.scorer import BasketScorer, Label, Manifest
+from penchant_models.baskets.scorer import Label, Manifest, Scorer
 from penchant_models.items import recent_shares
 
 BEST_SELLERS = 2_000
-GIVES_OFFERS = (
-    pl.col("significant") & ~pl.col("redundant") & (pl.col("lift") > 1) & (pl.col("consequent").list.len() == 1)
-)
-"""A rule with a longer right side adds nothing: each of its items has a rule of its own that is at least as sure."""
 
 
-def build_scorer(baskets: Baskets, mined: Mined) -> BasketScorer:
-    rules = mined.rules.filter(GIVES_OFFERS).sort("confidence", "lift", "count", descending=True, maintain_order=True)
+def build_scorer(baskets: Baskets, mined: Mined) -> Scorer:
+    rules = mined.rules.filter(GIVES_OFFERS).sort(rule_order(), maintain_order=True)
     used = pl.concat([rules["antecedent"].explode(), rules["consequent"].explode()]).unique()
     in_rules = mined.itemsets.spellings.is_in(used.implode()).to_numpy()
     as_codes = pl.List(pl.Enum(mined.itemsets.spellings.filter(in_rules)))
@@ -24,7 +21,7 @@ def build_scorer(baskets: Baskets, mined: Mined) -> BasketScorer:
     depth = int(left.list.len().to_numpy().max(initial=2))
     antecedents = np.stack([left.list.get(at, null_on_oob=True).fill_null(-1).to_numpy() for at in range(depth)])
     manifest = _manifest(baskets, mined.itemsets.codes[in_rules].tolist())
-    return BasketScorer(manifest, antecedents, right.list.first().to_numpy(), rules["confidence"].to_numpy())
+    return Scorer(manifest, antecedents, right.list.first().to_numpy(), rules["confidence"].to_numpy())
 
 
 def _manifest(baskets: Baskets, rule_items: list[int]) -> Manifest:

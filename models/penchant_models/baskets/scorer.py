@@ -27,7 +27,7 @@ class Manifest(Strict):
     best_sellers: list[tuple[int, float]]
 
 
-class BasketScorer:
+class Scorer:
     """Rules are numbered best first, and each is filed under its rarest condition.
 
     A cart opens the files of its own items. One look-up per filed rule tests its second rarest condition, which few
@@ -53,6 +53,11 @@ class BasketScorer:
         filed = np.argsort(antecedents[0], kind="stable").astype(np.int32)
         cuts = np.searchsorted(antecedents[0][filed], np.arange(1, self._size))
         self._files = np.split(np.stack([antecedents[1][filed], filed]), cuts, axis=1)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The folded names of the features that rules have conditions on."""
+        return tuple(self._manifest.conditions)
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
         """Each item that the shopper lacks and a rule leads to, once, scored by its best rule's confidence."""

@@ -1,0 +1,115 @@
+"""Reads a file of baskets in any layout, and settles which column is which."""
+
+import polars as pl
+
+from penchant.tables import roles
+from penchant.tables.lists import read_lists
+from penchant.tables.survey import ColumnType
+from penchant.tables.table import Table
+from penchant.training.baskets.options import Options
+from penchant.training.run import Run
+from penchant_models.baskets.gather import DATE_PARTS
+from penchant_models.errors import BadInput
+from penchant_models.values import fold
+
+_TYPES: dict[str, ColumnType] = {
+    "item_name": "text",
+    "item_category": "text",
+    "quantity": "number",
+    "weight": "number",
+    "date": "date",
+    "customer": "id",
+    "order": "id",
+    "item": "id",
+}
+
+
+def read_baskets(run: Run[Options]) -> tuple[pl.DataFrame, Options]:
+    """The rows, and the options with the real name of each column."""
+    if run.options.layout == "lines":
+        return _read_lines(run)
+    options = _with_columns(run)
+    try:
+        return _read(run.table, options), options
+    except BadInput as refusal:
+        needs_date = options.since or options.until or options.half_life_days or options.condition
+        if run.options.date or needs_date or not options.date:
+            raise
+        undated = options.model_copy(update={"date": None})
+        rows = _read(run.table, undated)
+        run.notes.append(f"Went on without dates. {refusal}")
+        return rows, undated
+
+
+def read_names(run: Run[Options], item: str | None) -> pl.DataFrame | None:
+    """The second file, as `item` and either or both of `name` and `category`."""
+    options = run.options
+    if options.names is None:
+        return None
+    table = run.open(options.names)
+    same = [name for name in table.columns if item and fold(name) == fold(item)]
+    guesses = same or roles.candidates("id", table.columns) or roles.candidates("item", table.columns)
+    ids = table.column("names_item", options.names_item or (guesses[0] if len(guesses) == 1 else None))
+    labels = {
+        label: column
+        for label, given in (("name", options.item_name), ("category", options.item_category))
+        if (column := table.optional_column(label, given))
+    }
+    if not labels:
+        raise BadInput(
+            f"Name a column of --names with --item-name or --item-category. It has: {', '.join(table.columns)}.",
+            "item_name",
+        )
+    return table.read({**dict.fromkeys(labels.values(), "text"), ids: "id"}).select(item=ids, **labels)
+
+
+def _read_lines(run: Run[Options]) -> tuple[pl.DataFrame, Options]:
+    for field in ("order", "item", "quantity", "customer", "date", "weight", "condition"):
+        if getattr(run.options, field):
+            raise BadInput(f"With --layout lines there are no columns, so --{field} does not apply.", field)
+    columns = {"layout": "orders", "order": "line", "item": "value", "item_name": None, "item_category": None}
+    return read_lists(run.data, run.reading), run.options.model_copy(update=columns)
+
+
+def _with_columns(run: Run[Options]) -> Options:
+    options = run.options
+    try:
+        table = run.table
+        if options.layout == "matrix":
+            found = {"order": table.optional_column("order", options.order)}
+        else:
+            found = {role: table.column(role, getattr(options, role)) for role in ("order", "item")}
+    except BadInput as refusal:
+        if options.layout == "matrix" or options.order or options.item or refusal.field not in ("order", "item"):
+            raise
+        hint = "For one basket per line use --layout lines; for a 0/1 column per item, --layout matrix."
+        raise BadInput(f"{refusal} {hint}", refusal.field) from None
+    for role in ("quantity", "customer", "date", "weight"):
+        # In a matrix, a column called "date" may well be a fruit.
+        if (given := getattr(options, role)) or (options.layout == "orders" and role != "weight"):
+            found[role] = table.optional_column(role, given)
+    for label in ("name", "category"):
+        in_rows = options.layout == "orders" and not options.names
+        given = getattr(options, f"item_{label}")
+        found[f"item_{label}"] = _label_column(table, label, given, found.get("item")) if in_rows else None
+    headers = set(map(fold, table.columns))
+    conditions = tuple(
+        fold(name) if fold(name) in DATE_PARTS and fold(name) not in headers else table.column("condition", name)
+        for name in options.condition
+    )
+    return options.model_copy(update={**found, "condition": conditions})
+
+
+def _label_column(table: Table, role: str, given: str | None, item: str | None) -> str | None:
+    """In order lines, a column called just "name" is as likely the buyer's as the item's."""
+    guesses = [name for name in roles.candidates(role, table.columns) if fold(name) != "name" and name != item]
+    if given is None and len(guesses) == 1:
+        table.notes.add(f"Took {guesses[0]} as the item {role} column.")
+        return guesses[0]
+    return given and table.column(f"item_{role}", given)
+
+
+def _read(table: Table, options: Options) -> pl.DataFrame:
+    types: dict[str, ColumnType] = {name: "id" for name in options.condition if name in table.columns}
+    types |= {column: kind for field, kind in _TYPES.items() if (column := getattr(options, field))}
+    return table.read(types, others=options.layout == "matrix")

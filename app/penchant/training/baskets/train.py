@@ -1,0 +1,53 @@
+"""Reads baskets, mines them, and decides whether the rules may go live."""
+
+import polars as pl
+
+from penchant.domain.versions import Gate
+from penchant.storage.baskets import association_rules
+from penchant.training.baskets.options import Options
+from penchant.training.baskets.read import read_baskets, read_names
+from penchant.training.run import Run, Trained
+from penchant_models.baskets.fit import fit
+from penchant_models.baskets.report import BasketsReport
+
+TOLERATED_LOSS = 0.1
+"""How far the rules' hit rate may fall short of the best-sellers', as a share of it."""
+
+
+def train(run: Run[Options]) -> Trained:
+    rows, options = read_baskets(run)
+    fitted = fit(rows, options, run.progress, names=read_names(run, options.item))
+    baskets = fitted.baskets
+    return Trained(
+        gate=gate(fitted.report, run.live.report if run.live else None),
+        report=fitted.report,
+        scorer=fitted.scorer.save(),
+        rows={
+            "rules": fitted.rules,
+            "itemsets": fitted.itemsets,
+            "items": baskets.items.with_columns(count=baskets.counts, support=baskets.counts / len(baskets)),
+            "baskets": baskets.to_frame().select("codes", customer_id=baskets.customers),
+        },
+        tables=[(association_rules, _as_sql_rows(fitted.rules))],
+    )
+
+
+def gate(report: BasketsReport, live: BasketsReport | None) -> Gate:
+    """Best-sellers alone beat having nothing to offer, but they do not replace a version that has rules."""
+    if report.no_offers_reason:
+        if live and live.offer_rules:
+            return Gate(passed=False, reason=f"{report.no_offers_reason} The live version has rules, and stays.")
+        return Gate(passed=True, reason=f"{report.no_offers_reason} It offers best-sellers only.")
+    check = report.held_out
+    if check and check.wins and check.wins.high < 0.5:
+        rules, best_sellers = check.hit_rate.value, check.best_seller_hit_rate.value
+        if rules < (1 - TOLERATED_LOSS) * best_sellers:
+            reason = (
+                f"Its offers found the hidden item in {rules:.1%} of carts, and best-sellers in {best_sellers:.1%}."
+            )
+            return Gate(passed=False, reason=reason)
+    return Gate(passed=True, reason=f"Rules that give offers: {report.offer_rules:,}.")
+
+
+def _as_sql_rows(rules: pl.DataFrame) -> pl.DataFrame:
+    return rules.with_columns(pl.col("antecedent", "consequent").list.join(", ")).with_row_index("rule", offset=1)
