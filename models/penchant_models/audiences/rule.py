@@ -99,7 +99,7 @@ class Condition(Strict):
     def describe(self) -> str:
         if self.is_comparison:
             return f"{self.feature} {COMPARISON_WORDS[self.op]} {self.threshold:,.15g}"
-        *others, last = map(_spell, self.listed)
+        *others, last = map(spell, self.listed)
         if self.op == "in":
             return f"{self.feature} is {', '.join(others)} or {last}" if others else f"{self.feature} is {last}"
         return f"{self.feature} is none of {', '.join(others)}, {last}" if others else f"{self.feature} is not {last}"
@@ -158,7 +158,8 @@ def _spellings(member: Level) -> Sequence[str]:
     return levels_of(member) or ()
 
 
-def _spell(member: Level) -> str:
+def spell(member: Level) -> str:
+    """A listed value as people read it."""
     if isinstance(member, bool):
         return "yes" if member else "no"
     return str(member)

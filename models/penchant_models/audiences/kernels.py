@@ -1,0 +1,133 @@
+"""The inner step of the search: the best condition for one place in a rule, the rest of the rule staying as it is.
+
+The only rows at stake are those that pass the clause's other conditions and that no other clause covers. One pass
+tallies their gain and weight in every bin of every feature. Each threshold is then a running sum of bins, and the best
+lists are the levels with the most or the least gain, so no condition is ever tried on the rows themselves.
+"""
+
+from math import log1p
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from penchant_models.audiences.bins import AT_LEAST, FIRST_NAMED, IN, LOWEST, NOT_IN, UNDER
+from penchant_models.audiences.labelled import Floats, Mask
+
+MAX_LISTED = 8
+# What one more listed value, or one more digit in a threshold, costs as a share of a condition.
+DETAIL_COST = 0.2
+
+Places = NDArray[np.intp]
+
+
+class Goal(NamedTuple):
+    """A rule is worth its rows' gain, less `price` for their weight, and less for its length and missing `reach`."""
+
+    price: float
+    condition_cost: float
+    reach: float = 0.0
+    stiffness: float = 0.0
+
+
+@njit(cache=True)
+def worth(goal: Goal, gain: float, weight: float) -> float:
+    """Before the cost of conditions. The pull of the reach eases far away, since no rule may be able to meet it."""
+    return gain - goal.price * weight - 0.2 * log1p(5 * goal.stiffness * (weight - goal.reach) ** 2)
+
+
+@njit(cache=True, fastmath=True)
+def totals(rows: Mask, gains: Floats, weights: Floats) -> tuple[float, float]:
+    gain = weight = 0.0
+    for row in range(len(rows)):
+        gain += gains[row] * rows[row]
+        weight += weights[row] * rows[row]
+    return gain, weight
+
+
+@njit(cache=True, nogil=True)
+def tally(rows: Places, codes: NDArray[np.uint16], starts: Places, gains: Floats, weights: Floats) -> Floats:
+    """The gain and the weight of `rows` in each bin, of shape (bins, 2)."""
+    # One complex addition does both sums.
+    sums = np.zeros(starts[-1], np.complex128)
+    for row in rows:
+        both = complex(gains[row], weights[row])
+        for feature in range(codes.shape[1]):
+            sums[np.uintp(starts[feature] + codes[row, feature])] += both
+    return sums.view(np.float64).reshape(-1, 2)
+
+
+@njit(cache=True, nogil=True)
+def best_tests(
+    sums: Floats, starts: Places, is_category: Mask, digits: Floats, covered: tuple[float, float], goal: Goal
+) -> tuple[Floats, Places, Places]:
+    """Each feature's best test: its worth with the rows that other clauses cover, its operator, its bins (then 0s)."""
+    features = len(is_category)
+    worths, ops, bins = np.empty(features), np.empty(features, np.intp), np.zeros((features, MAX_LISTED), np.intp)
+    for at in range(features):
+        own = slice(starts[at], starts[at + 1])
+        if is_category[at]:
+            worths[at], ops[at] = _best_list(sums[own], covered, goal, bins[at])
+        else:
+            worths[at], ops[at], bins[at, 0] = _best_cut(sums[own], digits[own], covered, goal)
+    return worths, ops, bins
+
+
+@njit(cache=True)
+def _best_cut(sums: Floats, digits: Floats, covered: tuple[float, float], goal: Goal) -> tuple[float, int, int]:
+    all_gain, all_weight = _present(sums)
+    best = (-np.inf, AT_LEAST, 0)
+    gain = weight = 0.0
+    for cut in range(FIRST_NAMED, len(sums)):
+        gain += sums[cut - 1, 0]
+        weight += sums[cut - 1, 1]
+        cost = goal.condition_cost * DETAIL_COST * digits[cut]
+        under = worth(goal, covered[0] + gain, covered[1] + weight) - cost
+        at_least = worth(goal, covered[0] + all_gain - gain, covered[1] + all_weight - weight) - cost
+        if max(under, at_least) > best[0]:
+            best = (under, UNDER, cut) if under > at_least else (at_least, AT_LEAST, cut)
+    return best
+
+
+@njit(cache=True)
+def _best_list(sums: Floats, covered: tuple[float, float], goal: Goal, best_bins: Places) -> tuple[float, int]:
+    """Grows an `in` list from no rows and a `not_in` list from all rows, each by the level with the most profit."""
+    all_gain, all_weight = _present(sums)
+    best, best_op = -np.inf, IN
+    for op, sign, gain, weight in ((IN, 1, 0.0, 0.0), (NOT_IN, -1, all_gain, all_weight)):
+        listed = np.zeros(MAX_LISTED, np.intp)
+        free = np.ones(len(sums), np.bool_)
+        for length in range(MAX_LISTED):
+            level = _most_profitable(sums, free, sign, goal.price)
+            if not level:
+                break
+            listed[length], free[level] = level, False
+            gain += sign * sums[level, 0]
+            weight += sign * sums[level, 1]
+            value = worth(goal, covered[0] + gain, covered[1] + weight) - goal.condition_cost * DETAIL_COST * length
+            # Of two lists that select the same rows, `in` is the plainer.
+            if value > best + 1e-12:
+                best, best_op = value, op
+                for place in range(MAX_LISTED):
+                    best_bins[place] = listed[place]
+    return best, best_op
+
+
+@njit(cache=True)
+def _most_profitable(sums: Floats, free: Mask, sign: int, price: float) -> int:
+    best, best_level = -np.inf, 0
+    for level in range(FIRST_NAMED, len(sums)):
+        profit = sign * (sums[level, 0] - price * sums[level, 1])
+        if profit > best and free[level] and sums[level, 1] > 0:
+            best, best_level = profit, level
+    return best_level
+
+
+@njit(cache=True)
+def _present(sums: Floats) -> tuple[float, float]:
+    gain = weight = 0.0
+    for place in range(LOWEST, len(sums)):
+        gain += sums[place, 0]
+        weight += sums[place, 1]
+    return gain, weight

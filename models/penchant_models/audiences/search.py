@@ -1,0 +1,85 @@
+"""The best readable audience of a given reach.
+
+The search maximises the model's mean score, not the rate of purchases: the score has had most of the luck averaged out
+of it, so a rule that is tuned closely to it still holds on new visitors. It sees no held-out row.
+"""
+
+import numpy as np
+
+from penchant_models.audiences.bins import Bins
+from penchant_models.audiences.climb import Climber
+from penchant_models.audiences.config import SearchConfig
+from penchant_models.audiences.kernels import Goal
+from penchant_models.audiences.labelled import Floats, Labelled
+from penchant_models.audiences.measure import measure, top_means
+from penchant_models.audiences.report import AudienceReport
+from penchant_models.audiences.rule import Rule
+from penchant_models.errors import BadInput, NoSignal
+
+MAX_ROWS = 50_000
+RESTARTS = 36
+CONDITION_COST = 0.003
+"""The share of the model's lift that a condition must add."""
+STIFFNESSES = (0.3, 8, 100)
+"""How hard each stage of a climb pulls towards the reach. In the last, a miss of 0.3 points at 10% costs 1% of lift."""
+PRICE = 0.85
+"""A rule's last rows are worth less than the model's: this share of their score above the mean."""
+REACH_TOLERANCE = 0.015
+
+
+def find(data: Labelled, config: SearchConfig) -> AudienceReport:
+    """Searches the rows that are not held out, and measures the rule on those that are.
+
+    Raises NoSignal unless the rule's held-out lift is above 1 beyond chance.
+    """
+    rule, dated = _search(data, config)
+    report = measure(rule, data)
+    if not report.above_average:
+        raise NoSignal(_why_not(report, config))
+    notes = [
+        f"{name} was left out: it counts calendar time, so a rule on it would not carry forward." for name in dated
+    ]
+    if abs(report.reach - config.reach) > REACH_TOLERANCE:
+        notes.append(
+            f"The rule reaches {report.reach:.1%} of the held-out rows, not {config.reach:.1%}: the features allow "
+            "no good rule nearer, or those rows are few or differ from the rest."
+        )
+    return report.model_copy(update={"notes": tuple(notes)})
+
+
+def _search(data: Labelled, config: SearchConfig) -> tuple[Rule, list[str]]:
+    if data.scores is None:
+        raise BadInput("The search needs a classifier's score for each row.", "scores")
+    features = data.features_without(config.without)
+    if not features:
+        raise BadInput("Every feature is kept out of the search.", "without")
+    rng = np.random.default_rng(config.seed)
+    rows = data.training_sample(MAX_ROWS, rng)
+    weights = data.weights[rows] / data.weights[rows].sum()
+    gains, price = _gains(data.scores[rows], weights, config.reach)
+    bins = Bins(data.features.select(features)[rows])
+    variance = config.reach * (1 - config.reach)
+    goals = [Goal(PRICE * price, CONDITION_COST, config.reach, stiffness / variance) for stiffness in STIFFNESSES]
+    rule = Climber(bins, gains, weights, config.max_clauses, config.max_conditions).search(goals, RESTARTS, rng)
+    if rule is None:
+        raise NoSignal("No feature that a rule may test tells visitors apart.")
+    return rule, bins.dated
+
+
+def _gains(scores: Floats, weights: Floats, reach: float) -> tuple[Floats, float]:
+    """Each row's gain, on a scale where the model's own top rows add up to 1, and the price of the last of them."""
+    mean, top = top_means(scores, scores, weights, np.array([1, reach]))
+    if top - mean < 1e-9:
+        raise NoSignal("The model gives every visitor the same score.")
+    scaled = (scores - mean) / ((top - mean) * reach)
+    return scaled * weights, float(np.quantile(scaled, 1 - reach, weights=weights, method="inverted_cdf"))
+
+
+def _why_not(report: AudienceReport, config: SearchConfig) -> str:
+    opening = f"No audience of {config.reach:.1%} buys clearly more than everyone else."
+    if report.lift is None:
+        return f"{opening} The best rule selects none of the {report.held_out_rows:,} held-out rows."
+    return (
+        f"{opening} On the {report.rows:,} held-out rows that it selects, the best rule has lift {report.lift:.2f} "
+        f"(95% interval {report.lift_low:.2f} to {report.lift_high:.2f}). A wider reach or more rows may show one."
+    )

@@ -1,0 +1,93 @@
+"""k-means on SHAP values, with k chosen by stability (Ben-David, von Luxburg and Pál 2006)."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
+
+from penchant_models.audiences.labelled import Floats
+from penchant_models.errors import BadInput
+from penchant_models.segments.report import Candidate
+
+MAX_SEGMENTS = 8
+SAMPLES = 4
+SAMPLE_ROWS = 2000
+STABLE = 0.85
+MIN_GAIN = 0.025
+"""The share of the variance that one more segment must explain."""
+MIN_SHARE = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class Clustering:
+    centres: Floats
+    stability: float
+    candidates: tuple[Candidate, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Trial:
+    candidate: Candidate
+    centres: Floats
+    smallest_share: float
+
+
+def cluster(shap: NDArray[np.float32], weights: Floats, wanted: int | None, rng: np.random.Generator) -> Clustering:
+    """Centres for `wanted` segments, or else for the most that are stable and that each add something."""
+    points = shap.astype(np.float64)
+    samples = np.array_split(rng.permutation(len(points))[: SAMPLES * SAMPLE_ROWS], SAMPLES)
+    kinds = min(_count_kinds(points[sample]) for sample in samples)
+    if wanted and wanted > kinds:
+        raise BadInput(f"The SHAP values tell only {kinds} kinds of visitor apart, not {wanted}.", "segments")
+    counts = [wanted] if wanted else range(2, min(kinds, MAX_SEGMENTS) + 1)
+    if not counts:
+        return Clustering(np.average(points, axis=0, weights=weights)[None], 1.0, ())
+    # On several threads, the order of k-means' sums, and so its last digits, would vary from run to run.
+    with threadpool_limits(1):
+        trials = [_try(count, points, weights, samples, rng) for count in counts]
+        chosen = _choose(trials)
+        final = KMeans(len(chosen.centres), init=chosen.centres, n_init=1).fit(points, sample_weight=weights)
+    return Clustering(final.cluster_centers_, chosen.candidate.stability, tuple(trial.candidate for trial in trials))
+
+
+def _count_kinds(points: Floats) -> int:
+    """Distinct rows, not counting differences of rounding. A mixture of the columns stands in for the whole row."""
+    return len(np.unique((points @ np.sqrt(np.arange(2, 2 + points.shape[1]))).round(5)))
+
+
+def _try(
+    count: int, points: Floats, weights: Floats, samples: list[NDArray[np.intp]], rng: np.random.Generator
+) -> _Trial:
+    """Clusters each sample apart, then has every clustering label all the samples' rows."""
+    fits = [
+        KMeans(count, n_init=3, tol=1e-3, random_state=rng.integers(2**31)).fit(
+            points[rows], sample_weight=weights[rows]
+        )
+        for rows in samples
+    ]
+    rows = np.concatenate(samples)
+    points, weights = points[rows], weights[rows]
+    labels = [fit.predict(points) for fit in fits]
+    stability = np.mean([adjusted_rand_score(one, other) for one, other in combinations(labels, 2)])
+    within = [_spread(points - fit.cluster_centers_[own], weights) for fit, own in zip(fits, labels, strict=True)]
+    best = int(np.argmin(within))
+    explained = 1 - within[best] / _spread(points - np.average(points, axis=0, weights=weights), weights)
+    shares = np.bincount(labels[best], weights, count) / weights.sum()
+    candidate = Candidate(segments=count, stability=stability, explained=explained)
+    return _Trial(candidate, fits[best].cluster_centers_, float(shares.min()))
+
+
+def _spread(offsets: Floats, weights: Floats) -> float:
+    return float(np.einsum("ij,ij,i->", offsets, offsets, weights))
+
+
+def _choose(trials: list[_Trial]) -> _Trial:
+    """Two segments are nearly always stable and say little, so the finest stable clustering wins."""
+    gains = np.diff([0, *(trial.candidate.explained for trial in trials)])
+    useful = [t for t, gain in zip(trials, gains, strict=True) if gain >= MIN_GAIN and t.smallest_share >= MIN_SHARE]
+    stable = [trial for trial in useful if trial.candidate.stability >= STABLE]
+    return stable[-1] if stable else max(useful or trials, key=lambda trial: trial.candidate.stability)

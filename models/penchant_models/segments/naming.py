@@ -1,0 +1,65 @@
+"""Short names for segments, such as `high-length-of-stay-and-australia`, that last from version to version."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from penchant_models.audiences.labelled import Floats
+from penchant_models.audiences.rule import Condition, Rule
+
+MAX_LENGTH = 44
+SAME_PEOPLE = 0.5
+"""The overlap (Jaccard) that a segment must exceed to inherit a name. Only one segment can exceed a half."""
+
+
+def inherited_names(labels: NDArray[np.intp], previous: Sequence[str | None], weights: Floats) -> dict[int, str]:
+    """The earlier name of each segment that holds the same people, judged on the rows that have an earlier name."""
+    earlier = np.array([name or "" for name in previous])
+    names = {}
+    for name in np.unique(earlier[earlier != ""]):
+        then = earlier == name
+        both = np.bincount(labels, weights * then)
+        either = np.bincount(labels, weights * (earlier != "")) + weights[then].sum() - both
+        names |= {int(label): str(name) for label in np.flatnonzero(both > SAME_PEOPLE * either)}
+    return names
+
+
+def fresh_name(rule: Rule | None, taken: set[str]) -> str:
+    """A name from the conditions of the rule's widest clause, which is none of `taken`."""
+    return next(name for name in _names(rule) if name not in taken)
+
+
+def _names(rule: Rule | None) -> Iterator[str]:
+    conditions = rule.any[0].all if rule else ()
+    by_feature = {c.feature: [other for other in conditions if other.feature == c.feature] for c in conditions}
+    traits = [trait for tests in by_feature.values() if (trait := _slug(_trait(tests)))] or ["segment"]
+    # "Other routes" says little, and serves only where there is nothing else to say.
+    traits = [trait for trait in traits if not trait.startswith("other-")] or traits
+    options = ["-and-".join(part) for part in (traits[:2], traits[::2], traits[:1], traits[1:]) if part]
+    fitting = [name for name in options if len(name) <= MAX_LENGTH] or [traits[0][:MAX_LENGTH].rstrip("-")]
+    yield from fitting
+    yield from (f"{fitting[0]}-{number}" for number in count(2))
+
+
+def _trait(tests: Sequence[Condition]) -> str:
+    first = tests[0]
+    if first.is_comparison:
+        return f"{'mid' if len(tests) > 1 else 'high' if '>' in first.op else 'low'} {first.feature}"
+    value, wanted = first.listed[0], first.op == "in"
+    if isinstance(value, bool):
+        return first.feature if value == wanted else f"not {first.feature}"
+    if len(first.listed) > 1:
+        return f"{first.feature} like {value}" if wanted else f"other {first.feature}"
+    # A word such as "Australia" speaks for itself; a code or a bare "yes" needs its feature.
+    word = str(value) if re.fullmatch(r"[^\W\d][^\d]{3,}", str(value)) else f"{first.feature} {value}"
+    return word if wanted else f"not {word}"
+
+
+def _slug(text: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+    plain = unicodedata.normalize("NFKD", spaced).encode("ascii", "ignore").decode()
+    return "-".join(re.findall(r"[a-z0-9]+", plain.lower()))
