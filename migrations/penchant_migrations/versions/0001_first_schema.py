@@ -43,6 +43,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_audit_log"),
     )
     op.create_table(
+        "customer_histories",
+        sa.Column("version_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("history", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("version_id", "customer_id", name="pk_customer_histories"),
+    )
+    op.create_table(
         "customer_traits",
         sa.Column("customer_id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
