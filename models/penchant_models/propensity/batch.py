@@ -13,7 +13,7 @@ from penchant_models.propensity.kernel import shap_values
 from penchant_models.propensity.scorer import Scorer, sigmoid
 
 if TYPE_CHECKING:
-    import shap
+    from shap import Explanation
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +41,11 @@ class Scored:
                 columns.append(pl.Series("shap_base_" if name == "base" else f"shap_{name}", contributions))
         return pl.DataFrame(columns)
 
-    def to_explanation(self) -> "shap.Explanation":
+    def to_explanation(self) -> "Explanation":
         """What the shap package's plots take. They place a category by its code, and label it with its level."""
-        import shap
+        from shap import Explanation
 
-        return shap.Explanation(
+        return Explanation(
             values=self.shap,
             base_values=np.full(len(self.shap), self.scorer.base),
             data=encode(self.scorer.schema, self.values).astype(np.float64),

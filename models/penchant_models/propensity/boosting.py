@@ -25,6 +25,7 @@ MAX_TREES = 400
 PATIENCE = 30
 CLEARLY_BETTER = 0.005
 """Deeper trees cost more to serve, so they must lower the log loss by this share."""
+_FEW_MISSING = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,7 @@ def choose_size(schema: Schema, fit: Rows, choose: Rows, depths: tuple[int, ...]
 def grow(schema: Schema, rows: Rows, size: Size, seed: int) -> xgb.Booster:
     """A model of exactly that size, so no caller can score with trees that early stopping rejected."""
     booster = xgb.train(_parameters(schema, size.depth, seed), _training_matrix(schema, rows), size.trees)
-    return _send_missing_with_most(booster, never_missing=~np.isnan(rows.matrix).any(axis=0))
+    return _send_missing_with_most(booster, np.isnan(rows.matrix).sum(axis=0) < _FEW_MISSING)
 
 
 def load_booster(scorer: Scorer) -> xgb.Booster:
@@ -105,8 +106,8 @@ def _parameters(schema: Schema, depth: int, seed: int) -> dict[str, Any]:
     return PARAMETERS | sampling | {"max_depth": depth, "seed": seed}
 
 
-def _send_missing_with_most(booster: xgb.Booster, never_missing: NDArray[np.bool_]) -> xgb.Booster:
-    """Where training saw no missing value, send one the way that most rows went.
+def _send_missing_with_most(booster: xgb.Booster, hardly_missing: NDArray[np.bool_]) -> xgb.Booster:
+    """Where training saw hardly any missing values, send one the way that most rows went.
 
     Pages often know only some features. Left alone, XGBoost sends every such value to the same side, and so scores
     an unknown length of stay as the longest that it has ever seen.
@@ -115,6 +116,6 @@ def _send_missing_with_most(booster: xgb.Booster, never_missing: NDArray[np.bool
     for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
         cover = tree["sum_hessian"]
         for node, (left, right) in enumerate(zip(tree["left_children"], tree["right_children"], strict=True)):
-            if left >= 0 and never_missing[tree["split_indices"][node]]:
+            if left >= 0 and hardly_missing[tree["split_indices"][node]]:
                 tree["default_left"][node] = int(cover[left] >= cover[right])
     return xgb.Booster(model_file=bytearray(json.dumps(model).encode()))

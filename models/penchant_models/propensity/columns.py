@@ -47,7 +47,7 @@ def find_inputs(schema: Schema, columns: Iterable[str]) -> dict[str, str]:
     columns = list(columns)
     folded = {fold(column): column for column in columns} | {column: column for column in columns}
     former = {name: column for column, name in schema.renamed.items()}
-    found = {}
+    found: dict[str, str] = {}
     for name in schema.inputs():
         for spelling in name, fold(name), fold(former.get(name, name)):
             if spelling in folded:

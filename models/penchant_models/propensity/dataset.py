@@ -93,7 +93,7 @@ def _choose_features(
     probe = examples.take(probed)
     values = read_features(screened.schema, probe.frame)
     columns = {name: column for column, name in screened.schema.renamed.items()}
-    features, left_out, questions = [], dict(screened.left_out), {}
+    features, left_out, questions = [], dict(screened.left_out), dict[str, str]()
     for feature in screened.schema.features:
         column = columns.get(feature.name, feature.name)
         suspicion = suspect(values[feature.name], probe.bought, probe.weights, parts.groups[probed])

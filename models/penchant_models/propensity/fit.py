@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from penchant_models.audiences.selection import select
+from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame
@@ -59,7 +60,11 @@ def fit(
     measured on the same rows, and segments of the same people keep its names.
     """
     progress("Choosing features")
-    dataset = prepare(data, config, test)
+    with announce_compiling(progress):
+        return _fit(prepare(data, config, test), config, progress, previous)
+
+
+def _fit(dataset: Dataset, config: PropensityConfig, progress: Progress, previous: Scorer | None) -> Propensity:
     schema, rows, parts, is_held_out = dataset.schema, dataset.rows, dataset.split.parts, dataset.held_out
     learning, tested = rows.take(~is_held_out), rows.take(is_held_out)
 
@@ -68,7 +73,7 @@ def fit(
     size = choose_size(schema, rows.take(parts == FIT), rows.take(parts == CHOOSE), depths, config.seed)
     booster = grow(schema, learning, size, config.seed)
 
-    progress("Compiling SHAP values (the first time, this takes a few seconds more)")
+    progress("Compiling SHAP values")
     tables, base = compile_trees(booster, schema.features)
     manifest = Manifest(reads=schema, base=base, offer=config.offer, segments=("everyone",))
     everyone = SegmentScorer(manifest.segments, np.zeros((1, len(schema.features))))

@@ -5,9 +5,10 @@ import shap
 from numpy.typing import NDArray
 
 from penchant_models.errors import NoSignal
+from penchant_models.estimates import Estimate
 from penchant_models.propensity.boosting import as_dmatrix, load_booster
 from penchant_models.propensity.kernel import shap_values
-from penchant_models.propensity.report import Estimate, Quality
+from penchant_models.propensity.report import Quality
 from penchant_models.propensity.scorer import Scorer
 
 CHECKED_ROWS = 250

@@ -13,8 +13,8 @@ LEAK_AUC = 0.95
 DOUBTFUL_AUC = 0.8
 _FOLDS = 5
 _BINS = 64
-_PURITY = 0.002
-"""The share of exceptions that "only" allows for."""
+_ONLY, _ALMOST_ONLY = 0.002, 0.03
+"""The share of exceptions that these words allow for."""
 _COVERAGE = 0.02
 """A value counts only if this share of the buyers have it."""
 
@@ -34,11 +34,13 @@ def suspect(
     alone = f"alone it predicts the outcome with AUC {strength:.2f}"
     if strength >= LEAK_AUC:
         return Suspicion(True, alone)
-    if value := _exclusive_value(values, bought):
+    if value := _exclusive_value(values, bought, _ONLY):
         return Suspicion(True, f"only buyers have {value}")
     if strength >= DOUBTFUL_AUC:
         return Suspicion(False, alone)
-    if value := _exclusive_value(values, ~bought):
+    if value := _exclusive_value(values, bought, _ALMOST_ONLY):
+        return Suspicion(False, f"almost only buyers have {value}")
+    if value := _exclusive_value(values, ~bought, _ONLY):
         return Suspicion(False, f"no buyer has {value}")
     return None
 
@@ -67,7 +69,7 @@ def _auc_alone(
     return float(max(binned, as_it_is, 1 - as_it_is))
 
 
-def _exclusive_value(values: pl.Series, side: NDArray[np.bool_]) -> str | None:
+def _exclusive_value(values: pl.Series, side: NDArray[np.bool_], allowed: float) -> str | None:
     """Words for a value, or kind of value, that many rows of `side` have, and no others, beyond any chance."""
     counts = (
         pl.DataFrame({"value": values, "side": side})
@@ -77,7 +79,7 @@ def _exclusive_value(values: pl.Series, side: NDArray[np.bool_]) -> str | None:
     )
     rate, filled = side.mean(), counts.drop_nulls("value")
     enough = max(_COVERAGE * side.sum(), math.log(1e-9) / math.log(rate))
-    exceptions = min(_PURITY, (1 - rate) / 50)
+    exceptions = allowed * min(1, 2 * (1 - rate))
     exclusive = (pl.col("inside") >= enough) & (pl.col("inside") >= (1 - exceptions) * pl.col("rows"))
 
     def together(rows: pl.DataFrame) -> bool:

@@ -4,13 +4,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from penchant_models.estimates import Estimate
 from penchant_models.propensity.batch import scores_of
 from penchant_models.propensity.bins import binning
 from penchant_models.propensity.boosting import Rows
 from penchant_models.propensity.features import Feature
 from penchant_models.propensity.kernel import shap_values
 from penchant_models.propensity.quality import HeldOut, estimate
-from penchant_models.propensity.report import Bin, Estimate, FeatureReport, ScoreDistribution, SwarmCell
+from penchant_models.propensity.report import Bin, FeatureReport, ScoreDistribution, SwarmCell
 from penchant_models.propensity.scorer import Scorer
 
 _RANGES = 20

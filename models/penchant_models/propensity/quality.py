@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant_models.propensity.report import CalibrationBin, Estimate, GainsPoint, Quality, Rival
+from penchant_models.estimates import Estimate
+from penchant_models.propensity.report import CalibrationBin, GainsPoint, Quality, Rival
 
 Floats = NDArray[np.float64]
 
@@ -38,13 +39,14 @@ class HeldOut:
         width = 1 if bins is None else int(bins.max()) + 1
         cells = self._bucket if bins is None else self._bucket * width + bins
         by_bucket = np.bincount(cells, self.weights * values, self._draws.shape[1] * width)
-        return self._draws @ by_bucket.reshape(-1, width)
+        return np.asarray(self._draws @ by_bucket.reshape(-1, width))
 
     def mean(self, values: NDArray[Any], among: NDArray[np.bool_] | float = 1.0) -> Floats:
         return _ratio(self.sums(values * among), self.sums(among))[:, 0]
 
     def losses(self, scores: Floats) -> Floats:
-        return -np.log(np.where(self.bought, scores, 1 - scores).clip(1e-15))
+        chances: Floats = np.where(self.bought, scores, 1 - scores).clip(1e-15)
+        return -np.log(chances)
 
     def gain(self, scores: Floats, over: Floats) -> Estimate:
         """How much lower the log loss of `scores` is than that of `over`, on the same rows."""
@@ -100,7 +102,7 @@ class HeldOut:
         return np.unique((middles * count).astype(np.intp), return_inverse=True)[1][ranks]
 
 
-def auc(buyers: Floats, others: Floats) -> Floats:
+def auc(buyers: NDArray[Any], others: NDArray[Any]) -> Floats:
     """The area under the ROC curve, from the weight of buyers and others at each rising score (the last axis)."""
     beaten = others.cumsum(axis=-1) - others / 2
     return _ratio((buyers * beaten).sum(axis=-1), buyers.sum(axis=-1) * others.sum(axis=-1))

@@ -1,19 +1,15 @@
-"""What training found out. Only aggregates: no figure or label describes one person."""
+"""What training found out. Only aggregates: no figure or label describes one person.
+
+Every `Estimate` is measured on held-out rows, and has a 95% interval.
+"""
 
 from penchant_models.config import Strict
+from penchant_models.estimates import Estimate
 from penchant_models.propensity.features import Kind
 from penchant_models.segments.report import SegmentsReport
 
 SHAP_TOLERANCE = 1e-4
 """In log-odds. XGBoost's own single-precision sums are good to about 1e-5."""
-
-
-class Estimate(Strict):
-    """A figure measured on held-out rows, with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 class Quality(Strict):
@@ -49,7 +45,7 @@ class Bin(Strict):
 
     label: str
     share: float
-    """Of the training rows, unweighted."""
+    """Of the rows kept with the model, unweighted."""
     rate: float
     """The purchase rate of those rows."""
     middle: float | None

@@ -82,9 +82,9 @@ def _hash_values(column: pl.Series) -> Keys:
 def _mix(keys: Keys) -> Keys:
     """The SplitMix64 finaliser (Steele, Lea and Flood 2014)."""
     keys = keys + np.uint64(0x9E3779B97F4A7C15)
-    keys = (keys ^ (keys >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> 27)) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> 31)
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
 
 
 def _independent_twins(keys: Keys, bought: NDArray[np.bool_]) -> NDArray[np.bool_]:

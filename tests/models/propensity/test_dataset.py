@@ -90,7 +90,7 @@ def test_too_little_data_says_so(visits):
     ("name", "column", "reason"),
     [
         ("status", either(pl.lit("paid"), pl.lit("left")), "AUC 1.00"),
-        ("fee", either(20.0, 0.0) + pl.col("lead") / 10, "AUC 0.99"),
+        ("fee", either(20.0, 0.0) + pl.col("lead") / 10, "alone it predicts"),
         ("seat", pl.when(BOUGHT & (ROW % 20 < 11)).then(pl.col("lead")), "only buyers have a value in it"),
         ("paid", pl.when(BOUGHT & (ROW % 4 == 0)).then("lead").otherwise(0), "only buyers have a value other than 0"),
         ("page", pl.when(BOUGHT & (ROW % 9 == 0)).then(pl.lit("thanks")).otherwise("channel"), "the value 'thanks'"),
@@ -134,6 +134,14 @@ def test_honest_columns_stay_and_a_strong_one_is_asked_about(visits):
     assert dataset.left_out == {}
     assert list(dataset.questions) == ["strong"]
     assert [feature.kind for feature in dataset.schema.features[-2:]] == ["category", "category"]
+
+
+def test_a_value_that_almost_only_buyers_or_no_buyers_have_is_asked_about(visits):
+    data = visits.with_columns(seat=either(ROW % 2 == 0, ROW % 150 == 0), left=either(False, ROW % 4 == 0))
+    assert prepared(data).questions == {
+        "seat": "almost only buyers have a value other than 0",
+        "left": "no buyer has a value other than 0",
+    }
 
 
 def test_a_sorted_file_is_split_like_a_shuffled_one(visits):

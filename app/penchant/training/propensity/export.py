@@ -3,7 +3,8 @@
 import polars as pl
 
 from penchant.training.stored import Stored
-from penchant_models.propensity.report import Estimate, PropensityReport
+from penchant_models.estimates import Estimate
+from penchant_models.propensity.report import PropensityReport
 
 
 def segment_rows(report: PropensityReport) -> pl.DataFrame:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
-from penchant_models.propensity.report import Audit, Estimate, PropensityReport, Quality
+from penchant_models.estimates import Estimate
+from penchant_models.propensity.report import Audit, PropensityReport, Quality
 from penchant_models.segments.report import Segment
 
 Report = PropensityReport

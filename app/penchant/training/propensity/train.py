@@ -82,7 +82,8 @@ def _read(table: Table, config: PropensityConfig) -> pl.DataFrame:
         if not config.drop:
             raise
         # Dropped columns still help to tell twins, but one that cannot be read must not stand in the way.
-        data = table.read(dict.fromkeys(config.drop, "text") | types, others=True)
+        dropped: dict[str, ColumnType] = dict.fromkeys(config.drop, "text")
+        data = table.read(dropped | types, others=True)
     if config.time and data[config.time].dtype == pl.String:
         return data.with_columns(table.read({config.time: "date"}))
     return data
