@@ -25,4 +25,5 @@ class Estimate(Strict):
         if (count := len(surpluses)) < 2:
             return cls(value=mean, low=least, high=most)
         margin = stdtrit(count - 1, 0.975) * np.sqrt(surpluses @ surpluses * count / (count - 1)) / len(values)
+        margin = margin or 3 / count  # the rule of three, when every value is the same
         return cls(value=mean, low=max(mean - margin, least), high=min(mean + margin, most))

@@ -55,9 +55,24 @@ def diagonal(size: int) -> sparse.csr_array:
 def _of_dense(block: NDArray[Any], barred: sparse.csr_array, count: int, signed: bool) -> Ranked:
     block = np.ascontiguousarray(block)
     block[barred.nonzero()] = 0
-    first = max(block.shape[1] - count, 0)
-    columns = np.argpartition(np.abs(block) if signed else block, first, axis=1)[:, first:]
+    columns = _largest(np.abs(block) if signed else block, count)
     return Ranked(columns.astype(np.int32), np.take_along_axis(block, columns, 1))
+
+
+def _largest(block: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """The columns of each row's largest values. These all lie in the `count` groups of columns with the largest
+    maxima, and maxima are far quicker to take than a partition, so a wide row is narrowed to those groups first."""
+    height, width = block.shape
+    size = int((width / count) ** 0.5)
+    if size < 4:
+        return np.argpartition(block, max(width - count, 0), axis=1)[:, -count:]
+    groups = width // size
+    maxima = block[:, : size * groups].reshape(height, size, groups).max(axis=1)
+    best = np.argpartition(maxima, -count, axis=1)[:, -count:]
+    ungrouped = np.tile(np.arange(size * groups, width), (height, 1))
+    columns = np.hstack([*(best + member * groups for member in range(size)), ungrouped])
+    chosen = np.argpartition(np.take_along_axis(block, columns, 1), -count, axis=1)[:, -count:]
+    return np.take_along_axis(columns, chosen, 1)
 
 
 def _of_sparse(block: sparse.csr_array, barred: sparse.csr_array, count: int, signed: bool) -> Ranked:

@@ -12,11 +12,11 @@ from penchant_models.recommend.links import MAX_SEEDS
 from penchant_models.recommend.log import Log
 from penchant_models.recommend.report import Situation
 
-HELD_OUT_SHARE = 0.15
-MAX_HELD_OUT_SHARE = 0.4
-WANTED_ORDERS = 600
-"""A small log has a larger share held out, to come nearer this number."""
-PART_SHARES = (0.5, 0.15, 0.35)
+HELD_OUT_SHARES = (0.15, 0.25, 0.4)
+WANTED_PEOPLE = 500
+"""The first of the shares that holds this many people's orders is held out, or else the last."""
+PART_SHARES = (0.45, 0.2, 0.35)
+MAX_ORDERS_PER_PERSON = 8
 MIN_PEOPLE = 12
 MAX_HIDDEN_PER_ORDER = 10
 
@@ -33,15 +33,14 @@ class Split(NamedTuple):
 
 
 def split_log(log: Log, rng: np.random.Generator) -> Split:
-    count = len(log.days)
-    share = np.clip(WANTED_ORDERS / count, HELD_OUT_SHARE, MAX_HELD_OUT_SHARE)
-    cut = float(np.quantile(log.days, 1 - share, method="higher"))
-    later = log.days >= cut
-    by_time = later.mean() < 0.75
-    if not by_time:
-        later = rng.random(count) < share
-    orders = np.flatnonzero(later)
-    distinct, person = np.unique(people(log)[orders], return_inverse=True)
+    by_time = (log.days == log.days.min()).mean() < 1 - HELD_OUT_SHARES[-1]
+    times = log.days if by_time else rng.random(len(log.days))
+    for cut in np.quantile(times, 1 - np.array(HELD_OUT_SHARES), method="higher"):
+        later = times >= cut
+        orders = np.flatnonzero(later)
+        distinct, person = np.unique(people(log)[orders], return_inverse=True)
+        if len(distinct) >= WANTED_PEOPLE:
+            break
     if len(distinct) < MIN_PEOPLE or log.orders[~later].nnz == 0:
         raise NoSignal(
             f"Too little data to test a recommender: the held-out orders come from {len(distinct)} customers or "
@@ -49,7 +48,7 @@ def split_log(log: Log, rng: np.random.Generator) -> Split:
         )
     parts = np.searchsorted(np.cumsum(PART_SHARES), (rng.permutation(len(distinct)) + 0.5) / len(distinct))[person]
     tuning, choosing, testing = (log.select(orders[parts == part]) for part in range(3))
-    return Split(log.select(~later), tuning, choosing, testing, cut if by_time else None)
+    return Split(log.select(~later), tuning, choosing, testing, float(cut) if by_time else None)
 
 
 def people(log: Log) -> NDArray[np.int64]:
@@ -103,9 +102,12 @@ class Cases:
 
 
 def draw_cases(later: Log, past: Log, wanted: int, rng: np.random.Generator) -> Cases:
-    """About `wanted` cases. Each order gives equally many, so that large orders do not outweigh small ones."""
+    """About `wanted` cases. Each order gives equally many and each person only a few orders, so none dominates."""
     starts, items = later.orders.indptr, later.orders.indices
-    filled = np.flatnonzero(np.diff(starts))
+    filled = rng.permutation(np.flatnonzero(np.diff(starts)))
+    filled = filled[np.argsort(people(later)[filled], kind="stable")]
+    buyers = people(later)[filled]
+    filled = filled[np.arange(len(filled)) - np.searchsorted(buyers, buyers) < MAX_ORDERS_PER_PERSON]
     each = min(-(-wanted // max(len(filled), 1)), MAX_HIDDEN_PER_ORDER)
     orders = rng.permutation(np.tile(filled, each))[:wanted]
     drawn = [rng.permutation(items[starts[order] : starts[order + 1]])[: MAX_SEEDS + 1] for order in orders]

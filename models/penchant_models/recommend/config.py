@@ -11,22 +11,22 @@ Similarity: TypeAlias = Literal["cosine", "jaccard", "pearson"]
 
 
 class RecommenderConfig(Strict):
-    item: str | None = None
+    item: str | None = Field(None, title="COL")
     """The column that names the item bought, viewed or rated."""
-    order: str | None = None
+    order: str | None = Field(None, title="COL")
     """The column that names the order or session. Without it, a customer's lines of one day are one order."""
-    customer: str | None = None
+    customer: str | None = Field(None, title="COL")
     """The column that names the customer. Lines without one still teach which items go together."""
-    date: str | None = None
+    date: str | None = Field(None, title="COL")
     """The column with each line's date. Without it, orders are held out at random and nothing fades."""
-    rating: str | None = None
+    rating: str | None = Field(None, title="COL")
     """The column with ratings. A rating at or above the mean counts as liking the item."""
-    quantity: str | None = None
+    quantity: str | None = Field(None, title="COL")
     """The column with quantities. Lines of zero or less are returns, and are skipped."""
-    attribute: str | None = None
+    attribute: str | None = Field(None, title="COL")
     """A column that describes the customer, such as a country. Each of its values gets its own best-sellers."""
     method: tuple[Method, ...] = ()
-    """A method to compare; repeat for several. By default, all that fit the data."""
+    """A method to compare. By default, all that fit the data."""
     similarity: Similarity | None = None
     """How nearest neighbours are measured. By default it is tuned."""
     regularization: float | None = Field(None, gt=0, le=1e9)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from penchant_models.items import recent_shares
 from penchant_models.recommend.evidence import Knowledge
 from penchant_models.recommend.links import Links, links_of
 from penchant_models.recommend.log import Log, binary
@@ -36,7 +37,7 @@ def knowledge_of(log: Log, models: Sequence[Model], level_count: int) -> Knowled
     shares, recent = _shares(log, 1), _shares(log, SELLERS_SPEED)
     sellers = np.argsort(-recent, kind="stable").astype(np.int32)
     buyers, bought = binary(log.times).sum(axis=0), log.times.sum(axis=0)
-    sales = [np.log(0.05 + share / share.mean()) for share in (shares, _shares(log, 2 * FRESH_SPEED))]
+    sales = [np.log(0.05 + share / max(share.mean(), 1e-30)) for share in (shares, _shares(log, 2 * FRESH_SPEED))]
     groups = _group_sellers(log, level_count, recent)
     return Knowledge(
         links=tables[0] if tables else links_of(np.full((count, 1), count), np.zeros((count, 1), np.float32)),
@@ -57,8 +58,9 @@ def _links(model: Model, count: int, depth: int) -> Links:
 
 
 def _shares(log: Log, speed: float) -> NDArray[np.float32]:
-    weights = log.fading(speed)
-    return np.asarray(weights @ log.orders / weights.sum())
+    lines = log.orders.tocoo()
+    shares = recent_shares(lines.col, lines.row, -log.days, log.item_count, log.half_life_days / speed)
+    return shares.astype(np.float32)
 
 
 def _group_sellers(log: Log, level_count: int, overall: NDArray[np.float32]) -> Ranked:

@@ -20,7 +20,6 @@ LINK_BUDGET = 3072
 SECOND_BUDGET = 768
 FROM_LINKS = 100
 FROM_HISTORY = 150
-FROM_BEST_SELLERS = 16
 NEW_PURCHASES = 32
 NEW_TASTE_BUDGET = 512
 NEW_TASTE = 24
@@ -71,8 +70,7 @@ class Knowledge:
         self, seeds: Seeds, profile: Profile, pull: Pull | None
     ) -> tuple[NDArray[np.intp], NDArray[np.int16]]:
         """The candidates, and for every item its place among them, counted from 1, or else 0."""
-        sellers = self.sellers if profile.level < 0 else self.group_sellers[profile.level]
-        lists: list[NDArray[Any]] = [sellers[:FROM_BEST_SELLERS], profile.taste["item"]]
+        lists: list[NDArray[Any]] = [profile.taste["item"]]
         if self.repeats:
             lists.append(profile.had["item"][:FROM_HISTORY])
         if pull is not None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
 from penchant_models.errors import NoSignal
 from penchant_models.estimates import Estimate
@@ -25,7 +26,7 @@ from penchant_models.recommend.methods.base import Model
 from penchant_models.recommend.methods.grid import variants
 from penchant_models.recommend.methods.ratings import fit_means
 from penchant_models.recommend.report import RecommenderReport, Result, Situation
-from penchant_models.recommend.scorer import Manifest, RecommenderScorer
+from penchant_models.recommend.scorer import Manifest, Scorer
 from penchant_models.values import fold
 
 LESSONS: dict[Situation, int] = {"visit": 5_000, "anonymous_cart": 2_500, "one_item": 1_500, "customer_alone": 1_500}
@@ -36,7 +37,7 @@ CHOOSING_CASES = 800
 
 @dataclass(frozen=True)
 class Recommender:
-    scorer: RecommenderScorer
+    scorer: Scorer
     report: RecommenderReport
     _customers: pl.Series
     _profiler: Profiler
@@ -67,8 +68,8 @@ class Team(NamedTuple):
 
 
 def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> Recommender:
-    progress("Coding the lines")
-    coded, rng = read_log(data, config), np.random.default_rng(config.seed)
+    with announce_compiling(progress):
+        coded, rng = read_log(data, config), np.random.default_rng(config.seed)
     tried, left_out = variants(coded.log, config)
     split = split_log(coded.log, rng)
     test = Exam.draw(split.testing, split.past, TEST_CASES, rng)
@@ -93,7 +94,7 @@ def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> 
         half_life_days=coded.log.half_life_days,
         repeats=coded.log.repeats,
     )
-    return Recommender(RecommenderScorer(manifest, final.knowledge, blend), report, coded.customers, final.profiler)
+    return Recommender(Scorer(manifest, final.knowledge, blend), report, coded.customers, final.profiler)
 
 
 def _team(entrants: Sequence[Entrant], past: Log) -> Team:

@@ -25,7 +25,7 @@ class Log:
     customer_count: int
     half_life_days: float
 
-    @property
+    @cached_property
     def item_count(self) -> int:
         return int(self.orders.shape[1])
 

@@ -14,7 +14,7 @@ from penchant_models.recommend.cases import Cases
 from penchant_models.recommend.distil import Profiler
 from penchant_models.recommend.evidence import Evidence, Knowledge
 from penchant_models.recommend.links import Seeds
-from penchant_models.recommend.log import Log, binary
+from penchant_models.recommend.log import Log
 from penchant_models.recommend.methods.base import Model, best_items
 from penchant_models.recommend.profile import STRANGER, Profile
 from penchant_models.recommend.report import Metrics, Situation
@@ -71,11 +71,11 @@ def method_answer(model: Model, past: Log) -> Answer:
 
 def sellers_answer(known: Knowledge, past: Log, *, by_level: bool) -> Answer:
     def answer(cases: Cases) -> NDArray[np.int32]:
-        barred, offered = binary(_barred(cases, past)), np.full((len(cases), TOP), past.item_count, np.int32)
+        barred, offered = _barred(cases, past), np.full((len(cases), TOP), past.item_count, np.int32)
         for case, level in enumerate(cases.levels.tolist()):
             own = set(barred.indices[barred.indptr[case] : barred.indptr[case + 1]].tolist())
             group = known.group_sellers[level].tolist() if by_level and level >= 0 else []
-            listed = dict.fromkeys(group + known.sellers[: len(own) + TOP].tolist())
+            listed = dict.fromkeys(group[: len(own) + TOP] + known.sellers[: len(own) + TOP].tolist())
             items = [item for item in listed if item not in own and item < past.item_count][:TOP]
             offered[case, : len(items)] = items
         return offered

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from penchant_models.config import Strict
 from penchant_models.offers import Offer, Shopper
 from penchant_models.recommend.blend import Blend
-from penchant_models.recommend.evidence import PULL, SUITS, TIMES, Evidence, Knowledge
+from penchant_models.recommend.evidence import PULL_SHARE, SUITS, TIMES, Evidence, Knowledge
 from penchant_models.recommend.links import Links, Seeds, codes_of, seeds_of
 from penchant_models.recommend.profile import STRANGER, Profile
 from penchant_models.saved import Saved
@@ -18,6 +18,8 @@ from penchant_models.values import as_category, fold
 
 MAX_PURCHASES = 200
 PAGE = 16
+PLAIN_TASTE = 0.2
+"""Without a blend, what suits the customer counts this much beside what suits the cart."""
 
 
 class Manifest(Strict):
@@ -34,13 +36,15 @@ def rank(evidence: Evidence, blend: Blend | None) -> tuple[NDArray[np.intp], NDA
     if blend is not None:
         scores = blend.chances(evidence.features)
     else:
-        scores = evidence.features[PULL if len(evidence.pulls) else SUITS]
+        scores = evidence.features[PULL_SHARE] + PLAIN_TASTE * evidence.features[SUITS]
     return (-scores).argsort(kind="stable")[: np.count_nonzero(scores > 0)], scores
 
 
-class RecommenderScorer:
+class Scorer:
     def __init__(self, manifest: Manifest, knowledge: Knowledge, blend: Blend | None) -> None:
         self.manifest, self.knowledge, self.blend = manifest, knowledge, blend
+        self.inputs = (fold(manifest.attribute),) if manifest.attribute else ()
+        """The features of a request that it reads."""
         self._codes = codes_of(manifest.items)
         self._levels = {level: code for code, level in enumerate(manifest.levels)}
 
@@ -59,7 +63,8 @@ class RecommenderScorer:
         known, names, profile = self.knowledge, self.manifest.items, self._profile(shopper)
         lists: list[tuple[NDArray[Any], NDArray[Any], tuple[str, ...]]] = [(known.sellers, known.shares, ())]
         if (level := profile.level) >= 0:
-            lists.insert(0, (known.group_sellers[level], known.group_shares[level], self._group(level)))
+            group = f"{self.manifest.attribute}={self.manifest.levels[level]}"
+            lists.insert(0, (known.group_sellers[level], known.group_shares[level], (group,)))
         done = {len(names), *(() if known.repeats else profile.had["item"].tolist())}
         for items, shares, because in lists:
             for item, share in zip(map(int, items), map(float, shares), strict=True):
@@ -69,9 +74,8 @@ class RecommenderScorer:
 
     def _profile(self, shopper: Shopper) -> Profile:
         profile = Profile.from_text(shopper.profile) if shopper.profile else STRANGER
-        if (attribute := self.manifest.attribute) is not None:
-            given = next((value for name, value in shopper.features.items() if fold(name) == fold(attribute)), None)
-            if (level := as_category(given)) is not None:
+        for name, value in shopper.features.items() if self.inputs else ():
+            if fold(name) in self.inputs and (level := as_category(value)) is not None:
                 profile = profile._replace(level=self._levels.get(level, -1))
         codes = self._codes
         purchases = [(codes[item], age) for item, age in shopper.purchases[-MAX_PURCHASES:] if item in codes]
@@ -88,7 +92,7 @@ class RecommenderScorer:
             pulls = evidence.pulls.take(page, axis=1)
             hardest, pulled = pulls.argmax(axis=0).tolist(), pulls.max(axis=0).tolist()
         causes = {}
-        if len(profile.had) and (self.blend is not None or not seeds.items):
+        if len(profile.had):
             causes = dict(zip(profile.taste["item"].tolist(), profile.taste["cause"].tolist(), strict=True))
             had = evidence.features[TIMES].take(page).tolist()
             causes.update({item: item for item, times in zip(items, had, strict=True) if times})
@@ -96,10 +100,7 @@ class RecommenderScorer:
             because: tuple[str, ...] = (names[seeds.items[seed]],) if pull > 0 else ()
             if item in causes and names[causes[item]] not in because:
                 because += (names[causes[item]],)
-            yield Offer(names[item], score, because or self._group(profile.level))
-
-    def _group(self, level: int) -> tuple[str, ...]:
-        return (f"{self.manifest.attribute}={self.manifest.levels[level]}",) if level >= 0 else ()
+            yield Offer(names[item], score, because)
 
     def save(self) -> Saved:
         arrays = {}

@@ -1,0 +1,88 @@
+"""A recommender's report, in figures for programs and in words for people."""
+
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from penchant.domain.summary import Block, Facts, Grid, Note, with_interval
+from penchant_models.estimates import Estimate
+from penchant_models.recommend.report import Metrics, RecommenderReport, Situation
+
+Report = RecommenderReport
+
+_NAMES = {
+    "best_sellers": "Best-sellers",
+    "item_knn": "Item neighbours",
+    "user_knn": "User neighbours",
+    "ease": "EASE",
+    "als": "ALS",
+    "svd": "SVD",
+    "slope_one": "Slope One",
+}
+_SITUATIONS: dict[Situation, str] = {
+    "anonymous_cart": "Cart alone",
+    "one_item": "One item",
+    "customer_alone": "Customer alone",
+}
+
+
+def headline(report: Report) -> dict[str, JsonValue]:
+    return {
+        **report.model_dump(mode="json", exclude={"metrics", "compared"}),
+        "metrics": figures(report.metrics),
+        "intervals": {name: [value.low, value.high] for name, value in report.metrics if isinstance(value, Estimate)},
+        "compared": [{"method": r.method, "settings": r.settings, **figures(r.metrics)} for r in report.compared],
+    }
+
+
+def figures(metrics: Metrics) -> dict[str, JsonValue]:
+    values = dict(metrics) | {f"hit_rate_{name}": rate for name, rate in metrics.hit_rate_by_situation.items()}
+    del values["hit_rate_by_situation"], values["hit_rate_visit"]
+    return {name: value.value if isinstance(value, Estimate) else value for name, value in values.items()}
+
+
+def summarise(report: Report) -> Iterator[Block]:
+    held_out = f"orders from {report.held_out_from}" if report.held_out_from else "orders drawn at random"
+    yield Facts(
+        "Recommender",
+        {
+            "Data": f"{report.lines:,} lines, {report.orders:,} orders, {report.customers:,} customers, "
+            f"{report.items:,} items",
+            "Served": _served(report),
+            "Tested on": f"{report.test_cases:,} items hidden from {held_out}",
+        },
+    )
+    rows = {f"{_NAMES[result.method]}, {result.settings}": result.metrics for result in report.compared}
+    rows["As served"] = report.metrics
+    rated = any(metrics.rmse for metrics in rows.values())
+    yield Grid(
+        "The top 10 on held-out orders, with 95% intervals",
+        ["", "Hit rate", "NDCG", "Coverage", "Popular", *["RMSE"] * rated],
+        [
+            [name, _shown(m.hit_rate), _shown(m.ndcg), f"{m.coverage:.0%}", f"{m.concentration:.0%}"]
+            + [_shown(m.rmse)] * rated
+            for name, m in rows.items()
+        ],
+    )
+    yield Note("Coverage: the items ever offered. Popular: the offers that go to the best-selling 1%.", "quiet")
+    situations = [situation for situation in _SITUATIONS if situation in report.metrics.hit_rate_by_situation]
+    yield Grid(
+        "Hit rate when less is known",
+        ["", *(_SITUATIONS[situation] for situation in situations)],
+        [[name, *(_shown(m.hit_rate_by_situation[s]) for s in situations)] for name, m in rows.items()],
+    )
+    for method, reason in report.left_out.items():
+        yield Note(f"Left out {_NAMES[method]}: it {reason}.", "quiet")
+
+
+def _served(report: Report) -> str:
+    carts = " and ".join(_NAMES[method] for method in report.cart_methods)
+    customers = f", {_NAMES[report.customer_method]} for customers" if report.customer_method else ""
+    if report.served == "blend":
+        history = ", their own history" if report.customer_method and report.repeats else ""
+        return f"A blend of {carts} for carts{customers}{history}, and recent sales"
+    return f"{carts} for carts{customers}" if carts else _NAMES[report.served]
+
+
+def _shown(figure: Estimate | None) -> str:
+    return with_interval(figure.value, figure.low, figure.high) if figure else "–"

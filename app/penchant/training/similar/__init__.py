@@ -1,0 +1,1 @@
+"""`penchant train similar`"""

@@ -1,0 +1,36 @@
+"""The report on similar items, in figures for programs and in words for people."""
+
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from penchant.domain.summary import Block, Facts, Grid, Note, with_interval
+from penchant_models.similar.report import SimilarReport
+
+Report = SimilarReport
+
+
+def headline(report: Report) -> dict[str, JsonValue]:
+    return report.model_dump(mode="json")
+
+
+def summarise(report: Report) -> Iterator[Block]:
+    yield Facts(
+        "Similar items",
+        {
+            "Items": f"{report.items:,}, with {report.words:,} distinct words",
+            "Without similar items": f"{report.without_neighbours:,}",
+            "Ranked by": f"fuzzy rules on {', '.join(report.inputs)}; `penchant offers rules MODEL` prints them",
+        },
+    )
+    if not report.exact:
+        yield Note("Many items share common words, so each such word led only to the items it weighs most in.", "quiet")
+    if (precision := report.precision) is None:
+        yield Note("To measure the ranking, name a column on which related items agree with --truth.", "quiet")
+        return
+    figures = {"Fuzzy rules": precision.ranking, "Plain cosine": precision.cosine, "Difference": precision.gain}
+    yield Grid(
+        f"On {precision.items:,} items with a known relative, with 95% intervals",
+        ["", f"Precision at {precision.top}"],
+        [[name, with_interval(figure.value, figure.low, figure.high)] for name, figure in figures.items()],
+    )

@@ -1,0 +1,30 @@
+"""What was found, and how precise it is where the truth is known."""
+
+from penchant_models.config import Strict
+from penchant_models.estimates import Estimate
+
+
+class Precision(Strict):
+    """The share of an item's `top` neighbours that agree with it on the truth column. Items that agree count as one
+    draw in the intervals."""
+
+    top: int
+    items: int
+    ranking: Estimate
+    cosine: Estimate
+    gain: Estimate
+
+
+class SimilarReport(Strict):
+    items: int
+    without_neighbours: int
+    """Items that share no word with another."""
+    repeated_rows: int
+    rows_without_id: int
+    words: int
+    exact: bool
+    """False if the search for candidates was shortened, because many items share common words."""
+    inputs: tuple[str, ...]
+    """What the rules could test."""
+    rules: str
+    precision: Precision | None
