@@ -7,7 +7,7 @@ from pydantic import Field
 from penchant_models.config import Strict
 
 DecimalMark = Literal["point", "comma"]
-DateOrder = Literal["dmy", "mdy", "ymd"]
+DateOrder = Literal["dmy", "mdy", "ymd", "adobe"]
 
 
 class ReadOptions(Strict):
@@ -28,6 +28,6 @@ class ReadOptions(Strict):
     decimal: DecimalMark | None = None
     """The decimal mark, for numbers such as 1,234 that can be read both ways."""
     date_order: DateOrder | None = None
-    """The order of day, month and year, for dates such as 01/02/2027 that can be read both ways."""
+    """The order of day, month and year in dates such as 01/02/2027; adobe for Data Warehouse's 1270001."""
     missing: tuple[str, ...] = ()
     """A further word that stands for a missing value, such as 'unknown'."""

@@ -26,10 +26,26 @@ _MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name i
 _TIME = (
     r"(?:t|[\s,_:]+(?:at )?)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?"
     r"(?:\s*(?<half>[ap])\.?m\b\.?)?"
-    r"(?:\s*(?:z|utc|gmt|[a-z]{1,3}[sd]?t)\b)?(?:\s*[-+]\d\d(?::?\d\d)?\b)?(?:\[.*\]| \(.*\))?"
+    r"(?:\s*(?:[a-z]+/[a-z_/]+|z|utc|gmt|[a-z]{1,3}[sd]?t)\b)?(?:\s*[-+]\d\d(?::?\d\d)?\b)?(?:\[.*\]| \(.*\))?"
 )
 _DECORATION = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+|(\d)(?:st|nd|rd|th)\b| of\b| de\b"
 _DAY = r"^(?<a>\d{1,4}|\p{L}+)[-/., ]+(?<b>\d{1,2}|\p{L}+)[-/., ]+(?<c>\d{1,4})\.?$"
+_RESPELLINGS = {
+    r"^(\d{4})(\d\d)(\d\d)[t ](\d\d):?(\d\d):?(\d\d)": "${1}-${2}-${3} ${4}:${5}:${6}",
+    r"^(\d{4})年(\d+)月(\d+)日": "${1}-${2}-${3}",
+    r"^(\d{1,2})(\p{L}{3})(\d{4}|\d{2})\b": "${1} ${2} ${3}",
+    r"(\d{4}),? (\d{1,2})\.(\d\d)(?:\.(\d\d))?$": "${1} ${2}:${3}",
+    r", hour (\d{1,2})$": " ${1}:00",
+    # A month, quarter or week stands for its first day.
+    r"^(\p{L}{3,})\.?[ -](\d{4})$": "1 ${1} ${2}",
+    r"^week (\d{1,2}), (\d{4})$": "1 jan ${2} week ${1}",
+    **{
+        rf"^(?:{n}\w\w quarter|q{n}) (\d{{4}})$": f"1 {month} ${{1}}"
+        for n, month in enumerate(["jan", "apr", "jul", "oct"], 1)
+    },
+    r"^\d\.\d+\.\d{1,2}$|^\d+\.\d\.\d{1,2}$": "",  # 1.2.10 is a version.
+}
+_WEEK = r" week (\d+)$"
 _EXCEL_EPOCH_DAYS = 25_569
 
 
@@ -49,8 +65,10 @@ def parse_dates(text: pl.Series, order: DateOrder, *, counted: bool) -> pl.Serie
     return by_distinct(text, lambda values: _parse(folded(values), order, counted)) if dates is None else dates
 
 
-def from_numbers(numbers: pl.Series) -> pl.Series:
-    """Each way of counting time has its own range of magnitudes for the years 1973 to 2100."""
+def from_numbers(numbers: pl.Series, order: DateOrder) -> pl.Series:
+    """Each way of counting time has its own range of magnitudes for the years 1976 to 2100."""
+    if order == "adobe":
+        return from_adobe_codes(numbers)
     number, whole = pl.first().cast(pl.Float64), pl.first().cast(pl.Int64, strict=False)
 
     def since_1970(microseconds: pl.Expr) -> pl.Expr:
@@ -61,6 +79,7 @@ def from_numbers(numbers: pl.Series) -> pl.Series:
         return digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
 
     ways = [
+        pl.when(number.is_between(1970, 2100) & (number == whole)).then(whole).pipe(_new_year),
         written(1900e4, 2200e4, 1_000_000),
         written(1900e8, 2200e8, 100),
         written(1900e10, 2200e10, 1),
@@ -68,27 +87,45 @@ def from_numbers(numbers: pl.Series) -> pl.Series:
             since_1970(((number - _EXCEL_EPOCH_DAYS) * 86_400).round() * 1e6)
         ),
         *(
-            pl.when((number / unit).is_between(1e8, 4.2e9)).then(since_1970(number * (1e6 / unit)))
+            pl.when((number / unit).is_between(2e8, 4.2e9)).then(since_1970(number * (1e6 / unit)))
             for unit in (1, 1e3, 1e6, 1e9)
         ),
     ]
     return numbers.to_frame().select(pl.coalesce(ways)).to_series()
 
 
+def _new_year(year: pl.Expr) -> pl.Expr:
+    return pl.datetime(year, 1, 1, time_unit="us")
+
+
+def from_adobe_codes(numbers: pl.Series) -> pl.Series:
+    """Data Warehouse's 1YYMMDDHHMM, cut short for coarser units. Years count from 1900 and months from zero."""
+    code = pl.first().cast(pl.Int64, strict=False).cast(pl.String)
+    year, month, day, hour, minute = (
+        code.str.slice(start, size).cast(pl.Int32, strict=False)
+        for start, size in [(0, 3), (3, 2), (5, 2), (7, 2), (9, 2)]
+    )
+    parts = [year + 1900, month.fill_null(0) + 1, day.fill_null(1), hour.fill_null(0), minute.fill_null(0)]
+    text = pl.when(code.str.contains(r"^1\d\d(?:\d\d){0,4}$")).then(pl.concat_str(parts, separator="-"))
+    return numbers.to_frame().select(text.str.to_datetime("%Y-%m-%d-%H-%M", time_unit="us", strict=False)).to_series()
+
+
 def _parse(text: pl.Series, order: DateOrder, counted: bool) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if counted and numbers.null_count() == text.null_count():
-        return from_numbers(numbers)
-    day = (
-        pl.first()
-        .str.replace(_TIME, "")
-        .str.replace_all(_DECORATION, "${1}")
-        .str.replace(r"^(\d{1,2})(\p{L}{3})(\d{2}|\d{4})$", "${1} ${2} ${3}")
-        .str.replace(r"^\d\.\d+\.\d{1,2}$|^\d+\.\d\.\d{1,2}$", "")  # 1.2.10 is a version.
+        return from_numbers(numbers, order)
+    for pattern, spelling in _RESPELLINGS.items():
+        text = text.str.replace(pattern, spelling)
+    if counted:
+        text = text.str.replace(r"^(\d{4}-\d\d)$", "${1}-01")
+    day = pl.first().str.replace(_WEEK, "").str.replace(_TIME, "").str.replace_all(_DECORATION, "${1}")
+    week = pl.first().str.extract(_WEEK).cast(pl.Int64, strict=False).fill_null(1)
+    parts = text.to_frame().select(
+        day=day.str.extract_groups(_DAY), time=pl.first().str.extract_groups(_TIME), week=week
     )
-    parts = text.to_frame().select(day=day.str.extract_groups(_DAY), time=pl.first().str.extract_groups(_TIME))
-    dates = parts.unnest("day", "time").select(_day(order) + _time_of_day()).to_series()
-    return dates.fill_null(from_numbers(numbers)) if counted else dates
+    moment = _day(order) + _time_of_day() + pl.duration(weeks=pl.col("week") - 1, time_unit="us")
+    dates = parts.unnest("day", "time").select(moment).to_series()
+    return dates.fill_null(from_numbers(numbers, order)) if counted else dates
 
 
 def _day(order: DateOrder) -> pl.Expr:

@@ -37,7 +37,6 @@ class DelimitedSource:
     first_data_line: int
     span: range | None = None
     first_line: int = 1
-    schema: str = "text"
 
     @property
     def name(self) -> str:
@@ -46,6 +45,10 @@ class DelimitedSource:
     @property
     def columns(self) -> list[str]:
         return self.header.names
+
+    @property
+    def schema(self) -> str:
+        return text_schema(self.dialect.separator)
 
     def batches(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
         place = f"{self.name}, line"
@@ -89,9 +92,12 @@ class DelimitedSource:
             if len(rest) > MAX_LINE_BYTES:
                 break
         if rest.count(b"\n") > 1:
-            raise BadInput(f"Line {line} of {self.name} opens a quote that is never closed.")
+            raise self._open_quote(line)
         if rest:
             yield line, 1, rest.rstrip() + b'"\n'  # The file was cut off inside its last cell.
+
+    def _open_quote(self, line: int) -> BadInput:
+        return BadInput(f"Line {line} of {self.name} opens a quote and does not close it.")
 
     def _whole_rows(self, block: bytes) -> int:
         return self.dialect.whole_rows(block) if b'"' in block and _count(block, '"') % 2 else len(block)
@@ -137,7 +143,10 @@ class DelimitedSource:
 
     def _parse_slowly(self, block: bytes, first_line: int) -> pl.DataFrame:
         width, rows, lines, line = len(self.columns), [], [], first_line
+        text = block.decode().split("\n")
         for last_line, row in self.dialect.rows(block.decode()):
+            if first_line + last_line > line + 1 and not self.dialect.is_one_row(text[line - first_line : last_line]):
+                raise self._open_quote(line)
             if len(row) != width:
                 if "".join(row[width:]).strip():
                     raise BadInput(
@@ -177,6 +186,10 @@ class DelimitedSource:
         return block.replace(b"\n ", b"\n").replace(b" \n", b"\n").lstrip(b" ")
 
 
+def text_schema(separator: str) -> str:
+    return f"text separated by {separator}"
+
+
 def text_sample(file: File, encoding: str | None) -> str:
     """The first lines of a file: enough of them to show its layout."""
     sample = b""
@@ -184,11 +197,6 @@ def text_sample(file: File, encoding: str | None) -> str:
         sample += block
         if sample.count(b"\n") > 20 or len(sample) > 4 * MIB:
             break
-    if b"\0" in sample[:SAMPLE_BYTES]:
-        raise BadInput(
-            f"{file.name} is not delimited text, Parquet, Excel or JSON Lines. "
-            "If it is text, name its encoding with --encoding."
-        )
     return sample.decode()
 
 

@@ -16,6 +16,7 @@ SEPARATORS = "\t;|,"
 """In order of preference: the comma is last because it is also found inside numbers and names."""
 
 _WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_LONE_RETURN = re.compile(r"\r(?!\n)")
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.IGNORECASE)
 
 csv.field_size_limit(MAX_LINE_BYTES)
@@ -30,16 +31,24 @@ class Dialect:
 
     def rows(self, text: str) -> Iterator[tuple[int, list[str]]]:
         """Each row with the number of its last line. A quote in the middle of a cell is an ordinary character."""
-        lines: Iterator[str] = io.StringIO(text, newline="")
+        lines: Iterator[str] = io.StringIO(_LONE_RETURN.sub(" ", text), newline="")
         if self.separator == " ":
             lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded or self.separator == " ")
         return ((reader.line_num, row) for row in reader)
 
+    def is_one_row(self, lines: list[str]) -> bool:
+        """Whether a row that spans lines is properly quoted. If not, a stray quote has swallowed other rows."""
+        try:
+            list(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return False
+        return True
+
     def whole_rows(self, block: bytes) -> int:
         """How many bytes of `block` come before a row whose quoted cell is still open."""
-        opens = b"[\n" + re.escape(self.separator.encode()) + (b" ]" if self.padded else b"]")
-        closed = re.compile(rb'(?:[^"]++|(?<=[^' + opens[1:] + rb')"|"(?:[^"]++|"")*+")*+')
+        opens = b"\n" + re.escape(self.separator.encode()) + b" " * self.padded
+        closed = re.compile(rb'(?:[^"]++|(?<=[^' + opens + rb'])"|"(?:[^"]++|"")*+")*+')
         end = len(block)
         while (match := closed.match(block, 0, end)) and match.end() < end:
             end = block.rfind(b"\n", 0, match.end()) + 1
@@ -85,5 +94,6 @@ def _evenness(dialect: Dialect, text: str) -> float:
 
 
 def _starts_wide(dialect: Dialect, text: str) -> bool:
-    """False for one column of two-word values below a one-word name."""
-    return _widths(dialect, text)[0] > 1
+    """False for one column of two-word names."""
+    first = _widths(dialect, text)[0]
+    return first > 2 or (first == 2 and any(map(str.isdigit, text)))

@@ -1,6 +1,5 @@
 """What the text of a column shows about its numbers and its dates."""
 
-from collections import Counter
 from typing import get_args
 
 import polars as pl
@@ -27,9 +26,11 @@ class NumberEvidence:
         self._levels: set[float] = set()
         self.count = 0
         self.filled = 0
-        self.words: Counter[str] = Counter()
+        self.words: set[str] = set()
         self.first_word = ""
         self.has_codes = False
+        self.is_spelled = False
+        """Whether some number has more to it than digits, a sign and a decimal point."""
         self.is_whole: dict[DecimalMark, bool] = {"point": True, "comma": True}
         self.proofs: dict[DecimalMark, str] = {}
         """For each mark, a value that is a number only under that mark."""
@@ -50,7 +51,7 @@ class NumberEvidence:
         share = 1 - self.count / self.filled
         rare = share <= MAX_STRAY_SHARE or self.filled - self.count == 1 < self.count
         graded = len(self._levels) <= _FEW_LEVELS
-        if len(self.words) > MAX_STRAY_WORDS or (graded and any(map(str.isdigit, "".join(self.words)))):
+        if len(self.words) > MAX_STRAY_WORDS or (graded and any(map(_is_grade, self.words))):
             return False
         return rare or (not graded and len(self.words) <= 3 and share < 0.5)
 
@@ -71,6 +72,7 @@ class NumberEvidence:
         seen = seen.filter(~is_missing_number(seen["text"], self._missing))
         if not seen["text"].str.contains(r"\d").any():
             return self._add_words(seen, cells)
+        self.is_spelled |= seen["text"].cast(pl.Float64, strict=False).has_nulls()
         point, comma = (parse_numbers(seen["text"], mark) for mark in get_args(DecimalMark))
         readings: dict[DecimalMark, tuple[pl.Series, pl.Series]] = {"point": (point, comma), "comma": (comma, point)}
         for mark, (own, other) in readings.items():
@@ -97,7 +99,13 @@ class NumberEvidence:
         if seen.height:
             self.filled += int(seen["len"].sum())
             self.first_word = self.first_word or cells.quote(seen["text"][0])
-            self.words.update(folded(seen["text"]).unique(maintain_order=True).head(MAX_STRAY_WORDS + 1))
+            if len(self.words) <= MAX_STRAY_WORDS:
+                self.words.update(folded(seen["text"]).unique(maintain_order=True).head(MAX_STRAY_WORDS + 1))
+
+
+def _is_grade(word: str) -> bool:
+    """Such as 4+ or 10-20, unlike a spreadsheet's #DIV/0!."""
+    return not word.startswith("#") and any(map(str.isdigit, word))
 
 
 class DateEvidence:
@@ -105,9 +113,13 @@ class DateEvidence:
 
     def __init__(self, missing: frozenset[str], given: DateOrder | None, *, counted: bool) -> None:
         self._missing, self._given, self._counted = missing, given, counted
-        self._orders: list[DateOrder] = [given] if given else list(get_args(DateOrder))
+        self._orders: list[DateOrder] = [given] if given else ["dmy", "mdy", "ymd"]
         self._misfits: dict[DateOrder, str] = {}
         self._dotted = True
+        self._has_dates = False
+        self.is_iso: bool | None = None
+        self.stray = ""
+        """A value that is no date, in a column where most are."""
         self.ambiguous = ""
 
     @property
@@ -125,17 +137,28 @@ class DateEvidence:
 
     def add(self, cells: Cells) -> None:
         if parse_iso(cells.values) is not None:
+            self._has_dates = True
+            self.is_iso = self.is_iso is not False
             return
+        self.is_iso = False
         text = cells.values.drop_nulls().unique(maintain_order=True)
         text = text.filter(~is_missing_number(text, self._missing))
-        if not self._counted and not text.str.contains(r"\d[-/., ]+\w+[-/., ]+\d|\p{L}.*\d\d").all():
+        if not self._counted and not self._all_dates(text, cells):
             self._orders = []
-            return
-        ordered = text.str.contains(r"^\D*\d{1,2}[-/., ]+\d{1,2}[-/., ]+\d")
-        if not self._counted and parse_dates(text.filter(~ordered), "dmy", counted=False).has_nulls():
-            self._orders = []
-        elif ordered.any():
-            self._add_ordered(text.filter(ordered), cells)
+        elif len(ordered := text.filter(text.str.contains(r"^\D*\d{1,2}[-/., ]+\d{1,2}[-/., ]+\d"))):
+            self._add_ordered(ordered, cells)
+
+    def _all_dates(self, text: pl.Series, cells: Cells) -> bool:
+        likely = text.str.contains(r"\d\W+\w+\W+\d|\p{L}.*\d\d")
+        if not self._has_dates and 2 * likely.sum() < len(text):
+            return False
+        is_date = pl.repeat(False, len(text), eager=True)
+        for order in self._orders:
+            is_date = is_date if is_date.all() else is_date | parse_dates(text, order, counted=False).is_not_null()
+        self._has_dates |= 2 * is_date.sum() > len(text)
+        if self._has_dates and not is_date.all():
+            self.stray = cells.quote(text.filter(~is_date)[0])
+        return is_date.all()
 
     def _add_ordered(self, text: pl.Series, cells: Cells) -> None:
         dates = {order: parse_dates(text, order, counted=False) for order in self._orders}
@@ -149,6 +172,7 @@ class DateEvidence:
             if parsed.has_nulls():
                 self._orders.remove(order)
                 self._misfits[order] = cells.quote(text.filter(parsed.is_null())[0])
+                self.stray = self.stray or self._misfits[order]
 
     def order(self, column: str) -> DateOrder:
         if self.is_ambiguous:

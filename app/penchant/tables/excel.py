@@ -1,7 +1,13 @@
 """One sheet of a workbook (xlsx, xlsb, xls or ods). Sheets are small enough to hold in memory."""
 
+import fnmatch
 import io
+import logging
+import re
 import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import fastexcel
 import polars as pl
@@ -9,23 +15,64 @@ import polars as pl
 from penchant.domain.reading import ReadOptions
 from penchant.tables.files import File
 from penchant.tables.header import SAMPLE_ROWS, find_header
+from penchant.tables.limits import MAX_SHEET_CELLS, MIB
 from penchant.tables.source import LINE, FrameSource, Notes, listed, reason
 from penchant.tables.tidy import Tidier
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
 
+_CELL = re.compile(rb'c r="([A-Z]{2,3})[0-9]')
+_ROW = re.compile(rb'row r="([0-9]+)"')
+
+logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # It warns of every empty column.
+
 
 def open_workbook(file: File, options: ReadOptions, notes: Notes) -> FrameSource:
+    with _opened(file) as workbook:
+        sheet, top = _choose_sheet(workbook, file.name, options.sheet, notes)
+        return _read_sheet(workbook, sheet, top, file.name, options, notes)
+
+
+def sheet_rows(file: File, wanted: str | None) -> pl.Series:
+    """Each row as a list of text, with no header."""
+    with _opened(file) as workbook:
+        sheet, _ = _choose_sheet(workbook, file.name, wanted, Notes())
+        cells = workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    return cells.select(pl.concat_list(pl.all())).to_series() if cells.width else pl.Series(dtype=pl.List(pl.String))
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[fastexcel.ExcelReader]:
     content = file.content()
     try:
         if content.startswith(b"PK"):
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                file.check_expansion(sum(entry.file_size for entry in archive.infolist()))
-        workbook = fastexcel.read_excel(content)
-        sheet, top = _choose_sheet(workbook, file.name, options.sheet, notes)
-        return _read_sheet(workbook, sheet, top, file.name, options, notes)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+                _check_size(archive, file)
+        yield fastexcel.read_excel(content)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         raise BadInput(f"{file.name} is a damaged or password-protected workbook: {reason(error)}.") from None
+
+
+def _check_size(archive: zipfile.ZipFile, file: File) -> None:
+    """One stray cell in a sheet's far corner would have every cell before it allocated."""
+    file.check_expansion(sum(entry.file_size for entry in archive.infolist()))
+    for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        rows, columns = 0, 26
+        with archive.open(name) as sheet:
+            while xml := sheet.read(16 * MIB):
+                last_value = xml.rfind(b"</c>")
+                if last_value > 0 and (row := _ROW.match(xml, max(xml.rfind(b'row r="', 0, last_value), 0))):
+                    rows = int(row[1])
+                columns = max([columns, *map(_column_number, set(_CELL.findall(xml)))])
+        if rows * columns > MAX_SHEET_CELLS:
+            raise BadInput(
+                f"A sheet of {file.name} spans {rows:,} rows and {columns:,} columns. The limit is {MAX_SHEET_CELLS:,} "
+                "cells. Delete any stray cells far from the table, or save it as CSV."
+            )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _top(workbook: fastexcel.ExcelReader, sheet: str) -> fastexcel.ExcelSheet:

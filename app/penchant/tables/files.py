@@ -1,8 +1,8 @@
 """From a path, folder, glob or archive to streams of unpacked bytes."""
 
 import bz2
+import fnmatch
 import glob
-import gzip
 import lzma
 import zipfile
 import zlib
@@ -11,13 +11,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
+from urllib.parse import unquote
+
+from zlib_ng import gzip_ng, zlib_ng
 
 from penchant.tables.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MIB
+from penchant.tables.source import listed
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
 
-_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zX": lzma.open}
-_UNPACKERS |= {b"BZh%d" % level: bz2.open for level in range(1, 9)}
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip_ng.open, b"\xfd7zX": lzma.open}
+_UNPACKERS |= {b"BZh%d" % level: bz2.open for level in range(1, 10)}
+_DAMAGE: Any = (EOFError, zlib.error, zlib_ng.error, lzma.LZMAError, zipfile.BadZipFile, gzip_ng.BadGzipFile)
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -37,6 +42,11 @@ class File:
         """Whether the bytes on disk are the table's own, so that a reader can seek in them."""
         with self.path.open("rb") as stream:
             return self.member is None and not stream.read(4).startswith(tuple(_UNPACKERS))
+
+    @property
+    def is_workbook(self) -> bool:
+        """Other zip archives never come this far: `find_files` gives their members."""
+        return self.start(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -73,7 +83,7 @@ class File:
 def _readable(name: str) -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile) as error:
+    except _DAMAGE as error:
         raise BadInput(f"{name} is damaged or cut off: {error}.") from None
     except OSError as error:
         raise BadInput(f"{name} cannot be read: {error.strerror or error}.") from None
@@ -90,7 +100,7 @@ def find_files(data: str, member: str | None = None) -> list[File]:
         else:
             matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (Path.glob takes no full path)
             paths = [found for found in matches if _is_table([found.name])]
-        files = [_table_in(found.absolute(), member) for found in sorted(paths) if found.is_file()]
+        files = [file for found in sorted(paths) if found.is_file() for file in _tables_in(found.absolute(), member)]
     if not files:
         raise BadInput(f"{data} holds no table file." if path.exists() else f"There is no file {data}.", "data")
     return files
@@ -103,24 +113,34 @@ def _is_table(parts: Sequence[str]) -> bool:
     return not beside and not any(part.startswith((".", "_", "~$")) for part in parts)
 
 
-def _table_in(path: Path, wanted: str | None) -> File:
+def _tables_in(path: Path, wanted: str | None) -> list[File]:
     if File(path).start(4) != b"PK\x03\x04" or not File(path).is_plain:
-        return File(path)
+        return [File(path)]
     with _readable(path.name), zipfile.ZipFile(path) as archive:
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
     if _WORKBOOK_PARTS & {entry.filename for entry in entries}:
-        return File(path)
+        return [File(path)]
     if any(entry.flag_bits & 1 or entry.compress_type == 9 for entry in entries):
         raise BadInput(f"{path.name} has a password or uses Deflate64. Unpack it first.")
     names = [entry.filename for entry in entries if _is_table(PurePosixPath(entry.filename).parts)]
     if not names:
         raise BadInput(f"{path.name} holds no table file.")
-    chosen = [name for name in names if wanted is None or len(names) == 1 or fold(wanted) in _spellings(name)]
-    if len(chosen) != 1:
-        raise BadInput(f"{path.name} holds several tables. Choose one with --sheet: {', '.join(names)}.", "sheet")
-    return File(path, chosen[0])
+    chosen = [name for name in names if len(names) == 1 or (wanted and _is_called(name, wanted))]
+    if not chosen:
+        raise BadInput(f"{path.name} holds several tables. Choose one with --sheet: {listed(names)}.", "sheet")
+    return [File(path, name) for name in sorted(chosen)]
 
 
-def _spellings(member: str) -> set[str]:
+def _is_called(member: str, wanted: str) -> bool:
+    """By its path, its name, its name without endings, or a pattern such as *.csv."""
     path = PurePosixPath(fold(member))
-    return {str(path), path.name, path.name.partition(".")[0]}
+    names = [str(path), path.name, path.name.partition(".")[0]]
+    return fold(wanted) in names or bool(fnmatch.filter(names, fold(wanted)))
+
+
+def partition_values(file: File, data: str) -> dict[str, str]:
+    """The columns that Spark and Hive keep in folder names, as in country=FR/part-0.parquet, below `data`."""
+    fixed = Path(data).expanduser().absolute().parts
+    folders = [name for at, name in enumerate(file.path.parent.parts) if fixed[at : at + 1] != (name,)]
+    pairs = (name.split("=", 1) for name in folders if "=" in name[1:])
+    return {unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}

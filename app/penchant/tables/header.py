@@ -9,13 +9,18 @@ from penchant.domain.reading import ReadOptions
 from penchant.tables.limits import MAX_COLUMNS
 from penchant.tables.source import Notes, shorten
 from penchant_models.errors import BadInput
-from penchant_models.values import fold
+from penchant_models.values import MISSING_NUMBER_WORDS, fold
 
 SAMPLE_ROWS = 200
 
 Row = Sequence[str]
 
 _FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?[-.,]?\d[\d.,:/ \xa0'TZ+-]*(e[-+]?\d+|[ap]m|[%$€£)])?", re.IGNORECASE)
+_SELECTOR = re.compile(r"^(?:\*|\^+(.*)\$)$")
+"""Names that Polars would take for patterns."""
+_UNIT = re.compile(
+    r"[(\[](?!null|none|blank|not set|n/a)\D{1,12}[)\]]|[$€£¥%]|USD|EUR|GBP|kg|km|pcs|units|days|hours|min"
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,13 @@ def find_header(sample: Sequence[Row], name: str, options: ReadOptions, notes: N
             "columns",
         )
     width = max([len(first), *(len(row) for row in body if len(row) <= len(sample[at]))])
-    return Header(distinct_names([*first, *[""] * (width - len(first))], name, notes), at + 1, first)
+    names = distinct_names([*first, *[""] * (width - len(first))], name, notes)
+    if len(body) > 1 and _is_units(rows[at + 1]):
+        at += 1
+        notes.add(
+            f"Skipped the row of units below the header of {name}: {shorten(' '.join(filter(None, rows[at])))!r}."
+        )
+    return Header(names, at + 1, first)
 
 
 def check_width(columns: int, name: str) -> None:
@@ -58,7 +69,7 @@ def check_width(columns: int, name: str) -> None:
 def distinct_names(written: Row, name: str, notes: Notes) -> list[str]:
     """Names without outer spaces. A blank one becomes column_3, and a second `price` becomes price_2."""
     check_width(len(written), name)
-    tidy = [" ".join(cell.split()) for cell in written]
+    tidy = [_SELECTOR.sub(r"\1", " ".join(cell.split())) for cell in written]
     reserved = set(map(fold, tidy))
     names: dict[str, str] = {}
     for position, cell in enumerate(tidy, 1):
@@ -110,6 +121,8 @@ def _is_title(row: Row, below: list[Row], usual: int) -> bool:
     """A title has fewer cells than the table, and a fuller row of names follows it."""
     if row[0].startswith("#") and len(row[0]) > 1 and below and below[0][:1] and len(row) != len(below[0]):
         return True
+    if below and not below[0] and _starts_table([other for other in below if other]):
+        return True
     fuller = [other for other in below if _filled(other) > _filled(row)]
     if not fuller or _filled(row) >= max(usual, _filled(fuller[0])):
         return False
@@ -119,6 +132,19 @@ def _is_title(row: Row, below: list[Row], usual: int) -> bool:
     set_apart = not all(below[: below.index(fuller[0])])
     sparse = 2 * _filled(row) < usual or _has_figures(row)
     return names_follow and (set_apart or sparse or bool(_figure_columns(fuller[1:], len(fuller[0]))))
+
+
+def _starts_table(rows: list[Row]) -> bool:
+    """Whether the first of `rows` is a full row of words above figures."""
+    named = bool(rows) and all(rows[0]) and not _has_figures(rows[0])
+    return named and any(
+        fold(rows[0][at]) not in MISSING_NUMBER_WORDS for at in _figure_columns(rows[1:], len(rows[0]))
+    )
+
+
+def _is_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell not in ("", "-")]
+    return bool(cells) and all(map(_UNIT.fullmatch, cells))
 
 
 def _figure_columns(body: list[Row], width: int) -> list[int]:

@@ -1,16 +1,23 @@
 """JSON Lines as batches. A nested object becomes columns such as `customer.id`."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from penchant.tables.files import File
 from penchant.tables.header import distinct_names
-from penchant.tables.source import LINE, Batch, Notes, Source, reason, shorten
+from penchant.tables.limits import MAX_JSON_DEPTH
+from penchant.tables.source import LINE, Batch, FrameSource, Notes, Source, reason, shorten
 from penchant.tables.text import text_blocks
 from penchant_models.errors import BadInput
+
+_TEXT = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"?')
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,34 @@ def open_json_lines(file: File, encoding: str | None, notes: Notes) -> JsonLines
     return JsonLinesSource(file, encoding, dict(zip(distinct_names(keys, file.name, notes), keys, strict=True)))
 
 
+def open_json_array(file: File, encoding: str | None, notes: Notes) -> FrameSource:
+    """One array of objects. Unlike JSON Lines, it is held in memory whole."""
+    content = b"".join(text_blocks(file, encoding))
+    _check_depth(content, file.name)
+    try:
+        frame = _flat(pl.read_json(content, infer_schema_length=None))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise BadInput(f"{file.name} is not a JSON array of objects: {reason(error)}.") from None
+    frame.columns = distinct_names(frame.columns, file.name, notes)
+    return FrameSource(frame, file.name)
+
+
+def _check_depth(content: bytes, name: str) -> None:
+    """Polars overflows its stack on deep nesting. Only where brackets pile up is it worth setting text aside."""
+    if _depth(content) > MAX_JSON_DEPTH and _depth(_TEXT.sub(b"", content)) > MAX_JSON_DEPTH:
+        raise BadInput(f"{name} nests values more than {MAX_JSON_DEPTH} deep, which is the limit.")
+
+
+def _depth(content: bytes) -> int:
+    steps = np.frombuffer(content.translate(_STEPS, _NOT_BRACKETS), np.int8).cumsum()
+    return int((steps - np.minimum.accumulate(steps).clip(max=0)).max(initial=0))
+
+
 def _frames(file: File, encoding: str | None) -> Iterator[pl.DataFrame]:
     line = record = 1
     for block in text_blocks(file, encoding):
         if not block.isspace():
+            _check_depth(block, file.name)
             try:
                 frame = _flat(pl.read_ndjson(block, infer_schema_length=None))
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

@@ -4,6 +4,7 @@ MIB = 1 << 20
 
 MAX_COLUMNS = 20_000
 MAX_LINE_BYTES = 16 * MIB
+MAX_JSON_DEPTH = 64
 MAX_EXPANSION = 500
 """How many times its own size a compressed file may unpack to, once it is past `FREE_EXPANSION_BYTES`."""
 FREE_EXPANSION_BYTES = 64 * MIB

@@ -36,6 +36,11 @@ def list_batches(data: str, options: ReadOptions | None = None) -> Iterator[pl.D
 
 
 def _lists(file: File, options: ReadOptions) -> Iterator[pl.Series]:
+    if file.is_workbook:
+        from penchant.tables.excel import sheet_rows
+
+        yield sheet_rows(file, options.sheet)
+        return
     declared, sample = declared_separator(text_sample(file, options.encoding))
     separator = given_separator(options.separator) or declared or _separator(sample)
     for number, block in enumerate(text_blocks(file, options.encoding)):

@@ -35,12 +35,12 @@ def _spelled(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     bare = (
         pl.first()
         .str.strip_chars()
-        .str.replace(r"[−–]", "-")
+        .str.replace_many(list("−–－０１２３４５６７８９．，"), list("---0123456789.,"))
         .str.replace(rf"^([-+(]?)\s*{_CURRENCY}\s*|\s*(?:{_CURRENCY}|%)(\)?)$", "${1}${2}")
         .str.replace(r"^\(([^-]+)\)$|^([^-]+)-$", "-${1}${2}")
     )
     digits = pl.first().str.replace_all(f"{group}|{_GAP}", "").str.replace(",", ".", literal=True)
+    digits += pl.when("percent").then(pl.lit("e-2")).otherwise(pl.lit(""))  # Exact, where dividing is not.
     value = pl.when(pl.first().str.contains(number)).then(digits.cast(pl.Float64, strict=False))
-    numbers = text.to_frame().select(bare).select(value).to_series()
-    percent = text.str.contains("%", literal=True).fill_null(False)
-    return finite((numbers / 100).zip_with(percent, numbers))
+    numbers = text.to_frame("text").select(bare, percent=pl.first().str.contains("%", literal=True)).select(value)
+    return finite(numbers.to_series())

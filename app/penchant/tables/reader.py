@@ -6,15 +6,16 @@ import polars as pl
 
 from penchant.domain.reading import ReadOptions
 from penchant.tables.delimited import open_delimited, text_sample
-from penchant.tables.files import File, find_files
-from penchant.tables.json_lines import open_json_lines
+from penchant.tables.files import File, find_files, partition_values
+from penchant.tables.json_lines import open_json_array, open_json_lines
 from penchant.tables.parquet import open_parquet
-from penchant.tables.source import FrameSource, Notes, Source
+from penchant.tables.source import FrameSource, Notes, Source, WithConstants
 from penchant.tables.table import Table
 from penchant_models.errors import BadInput
 
+__all__ = ["Table", "is_url", "open_table", "table_from"]
+
 _URL = re.compile(r"[a-z][a-z0-9+_]+://", re.IGNORECASE)
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_table(data: str, options: ReadOptions | None = None) -> Table:
@@ -30,7 +31,7 @@ def open_table(data: str, options: ReadOptions | None = None) -> Table:
     filled = [file for file in files if file.start(1)] or files[:1]
     if len(files) > 1:
         notes.add(f"Read {len(files):,} files as one table, from {files[0].name} to {files[-1].name}.")
-    return Table([_open_file(file, options, notes) for file in filled], options, notes)
+    return Table([_with_partition(_open_file(file, options, notes), file, data) for file in filled], options, notes)
 
 
 def table_from(frame: pl.DataFrame, options: ReadOptions | None = None, name: str = "the table") -> Table:
@@ -43,15 +44,21 @@ def is_url(data: str) -> bool:
     return bool(_URL.match(data))
 
 
+def _with_partition(source: Source, file: File, data: str) -> Source:
+    constants = {name: value for name, value in partition_values(file, data).items() if name not in source.columns}
+    return WithConstants(source, constants) if constants else source
+
+
 def _open_file(file: File, options: ReadOptions, notes: Notes) -> Source:
-    start = file.start(4)
-    if start == b"PAR1":
+    if file.start(4) == b"PAR1":
         return open_parquet(file, notes)
-    if start in _WORKBOOK_STARTS:
+    if file.is_workbook:
         from penchant.tables.excel import open_workbook
 
         return open_workbook(file, options, notes)
     sample = text_sample(file, options.encoding)
-    if re.match(r'\s*(\[\s*)?\{\s*["}]', sample):
+    if re.match(r'\s*\[\s*\{\s*["}]', sample):
+        return open_json_array(file, options.encoding, notes)
+    if re.match(r'\s*\{\s*["}]', sample):
         return open_json_lines(file, options.encoding, notes)
     return open_delimited(file, sample, options, notes)

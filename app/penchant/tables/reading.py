@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 
 from penchant.domain.reading import DateOrder, DecimalMark
-from penchant.tables.dates import DATETIME, from_numbers, parse_dates
+from penchant.tables.dates import DATETIME, from_adobe_codes, from_numbers, parse_dates
 from penchant.tables.numbers import parse_numbers
 from penchant.tables.source import Cells
 from penchant.tables.spelling import ROUNDED_ID, is_missing_number, parse_flags, parse_ids, parse_text
@@ -63,7 +63,7 @@ class Reading:
         if not (values.dtype.is_numeric() or values.dtype == pl.Boolean) or any(map(_has_digit, self.missing)):
             return None
         if self.kind == "date":
-            return from_numbers(values)
+            return from_numbers(values, self.date_order)
         return values if values.dtype.is_integer() else values.cast(pl.Float64).replace([_NAN, _INF, -_INF], None)
 
     def _from_text(self, text: pl.Series) -> pl.Series:
@@ -85,6 +85,12 @@ class Reading:
     def _check_lost(self, cells: Cells, converted: pl.Series) -> None:
         lost = cells.values.filter(converted.is_null()).drop_nulls().unique(maintain_order=True)
         wrong = lost.filter(~is_missing_number(lost.cast(pl.String), self.missing))
+        if len(wrong) and self.kind == "date" and from_adobe_codes(wrong.head(1)).count():
+            raise BadInput(
+                f"{self.column} holds {cells.quote(wrong[0])}, which is not a usual date. If it is from Adobe's Data "
+                "Warehouse, where months count from zero, pass --date-order adobe.",
+                "date_order",
+            )
         if len(wrong):
             raise BadInput(
                 f"{self.column} holds {cells.quote(wrong[0])}, which is not {_EXPECTED.get(self.kind, 'a number')}. "

@@ -43,6 +43,15 @@ _HEADERS = {
         "arm|variant|variation|(test|experiment|treatment|ab)(arm|group|variant)",
         "treatment|group|version|bucket",
     ],
+    "margin": ["(unit|gross|profit)?margin"],
+    "stock": ["stock|inventory|stock(level|quantity|qty)|(quantity|qty|units)instock|inventory(quantity|qty)|onhand"],
+    "url": ["(item|product|page)?(url|link)"],
+    "image": ["(item|product)?(image|picture|photo)(url|link|src)?", "thumbnail(url)?"],
+    "start": ["(subscription|contract|membership)?(start|started|signup|joined|subscribed)(date|at|on)?"],
+    "end": [
+        "(subscription|contract|membership)?(end|ended|cancel|cancell?ed|cancell?ation|churn)(date|at|on)|end|ended"
+    ],
+    "fee": ["(monthly|subscription)?fee|mrr|monthly(charges?|price|revenue|amount)"],
     "weight": ["weight|sampleweight"],
 }
 

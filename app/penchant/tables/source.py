@@ -91,6 +91,34 @@ class FrameSource:
         return [self]
 
 
+@dataclass(frozen=True)
+class WithConstants:
+    """A source with further columns that hold one value each."""
+
+    source: Source
+    constants: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def schema(self) -> str | None:
+        return self.source.schema
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.source.columns, *self.constants]
+
+    def batches(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
+        added = [pl.lit(value).alias(name) for name, value in self.constants.items()]
+        for batch in self.source.batches([name for name in wanted if name not in self.constants], notes):
+            yield Batch(batch.frame.with_columns(added), batch.place)
+
+    def pieces(self) -> Sequence[Source]:
+        return [WithConstants(piece, self.constants) for piece in self.source.pieces()]
+
+
 def shorten(text: str, length: int = 60) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 

@@ -12,9 +12,10 @@ from penchant.tables.reading import Kind, Reading, as_text
 from penchant.tables.source import Cells, Notes, listed
 from penchant.tables.spelling import FLAG_PAIRS
 from penchant_models.errors import BadInput
-from penchant_models.values import fold
+from penchant_models.values import FLAG_WORDS, fold
 
-ColumnType: TypeAlias = Literal["id", "text", "number", "flag", "date", "auto"]
+ColumnType: TypeAlias = Literal["id", "text", "number", "measure", "flag", "date", "auto"]
+"""A measure is a number whose few stray words count as missing, as they do in an "auto" column of numbers."""
 
 _FIRST_LOOK_ROWS = 1_000
 
@@ -25,11 +26,11 @@ class Survey:
     def __init__(
         self, column: str, asked: ColumnType, options: ReadOptions, usual_decimal: Callable[[bool], DecimalMark | None]
     ) -> None:
+        self.column = column
         self._asked = asked
-        self._options = options
         self._usual_decimal = usual_decimal
         self._reading = Reading(column, "text", frozenset(map(fold, options.missing)))
-        self._numbers = NumberEvidence(self._reading.missing, options.decimal, thorough=asked == "auto")
+        self._numbers = NumberEvidence(self._reading.missing, options.decimal, thorough=asked in ("auto", "measure"))
         self._dates = DateEvidence(self._reading.missing, options.date_order, counted=asked == "date")
         self._typed: set[Kind] = set()
 
@@ -40,6 +41,8 @@ class Survey:
             return self._numbers.mark is not None
         if self._asked == "date":
             return self._dates.is_settled
+        if self._asked == "measure":
+            return False
         return self._asked != "auto" or (self._numbers.is_text and not self._dates.fits)
 
     def add(self, cells: Cells) -> None:
@@ -53,20 +56,41 @@ class Survey:
         for part in (text.slice(0, _FIRST_LOOK_ROWS), text.slice(_FIRST_LOOK_ROWS)):
             if self.is_settled or not part.values.count():
                 continue
-            if self._asked != "date" and not self._numbers.is_text:
+            if self._asked in ("number", "measure") or (self._asked == "auto" and not self._numbers.is_text):
                 self._numbers.add(part)
             if self._asked == "date" or (self._asked == "auto" and self._dates.fits):
                 self._dates.add(part)
 
     def settle(self, notes: Notes) -> Reading:
-        kind = self._infer(notes) if self._asked == "auto" else self._asked
+        kind = self._infer(notes) if self._asked == "auto" else "number" if self._asked == "measure" else self._asked
         reading = replace(self._reading, kind=kind)
         if kind == "date":
             return replace(reading, date_order=self._dates.order(reading.column))
         if kind not in ("number", "whole"):
             return reading
-        strays = frozenset(self._numbers.words) if self._asked == "auto" else frozenset()
-        return replace(reading, decimal=self._decimal(), missing=reading.missing | strays)
+        return replace(reading, decimal=self._decimal(), missing=reading.missing | self._strays(notes))
+
+    def settle_if_lossless(self) -> Reading | None:
+        """The reading of a column that was saved with a type, or holds nothing but plain numbers or ISO dates."""
+        numbers = self._numbers
+        kinds = set(self._typed)
+        if numbers.filled and not (numbers.words or numbers.has_codes or numbers.is_spelled):
+            kinds.add("whole" if numbers.is_whole["point"] else "number")
+        elif numbers.filled:
+            kinds.add("date" if self._dates.is_iso else "text")
+        kind = _common(kinds)
+        return None if kind in ("text", "nested") else Reading(self.column, kind)
+
+    def _strays(self, notes: Notes) -> set[str]:
+        numbers = self._numbers
+        words = numbers.words - FLAG_WORDS.keys() if self._asked == "measure" else numbers.words
+        if self._asked == "number" or not words or not numbers.words_are_strays:
+            return set()
+        notes.add(
+            f"{self._reading.column} is read as numbers, with {listed(sorted(map(repr, words)))} as missing in "
+            f"{numbers.filled - numbers.count:,} of its rows. The first is {numbers.first_word}."
+        )
+        return words
 
     def _decimal(self) -> DecimalMark:
         numbers, column = self._numbers, self._reading.column
@@ -81,20 +105,19 @@ class Survey:
         )
 
     def _infer(self, notes: Notes) -> Kind:
-        kinds = self._typed | ({self._infer_from_text(notes)} if self._numbers.filled else set())
-        if kinds == {"whole", "number"}:
-            return "number"
-        return kinds.pop() if len(kinds) == 1 else "text"
+        return _common(self._typed | ({self._infer_from_text(notes)} if self._numbers.filled else set()))
 
     def _infer_from_text(self, notes: Notes) -> Kind:
         numbers, column = self._numbers, self._reading.column
-        if not numbers.count and any(numbers.words.keys() <= pair for pair in FLAG_PAIRS):
+        if not numbers.count and any(numbers.words <= pair for pair in FLAG_PAIRS):
             return "flag"
         if self._dates.fits:
             if not self._dates.is_ambiguous:
                 return "date"
             notes.add(f"{column} is read as text: {self._dates.ambiguous} has two readings. --date-order settles it.")
             return "text"
+        if self._dates.stray:
+            notes.add(f"{column} is read as text: it holds dates, but also {self._dates.stray}.")
         if numbers.has_codes or not numbers.count:
             return "text"
         if len(numbers.proofs) > 1:
@@ -104,12 +127,13 @@ class Survey:
             if 2 * numbers.count > numbers.filled:
                 notes.add(f"{column} is read as text: it holds numbers, but also values such as {numbers.first_word}.")
             return "text"
-        if numbers.words:
-            notes.add(
-                f"{column} is read as numbers. {numbers.filled - numbers.count:,} of its values are not, and count as "
-                f"missing: {listed(list(numbers.words))}. The first is {numbers.first_word}."
-            )
         return "whole" if numbers.is_whole[self._decimal()] else "number"
+
+
+def _common(kinds: set[Kind]) -> Kind:
+    if kinds == {"whole", "number"}:
+        return "number"
+    return next(iter(kinds)) if len(kinds) == 1 else "text"
 
 
 def _typed_kind(values: pl.Series) -> Kind | None:

@@ -1,5 +1,6 @@
 """A table: one or more sources with the same columns, read in batches under one settled schema."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -9,7 +10,7 @@ import polars as pl
 
 from penchant.domain.reading import DecimalMark, ReadOptions
 from penchant.tables import roles
-from penchant.tables.delimited import DelimitedSource
+from penchant.tables.delimited import text_schema
 from penchant.tables.evidence import NumberEvidence
 from penchant.tables.limits import MIB
 from penchant.tables.reading import Reading, as_text
@@ -20,6 +21,7 @@ from penchant_models.values import fold
 
 HELD_BYTES = 128 * MIB
 """Batches that were read to settle the schema are kept up to this size. A larger table is read twice."""
+_CELL_BYTES = 16
 
 Types = Mapping[str, ColumnType]
 
@@ -36,6 +38,8 @@ class Table:
         self.notes = notes
         self._sources = [_Aligned.to(sources[0], source) for source in sources]
         self._options = options
+        schemas = {source.schema for source in sources}
+        self._schema = schemas.pop() if len(schemas) == 1 else None
 
     def column(self, role: str, given: str | None) -> str:
         """The real name of the column `given`, or else of the one whose header unmistakably fits `role`."""
@@ -56,22 +60,32 @@ class Table:
 
     def read(self, types: Types, others: bool = False) -> pl.DataFrame:
         """The whole table in memory. `others` adds the columns that `types` does not name, as "auto"."""
-        readings, batches = self._settle(types, others, None, held_bytes=float("inf"))
+        readings, batches = self._settle(types, others, held_bytes=math.inf)
         return pl.concat([_convert(batch, readings) for batch in batches])
 
     def batches(self, types: Types, others: bool = False) -> Iterator[pl.DataFrame]:
         """As `read`, in bounded memory. There is always a batch, if only an empty one."""
-        readings, batches = self._settle(types, others, None, HELD_BYTES)
+        readings, batches = self._settle(types, others, HELD_BYTES)
         return (_convert(batch, readings) for batch in batches)
 
-    def batches_with_cells(self, types: Types, others: bool = False) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        """Each of `batches` beside every column of the same rows as the file has them, for writing back."""
-        readings, batches = self._settle(types, others, self.columns, HELD_BYTES)
-        return ((_convert(batch, readings), self._as_they_were(batch)) for batch in batches)
+    def batches_with_cells(
+        self, types: Types, others: bool = False, *, typed: bool = False
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Each of `batches` beside every column of the same rows as the file has them, for writing back.
+
+        A text file's cells are text. For a format that has types, `typed` makes numbers and dates of the columns
+        that hold nothing else.
+        """
+        surveys = self._surveys(types, others)
+        plain = self._surveys({}, others=typed and (self._schema is None or self._schema.startswith(text_schema(""))))
+        batches = self._survey([*surveys, *plain], self.columns, HELD_BYTES)
+        readings = [survey.settle(self.notes) for survey in surveys]
+        lossless = [reading for survey in plain if (reading := survey.settle_if_lossless())]
+        return ((_convert(batch, readings), self._as_they_were(batch, lossless)) for batch in batches)
 
     def partitions(self, types: Types, others: bool = False) -> list[Callable[[], pl.DataFrame]]:
         """Picklable readers, one for each file or piece of a file. In order, their frames make up `read`."""
-        readings, _ = self._settle(types, others, None, held_bytes=0)
+        readings, _ = self._settle(types, others, held_bytes=0)
         return [partial(_read_piece, piece, readings) for source in self._sources for piece in source.pieces()]
 
     def _named(self, given: str, role: str | None = None) -> str:
@@ -85,31 +99,33 @@ class Table:
     def _choices(self) -> str:
         return f"The columns are: {listed(self.columns, 150)}."
 
-    def _settle(
-        self, types: Types, others: bool, wanted: list[str] | None, held_bytes: float
-    ) -> tuple[list[Reading], Iterable[Batch]]:
-        """Reads only as far as it takes to settle every column."""
-        asked: dict[str, ColumnType] = {self._named(name): kind for name, kind in types.items()}
+    def _settle(self, types: Types, others: bool, held_bytes: float) -> tuple[list[Reading], Iterable[Batch]]:
+        surveys = self._surveys(types, others)
+        batches = self._survey(surveys, [survey.column for survey in surveys], held_bytes)
+        return [survey.settle(self.notes) for survey in surveys], batches
+
+    def _surveys(self, types: Types, others: bool) -> list[Survey]:
+        asked = {self._named(name): kind for name, kind in types.items()}
         names = [name for name in self.columns if others or name in asked]
-        surveys = {name: Survey(name, asked.get(name, "auto"), self._options, self._usual_decimal) for name in names}
-        unread = _batches(self._sources, wanted or names, self.notes)
-        held, size = [], 0.0
-        while not all(survey.is_settled for survey in surveys.values()) and (batch := next(unread, None)):
-            for name, survey in surveys.items():
-                survey.add(batch.cells(name))
-            size += batch.frame.estimated_size() + 16 * batch.frame.height * batch.frame.width
+        return [Survey(name, asked.get(name, "auto"), self._options, self._usual_decimal) for name in names]
+
+    def _survey(self, surveys: list[Survey], wanted: list[str], held_bytes: float) -> Iterable[Batch]:
+        """Reads as far as it takes to settle every survey, and returns all the table's batches from its start."""
+        unread = _batches(self._sources, wanted, self.notes)
+        held: list[Batch] = []
+        size = 0.0
+        while not all(survey.is_settled for survey in surveys) and (batch := next(unread, None)):
+            for survey in surveys:
+                survey.add(batch.cells(survey.column))
+            size += batch.frame.estimated_size() + _CELL_BYTES * batch.frame.height * batch.frame.width
             held = [*held, batch] if size <= held_bytes else []
-        readings = [survey.settle(self.notes) for survey in surveys.values()]
-        again = _batches(self._sources, wanted or names, self.notes)
-        return readings, chain(_drain(held), unread) if size <= held_bytes else again
+        return chain(_drain(held), unread) if size <= held_bytes else _batches(self._sources, wanted, self.notes)
 
     def _usual_decimal(self, with_comma: bool) -> DecimalMark | None:
         """The mark that other columns show. Failing that, 1.234 is a fraction unless semicolons hint otherwise."""
         if len(self._shown_marks) == 1:
             return self._shown_marks[0]
-        first = self._sources[0].source
-        semicolons = isinstance(first, DelimitedSource) and first.dialect.separator == ";"
-        return None if with_comma or semicolons else "point"
+        return None if with_comma or self._schema == text_schema(";") else "point"
 
     @cached_property
     def _shown_marks(self) -> list[DecimalMark]:
@@ -122,11 +138,12 @@ class Table:
                 marks.update(() if evidence.words else evidence.proofs)
         return list(marks)
 
-    def _as_they_were(self, batch: Batch) -> pl.DataFrame:
-        """Where batches might differ in type (JSON, a query, several files), the cells are given as text."""
+    def _as_they_were(self, batch: Batch, lossless: list[Reading]) -> pl.DataFrame:
+        """Where batches might differ in type (JSON, a query, unlike files), the cells are given as text."""
         frame = batch.frame[self.columns]
-        schemas = {source.source.schema for source in self._sources}
-        return frame if len(schemas) == 1 and None not in schemas else pl.DataFrame(map(as_text, frame))
+        if not self._schema:
+            frame = pl.DataFrame([as_text(column) for column in frame])
+        return frame.with_columns(_convert(batch, lossless))
 
 
 @dataclass(frozen=True)

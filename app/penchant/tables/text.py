@@ -1,6 +1,7 @@
 """A text file as blocks of whole lines in UTF-8, which is what Polars parses."""
 
 import codecs
+import math
 from collections.abc import Iterator
 
 from penchant.tables.files import File
@@ -8,6 +9,7 @@ from penchant.tables.limits import MAX_LINE_BYTES, MIB
 from penchant_models.errors import BadInput
 
 BLOCK_BYTES = 8 * MIB
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def text_blocks(
@@ -17,6 +19,7 @@ def text_blocks(
     rest = b""
     for chunk in _as_utf8(_chunks(file, span, size or BLOCK_BYTES), encoding, file.name):
         block = rest + chunk
+        _refuse_zero_bytes(block, file.name)
         if b"\n" not in block:
             block = block[:-1].replace(b"\r", b"\n") + block[-1:]  # Excel for Mac ends lines with a lone return.
         end = block.rfind(b"\n") + 1
@@ -27,6 +30,15 @@ def text_blocks(
             yield block[:end]
     if rest.strip(b"\x1a"):
         yield rest + b"\n"
+
+
+def _refuse_zero_bytes(block: bytes, name: str) -> None:
+    if (at := block.find(b"\0")) >= 0:
+        before = block[max(at - 30, 0) : at].decode(errors="ignore")
+        raise BadInput(
+            f"{name} holds a zero byte, after {before!r}, so it is damaged "
+            "or is not text, Parquet or Excel. If it is UTF-16 text, pass --encoding utf-16-le."
+        )
 
 
 def _chunks(file: File, span: range | None, size: int) -> Iterator[bytes]:
@@ -44,7 +56,7 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterat
     decoder = None
     try:
         for chunk in chunks:
-            if decoder is None and (encoding or not chunk.isascii() or b"\0" in chunk[:2]):
+            if decoder is None and (encoding or not chunk.isascii()):
                 encoding = encoding or _encoding_of(chunk)
                 "".encode(encoding)  # Refuses the codecs that are not for text.
                 decoder = codecs.getincrementaldecoder(encoding)()
@@ -54,12 +66,17 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterat
     except LookupError:
         raise BadInput(f"There is no encoding called {encoding!r}.", "encoding") from None
     except UnicodeError:
-        raise BadInput(f"{name} is not all {encoding} text. Name its encoding with --encoding.", "encoding") from None
+        raise BadInput(
+            f"{name} is not all {encoding} text. If it is a table, name its encoding with --encoding.", "encoding"
+        ) from None
 
 
 def _encoding_of(chunk: bytes) -> str:
+    """The first of `ENCODINGS` that fits. The library's own ranking can put cp1252 before valid UTF-8."""
     from charset_normalizer import from_bytes
 
     even = chunk + b"\n" * (len(chunk) % 2)  # A UTF-16 chunk can end halfway through its line feed.
-    match = from_bytes(even, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False).best()
-    return match.encoding if match else "UTF-8"
+    matches = from_bytes(even, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    return min(
+        (name for match in matches for name in match.could_be_from_charset), key=ENCODINGS.index, default="utf_8"
+    )

@@ -8,8 +8,10 @@ import polars as pl
 from penchant.tables.source import LINE, Notes, shorten
 
 _TOTAL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|total général)(?: ?\(.*\))?:?"
-_FOOTER = r"(?:#|\(?\d[\d,]* (?:rows?|records?)|(?:source|note)s?:|(?:generated|exported|printed|end of|total)\b|©).*"
-_RULE = r"[-=+ ]{3,}"
+_FOOTER = (
+    r"(?:#[#\s]|\(?\d[\d,]* (?:rows?|records?)|(?:source|note)s?:|(?:generated|exported|printed|end of|total)\b|©).*"
+)
+_RULE = r"[-=+ ]{3,}|```\w*"
 _FIGURE_OR_BLANK = r"^[^\p{L}]*$"
 
 
@@ -36,7 +38,8 @@ class Tidier:
             return frame
         text = cells.filter(suspects).select(pl.all().cast(pl.String).str.strip_chars(" \t\r\ufeff").fill_null(""))
         lines = frame[LINE].filter(suspects)
-        found = text.select(kind=self._kind(text.width, lines >= frame[LINE][-1]), label=_label())
+        at_end = suspects.cast(pl.UInt8).cum_min(reverse=True).filter(suspects) == 1
+        found = text.select(kind=self._kind(text.width, at_end), label=_label())
         found = found.with_columns(line=lines).drop_nulls("kind")
         for kind, label, line, count in (
             found.group_by("kind", maintain_order=True).agg(pl.first("label", "line"), pl.len()).rows()
@@ -50,13 +53,17 @@ class Tidier:
             what = f"1 {kind} (" if count == 1 else f"{count:,} {kind}s (first: "
             notes.add(f"Skipped {what}{self._first[kind]}).")
 
-    def _kind(self, width: int, is_last: pl.Series) -> pl.Expr:
+    def _kind(self, width: int, at_end: pl.Series) -> pl.Expr:
         filled = pl.sum_horizontal(pl.all() != "")
         worded = pl.sum_horizontal(~pl.all().str.contains(_FIGURE_OR_BLANK))
         repeats = [pl.nth(at) == name for at, name in enumerate(self._header[:width])]
         # A customer called Total has a full row in the middle of the table; a sum has gaps, or comes last.
-        total = _label().str.contains(f"(?i)^{_TOTAL}$") & (worded == 1) & ((filled < width) | pl.lit(is_last))
-        comment = _label().str.contains(f"(?i)^{_FOOTER}$") & ~_label().str.contains(r"^#\w+$") & (filled == 1)
+        total = (
+            _label().str.contains(f"(?i)^{_TOTAL}$")
+            & (worded == 1)
+            & (filled.is_between(2, width - 1) | pl.lit(at_end))
+        )
+        comment = _label().str.contains(f"(?i)^{_FOOTER}$") & (filled == 1)
         rule = pl.all_horizontal(pl.all().str.contains(f"^(?:{_RULE})?$"))
         return (
             pl.when(filled == 0)

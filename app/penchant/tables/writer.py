@@ -1,6 +1,5 @@
 """Writes batches to CSV, Parquet, Excel or JSON Lines. The file appears whole or not at all."""
 
-import gzip
 import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
+from zlib_ng import gzip_ng
 
 from penchant.tables.numbers import finite
 from penchant.tables.reading import as_text
@@ -50,6 +50,11 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path | str) -> int:
 def check_destination(path: Path | str) -> None:
     """Refuses a name that `write_table` would refuse, so that a command can do so before its long work."""
     _writer_for(Path(path).expanduser())
+
+
+def has_types(path: Path | str) -> bool:
+    """Whether the format tells a number from the text that spells it."""
+    return not str(path).lower().endswith((".csv", ".csv.gz", ".tsv"))
 
 
 def _writer_for(path: Path) -> Callable[[Frames, IO[bytes]], None]:
@@ -109,7 +114,7 @@ def _write_csv(frames: Frames, stream: IO[bytes], separator: str = ",") -> None:
 
 
 def _write_csv_gz(frames: Frames, stream: IO[bytes]) -> None:
-    packed: Any = gzip.GzipFile("", "wb", compresslevel=3, fileobj=stream, mtime=0)
+    packed: Any = gzip_ng.GzipNGFile("", "wb", 3, stream, mtime=0)  # type: ignore[no-untyped-call]
     with packed:
         _write_csv(frames, packed)
 
