@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from pydantic import Field
 
-from penchant.domain.errors import Conflict, Forbidden, Unauthorized
+from penchant.domain.errors import Conflict
 from penchant.domain.keys import Key, KeyOptions, NewKey, Role, StoredKey, hash_key
 from penchant.operations.installation import Installation
 from penchant.storage import site
@@ -65,23 +65,3 @@ def _public(key: StoredKey) -> Key:
 
 def _shown_once(key: StoredKey, secret: str) -> NewKey:
     return NewKey(**_public(key).model_dump(), key=secret, token_secret=key.token_secret)
-
-
-def admin_key(installation: Installation, secret: str | None) -> StoredKey:
-    """Asks the database rather than a server's snapshot, so that a revoked admin key stops at once."""
-    if not secret:
-        raise Unauthorized("Send a key, as `Authorization: Bearer KEY`. `penchant keys create` makes one.")
-    digest, now = hash_key(secret), installation.now()
-    with installation.database.read() as connection:
-        known = site.keys.all(connection).values()
-    for key in known:
-        if key.hash == digest or (key.previous_hash == digest and key.previous_until and now < key.previous_until):
-            if key.role != "admin":
-                raise Forbidden(f"This needs an admin key, not a {key.role} key.")
-            return key
-    raise Unauthorized("The key is unknown or has been revoked.")
-
-
-def refuse_foreign_origin(origin: str | None, host: str | None) -> None:
-    if origin is not None and origin.partition("://")[2] != host:
-        raise Forbidden("A secret key must not be used in a web page.")

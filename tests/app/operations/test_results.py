@@ -1,0 +1,57 @@
+import polars as pl
+import pytest
+
+from penchant.domain.placements import Site
+from penchant.operations import site
+
+LONG_STAY = {"any": [{"all": [{"feature": "nights", "op": ">", "value": 19}]}]}
+EXTRAS = {"name": "extras", "audience": "long-stay", "offers": {"pinned": ["Bag"]}}
+SITE = {
+    "audiences": [{"name": "long-stay", "rule": LONG_STAY}],
+    "placements": [
+        {"name": "summary", "holdback": 0, "experiences": [EXTRAS, {"name": "usual"}]},
+        {"name": "footer", "experiences": [{"name": "links"}]},
+    ],
+}
+BAG_AND_MEAL = [{"item": "bag", "quantity": 2, "price": 30}, {"item": "meal", "price": 9}]
+
+
+@pytest.fixture
+def shop(both_storages, installation, server):
+    """One visitor clicks a bag and buys; one buys without a click; one is shown the usual page and leaves."""
+    site.apply(installation, Site.model_validate(SITE))
+    server.catch_up()
+    for session, nights in [("clicks", 21), ("buys", 30), ("leaves", 2)]:
+        decision = server.decide(session_id=session, placement="summary", features={"nights": nights})
+        about = {"session_id": session, "decision_id": decision["decision_id"]}
+        server.events({"type": "display", **about}, {"type": "display", **about})
+        if session == "clicks":
+            server.events({"type": "click", "items": [{"item": "Bag"}], **about})
+        server.decide(session_id=session, placement="footer")
+    server.events({"type": "purchase", "session_id": "clicks", "items": BAG_AND_MEAL})
+    server.events({"type": "purchase", "session_id": "buys", "value": 5})
+    return server
+
+
+def figures(shop, **question):
+    results = shop.admin.get("/results", params=question).raise_for_status().json()
+    return {(result.pop("placement"), result.pop("name")): list(result.values()) for result in results}
+
+
+def test_each_purchase_is_credited_once(shop):
+    # Decisions, sessions, displays, clicks, conversions, revenue.
+    assert figures(shop, by="experience") == {
+        ("footer", "links"): [3, 3, 0, 0, 1, 5],
+        ("summary", "extras"): [2, 2, 2, 1, 1, 69],
+        ("summary", "usual"): [1, 1, 1, 0, 0, 0],
+    }
+    assert figures(shop, by="source") == {("summary", "pinned"): [2, 2, 2, 1, 1, 60]}
+    today = f"{shop.installation.now():%F}"
+    assert figures(shop, by="day", placement="summary") == {("summary", today): [3, 3, 3, 1, 1, 69]}
+
+
+def test_the_journal_is_exported_a_row_each(shop, cli, tmp_path):
+    cli("events", "export", "--out", tmp_path / "events.csv")
+    events = pl.read_csv(tmp_path / "events.csv")
+    assert (events["id"].n_unique(), events["value"].sum()) == (9, 74)
+    assert cli.json("events", "export", "--decisions", "--out", tmp_path / "decisions.xlsx")["rows"] == 6
