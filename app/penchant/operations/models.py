@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 
 from pydantic import JsonValue
 from sqlalchemy import Connection
 
-from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.errors import Conflict
 from penchant.domain.summary import Block, Note
 from penchant.domain.versions import Version
 from penchant.operations import site
@@ -67,19 +66,6 @@ def verdict(version: Version) -> Note:
     if version.live:
         return Note(f"{title} is live. {version.gate.reason}", "good")
     return Note(f"{title} passed its gate, but is not live. {version.gate.reason}")
-
-
-def export(
-    installation: Installation, name: str, out: Path, table: str | None = None, number: int | None = None
-) -> int:
-    """Writes one of the version's tables, and returns its number of rows."""
-    from penchant.tables.writer import write_table
-
-    model = stored(installation, name, number)
-    exports = Folder(model.version.kind).exports
-    if table is not None and table not in exports:
-        raise NotFound.among(f"{model.version.kind} table", table, exports)
-    return write_table(exports[table or next(iter(exports))](model), out)
 
 
 def promote(installation: Installation, name: str, number: int) -> Switched:

@@ -1,6 +1,6 @@
 """Deletes many rows without holding up the journal."""
 
-from sqlalchemy import ColumnElement, Table, delete, literal_column, select
+from sqlalchemy import ColumnElement, Table, delete, literal_column, select, tuple_
 
 from penchant.storage.database import Database
 from penchant.storage.models import model_versions
@@ -10,12 +10,13 @@ BATCH_ROWS = 20_000
 
 
 def delete_in_batches(database: Database, table: Table, condition: ColumnElement[bool]) -> int:
-    address: ColumnElement[int] = literal_column("rowid" if database.engine.dialect.name == "sqlite" else "ctid")
-    batch = select(address).select_from(table).where(condition).limit(BATCH_ROWS).correlate(None)
+    # Postgres finds a row fastest by its address. SQLite's tables may have none but their key.
+    address = list(table.primary_key) if database.engine.dialect.name == "sqlite" else [literal_column("ctid")]
+    batch = select(*address).select_from(table).where(condition).limit(BATCH_ROWS).correlate(None)
     total = 0
     while True:
         with database.write() as connection:
-            deleted = connection.execute(delete(table).where(address.in_(batch))).rowcount
+            deleted = connection.execute(delete(table).where(tuple_(*address).in_(batch))).rowcount
         total += deleted
         if deleted < BATCH_ROWS:
             return total

@@ -54,7 +54,7 @@ def test_a_database_that_is_down_is_named_without_its_password(monkeypatch, cli)
 @pytest.fixture
 def scratch(both_storages, settings):
     kinds = {"n": Integer, "word": Text, "x": Float, "flag": Boolean, "day": Date, "at": Moment}
-    table = Table("scratch", MetaData(), *(Column(name, kind) for name, kind in kinds.items()))
+    table = Table("scratch", MetaData(), *(Column(name, kind, primary_key=name == "n") for name, kind in kinds.items()))
     database = Database(settings)
     with database.write() as connection:
         table.create(connection)
