@@ -1,0 +1,79 @@
+"""Simulates the airline's exports, trains every kind of model on them, and sets up a placement."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+
+from penchant.domain.errors import Conflict
+from penchant.domain.placements import Experience, OfferRules, Placement
+from penchant.domain.reading import ReadOptions
+from penchant.operations import items, models, site, training
+from penchant.operations.installation import Installation
+from penchant.tables.writer import write_table
+from penchant.training.kinds import Folder
+from penchant_models.config import silent
+from penchant_models.simulated.bookings import OUTCOMES, simulate_bookings
+from penchant_models.simulated.extras import simulate_items, simulate_orders
+
+PLACEMENT = "flight-summary"
+_PITCHES = {
+    "hotel": {"headline": "Room for the whole family", "text": "Add a hotel now, and cancel free until you fly."},
+    "cab": {"headline": "Straight from the gate", "text": "A driver waits at arrivals, however late you land."},
+    "experience": {"headline": "Something to look forward to", "text": "Tours and tables for two sell out early."},
+}
+_USUAL = {"headline": "Add to your trip", "text": "Bags, seats and more."}
+
+
+def write_files(folder: Path, today: date) -> list[Path]:
+    frames = {
+        "bookings.csv": simulate_bookings(),
+        "orders.csv": simulate_orders(last_day=today - timedelta(days=1)),
+        "items.csv": simulate_items(),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    if taken := [name for name in frames if (folder / name).exists()]:
+        raise Conflict(f"{folder / taken[0]} exists already. Choose another folder.")
+    for name, frame in frames.items():
+        write_table([frame], folder / name)
+    return [folder / name for name in frames]
+
+
+def set_up(installation: Installation) -> None:
+    progress, installation = installation.progress, replace(installation, progress=silent)
+    progress("Simulating an airline")
+    bookings, orders, catalogue = map(str, write_files(installation.settings.home / "files", installation.now().date()))
+    items.import_file(installation, catalogue, ReadOptions(), items.ItemColumns())
+    for step, kind, data, given in _trainings(bookings, orders, catalogue):
+        progress(step)
+        options = Folder(kind).options.model_validate(given)
+        training.train(installation, kind, data, ReadOptions(), options, training.Publishing())
+    site.save_placement(installation, _placement(installation))
+
+
+def _trainings(bookings: str, orders: str, catalogue: str) -> Iterator[tuple[str, str, str, dict[str, object]]]:
+    for outcome in OUTCOMES:
+        # The other purchases are not known while the page is shown.
+        others = [other for other in OUTCOMES if other != outcome]
+        options = {"target": outcome, "drop": others, "offer": outcome}
+        yield f"Learning who buys {outcome}s", "propensity", bookings, dict(options)
+    yield "Finding what sells together", "baskets", orders, {"names": catalogue}
+    yield "Valuing customers", "clv", orders, {}
+    yield "Comparing recommenders", "recommender", orders, {}
+    described = {"id": "item", "text": ["name", "description"], "attribute": ["category"]}
+    yield "Finding similar items", "similar", catalogue, dict(described)
+
+
+def _placement(installation: Installation) -> Placement:
+    """Each model's best segment gets that model's pitch, with its item first among the offers."""
+    pitches = [
+        Experience(
+            name=f"{outcome}-pitch",
+            audience=f"{outcome}-{next(iter(models.stored(installation, outcome).origin.audiences))}",
+            content=dict(content),
+            offers=OfferRules(pinned=(outcome,)),
+        )
+        for outcome, content in _PITCHES.items()
+    ]
+    usual = Experience(name="usual", content=dict(_USUAL), offers=OfferRules())
+    return Placement(name=PLACEMENT, experiences=(*pitches, usual))
