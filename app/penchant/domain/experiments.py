@@ -33,15 +33,13 @@ class Arm(Strict):
     """Replaces its offers."""
 
 
-class Design(Monitoring):
-    """What an analyst decides about an experiment."""
+class Setup(Monitoring):
+    """Where an experiment runs, and how it is judged."""
 
-    name: Name
     placement: Name
+    """The placement whose visitors are split."""
     audience: Name | None = None
     """Only its members are enrolled."""
-    arms: tuple[Arm, ...] = Field(min_length=2, max_length=MAX_ARMS)
-    """The first is the control."""
     traffic: Traffic = 1
     """The share of visitors enrolled. It can be raised while the test runs."""
     metric: EventType = "conversion"
@@ -51,6 +49,15 @@ class Design(Monitoring):
     covariate: Annotated[str, StringConstraints(min_length=1, max_length=200)] | None = None
     """A numeric feature or fact, such as `score.bags`. Its value at first exposure narrows the intervals (CUPED)."""
     description: Description = ""
+    """The hypothesis, in a sentence or two."""
+
+
+class Design(Setup):
+    """All that an analyst decides about an experiment."""
+
+    name: Name
+    arms: tuple[Arm, ...] = Field(min_length=2, max_length=MAX_ARMS)
+    """The first is the control."""
 
     @model_validator(mode="after")
     def _every_arm_is_open(self) -> Self:
@@ -68,6 +75,22 @@ class Design(Monitoring):
     def metrics(self) -> list[str]:
         """Every metric that is measured, the deciding one first."""
         return list(dict.fromkeys((self.metric, "conversion", "revenue", *self.also)))
+
+
+class Metric(NamedTuple):
+    """What is measured of each visitor: whether they sent an event of a type, how many, or their total value."""
+
+    event_type: str
+    measure: Literal["any", "count", "value"]
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        prefix, _, event_type = name.partition(":")
+        if event_type and prefix in ("count", "value"):
+            return cls(event_type, "count" if prefix == "count" else "value")
+        if name in ("conversion", "revenue"):
+            return cls("purchase", "value" if name == "revenue" else "any")
+        return cls(name, "any")
 
 
 class RampStep(Strict):
@@ -126,6 +149,24 @@ class Experiment(Design):
     def phase(self) -> int:
         return TEST if self.shipment is None else HOLDBACK
 
+    def period(self, phase: int) -> tuple[datetime, datetime | None]:
+        """When a phase that has begun started, and when it ended."""
+        if phase == HOLDBACK and self.shipment:
+            return self.shipment.at, self.shipment.ended_at
+        return self.ramp[0].at, self.ended_at
+
+    def openings(self, phase: int) -> list[dict[int, range]]:
+        """The open buckets of each arm's position, after each step of a phase."""
+        if phase == HOLDBACK and self.shipment:
+            # The control's band starts at bucket 0, so those held back have never seen the winner.
+            held, names = round(self.shipment.holdback * BUCKETS), [arm.name for arm in self.arms]
+            return [{0: range(held), names.index(self.shipment.winner): range(held, BUCKETS)}]
+        return [dict(enumerate(bands(self.weights, step.traffic))) for step in self.ramp]
+
+    def changed(self, **fields: object) -> "Experiment":
+        """Unlike `model_copy`, this checks the result and keeps no cached bands."""
+        return Experiment.model_validate(self.model_dump() | fields)
+
     @cached_property
     def default_arm(self) -> Arm | None:
         """What a visitor who is not enrolled gets: the shipped winner, or None for the usual page."""
@@ -140,9 +181,7 @@ class Experiment(Design):
             return tuple(enumerate(bands(self.weights, self.traffic)))
         if self.default_arm is None or self.shipment is None or self.shipment.ended_at is not None:
             return ()
-        # The control's band starts at bucket 0, so those held back have never seen the winner.
-        held = round(self.shipment.holdback * BUCKETS)
-        return (0, range(held)), (self.arms.index(self.default_arm), range(held, BUCKETS))
+        return tuple(self.openings(HOLDBACK)[0].items())
 
     def enrol(self, visitor_id: str | None) -> Assignment | None:
         if visitor_id is None or not self.open_bands:

@@ -2,14 +2,22 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from penchant_models.config import Strict
 
 MAX_ARMS = 20
 MAX_DAYS = 730
+PLANNED_WEEKS = 8
+"""Beyond this, so many visitors have lost their id that a test is no longer worth planning."""
 
 Weight = Annotated[float, Field(gt=0, le=1e12)]
+
+
+def _split(weights: object) -> object:
+    if isinstance(weights, list) and len(weights) == 1 and isinstance(weights[0], str):
+        return weights[0].replace("/", ",").split(",")
+    return weights
 
 
 class Hypothesis(Strict):
@@ -54,11 +62,11 @@ class PlanConfig(Hypothesis):
     power: float = Field(0.8, ge=0.5, le=0.999)
     """The chance of finding that lift if it is there."""
 
-    weights: tuple[Weight, ...] = Field((1, 1), min_length=2, max_length=MAX_ARMS)
-    """The split among the arms, control first."""
+    weights: Annotated[tuple[Weight, ...], BeforeValidator(_split)] = Field((1, 1), min_length=2, max_length=MAX_ARMS)
+    """The split among the arms, control first, such as 90,10."""
 
     daily_visitors: float | None = Field(None, gt=0, le=1e12)
-    """New visitors a day, from which the number of weeks follows."""
+    """The page's new visitors a day, from which the number of weeks follows."""
 
     traffic: float = Field(1, gt=0, le=1)
     """The share of those visitors that the test will enrol."""
@@ -70,44 +78,51 @@ class PlanConfig(Hypothesis):
     """What is randomised. A test of days is sized in days and read once."""
 
 
-class HistoryConfig(Strict):
-    """The columns of a history from which a plan takes its baseline, variance and traffic."""
+class HistoryColumns(Strict):
+    """The columns of a history, as far as the user has named them."""
 
-    date: str
-    """The day of each row."""
+    date: str | None = Field(None, title="COL")
+    """The day of each row of the history."""
 
-    metric: str
-    """The outcome: a flag, an amount or, with a row per day, the day's total."""
+    metric: str | None = Field(None, max_length=200, title="COL")
+    """The outcome: a flag, an amount or, with a row per day, the day's total. From the journal, a metric's name."""
 
-    visitor: str | None = None
+    visitor: str | None = Field(None, title="COL")
     """The visitor's id, when a visitor can have several rows."""
 
-    visitors: str | None = None
+    visitors: str | None = Field(None, title="COL")
     """The number of visitors, when each row is a day."""
+
+
+class HistoryConfig(HistoryColumns):
+    """The columns from which a plan takes its baseline, variance and traffic."""
+
+    date: str
+    metric: str
 
 
 class AnalysisConfig(Hypothesis):
     """The columns of a finished test's table."""
 
-    arm: str
+    arm: str = Field(title="COL")
     """The column that names each row's arm."""
 
-    control: str
+    control: str = Field(title="VALUE")
     """The arm with which the others are compared."""
 
-    metric: str
+    metric: str = Field(title="COL")
     """The outcome: a flag or an amount."""
 
-    visitor: str | None = None
+    visitor: str | None = Field(None, title="COL")
     """The id that was randomised. Its rows count as one: amounts are added, and any true flag converts."""
 
-    day: str | None = None
+    day: str | None = Field(None, title="COL")
     """The date, if whole days were randomised. A day counts as one: amounts are added and flags become a rate."""
 
-    covariate: str | None = None
+    covariate: str | None = Field(None, title="COL")
     """A number known before the test that predicts the outcome. It narrows the interval (CUPED)."""
 
-    by: tuple[str, ...] = ()
+    by: tuple[str, ...] = Field((), max_length=10, title="COL")
     """Columns by which to break the result down. Such results are exploratory."""
 
     weights: dict[str, Weight] = Field(default_factory=dict)

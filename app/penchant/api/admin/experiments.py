@@ -1,0 +1,123 @@
+"""`/v1/admin/experiments`"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Form, Query, UploadFile
+from pydantic import Json
+
+from penchant.api.admin.access import Admin, PathName
+from penchant.domain.experiments import Design, Experiment
+from penchant.domain.reading import ReadOptions
+from penchant.operations import experiments, experiments_plan, experiments_readout
+from penchant.operations.experiments import Shipping, Widening
+from penchant.operations.experiments_plan import Planning
+from penchant.operations.experiments_readout import Projecting, Reading
+from penchant.operations.pool import apart
+from penchant_models.errors import BadInput
+from penchant_models.experiments.config import AnalysisConfig
+from penchant_models.experiments.report import Analysis, Plan, Projection
+
+router = APIRouter(prefix="/experiments", tags=["Experiments"])
+FormReading = Annotated[Json[ReadOptions] | None, Form()]
+
+
+@router.get("")
+def list_experiments(admin: Admin) -> list[Experiment]:
+    return experiments.every(admin)
+
+
+@router.post("", status_code=201)
+def create_experiment(admin: Admin, design: Design) -> Experiment:
+    return experiments.save(admin, design, replace=False)
+
+
+@router.post("/plan")
+def plan_experiment(admin: Admin, options: Planning) -> Plan:
+    """From stated figures, the journal or an audience."""
+    return apart(experiments_plan.plan, admin, options)
+
+
+@router.post("/plan-from-history")
+def plan_from_history(
+    admin: Admin, file: UploadFile, options: Annotated[Json[Planning], Form()], reading: FormReading = None
+) -> Plan:
+    """From the uploaded history, which is not kept."""
+    with _on_disk(file) as path:
+        return apart(experiments_plan.plan, admin, options, path, reading)
+
+
+@router.post("/analyze")
+def analyze_experiment(
+    admin: Admin, file: UploadFile, options: Annotated[Json[AnalysisConfig], Form()], reading: FormReading = None
+) -> Analysis:
+    """A single look at the uploaded file of a finished test, which is not kept."""
+    with _on_disk(file) as path:
+        return apart(experiments_plan.analyze, admin, path, reading or ReadOptions(), options)
+
+
+@router.get("/{name}")
+def show_experiment(admin: Admin, name: PathName) -> Experiment:
+    return experiments.get(admin, name)
+
+
+@router.put("/{name}")
+def save_experiment(admin: Admin, name: PathName, design: Design) -> Experiment:
+    """A draft may change freely. A running test takes only more traffic, further metrics and a new description."""
+    if design.name != name:
+        raise BadInput(f"The path names {name!r}, but the body names {design.name!r}.", "name")
+    return experiments.save(admin, design)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_experiment(admin: Admin, name: PathName) -> None:
+    experiments.delete(admin, name)
+
+
+@router.post("/{name}/start")
+def start_experiment(admin: Admin, name: PathName) -> Experiment:
+    return experiments.start(admin, name)
+
+
+@router.post("/{name}/widen")
+def widen_experiment(admin: Admin, name: PathName, widening: Widening) -> Experiment:
+    return experiments.widen(admin, name, widening)
+
+
+@router.post("/{name}/stop")
+def stop_experiment(admin: Admin, name: PathName) -> Experiment:
+    return apart(experiments.stop, admin, name)
+
+
+@router.post("/{name}/ship")
+def ship_experiment(admin: Admin, name: PathName, shipping: Annotated[Shipping | None, Body()] = None) -> Experiment:
+    return apart(experiments.ship, admin, name, shipping or Shipping())
+
+
+@router.post("/{name}/end-holdback")
+def end_holdback(admin: Admin, name: PathName) -> Experiment:
+    return apart(experiments.end_holdback, admin, name)
+
+
+@router.get("/{name}/readout")
+def read_experiment(admin: Admin, name: PathName) -> Reading:
+    """The verdict, and the interval on every day so far."""
+    return apart(experiments_readout.read, admin, name)
+
+
+@router.get("/{name}/projection")
+def project_revenue(admin: Admin, name: PathName, options: Annotated[Projecting, Query()]) -> Projection:
+    return apart(experiments_readout.project, admin, name, options)
+
+
+@contextmanager
+def _on_disk(file: UploadFile) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file.file, copy)
+        yield str(path)

@@ -1,0 +1,162 @@
+"""`penchant experiments`"""
+
+from typing import Annotated, Any
+
+import orjson
+import typer
+from pydantic import Field, ValidationError
+
+from penchant.cli.command import command
+from penchant.cli.options import Data
+from penchant.cli.output import Answer
+from penchant.domain.experiments import Design, Experiment, Setup
+from penchant.domain.reading import ReadOptions
+from penchant.domain.summary import Grid, Note
+from penchant.domain.validation import complaint, field_path
+from penchant.operations import experiments, experiments_plan, experiments_readout
+from penchant.operations import experiments_summary as summary
+from penchant.operations.installation import Installation
+from penchant_models.config import Strict
+from penchant_models.errors import BadInput
+from penchant_models.experiments.config import AnalysisConfig
+
+app = typer.Typer()
+Name = Annotated[str, typer.Argument(metavar="EXPERIMENT", help="The experiment's name.")]
+
+
+class Arms(Strict):
+    arm: tuple[str, ...] = Field((), title="NAME[=WEIGHT]")
+    """An arm, the control first. By default: `control`, and each arm that is given content or offers."""
+    content: dict[str, str] = Field(default_factory=dict, title="ARM=JSON")
+    """The content that an arm shows in place of the usual."""
+    offers: dict[str, str] = Field(default_factory=dict, title="ARM=SOURCES")
+    """Where an arm's offers come from, such as baskets,best-sellers; or its offer rules as JSON."""
+
+
+@command(app)
+def plan(
+    installation: Installation,
+    options: experiments_plan.Planning,
+    reading: ReadOptions,
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="The page's history.")] = None,
+) -> Answer:
+    """Work out the visitors and weeks that a test needs, and the lift it can find."""
+    planned = experiments_plan.plan(installation, options, data, reading)
+    return Answer(planned, summary.of_plan(planned))
+
+
+@command(app)
+def create(installation: Installation, name: Name, arms: Arms, setup: Setup) -> Answer:
+    """Draft an experiment on a placement, or redraft one that has not started."""
+    try:
+        design = Design.model_validate(setup.model_dump() | {"name": name, "arms": _arms(arms)})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadInput(f"{field_path(problem['loc']) or 'arms'}: {complaint(problem)}.") from None
+    return _shown(experiments.save(installation, design))
+
+
+@command(app)
+def start(installation: Installation, name: Name) -> Answer:
+    """Start enrolling visitors."""
+    return _shown(experiments.start(installation, name))
+
+
+@command(app)
+def widen(installation: Installation, name: Name, widening: experiments.Widening) -> Answer:
+    """Raise the share of traffic. Everyone who is enrolled keeps their arm."""
+    return _shown(experiments.widen(installation, name, widening))
+
+
+@command(app)
+def read(installation: Installation, name: Name) -> Answer:
+    """Show the lift and the verdict so far. It is safe to look every day."""
+    reading = experiments_readout.read(installation, name)
+    blocks = list(summary.of_readout(reading, name))
+    if reading.holdback:
+        blocks += summary.of_readout(reading.holdback, "Since shipping, against the holdback")
+    return Answer(reading, blocks)
+
+
+@command(app)
+def project(installation: Installation, name: Name, options: experiments_readout.Projecting) -> Answer:
+    """Project the extra revenue of shipping, as the effect wears off."""
+    projection = experiments_readout.project(installation, name, options)
+    return Answer(projection, summary.of_projection(projection))
+
+
+@command(app)
+def ship(installation: Installation, name: Name, shipping: experiments.Shipping) -> Answer:
+    """End the test and give everybody the winner, but for a holdback."""
+    return _shown(experiments.ship(installation, name, shipping))
+
+
+@command(app)
+def end_holdback(installation: Installation, name: Name) -> Answer:
+    """Give the shipped winner to those held back too."""
+    return _shown(experiments.end_holdback(installation, name))
+
+
+@command(app)
+def stop(installation: Installation, name: Name) -> Answer:
+    """Give everybody the usual page again. The readout is kept."""
+    return _shown(experiments.stop(installation, name))
+
+
+@command(app)
+def analyze(installation: Installation, data: Data, config: AnalysisConfig, reading: ReadOptions) -> Answer:
+    """Analyse the file of a finished test, as a single look."""
+    analysis = experiments_plan.analyze(installation, data, reading, config)
+    return Answer(analysis, summary.of_analysis(analysis))
+
+
+@command(app, "list")
+def list_experiments(installation: Installation) -> Answer:
+    """List the experiments."""
+    found = experiments.every(installation)
+    rows = [[e.name, e.placement, e.audience or "", f"{e.traffic:.0%}", summary.state_of(e)] for e in found]
+    grid = Grid("", ["Name", "Placement", "Audience", "Traffic", "State"], rows)
+    none = Note("There are no experiments yet. Draft one with `penchant experiments create`.")
+    return Answer(found, [grid if rows else none])
+
+
+@command(app)
+def show(installation: Installation, name: Name) -> Answer:
+    """Show an experiment's design and state."""
+    return _shown(experiments.get(installation, name))
+
+
+@command(app)
+def delete(installation: Installation, name: Name) -> Answer:
+    """Delete a draft, or a stopped experiment with its readout."""
+    experiments.delete(installation, name)
+    return Answer({"deleted": name}, [Note(f"Deleted the experiment {name}.")])
+
+
+def _shown(experiment: Experiment) -> Answer:
+    return Answer(experiment, summary.of_experiment(experiment))
+
+
+def _arms(given: Arms) -> list[dict[str, Any]]:
+    changed = [*given.content, *given.offers]
+    arms: list[dict[str, Any]] = []
+    for text in given.arm or dict.fromkeys(["control", *changed]):
+        name, _, weight = text.partition("=")
+        arms.append({"name": name, "weight": weight or 1})
+        if name in given.content:
+            arms[-1]["content"] = _json("--content", given.content[name])
+        if (offers := given.offers.get(name)) is not None:
+            sources = [source.strip() for source in offers.split(",") if source.strip()]
+            arms[-1]["offers"] = _json("--offers", offers) if offers.startswith("{") else {"sources": sources}
+    if unknown := [name for name in changed if all(arm["name"] != name for arm in arms)]:
+        raise BadInput(f"{unknown[0]!r} is given content or offers, but is not one of the arms named with --arm.")
+    if len(arms) < 2:
+        raise BadInput("An experiment needs a second arm: give one --content ARM=JSON or --offers ARM=SOURCES.")
+    return arms
+
+
+def _json(option: str, text: str) -> object:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise BadInput(f'{option} needs JSON, such as {{"headline": "Add a bag"}}: {error}.') from None

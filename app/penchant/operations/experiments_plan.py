@@ -1,0 +1,120 @@
+"""Planning a test from stated figures, a history file, the journal or an audience; and analysing a finished one."""
+
+from datetime import UTC, datetime, time, timedelta
+
+from penchant.domain.experiments import Metric
+from penchant.domain.names import Name
+from penchant.domain.placements import Audience
+from penchant.domain.reading import ReadOptions
+from penchant.operations import models, site
+from penchant.operations.installation import Installation
+from penchant.storage import visits
+from penchant_models.errors import BadInput
+from penchant_models.experiments.config import PLANNED_WEEKS, AnalysisConfig, HistoryColumns, HistoryConfig, PlanConfig
+from penchant_models.experiments.report import Analysis, History, Plan
+
+
+class Planning(HistoryColumns, PlanConfig):
+    placement: Name | None = None
+    """Take the baseline and the traffic from this placement's last eight weeks in the journal."""
+    audience: Name | None = None
+    """Plan for this audience alone."""
+    model: Name | None = None
+    """The propensity model whose held-out rows give the audience's reach and rate, in place of the journal."""
+
+
+def analyze(installation: Installation, data: str, reading: ReadOptions, config: AnalysisConfig) -> Analysis:
+    from penchant.operations import experiments_files
+
+    return experiments_files.analyze(data, reading, config)
+
+
+def plan(
+    installation: Installation, options: Planning, data: str | None = None, reading: ReadOptions | None = None
+) -> Plan:
+    audience = site.audience(installation, options.audience) if options.audience else None
+    if data is not None:
+        from penchant.operations import experiments_files
+
+        if audience and options.daily_visitors:
+            raise BadInput("The history gives the audience's traffic, so leave out the daily visitors.", "audience")
+        history, notes = experiments_files.summarise(data, reading or ReadOptions(), options, options.unit, audience)
+        return _plan(options, history, notes)
+    if audience and (options.model or options.daily_visitors):
+        return _from_model(installation, options, audience)
+    if not (audience or options.placement):
+        return _plan(options, None, [])
+    if journal := _journal_history(installation, options):
+        return _plan(options, journal, ["The baseline and the traffic are the journal's."])
+    if audience:
+        return _from_model(installation, options, audience)
+    raise BadInput(
+        f"The journal has fewer than three whole days of visitors on {options.placement!r}. Give the baseline and "
+        "the daily visitors, or a history file.",
+        "placement",
+    )
+
+
+def _plan(config: PlanConfig, history: History | None, notes: list[str]) -> Plan:
+    from penchant_models.experiments.plan import plan
+
+    return plan(config, history).model_copy(update={"notes": notes})
+
+
+def _from_model(installation: Installation, options: Planning, audience: Audience) -> Plan:
+    from penchant.operations import audience_search
+
+    model = options.model or audience.model or _only_model(installation)
+    measured = audience_search.measure(installation, model, audience.rule)
+    if not measured.rate:
+        raise BadInput(f"Nobody in the audience {audience.name!r} bought in the held-out rows of {model}.", "audience")
+    known = {
+        "baseline": options.baseline or measured.rate,
+        "daily_visitors": options.daily_visitors and options.daily_visitors * measured.reach,
+    }
+    note = (
+        f"In the held-out rows of {model}, {audience.name} is {measured.reach:.1%} of visitors, and "
+        f"{measured.rate:.1%} of them buy."
+    )
+    return _plan(options.model_copy(update=known), None, [note])
+
+
+def _only_model(installation: Installation) -> str:
+    names = {version.name for version in models.versions(installation) if version.kind == "propensity"}
+    if len(names) != 1:
+        choice = f"Name one of {', '.join(sorted(names))}." if names else "There is none: give a history file."
+        raise BadInput(f"An audience's reach and rate come from a propensity model. {choice}", "model")
+    return names.pop()
+
+
+def _journal_history(installation: Installation, options: Planning) -> History | None:
+    """From whole days (UTC). None if there are too few."""
+    import polars as pl
+
+    from penchant_models.experiments.history import MIN_DAYS, summarise
+
+    if options.unit == "day":
+        raise BadInput("A test of days is planned from a history file, or from a baseline and sd.", "unit")
+    if options.placement:
+        site.placement(installation, options.placement)
+    installation.progress("Reading the journal")
+    name, days = (options.metric or "conversion").strip().lower(), 7 * PLANNED_WEEKS
+    start = datetime.combine(installation.now().astimezone(UTC).date() - timedelta(days), time(), UTC)
+    with installation.database.read() as connection:
+        rows, one_in = visits.visitor_days(
+            connection, options.placement, options.audience, Metric.named(name), start, days
+        )
+    frame = pl.DataFrame(list(map(tuple, rows)), {"visitor": str, "day": int, "y": float}, orient="row")
+    if frame["day"].n_unique() < MIN_DAYS:
+        return None
+    frame = frame.with_columns(day=start.date() + pl.duration(days="day"))
+    if Metric.named(name).measure != "any":
+        frame = frame.group_by("visitor", "day").agg(pl.col("y").sum())
+    config = HistoryConfig(date="day", metric=f"{name} in the journal", visitor="visitor")
+    return _scaled(summarise(frame.rename({"y": config.metric}), config), one_in)
+
+
+def _scaled(history: History, factor: int) -> History:
+    windows = [window.model_copy(update={"units": (window.units or 0) * factor}) for window in history.windows]
+    days = [day.model_copy(update={"visitors": (day.visitors or 0) * factor}) for day in history.days]
+    return history.model_copy(update={"windows": windows, "days": days})

@@ -1,0 +1,186 @@
+"""Plans, readouts, analyses and projections in words and tables."""
+
+from collections.abc import Iterator
+
+from penchant.domain.experiments import Arm, Experiment
+from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
+from penchant_models.experiments.config import PLANNED_WEEKS
+from penchant_models.experiments.report import (
+    Amount,
+    Analysis,
+    Comparison,
+    History,
+    MonitoredComparison,
+    Plan,
+    Projection,
+    Readout,
+    Result,
+)
+
+_METHODS = {
+    "sequential": "daily, until a planned end",
+    "always_valid": "daily, with no planned end",
+    "fixed": "once, at the end",
+}
+_FIGURES = ["Control", "Arm's", "Difference", "Lift"]
+
+
+def of_plan(plan: Plan) -> Iterator[Block]:
+    yield from (Note(note, "quiet") for note in plan.notes)
+    units, spec = f"{plan.unit}s", _spec(plan.is_rate, plan.baseline)
+    facts = {"Baseline": f"{plan.baseline:{spec}}" + ("" if plan.is_rate else f", standard deviation {plan.sd:{spec}}")}
+    facts["Read"] = f"{_METHODS[plan.method]}, with alpha {plan.alpha:g} and {plan.power:.0%} power"
+    if plan.mde is not None:
+        sizes = " + ".join(f"{size:,}" for size in plan.arms)
+        facts["Lift to find"] = f"{plan.mde:+.1%}, to {plan.baseline * (1 + plan.mde):{spec}}"
+        facts["Size"] = f"{sizes} = {plan.total:,} {units}"
+        if plan.method != "fixed":
+            facts["For a single look"] = f"{plan.per_arm_fixed:,} in place of {plan.per_arm:,}"
+    if plan.weeks:
+        facts["Length"] = f"{plan.weeks} {'week' if plan.weeks == 1 else 'weeks'} ({7 * plan.weeks} days)"
+    yield Facts("", facts)
+    if plan.detectable:
+        rows = [[str(each.weeks), f"{each.units:,}", shown(each.lift, "+.1%")] for each in plan.detectable]
+        yield Grid("What the test can find", ["Weeks", units.capitalize(), "Smallest lift"], rows)
+    else:
+        yield Note("Give the daily visitors, or a history, to see how many weeks that takes.", "quiet")
+    if plan.history:
+        yield from _of_history(plan.history)
+    if plan.too_small:
+        smallest = plan.detectable[-1].lift
+        finds = f"only a lift of {smallest:+.0%} or more" if smallest else "no lift at all"
+        remedy = "Widen the audience, enrol more of it, or test a bolder change."
+        yield Note(f"Too small to test: {PLANNED_WEEKS} weeks would find {finds}. {remedy}", "warning")
+
+
+def _of_history(history: History) -> Iterator[Block]:
+    odd = [str(day.day) for day in history.days if day.anomalous]
+    left_out = f"Left out as anomalous: {', '.join(odd)}." if odd else "None was anomalous."
+    yield Note(f"The history has {len(history.days):,} days. {left_out}")
+    yield Note(f"The metric moves by about {history.daily_spread:.1%} a day. That is context, not a lift to plan for.")
+
+
+def of_experiment(experiment: Experiment) -> Iterator[Block]:
+    plan = f"planned for {experiment.planned_days} days" if experiment.planned_days else "no planned end"
+    facts = {
+        "State": state_of(experiment),
+        "Where": experiment.placement + (f", within {experiment.audience}" if experiment.audience else ""),
+        "Traffic": f"{experiment.traffic:.0%}",
+        "Decided by": f"{experiment.metric}, {plan}",
+        "Covariate": experiment.covariate,
+        "Hypothesis": experiment.description,
+    }
+    yield Facts(experiment.name, {label: fact for label, fact in facts.items() if fact})
+    rows = [[arm.name, f"{arm.weight / sum(experiment.weights):.1%}", _shows(arm)] for arm in experiment.arms]
+    yield Grid("", ["Arm", "Share", "Shows"], rows)
+
+
+def state_of(experiment: Experiment) -> str:
+    if experiment.state == "shipped" and (shipment := experiment.shipment):
+        held = "" if shipment.ended_at else f", {100 * shipment.holdback:g}% held back"
+        return f"shipped {shipment.winner} on {shipment.at:%Y-%m-%d}{held}"
+    if experiment.state == "running":
+        return f"running since {experiment.ramp[0].at:%Y-%m-%d}"
+    return experiment.state
+
+
+def _shows(arm: Arm) -> str:
+    own = arm.model_dump_json(include={"content", "offers"}, exclude_defaults=True)
+    return "the usual page" if own == "{}" else own
+
+
+def of_readout(readout: Readout, title: str) -> Iterator[Block]:
+    of_planned = f" of {readout.planned_days}" if readout.planned_days else ""
+    yield from _opening(readout, f"{title}, day {readout.day}{of_planned}", "Visitors")
+    if readout.verdict is None:
+        return
+    rows = [[each.arm, *_figures(each), _decided(each)] for each in readout.comparisons]
+    yield Grid(f"Per visitor: {readout.metric}", ["Arm", *_FIGURES, "Verdict"], rows)
+    rows = [[each.metric, each.arm, *_figures(each)] for each in readout.other_metrics]
+    yield Grid("Other metrics", ["Metric", "Arm", *_FIGURES], rows)
+    yield from _closing(readout, "hold however often you look")
+
+
+def of_analysis(analysis: Analysis) -> Iterator[Block]:
+    yield from (Note(note, "quiet") for note in analysis.notes)
+    yield from _opening(analysis, "", f"{analysis.unit}s".capitalize())
+    if analysis.verdict is None:
+        return
+    rows = [
+        [each.arm, *_figures(each), shown(each.adjusted_p_value, ".2g"), each.verdict or ""]
+        for each in analysis.comparisons
+    ]
+    yield Grid(f"Per {analysis.unit}: {analysis.metric}", ["Arm", *_FIGURES, "Adjusted p", "Verdict"], rows)
+    yield from _closing(analysis, "are for a single look at each arm")
+
+
+def _opening(result: Result, title: str, units: str) -> Iterator[Block]:
+    ratio = result.sample_ratio
+    counts = ", ".join(f"{arm} {count:,}" for arm, count in result.visitors.items())
+    due = " : ".join(f"{100 * share:.3g}" for share in ratio.expected_shares)
+    yield Facts(title, {units: counts, "Sample ratio": f"p = {shown(ratio.p, '.2g')} against {due}"})
+    if ratio.status == "note":
+        yield Note("That split is unusual. Check that every arm is counted in the same way.", "warning")
+    verdict = f"{(result.verdict or 'no verdict').capitalize()}. {result.reason}"
+    yield Note(verdict, "good" if result.winner else "warning" if result.verdict in (None, "stop") else "plain")
+
+
+def _closing(result: Analysis | Readout, validity: str) -> Iterator[Block]:
+    if result.breakdown:
+        rows = [
+            [each.by, each.level, each.arm, f"{each.control_visitors + each.visitors:,}", *_figures(each)]
+            for each in result.breakdown
+        ]
+        title = "Exploratory: ideas for the next test, not verdicts"
+        yield Grid(title, ["By", "Level", "Arm", "Size", *_FIGURES], rows)
+    yield Note(f"The intervals are {100 * result.confidence:g}%, and {validity}.", "quiet")
+    if removed := max(each.variance_removed or 0 for each in result.comparisons):
+        yield Note(f"The covariate removed up to {removed:.1%} of the variance.", "quiet")
+
+
+def _decided(comparison: MonitoredComparison) -> str:
+    return f"{comparison.verdict}" + (f" (day {comparison.decided_on_day})" if comparison.decided_on_day else "")
+
+
+def _spec(is_rate: bool, size: float) -> str:
+    return (".2%" if size >= 0.005 else ".3%") if is_rate else ",.2f" if size >= 1 else ".4f"
+
+
+def _figures(comparison: Comparison) -> list[str]:
+    spec = _spec(comparison.is_rate, abs(comparison.control_mean or 0))
+    difference = comparison.difference, comparison.low, comparison.high
+    return [
+        shown(comparison.control_mean, spec),
+        shown(comparison.mean, spec),
+        _interval(*difference, "+" + spec).replace("%", " pts", 1).replace("%", ""),
+        _interval(comparison.lift, comparison.lift_low, comparison.lift_high, "+.1%"),
+    ]
+
+
+def _interval(value: float | None, low: float | None, high: float | None, spec: str) -> str:
+    return shown(value, spec) if value is None or low is None or high is None else with_interval(value, low, high, spec)
+
+
+def of_projection(projection: Projection) -> Iterator[Block]:
+    facts = {
+        "Per visitor": f"{_money(projection.per_visitor, '+,.2f')}, measured by the {projection.source}",
+        "New visitors a day": f"{projection.daily_visitors:,.0f}",
+    }
+    if projection.earned:
+        facts["Since shipping"] = f"{_money(projection.earned)}, against the holdback"
+    if projection.source == "holdback" and projection.test_effect_left is not None:
+        facts["Effect since shipping"] = f"{projection.test_effect_left:.0%} of the test's"
+    yield Facts(f"Extra revenue from {projection.arm}", facts)
+    rows = [
+        [f"{each.half_life_days:g} days", *map(_money, (each.months[0], each.quarters[0], each.year))]
+        for each in projection.scenarios
+    ]
+    yield Grid("", ["If it halves every", "First month", "First quarter", "First year"], rows)
+    if projection.per_visitor.low <= 0:
+        yield Note("The interval includes a loss: a gain in revenue has not been shown.", "warning")
+    elif projection.source == "test":
+        yield Note("A winner's estimate tends to be too high. Budget on the low end, and keep a holdback.", "quiet")
+
+
+def _money(amount: Amount, spec: str = "+,.0f") -> str:
+    return with_interval(amount.estimate, amount.low, amount.high, spec)

@@ -1,0 +1,51 @@
+"""The journal as the history from which a test is planned."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, cast, exists, func, literal, select, union_all
+from sqlalchemy.dialects.postgresql import JSONB
+
+from penchant.domain.experiments import Metric
+from penchant.storage.journal import decisions, events
+from penchant.storage.tallies import amount, days_since, prepare_to_scan
+
+ENOUGH_DECISIONS = 500_000
+
+
+def visitor_days(
+    connection: Connection, placement: str | None, audience: str | None, metric: Metric, start: datetime, days: int
+) -> tuple[Sequence[Row[Any]], int]:
+    """Rows of (visitor, day from 0, outcome), counting only what followed a visitor's first decision there.
+
+    Of a large journal on Postgres they cover one visitor in so many; that number comes second.
+    """
+    prepare_to_scan(connection)
+    end = start + timedelta(days)
+    there = [decisions.c.at >= start, decisions.c.at < end, decisions.c.visitor_id.is_not(None)]
+    there += [decisions.c.placement == placement] if placement else []
+    there += [_is_in(connection, audience)] if audience else []
+    one_in = 1
+    if connection.dialect.name == "postgresql":
+        one_in += connection.execute(select(func.count()).where(*there)).scalar_one() // ENOUGH_DECISIONS
+        there.insert(0, func.hashtext(decisions.c.visitor_id) % one_in == 0)
+    day = days_since(connection, start, decisions.c.at).label("day")
+    seen = select(decisions.c.visitor_id, day, func.min(decisions.c.at).label("at")).where(*there)
+    visits = seen.group_by(decisions.c.visitor_id, day).cte("visits")
+    first = select(visits.c.visitor_id, func.min(visits.c.at).label("at")).group_by(visits.c.visitor_id).subquery()
+    outcomes = (
+        select(events.c.visitor_id, days_since(connection, start, events.c.received_at), amount(metric.measure))
+        .join(first, (first.c.visitor_id == events.c.visitor_id) & (events.c.at >= first.c.at))
+        .where(events.c.type == metric.event_type, events.c.received_at >= start, events.c.received_at < end)
+    )
+    return connection.execute(
+        union_all(select(visits.c.visitor_id, visits.c.day, literal(0.0)), outcomes)
+    ).all(), one_in
+
+
+def _is_in(connection: Connection, audience: str) -> ColumnElement[bool]:
+    if connection.dialect.name == "postgresql":
+        return func.jsonb_exists(cast(decisions.c.audiences, JSONB), audience)
+    names = func.json_each(decisions.c.audiences).table_valued("value")
+    return exists().select_from(names).where(names.c.value == audience)

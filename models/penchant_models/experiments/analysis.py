@@ -1,0 +1,204 @@
+"""A single look at the table of a finished test."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import polars as pl
+
+from penchant_models.errors import BadInput
+from penchant_models.experiments import columns
+from penchant_models.experiments.config import MAX_ARMS, AnalysisConfig
+from penchant_models.experiments.difference import difference
+from penchant_models.experiments.moments import Moments
+from penchant_models.experiments.report import Analysis, Effect, Slice, TestedComparison, Verdict
+from penchant_models.experiments.sample_ratio import sample_ratio
+from penchant_models.experiments.verdicts import comparison_fields, conclude
+from penchant_models.frames import Frame, as_polars
+from penchant_models.values import as_category
+
+MAX_LEVELS = 50
+MAX_CROSSOVERS = 0.05
+"""The share of visitors that may be in two arms before it is clear that visitors were not what was randomised."""
+COVARIATE_ALARM = 1e-5
+
+
+def analyze(data: Frame, config: AnalysisConfig) -> Analysis:
+    notes: list[str] = []
+    units = _units(_rows(data, config, notes), config, notes)
+    sums = {arm: moments for (arm,), moments in _moments(units, "arm").items()}
+    weights = _weights(sorted(sums), config)
+    control, *arms = weights
+    sums = {arm: sums.get(arm, Moments()) for arm in weights}
+    ratio = sample_ratio([side.n for side in sums.values()], list(weights.values()))
+    comparisons = _compare(sums, config, trusted=ratio.status != "alarm")
+    if config.covariate:
+        _refuse_affected_covariate(sums, control, config.covariate)
+    if ratio.status == "alarm" and not config.weights:
+        notes.append("An equal split was assumed. If another was intended, give the weights.")
+    verdict, winner, reason = conclude(comparisons, ratio, _sign(config))
+    unit: Literal["row", "visitor", "day"] = "day" if config.day else "visitor" if config.visitor else "row"
+    return Analysis(
+        metric=config.metric,
+        control=control,
+        unit=unit,
+        visitors={arm: int(side.n) for arm, side in sums.items()},
+        sample_ratio_p=ratio.p,
+        sample_ratio=ratio,
+        confidence=1 - 2 * config.tail(1),
+        verdict=verdict,
+        winner=winner,
+        reason=reason,
+        comparisons=comparisons,
+        breakdown=_breakdown(units, control, arms, config),
+        notes=notes,
+    )
+
+
+def _sign(config: AnalysisConfig) -> int:
+    return -1 if config.lower_is_better else 1
+
+
+def _rows(data: Frame, config: AnalysisConfig, notes: list[str]) -> pl.DataFrame:
+    """The table under fixed names: arm, y, x, unit, and by0, by1 and so on."""
+    if config.visitor and config.day:
+        raise BadInput("Either visitors or days were randomised: name one of the two columns.", "day")
+    if config.metric in (config.arm, config.covariate):
+        raise BadInput(f"{config.metric!r} cannot be both the metric and the arm or the covariate.", "metric")
+    frame = as_polars(data, config.arm, config.metric, config.visitor, config.day, config.covariate, *config.by)
+    rows = pl.DataFrame({"arm": columns.levels(frame[config.arm]), "y": columns.numbers(frame[config.metric])})
+    rows = rows.with_columns(
+        x=columns.numbers(frame[config.covariate]) if config.covariate else pl.lit(None, pl.Float64),
+        **{f"by{place}": columns.levels(frame[name]).fill_null("(none)") for place, name in enumerate(config.by)},
+    )
+    required = {"arm": config.arm}
+    if config.day:
+        rows, required["unit"] = rows.with_columns(unit=columns.days(frame[config.day])), config.day
+    elif config.visitor:
+        rows = rows.with_columns(unit=columns.visitors(frame[config.visitor]))
+        if nameless := frame[config.visitor].null_count():
+            notes.append(f"Counted each of the {nameless:,} rows with no {config.visitor!r} as a visitor of its own.")
+    for role, name in required.items():
+        if missing := rows[role].null_count():
+            notes.append(f"Left out {missing:,} rows with no {name!r}.")
+            rows = rows.drop_nulls(role)
+    if rows["y"].count() == 0:
+        raise BadInput(f"No row has both an arm in {config.arm!r} and a value in {config.metric!r}.", "metric")
+    return _without_blanks(rows, config.metric, notes)
+
+
+def _without_blanks(rows: pl.DataFrame, metric: str, notes: list[str]) -> pl.DataFrame:
+    """Leaving out those who bought nothing would compare buyers, whom the arms themselves chose."""
+    if not (blanks := rows["y"].null_count()):
+        return rows
+    if (rows["y"] == 0).sum() > blanks:
+        notes.append(f"Left out {blanks:,} rows with a blank {metric!r}: the file writes 0 for none, so it is unknown.")
+        return rows.drop_nulls("y")
+    notes.append(f"Counted a blank {metric!r} as 0 in {blanks:,} rows.")
+    return rows.with_columns(pl.col("y").fill_null(0))
+
+
+def _units(rows: pl.DataFrame, config: AnalysisConfig, notes: list[str]) -> pl.DataFrame:
+    """One row for each thing that was randomised."""
+    if "unit" not in rows.columns or (count := rows["unit"].n_unique()) == rows.height:
+        return rows
+    y = pl.col("y")
+    outcome = y.sum() if not columns.is_flag(rows["y"]) else y.mean() if config.day else y.max()
+    arm = pl.col("arm").cast(pl.Categorical)
+    units = rows.group_by("unit", maintain_order=True).agg(
+        pl.exclude("x", "y").first(), outcome, pl.col("x").mean() if config.day else pl.col("x").first(),
+        crossed=arm.to_physical().min() != arm.to_physical().max(),
+    )  # fmt: skip
+    name, crossed = config.day or config.visitor, int(units["crossed"].sum())
+    if crossed > MAX_CROSSOVERS * count:
+        raise BadInput(
+            f"{crossed:,} of the {count:,} values of {name!r} are in more than one arm, so it is not what was "
+            "randomised. Name the column that was.",
+            "day" if config.day else "visitor",
+        )
+    notes.append(f"Combined {rows.height:,} rows into {count:,}, one for each {name!r}.")
+    if crossed:
+        notes.append(f"Left out {crossed:,} values of {name!r} that are in more than one arm.")
+    return units.filter(~pl.col("crossed"))
+
+
+def _moments(units: pl.DataFrame, *keys: str) -> dict[tuple[str, ...], Moments]:
+    x, y = pl.col("x"), pl.col("y")
+    sums = [(y != 0), y, y * y, x.is_not_null(), x, x * x, x * y, y * x.is_not_null()]
+    named = (value.sum().alias(f"sum_{name}") for name, value in zip(Moments._fields[1:], sums, strict=True))
+    grouped = units.lazy().group_by(keys).agg(pl.len(), *named).collect()
+    return {row[: len(keys)]: Moments(*row[len(keys) :]) for row in grouped.iter_rows()}
+
+
+def _weights(found: Sequence[str], config: AnalysisConfig) -> dict[str, float]:
+    """Every arm with its intended weight, the control first. An arm with a weight and no rows is an arm too."""
+    if len(found) > MAX_ARMS:
+        raise BadInput(f"Column {config.arm!r} has {len(found):,} values; a test has at most {MAX_ARMS} arms.", "arm")
+    spelled = {as_category(arm): arm for arm in (*config.weights, *found)}
+    given = {spelled[as_category(arm)]: weight for arm, weight in config.weights.items()}
+    if given and (unweighted := [arm for arm in found if arm not in given]):
+        raise BadInput(f"Arm {unweighted[0]!r} has no weight. Give one for every arm, or none.", "weights")
+    control = spelled.get(as_category(config.control))
+    if control is None:
+        raise BadInput(f"There is no arm {config.control!r}. The arms are: {', '.join(found)}.", "control")
+    if len(spelled) < 2:
+        raise BadInput(f"Column {config.arm!r} has only one arm, {control!r}.", "arm")
+    return {arm: given.get(arm, 1) for arm in (control, *sorted(spelled.values()))}
+
+
+def _compare(sums: dict[str, Moments], config: AnalysisConfig, trusted: bool) -> list[TestedComparison]:
+    control, *arms = sums
+    found = {arm: estimate for arm in arms if (estimate := difference(sums[control], sums[arm]))}
+    gains = {arm: estimate.chance_above(_sign(config)) for arm, estimate in found.items()}
+    losses = {arm: estimate.chance_above(-_sign(config)) for arm, estimate in found.items()}
+    p_values = gains if config.one_sided else {arm: 2 * min(gains[arm], losses[arm]) for arm in found}
+    adjusted = holm(p_values, len(arms))
+    comparisons = []
+    for arm in arms:
+        verdict: Verdict = "not enough data"
+        if arm in found:
+            verdict = "ship" if adjusted[arm] < config.alpha and gains[arm] < 0.5 else "stop"
+        effect = found[arm].effect(config.tail(1)) if arm in found else Effect()
+        comparisons.append(
+            TestedComparison(
+                **comparison_fields(arm, config.metric, sums[control], sums[arm], effect),
+                p_value=p_values.get(arm),
+                adjusted_p_value=adjusted.get(arm),
+                verdict=verdict if trusted else None,
+            )
+        )
+    return comparisons
+
+
+def holm(p_values: dict[str, float], comparisons: int) -> dict[str, float]:
+    """Holm's (1979) step-down correction."""
+    adjusted, highest = {}, 0.0
+    for rank, arm in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        adjusted[arm] = highest = max(highest, min((comparisons - rank) * p_values[arm], 1))
+    return adjusted
+
+
+def _refuse_affected_covariate(sums: dict[str, Moments], control: str, name: str) -> None:
+    """Randomisation balances whatever came before it. Adjusting for what came after would hide the effect."""
+    covariates = {arm: Moments(side.known, side.known, side.x, side.xx) for arm, side in sums.items()}
+    for arm, side in covariates.items():
+        estimate = difference(covariates[control], side)
+        if estimate and min(estimate.chance_above(1), estimate.chance_above(-1)) < COVARIATE_ALARM:
+            raise BadInput(
+                f"The covariate {name!r} differs between {arm!r} and {control!r} by more than chance allows, so it "
+                "cannot have been known before the test. Choose one that was.",
+                "covariate",
+            )
+
+
+def _breakdown(units: pl.DataFrame, control: str, arms: Sequence[str], config: AnalysisConfig) -> list[Slice]:
+    slices = []
+    for place, by in enumerate(config.by):
+        if (count := units[f"by{place}"].n_unique()) > MAX_LEVELS:
+            raise BadInput(f"Column {by!r} has {count:,} values; a breakdown takes at most {MAX_LEVELS}.", "by")
+        sums = _moments(units, f"by{place}", "arm")
+        for level in sorted({level for level, _ in sums}):
+            for arm in arms:
+                pair = sums.get((level, control), Moments()), sums.get((level, arm), Moments())
+                effect = estimate.effect(config.tail(1)) if (estimate := difference(*pair)) else Effect()
+                slices.append(Slice(**comparison_fields(arm, config.metric, *pair, effect), by=by, level=level))
+    return slices

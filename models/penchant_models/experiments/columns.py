@@ -1,0 +1,58 @@
+"""Columns of a caller's frame as numbers, days and levels, with a clear refusal where they are not."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from penchant_models.errors import BadInput
+from penchant_models.values import as_category, as_day, as_number
+
+LARGEST = 1e15
+_EPOCH_ORDINAL = 719_163
+
+
+def numbers(column: pl.Series) -> pl.Series:
+    """Flags become 1 and 0."""
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        column = _by_value(column, as_number, pl.Float64())
+    column = column.cast(pl.Float64).fill_nan(None)
+    if (column.abs() > LARGEST).any():
+        raise BadInput(f"Column {column.name!r} holds a number that is infinite or beyond {LARGEST:g}.")
+    return column
+
+
+def days(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.Date | pl.Datetime):
+        return column.dt.date()
+    return (_by_value(column, as_day, pl.Int32()) - _EPOCH_ORDINAL).cast(pl.Date)
+
+
+def levels(column: pl.Series) -> pl.Series:
+    """Spellings that differ in case or outer spaces become the commonest of them."""
+    spellings: dict[str, str] = {}
+    for value in column.rename("value").value_counts().sort("count", "value", descending=True)["value"]:
+        if (level := as_category(value)) is not None:
+            spellings.setdefault(level, value.strip() if isinstance(value, str) else level)
+    return _by_value(column, lambda value: spellings.get(as_category(value) or ""), pl.String())
+
+
+def visitors(column: pl.Series) -> pl.Series:
+    """A 64-bit hash of each id. A row without one is a visitor of its own: often only buyers have an id."""
+    ids = column.fill_nan(None) if column.dtype.is_float() else column
+    own = pl.int_range(len(ids), dtype=pl.UInt64)
+    return pl.select(pl.when(ids.is_null()).then(own).otherwise(ids.hash())).to_series()
+
+
+def is_flag(column: pl.Series) -> bool:
+    return bool(((column == 0) | (column == 1)).all())
+
+
+def _by_value(column: pl.Series, read: Callable[[object], object], dtype: pl.DataType) -> pl.Series:
+    distinct = column.unique().drop_nulls()
+    try:
+        values = pl.Series([read(value) for value in distinct], dtype=dtype)
+    except ValueError as error:
+        raise BadInput(f"In column {column.name!r}, {error}.") from None
+    if distinct.is_empty():
+        return pl.repeat(None, len(column), dtype=dtype, eager=True).alias(column.name)
+    return column.replace_strict(distinct, values, default=None, return_dtype=dtype)

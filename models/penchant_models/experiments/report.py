@@ -1,0 +1,200 @@
+"""What a plan, a readout, an analysis and a projection say. Shares and lifts are fractions: 0.2 is 20%."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import Field
+
+from penchant_models.config import Strict
+
+Verdict = Literal["ship", "stop", "keep going", "not enough data"]
+
+
+class SampleRatio(Strict):
+    p: float | None
+    status: Literal["ok", "note", "alarm"]
+    """An alarm withholds every verdict."""
+    expected_shares: list[float]
+
+
+class Effect(Strict):
+    """An arm less the control. Every field is null where there is too little data."""
+
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    lift: float | None = None
+    """The difference as a share of the control's mean."""
+    lift_low: float | None = None
+    lift_high: float | None = None
+    variance_removed: float | None = None
+    """The share of the variance that the covariate explained."""
+
+
+class Look(Effect):
+    """The effect as it stood at the end of a day."""
+
+    day: int
+    """From 1. Days are 24 hours each, counted from the start."""
+    visitors: int
+    """In this arm and the control together."""
+    bound: float | None = None
+    """The standard errors on each side of the interval."""
+
+
+class Comparison(Effect):
+    arm: str
+    metric: str
+    is_rate: bool
+    visitors: int
+    mean: float | None
+    control_visitors: int
+    control_mean: float | None
+    verdict: Verdict | None = None
+    """Null after a sample-ratio alarm, and for every metric but the deciding one."""
+
+
+class TestedComparison(Comparison):
+    """A single look. The interval and `p_value` are this comparison's own; the verdict follows the adjusted one."""
+
+    p_value: float | None = None
+    adjusted_p_value: float | None = None
+    """Corrected for the number of arms (Holm)."""
+
+
+class MonitoredComparison(Comparison):
+    """Its intervals hold for all days and all arms at once."""
+
+    decided_on_day: int | None = None
+    looks: list[Look]
+
+
+class Slice(Comparison):
+    """The effect among some visitors. With many slices, some will stand out by chance."""
+
+    by: str
+    level: str
+    exploratory: Literal[True] = True
+
+
+class Result(Strict):
+    metric: str
+    control: str
+    visitors: dict[str, int]
+    """By arm. In a test of days, these are days."""
+    sample_ratio_p: float | None
+    sample_ratio: SampleRatio
+    confidence: float
+    """Of the two-sided intervals."""
+    verdict: Verdict | None
+    winner: str | None
+    reason: str
+    breakdown: list[Slice]
+
+
+class Analysis(Result):
+    """A finished test's table, looked at once."""
+
+    unit: Literal["row", "visitor", "day"]
+    comparisons: list[TestedComparison]
+    notes: list[str]
+
+
+class Readout(Result):
+    """A test that may be looked at any time."""
+
+    method: Literal["sequential", "always_valid"]
+    day: int
+    """The day that the comparisons reach. A planned test's stop at its last whole day; `visitors` is up to now."""
+    planned_days: int | None
+    comparisons: list[MonitoredComparison]
+    """On the deciding metric."""
+    other_metrics: list[MonitoredComparison]
+
+
+class Window(Strict):
+    """What a test of this many days would see at full traffic."""
+
+    days: int
+    units: float | None
+    mean: float
+    sd: float | None
+
+
+class HistoryDay(Strict):
+    day: date
+    visitors: float | None
+    value: float
+    anomalous: bool
+
+
+class History(Strict):
+    """The page before the test, without its anomalous days."""
+
+    unit: Literal["visitor", "day"]
+    is_rate: bool
+    windows: list[Window]
+    """Of 1 to 8 weeks. Returning visitors count once in each, so they do not grow in proportion."""
+    daily_spread: float
+    """The standard deviation of the daily figure, as a share of its mean. It is context, not an effect to plan for."""
+    days: list[HistoryDay]
+
+
+class Detectable(Strict):
+    weeks: int
+    units: int
+    lift: float | None
+    """The smallest that the test would find with the planned power. Null if there is none."""
+
+
+class Plan(Strict):
+    """Sizes are in `unit`s. Without a lift to find, they are null and `detectable` is the answer."""
+
+    unit: Literal["visitor", "day"]
+    method: Literal["sequential", "always_valid", "fixed"]
+    is_rate: bool
+    baseline: float
+    sd: float
+    mde: float | None
+    alpha: float
+    power: float
+    per_arm: int | None = None
+    """In the smallest arm, for the method planned."""
+    per_arm_fixed: int | None = None
+    """The same for a single look."""
+    arms: list[int] = Field(default_factory=list)
+    total: int | None = None
+    weeks: int | None = None
+    """Whole weeks, so that every weekday counts equally. Null if traffic is unknown or two years are not enough."""
+    too_small: bool = False
+    """There is too little traffic to find the lift within eight weeks."""
+    detectable: list[Detectable]
+    history: History | None
+    notes: list[str] = Field(default_factory=list)
+
+
+class Amount(Strict):
+    estimate: float
+    low: float
+    high: float
+
+
+class Scenario(Strict):
+    """Extra revenue after shipping, if the effect halves every `half_life_days`."""
+
+    half_life_days: float
+    months: list[Amount]
+    quarters: list[Amount]
+    year: Amount
+
+
+class Projection(Strict):
+    arm: str
+    source: Literal["test", "holdback"]
+    per_visitor: Amount
+    daily_visitors: float
+    scenarios: list[Scenario]
+    earned: Amount | None = None
+    """Since shipping, as the holdback measured it."""
+    test_effect_left: float | None = None
+    """The holdback's effect as a share of the test's."""

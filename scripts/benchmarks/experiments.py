@@ -1,0 +1,143 @@
+"""A readout of a simulated journal of 10 million rows on Postgres, and what it does to decisions meanwhile.
+
+    python scripts/benchmarks/experiments.py
+
+It needs what `serving.py` needs, 5 GB of disk, and a few minutes to write the journal.
+"""
+
+import os
+import sys
+import tempfile
+import threading
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from harness import against_limit, against_peer, command_cost, python_cost
+from serving import CONNECTIONS, OTHER_CORES, SERVER_CORE, running, set_up
+from sqlalchemy import text
+
+from penchant.domain.experiments import Design
+from penchant.operations import experiments, experiments_readout
+from penchant.operations.installation import Installation
+from penchant.storage.journal import decisions, events
+from tests.services import Postgres, Redis, free_port
+
+DAYS, VISITORS, DECISIONS, EVENTS = 28, 2_000_000, 7_000_000, 3_000_000
+PAUSE_MS = 30
+
+# Visitor v first comes at the share v / VISITORS of the test, and is in arm v % 2. Of the events, a twentieth are
+# purchases and a fifth clicks. Each falls to a random visitor, in the three days after their first.
+_FIRST = f"CAST(:start AS timestamptz) + v * interval '{DAYS} days' / {VISITORS}"
+_JOURNAL = [
+    f"""INSERT INTO exposures SELECT :id, 0, md5(v::text), v % 2, v % 2 * 5000 + v / 2 % 5000, {_FIRST},
+        'segment-' || v / 2 % 5, (ARRAY['high', 'medium', 'low', NULL])[v / 10 % 4 + 1], random()
+        FROM generate_series(1, {VISITORS}) v""",
+    f"""INSERT INTO decisions (id, at, session_id, visitor_id, placement, holdback, experiment, features, cart,
+        versions, scores, segments, audiences, offers, degraded)
+        SELECT lpad(n::text, 32, '0'), {_FIRST}, 's' || v, md5(v::text), 'flight-summary', false, 'bags',
+        '{{"length_of_stay": 21, "route": "COKSYD"}}', '[]', '{{}}', '{{}}', '{{}}', '["trip-1"]', '[]', '[]'
+        FROM (SELECT n, n::bigint * {VISITORS} / {DECISIONS} AS v FROM generate_series(1, {DECISIONS}) n) numbered""",
+    f"""INSERT INTO events (caller, id, type, at, received_at, visitor_id, value, items, features)
+        SELECT '', n, type, at, at, md5(v::text), CASE type WHEN 'purchase' THEN exp(2 + 3 * random()) END, '[]', '{{}}'
+        FROM (SELECT n, v, {_FIRST} + random() * interval '3 days' AS at,
+              CASE WHEN n % 20 = 0 THEN 'purchase' WHEN n % 20 < 5 THEN 'click' ELSE 'view' END AS type
+              FROM (SELECT n, ceil(random() * {VISITORS})::int AS v FROM generate_series(1, {EVENTS}) n) drawn
+              ORDER BY at) timed""",
+]
+_REVENUE = """SELECT avg(coalesce(spent, 0)) FROM exposures LEFT JOIN (
+    SELECT visitor_id, sum(value) AS spent FROM events WHERE type = 'purchase' AND at < :end GROUP BY 1
+    ) bought USING (visitor_id) WHERE arm = 1 AND at < :end"""
+
+_ANALYST = """
+import sys, polars as pl, tea_tasting as tt
+data = pl.read_csv(sys.argv[1])
+print(tt.Experiment(ratio=tt.SampleRatio(), revenue=tt.Mean("revenue", "before")).analyze(data))
+"""
+
+
+def write_journal(installation: Installation) -> None:
+    start = datetime.now(UTC) - timedelta(DAYS)
+    arms = [{"name": "control"}, {"name": "new", "content": {"headline": "Add a bag"}}]
+    fields = {"placement": "flight-summary", "arms": arms, "planned_days": DAYS, "covariate": "score.bags"}
+    experiments.save(installation, Design.model_validate({"name": "bags", **fields}))
+    experiment = experiments.start(replace(installation, now=lambda: start), "bags")
+    with installation.database.write() as connection:
+        connection.exec_driver_sql("SET LOCAL maintenance_work_mem = '1GB'; SET LOCAL work_mem = '1GB'")
+        indexes = [*decisions.indexes, *events.indexes]
+        for index in indexes:
+            index.drop(connection)
+        for statement in _JOURNAL:
+            connection.execute(text(statement), {"id": experiment.id, "start": start})
+        for index in indexes:
+            index.create(connection)
+    with installation.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("VACUUM ANALYZE")
+        connection.exec_driver_sql("CHECKPOINT")
+        plain = connection.scalar(text(_REVENUE), {"end": start + timedelta(DAYS)})
+    (revenue,) = experiments_readout.read(installation, "bags").other_metrics
+    assert np.isclose(revenue.mean or 0, plain), (revenue.mean, plain)
+
+
+def time_readouts(installation: Installation, environment: dict[str, str]) -> None:
+    design = experiments.get(installation, "bags").model_dump(include=set(Design.model_fields))
+    for label, also in (("conversion and revenue", ()), ("also 600,000 clicks", ("click",))):
+        experiments.save(installation, Design.model_validate(design | {"also": also}))
+        seconds = min(command_cost("experiments", "read", "bags", **environment).seconds for _ in range(2))
+        against_limit(f"`experiments read`, 10 million journal rows, {label}", seconds, 5, "s")
+
+
+def time_decisions(folder: Path, key: str, environment: dict[str, str]) -> None:
+    port, done = free_port(), threading.Event()
+
+    def read_until_done() -> None:
+        while not done.is_set():
+            command_cost("experiments", "read", "bags", **environment)
+
+    serve = [sys.executable, "-m", "penchant", "serve", "--port", port]
+    with running(serve, port, "/readyz", folder, **environment) as server:
+        server.load("/v1/decide", folder / "decisions", key, PAUSE_MS, seconds=1)
+        alone = server.load("/v1/decide", folder / "decisions", key, PAUSE_MS, seconds=8)
+        (reader := threading.Thread(target=read_until_done)).start()
+        beside = server.load("/v1/decide", folder / "decisions", key, PAUSE_MS, seconds=8)
+        done.set()
+        reader.join()
+    for label, load in (("with no readout", alone), ("during readouts", beside)):
+        rate = f"{load.per_second:,.0f} a second over {CONNECTIONS} connections, median {load.median_ms:.1f} ms"
+        against_limit(f"p99 of enrolled decisions {label} ({rate})", load.p99_ms, 10, "ms")
+
+
+def time_files(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    for rows in (50_000, 5_000_000):
+        before = random.exponential(20, rows).round(2)
+        revenue = (random.random(rows) < before / 400) * random.lognormal(3, 1, rows).round(2)
+        columns = {"user_id": np.arange(rows), "variant": random.integers(0, 2, rows), "before": before}
+        pl.DataFrame({**columns, "revenue": revenue}).write_csv(path := folder / "test.csv")
+        options = "--arm", "variant", "--control", 0, "--metric", "revenue", "--covariate", "before"
+        ours = min(command_cost("experiments", "analyze", path, *options).seconds for _ in range(2))
+        theirs = min(python_cost("-c", _ANALYST, path).seconds for _ in range(2))
+        if rows < 1_000_000:
+            against_limit(f"`experiments analyze`, {rows:,} rows", ours, 2, "s")
+        else:
+            against_peer(f"`experiments analyze`, {rows:,} rows", ours, "Polars and tea-tasting", theirs, 2)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name, Postgres() as postgres, Redis() as redis:
+        folder = Path(name)
+        urls = {"PENCHANT_DATABASE_URL": postgres.new_database(), "PENCHANT_REDIS_URL": redis.url()}
+        environment = {"PENCHANT_HOME": str(folder / "home"), **urls}
+        installation, key = set_up(folder, environment)
+        write_journal(installation)
+        time_readouts(installation, environment)
+        time_files(folder)
+        os.sched_setaffinity(0, OTHER_CORES or [SERVER_CORE])
+        time_decisions(folder, key, environment)
+        installation.database.close()
+
+
+if __name__ == "__main__":
+    main()

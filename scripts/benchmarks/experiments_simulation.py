@@ -1,0 +1,111 @@
+"""Simulated tests, read every day by the real readout: how often is the verdict false, and how often is a lift found?
+
+Run it as `python -m scripts.benchmarks.experiments_simulation [RUNS]`. The tests run the same shops fewer times.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from penchant_models.experiments.config import Monitoring, PlanConfig
+from penchant_models.experiments.moments import Cell, Moments
+from penchant_models.experiments.plan import plan
+from penchant_models.experiments.readout import Tally, read
+
+DAYS = 28
+PLANNED = Monitoring(planned_days=DAYS)
+
+
+@dataclass(frozen=True)
+class Shop:
+    arrivals: Sequence[int] = (1000,) * DAYS
+    """New visitors on each day."""
+    weights: Sequence[float] = (1, 1)
+    buyers: float = 0.05
+    lift: float = 0
+    """In the share of buyers, in every arm but the control."""
+    returning: bool = False
+    """Buyers come back, each at a pace of their own, in place of buying once on their first day."""
+    tail: float | None = None
+    """The metric is revenue, from orders with this Pareto index. Below 2 their variance is infinite."""
+
+
+SHOPS = {
+    "daily looks": Shop(),
+    "90/10 split at 0.5% conversion": Shop(weights=(9, 1), buyers=0.005),
+    "returning visitors, revenue": Shop(arrivals=(4000, 1000, *(50,) * (DAYS - 2)), returning=True, tail=3),
+    "heavy-tailed revenue, 90/10 split": Shop(weights=(9, 1), buyers=0.03, tail=1.5),
+    "four arms": Shop(weights=(1, 1, 1, 1)),
+    "traffic raised 20-fold on day 20": Shop(arrivals=(*(200,) * 19, *(4000,) * 9)),
+}
+
+
+def simulate(shop: Shop, random: np.random.Generator) -> Tally:
+    split = random.multinomial(shop.arrivals, np.divide(shop.weights, sum(shop.weights)))
+    cells = []
+    for arm, visitors in enumerate(split.T):
+        buyers = random.binomial(visitors, shop.buyers * (1 + shop.lift * (arm > 0)))
+        for day, (count, sums) in enumerate(zip(visitors.tolist(), _daily_sums(shop, buyers, random), strict=True), 1):
+            cells += [Cell(None, arm, day, Moments(count)), Cell("metric", arm, day, Moments(0, *sums))]
+    return Tally([f"arm {arm}" for arm in range(split.shape[1])], shop.weights, ["metric"], cells, len(split))
+
+
+def _daily_sums(shop: Shop, buyers: np.ndarray, random: np.random.Generator) -> list[list[float]]:
+    """What each day adds to the number of buyers, to their totals and to the squares of their totals."""
+    days = np.arange(len(buyers))
+    first = np.repeat(days, buyers)[:, None]
+    pace = random.beta(0.5, 4, first.shape)
+    orders = (days >= first) & (random.random((len(first), len(days))) < pace) if shop.returning else days == first
+    amounts = orders.astype(float)
+    if shop.tail:
+        amounts[orders] = 30 * (1 + random.pareto(shop.tail, orders.sum()))
+    so_far = amounts.cumsum(axis=1) if shop.tail else amounts.cumsum(axis=1) > 0
+    sums = np.array([(so_far > 0).sum(axis=0), so_far.sum(axis=0), (so_far**2).sum(axis=0)], dtype=float)
+    added: list[list[float]] = np.diff(sums, prepend=0).T.tolist()
+    return added
+
+
+def crossings(shop: Shop, config: Monitoring, runs: int, seed: int = 0) -> dict[str, float]:
+    """The share of tests in which, on any day, an arm was declared better ("ship") or else worse ("stop")."""
+    random = np.random.default_rng(seed)
+    found: Counter[str] = Counter()
+    for _ in range(runs):
+        comparisons = read(simulate(shop, random), config).comparisons
+        found[min((str(each.verdict) for each in comparisons if each.decided_on_day), default="neither")] += 1
+    return {verdict: found[verdict] / runs for verdict in ("ship", "stop")}
+
+
+def as_planned(config: PlanConfig) -> tuple[Shop, Monitoring]:
+    """A shop that has exactly the planned lift and traffic, and the monitoring that the plan is for."""
+    total = plan(config).total or 0
+    shop = Shop((round(total / DAYS),) * DAYS, config.weights, config.baseline or 0, config.mde or 0)
+    days = DAYS if config.method == "sequential" else None
+    return shop, Monitoring(planned_days=days, expected_visitors=total, one_sided=config.one_sided)
+
+
+def main(runs: int) -> None:
+    methods = {
+        "planned end": PLANNED,
+        "no end": Monitoring(),
+        "one-sided": Monitoring(planned_days=DAYS, one_sided=True),
+    }
+    for name, shop in SHOPS.items():
+        for method, config in methods.items():
+            shares = crossings(replace(shop, lift=0), config, runs)
+            false = shares["ship"] if config.one_sided else sum(shares.values())
+            print(f"False positives, {name}, {method}: {false:.1%}", flush=True)
+    plans = {
+        "planned end": PlanConfig(baseline=0.05, mde=0.2),
+        "no end": PlanConfig(baseline=0.05, mde=0.2, method="always_valid"),
+        "90/10 split": PlanConfig(baseline=0.05, mde=0.2, weights=(9, 1)),
+        "10/90 split": PlanConfig(baseline=0.05, mde=0.2, weights=(1, 9)),
+    }
+    for name, planned in plans.items():
+        print(f"Power, planned for 80%, {name}: {crossings(*as_planned(planned), runs)['ship']:.1%}", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2000)

@@ -1,0 +1,288 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from sqlalchemy import func, select
+
+from penchant.domain.errors import Conflict
+from penchant.domain.experiments import Design
+from penchant.domain.placements import Site
+from penchant.operations import experiments, experiments_plan, site
+from penchant.operations.experiments import Shipping, Widening
+from penchant.operations.experiments_plan import Planning
+from penchant.operations.experiments_readout import Projecting, project, read
+from penchant.serving.duties import prune_journal
+from penchant.storage import exposures, journal
+from penchant_models.errors import BadInput
+from penchant_models.experiments.analysis import analyze
+from penchant_models.experiments.config import AnalysisConfig
+
+START = datetime(2026, 3, 2, 14, 30, tzinfo=UTC)
+DAY = timedelta(days=1)
+RULE = {"any": [{"all": [{"feature": "nights", "op": ">", "value": 6}]}]}
+ARMS = [{"name": "control"}, {"name": "new", "content": {"headline": "Add a bag"}}]
+VISITORS = [f"v{number}" for number in range(2000)]
+
+
+class Shop:
+    """An installation with a clock that the test sets, and a journal that it writes."""
+
+    def __init__(self, installation):
+        self.now = START
+        self.installation = replace(installation, now=lambda: self.now)
+        placements = [{"name": name, "experiences": [{"name": "usual"}]} for name in ("extras", "home")]
+        site.apply(self.installation, Site(audiences=[{"name": "long", "rule": RULE}], placements=placements))
+        self.ids = count()
+
+    def design(self, name="test", **fields):
+        return Design(**{"name": name, "placement": "extras", "arms": ARMS, **fields})
+
+    def start(self, name="test", **fields):
+        experiments.save(self.installation, self.design(name, **fields))
+        return experiments.start(self.installation, name)
+
+    def expose(self, experiment, visits):
+        """Each visit is (visitor, days after START), and then perhaps segment, value bin and covariate."""
+        enrolled = [(experiment.enrol(visitor), visitor, START + day * DAY, *rest) for visitor, day, *rest in visits]
+        with self.installation.database.write() as connection:
+            exposures.record(connection, [experiment.exposure(*visit) for visit in enrolled if visit[0]])
+
+    def send(self, events):
+        """Each event is (visitor, days after START, type, value)."""
+        rows = []
+        for visitor, day, kind, value in events:
+            at = START + day * DAY
+            row = {"caller": "", "id": str(next(self.ids)), "type": kind, "at": at, "received_at": at, "value": value}
+            rows.append(journal.encode(row | {"visitor_id": visitor, "items": [], "features": {}}))
+        with self.installation.database.write() as connection:
+            journal.add_events(connection, rows)
+
+    def sell(self, experiment, visitors, day, every):
+        """One visitor in `every[arm]` buys for 50."""
+        self.expose(experiment, [(visitor, day) for visitor in visitors])
+        arms = {visitor: experiment.arm_for(visitor) for visitor in visitors}
+        buyers = [v for place, (v, arm) in enumerate(arms.items()) if arm and place % every[arm.name] == 0]
+        self.send([(visitor, day + 0.01, "purchase", 50.0) for visitor in buyers])
+
+    def count(self, table):
+        with self.installation.database.read() as connection:
+            return connection.scalar(select(func.count()).select_from(table))
+
+
+@pytest.fixture
+def shop(installation):
+    return Shop(installation)
+
+
+def test_the_sums_made_in_sql_equal_a_count_of_each_visitor_on_each_day(shop, both_storages):
+    metrics = {
+        "revenue": pl.col("value").filter(type="purchase").sum(),
+        "conversion": ((pl.col("type") == "purchase") & (pl.col("value") >= 0)).any(),
+        "click": (pl.col("type") == "click").any(),
+        "count:click": (pl.col("type") == "click").sum(),
+    }
+    experiment = shop.start(metric="revenue", also=["click", "count:click"], covariate="spend")
+    other = shop.start("other", placement="home")
+    random = np.random.default_rng(0)
+    visits = pl.DataFrame(
+        {
+            "visitor": random.choice(VISITORS[:600], 1500),
+            "first": np.sort(random.uniform(0, 4, 1500)),
+            "segment": random.choice(["short", "long"], 1500),
+            "bin": None,
+            "x": pl.Series(random.normal(9, 3, 1500)).scatter(range(0, 1500, 7), None),
+        }
+    )
+    events = pl.DataFrame(
+        {
+            "visitor": random.choice(VISITORS[:700], 4000),
+            "at": random.uniform(-1, 5, 4000),
+            "type": random.choice(["purchase", "click", "view"], 4000),
+            "value": random.choice([-20, 0, 1e-200, 20, 35.5, 400], 4000),
+        }
+    )
+    for part in visits.iter_slices(500):
+        shop.expose(experiment, part.rows())
+    shop.expose(other, visits.rows())
+    shop.send(events.rows())
+    shop.now = START + 3.5 * DAY
+    reading = read(shop.installation, "test")
+
+    def counted_by_hand(metric, day):
+        first = visits.unique("visitor", keep="first").filter(pl.col("first") < day)
+        after = events.join(first, on="visitor").filter(pl.col("at").is_between(pl.col("first"), day))
+        outcomes = after.with_columns(pl.col("value").round(6)).group_by("visitor").agg(y=metrics[metric])
+        arm = pl.col("visitor").map_elements(lambda visitor: experiment.arm_for(visitor).name, pl.String)
+        table = first.join(outcomes, on="visitor", how="left").with_columns(
+            pl.col("y").cast(float).fill_null(0), arm=arm
+        )
+        return analyze(table, AnalysisConfig(arm="arm", control="control", metric="y", covariate="x", by=["segment"]))
+
+    assert [each.metric for each in (*reading.comparisons, *reading.other_metrics)] == list(metrics)
+    for comparison in (*reading.comparisons, *reading.other_metrics):
+        for look in comparison.looks:
+            (expected,) = counted_by_hand(comparison.metric, min(look.day, 3.5)).comparisons
+            assert look.visitors == expected.visitors + expected.control_visitors
+            assert (look.difference, look.variance_removed) == pytest.approx(
+                (expected.difference, expected.variance_removed), abs=1e-7
+            )
+            wider = stats.t.isf(stats.norm.sf(look.bound), look.visitors) / stats.t.isf(0.025, look.visitors)
+            assert look.high - look.low == pytest.approx(wider * (expected.high - expected.low), rel=0.005)
+    assert [(each.level, each.mean) for each in reading.breakdown] == [
+        (each.level, pytest.approx(each.mean)) for each in counted_by_hand("revenue", 3.5).breakdown
+    ]
+
+
+def test_raising_traffic_keeps_every_arm_and_the_sample_ratio(shop, both_storages):
+    narrow = shop.start(traffic=0.1)
+    shop.expose(narrow, [(visitor, 0.5) for visitor in VISITORS])
+    shop.now += DAY
+    wide = experiments.widen(shop.installation, "test", Widening(traffic=0.6))
+    shop.expose(wide, [(visitor, 1.5) for visitor in VISITORS])
+    shop.now += DAY
+    assert all(wide.arm_for(visitor) == narrow.arm_for(visitor) for visitor in VISITORS if narrow.enrol(visitor))
+    reading = read(shop.installation, "test")
+    assert [look.visitors for look in reading.comparisons[0].looks[:2]] == pytest.approx([200, 1200], abs=50)
+    assert reading.sample_ratio.status == "ok"
+    with pytest.raises(Conflict, match="cannot fall"):
+        experiments.widen(shop.installation, "test", Widening(traffic=0.5))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"arms": [ARMS[0], ARMS[1] | {"weight": 2}]},
+        {"arms": [ARMS[0], ARMS[1] | {"content": {}}]},
+        {"audience": "long"},
+        {"metric": "revenue"},
+        {"planned_days": 7},
+        {"alpha": 0.1},
+        {"covariate": "nights"},
+    ],
+)
+def test_a_change_that_would_bias_a_running_test_is_refused(shop, change):
+    running = shop.start()
+    with pytest.raises(Conflict, match="would bias it"):
+        experiments.save(shop.installation, shop.design(**change))
+    assert experiments.get(shop.installation, "test") == running
+
+
+def test_a_running_tests_audience_and_placement_are_held(shop):
+    shop.start(audience="long")
+    with pytest.raises(Conflict, match="would bias"):
+        site.apply(shop.installation, Site(placements=[{"name": "extras", "experiences": [{"name": "other"}]}]))
+    with pytest.raises(Conflict, match="used by the experiment"):
+        site.delete_audience(shop.installation, "long")
+    with pytest.raises(Conflict, match="Stop it first"):
+        shop.start("second")
+    with pytest.raises(Conflict, match="Stop it first"):
+        experiments.delete(shop.installation, "test")
+    assert experiments.save(shop.installation, shop.design(audience="long", description="Why")).state == "running"
+
+
+def test_a_stopped_test_cannot_restart_and_its_id_is_never_used_again(shop, both_storages):
+    first = shop.start()
+    assert experiments.stop(shop.installation, "test").arm_for("v1") is None
+    with pytest.raises(Conflict, match="create a new one"):
+        experiments.start(shop.installation, "test")
+    experiments.delete(shop.installation, "test")
+    assert shop.start().id > first.id
+
+
+def test_retention_changes_no_readout(shop, both_storages):
+    shop.sell(shop.start(traffic=0.5), VISITORS, 0.5, {"control": 10, "new": 5})
+    shop.send([("never-enrolled", 0.5, "purchase", 1.0)])
+    shop.now += 200 * DAY
+    before, sent = read(shop.installation, "test"), shop.count(journal.events)
+    prune_journal(shop.installation.database, shop.now, 30, 30)
+    assert (read(shop.installation, "test"), shop.count(journal.events)) == (before, sent - 1)
+
+    experiments.stop(shop.installation, "test")
+    final = read(shop.installation, "test")
+    prune_journal(shop.installation.database, shop.now, 30, 30)
+    assert (shop.count(journal.events), shop.count(exposures.exposures)) == (0, 0)
+    assert read(shop.installation, "test") == final
+    assert final.comparisons[0].mean == before.comparisons[0].mean > 0
+
+
+def test_shipping_keeps_a_holdback_that_measures_the_decay(shop, both_storages):
+    running = shop.start(planned_days=14)
+    with pytest.raises(Conflict, match="name it"):
+        experiments.ship(shop.installation, "test", Shipping())
+    shop.sell(running, VISITORS, 0.5, {"control": 10, "new": 2})
+    shop.now += 2 * DAY
+    from_test = project(shop.installation, "test", Projecting())
+    assert (from_test.source, from_test.daily_visitors) == ("test", 1000)
+    assert from_test.per_visitor.low < 20 < from_test.per_visitor.high
+
+    shipped = experiments.ship(shop.installation, "test", Shipping(holdback=0.2))
+    held = [visitor for visitor in VISITORS if shipped.arm_for(visitor).name == "control"]
+    assert len(held) == pytest.approx(400, abs=50)
+    assert {running.arm_for(visitor).name for visitor in held} == {"control"}
+    assert (shipped.enrol(None), shipped.arm_for(None).name) == (None, "new")
+    assert project(shop.installation, "test", Projecting()).source == "test"
+
+    shop.sell(shipped, VISITORS, 2.5, {"control": 10, "new": 5})
+    shop.now += DAY
+    later = project(shop.installation, "test", Projecting())
+    assert (later.source, later.test_effect_left) == ("holdback", pytest.approx(0.25, abs=0.1))
+    assert later.earned.low < 5 * 1600 < later.earned.high
+    assert read(shop.installation, "test").comparisons[0].difference == pytest.approx(
+        from_test.per_visitor.estimate / 50
+    )
+
+    with pytest.raises(Conflict, match="End its holdback"):
+        shop.start("next")
+    ended = experiments.end_holdback(shop.installation, "test")
+    assert (ended.enrol(held[0]), ended.arm_for(held[0]).name) == (None, "new")
+    experiments.start(shop.installation, "next")
+    with pytest.raises(Conflict, match="'next' is being measured"):
+        experiments.stop(shop.installation, "test")
+
+
+def test_a_projection_allows_for_the_traffic_that_was_enrolled(shop):
+    visitors = [f"v{number}" for number in range(8000)]
+    shop.sell(shop.start(traffic=0.1), visitors[:4000], 0.5, {"control": 10, "new": 2})
+    shop.now += DAY
+    wide = experiments.widen(shop.installation, "test", Widening(traffic=0.5))
+    shop.sell(wide, visitors[4000:], 1.5, {"control": 10, "new": 2})
+    shop.now += DAY
+    assert project(shop.installation, "test", Projecting()).daily_visitors == pytest.approx(4000, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("shipping", "message"),
+    [({"arm": "control"}, "is the control"), ({"arm": "x"}, "no arm 'x'"), ({"arm": "new", "holdback": 0.2}, "to 0.1")],
+)
+def test_what_cannot_be_shipped_is_named(shop, shipping, message):
+    shop.start(arms=[ARMS[0], ARMS[1] | {"weight": 9}])
+    with pytest.raises(BadInput, match=message):
+        experiments.ship(shop.installation, "test", Shipping(**shipping))
+
+
+@pytest.mark.parametrize("enough", [10**6, 1500])
+def test_a_plan_from_the_journal(shop, both_storages, monkeypatch, enough):
+    monkeypatch.setattr("penchant.storage.visits.ENOUGH_DECISIONS", enough)
+    with pytest.raises(BadInput, match="fewer than three"):
+        experiments_plan.plan(shop.installation, Planning(placement="extras"))
+    empty = dict.fromkeys(["features", "cart", "versions", "scores", "segments", "offers", "degraded"], ())
+    rows = [
+        {"id": str(n), "at": START + n // 400 * DAY, "session_id": "s", "visitor_id": f"v{n}", "placement": "extras"}
+        | {"holdback": False, "audiences": ["long"] if n % 2 else ["longer"], **empty}
+        for n in range(2800)
+    ]
+    with shop.installation.database.write() as connection:
+        journal.add_decisions(connection, [journal.encode(row) for row in rows])
+    shop.send([(f"v{n}", n // 400 + (0.01 if n % 4 == 1 else -0.01), "purchase", 30.0) for n in range(2800)])
+    shop.now += 7 * DAY
+
+    def planned(**options):
+        found = experiments_plan.plan(shop.installation, Planning(placement="extras", **options))
+        return found.is_rate, found.baseline, found.detectable[0].units
+
+    assert planned() == pytest.approx((True, 0.25, 2800), rel=0.08)
+    assert planned(audience="long", metric="revenue") == pytest.approx((False, 15, 1400), rel=0.08)
