@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from penchant.tables.survey import ColumnType
 
-_READ_AS: "Mapping[str, ColumnType]" = {"number": "number", "flag": "number", "category": "text", "date": "date"}
+_READ_AS: "Mapping[str, ColumnType]" = {"number": "measure", "flag": "measure", "category": "text", "date": "date"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def score(
 ) -> ScoredFile:
     """Writes the rows of `data`, in order and with their cells as they were, each followed by the model's answer."""
     from penchant.tables.reader import open_table
-    from penchant.tables.writer import check_destination, write_table
+    from penchant.tables.writer import check_destination, has_types, write_table
     from penchant_models.propensity import batch
     from penchant_models.propensity.columns import find_inputs
 
@@ -51,7 +51,7 @@ def score(
 
     def frames() -> "Iterator[pl.DataFrame]":
         rows = 0
-        for values, cells in table.batches_with_cells(types):
+        for values, cells in table.batches_with_cells(types, typed=has_types(out)):
             answers = batch.score(scorer, values).to_frame(explain)
             renamed = _out_of_the_way(cells.columns, answers.columns)
             for column, new in renamed.items():

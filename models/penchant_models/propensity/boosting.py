@@ -14,17 +14,18 @@ from penchant_models.propensity.scorer import Scorer
 PARAMETERS = {
     "objective": "binary:logistic",
     "eval_metric": "logloss",
-    "learning_rate": 0.1,
     "colsample_bytree": 0.6,
     "reg_lambda": 20,
     "min_child_weight": 5,
     "max_cat_threshold": 8,
 }
-DEPTHS = (4, 6)
+SLOW, FAST = 0.1, 0.25
+"""Learning rates."""
 MAX_TREES = 400
 PATIENCE = 30
 CLEARLY_BETTER = 0.005
 """Deeper trees cost more to serve, so they must lower the log loss by this share."""
+_FEW_ROWS, _MANY_ROWS = 3000, 200_000
 _FEW_MISSING = 10
 
 
@@ -43,38 +44,43 @@ class Rows:
 @dataclass(frozen=True, slots=True)
 class Size:
     depth: int
+    learning_rate: float
     trees: int
     loss: float
 
 
-def choose_size(schema: Schema, fit: Rows, choose: Rows, depths: tuple[int, ...], seed: int) -> Size:
+def choose_size(schema: Schema, fit: Rows, choose: Rows, depth: int | None, seed: int) -> Size:
     """Stop early on the log loss of the `choose` rows, at each depth until one is not clearly better.
 
     The size is for a model of both sets of rows, which supports proportionally more trees than `fit` alone.
     """
-    growth = 1 + len(choose.bought) / len(fit.bought)
     fitting = _training_matrix(schema, fit)
-    choosing = _training_matrix(schema, choose, fitting)
-    best = None
-    for depth in depths:
+    watched = [(_training_matrix(schema, choose, fitting), "choose")]
+    growth = 1 + len(choose.bought) / len(fit.bought)
+
+    def attempt(depth: int, rate: float) -> Size:
+        parameters = _parameters(schema, depth, rate, seed)
         booster = xgb.train(
-            _parameters(schema, depth, seed),
-            fitting,
-            MAX_TREES,
-            evals=[(choosing, "choose")],
-            early_stopping_rounds=PATIENCE,
-            verbose_eval=False,
+            parameters, fitting, MAX_TREES, evals=watched, early_stopping_rounds=PATIENCE, verbose_eval=False
         )
-        if best and booster.best_score > best.loss * (1 - CLEARLY_BETTER):
+        return Size(depth, rate, min(MAX_TREES, round(growth * (booster.best_iteration + 1))), booster.best_score)
+
+    first, *deeper = [depth] if depth else [2, 4, 6] if len(fit.bought) < _FEW_ROWS else [4, 6]
+    best = attempt(first, SLOW if len(fit.bought) < _MANY_ROWS else FAST)
+    if best.trees == MAX_TREES and best.learning_rate == SLOW:
+        # The trees ran out while there was more to learn, which leaves scores too timid.
+        best = min(best, attempt(first, FAST), key=lambda size: size.loss)
+    for size in (attempt(more, best.learning_rate) for more in deeper):
+        if size.loss > best.loss * (1 - CLEARLY_BETTER):
             break
-        best = Size(depth, min(MAX_TREES, round(growth * (booster.best_iteration + 1))), booster.best_score)
-    assert best is not None
+        best = size
     return best
 
 
 def grow(schema: Schema, rows: Rows, size: Size, seed: int) -> xgb.Booster:
     """A model of exactly that size, so no caller can score with trees that early stopping rejected."""
-    booster = xgb.train(_parameters(schema, size.depth, seed), _training_matrix(schema, rows), size.trees)
+    parameters = _parameters(schema, size.depth, size.learning_rate, seed)
+    booster = xgb.train(parameters, _training_matrix(schema, rows), size.trees)
     return _send_missing_with_most(booster, np.isnan(rows.matrix).sum(axis=0) < _FEW_MISSING)
 
 
@@ -100,10 +106,10 @@ def _training_matrix(schema: Schema, rows: Rows, like: xgb.DMatrix | None = None
     )
 
 
-def _parameters(schema: Schema, depth: int, seed: int) -> dict[str, Any]:
+def _parameters(schema: Schema, depth: int, rate: float, seed: int) -> dict[str, Any]:
     # With a handful of features, a tree that is denied one of them cannot learn their interaction.
     sampling = {"colsample_bytree": 1} if len(schema.features) < 6 else {}
-    return PARAMETERS | sampling | {"max_depth": depth, "seed": seed}
+    return PARAMETERS | sampling | {"max_depth": depth, "learning_rate": rate, "seed": seed}
 
 
 def _send_missing_with_most(booster: xgb.Booster, hardly_missing: NDArray[np.bool_]) -> xgb.Booster:

@@ -14,7 +14,7 @@ from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.features import Feature, Schema
 from penchant_models.propensity.leaks import suspect
 from penchant_models.propensity.outcome import Examples, label
-from penchant_models.propensity.screening import AN_ID, Screened, common_levels, screen
+from penchant_models.propensity.screening import Screened, common_levels, screen
 from penchant_models.propensity.split import (
     CHOOSE,
     FIT,
@@ -101,7 +101,7 @@ def _choose_features(
         if column not in config.keep and suspicion and suspicion.leaks:
             left_out[column] = f"gives the outcome away: {suspicion.reason}"
         elif column not in config.keep and feature.kind == "category" and not levels:
-            left_out[column] = AN_ID
+            left_out[column] = "no value is common enough to learn from"
         else:
             features.append(feature.model_copy(update={"levels": levels}))
             questions |= {feature.name: suspicion.reason} if suspicion else {}
@@ -157,7 +157,7 @@ def _check_time(dataset: Dataset, column: str, seed: int) -> None:
     times = read_times(dataset.examples.frame[column].gather(chosen)).rank("dense").cast(pl.Float32).to_numpy()
     timed = Schema(features=(*dataset.schema.features, Feature(name=column, kind="number")))
     without, with_time = (
-        choose_size(schema, own.take(~choosing), own.take(choosing), (6,), seed).loss
+        choose_size(schema, own.take(~choosing), own.take(choosing), 6, seed).loss
         for schema, own in [
             (dataset.schema, rows),
             (timed, Rows(np.column_stack([rows.matrix, times]), rows.bought, rows.weights)),

@@ -13,7 +13,7 @@ from penchant_models.errors import BadInput
 from penchant_models.frames import Frame
 from penchant_models.propensity import audit, gate, profiles
 from penchant_models.propensity.batch import Scored, score, scores_of
-from penchant_models.propensity.boosting import DEPTHS, choose_size, grow
+from penchant_models.propensity.boosting import choose_size, grow
 from penchant_models.propensity.compiler import compile_trees
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset, prepare, sample
@@ -69,8 +69,7 @@ def _fit(dataset: Dataset, config: PropensityConfig, progress: Progress, previou
     learning, tested = rows.take(~is_held_out), rows.take(is_held_out)
 
     progress("Growing trees")
-    depths = (config.depth,) if config.depth else DEPTHS
-    size = choose_size(schema, rows.take(parts == FIT), rows.take(parts == CHOOSE), depths, config.seed)
+    size = choose_size(schema, rows.take(parts == FIT), rows.take(parts == CHOOSE), config.depth, config.seed)
     booster = grow(schema, learning, size, config.seed)
 
     progress("Compiling SHAP values")
@@ -89,7 +88,8 @@ def _fit(dataset: Dataset, config: PropensityConfig, progress: Progress, previou
 
     progress("Finding segments")
     kept = sample(np.ones(len(parts), bool), min(MAX_KEPT_ROWS, _MAX_KEPT_CELLS // len(schema.features)))
-    scored, features = score(classifier, dataset.values[kept]), readable(dataset, kept)
+    features = readable(dataset, kept)
+    scored = score(classifier, features)
     segments = _find_segments(dataset, kept, scored, features, config, previous if replaced else None)
     manifest = manifest.model_copy(update={"segments": segments.scorer.names})
     scorer = Scorer(manifest, tables, segments.scorer, classifier.xgboost_model)

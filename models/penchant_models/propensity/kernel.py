@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from penchant_models.propensity.features import Schema
 from penchant_models.propensity.tables import SLOTS, UNIT, Tables
 
-_ROWS_PER_TASK = 8192
+_ROWS_PER_TASK = 4096
 _ROWS_IN_CACHE = 512
 
 

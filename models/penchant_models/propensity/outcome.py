@@ -46,6 +46,8 @@ def label(frame: pl.DataFrame, config: PropensityConfig) -> Examples:
     amounts = outcome.fill_null(0).to_numpy()
     examples = Examples(frame, amounts > 0, weights, tuple(notes))
     usable = np.flatnonzero(known & counts)
+    if not len(usable):
+        raise BadInput(f"No row is left to learn from. {' '.join(notes)} {_values_of(frame[config.target])}")
     if len(usable) < len(frame):
         examples = examples.take(usable)
     if config.trials:
@@ -97,13 +99,16 @@ def _unfold(
     totals: Examples, orders: NDArray[np.float64], visits: NDArray[np.float64], config: PropensityConfig
 ) -> Examples:
     """The visits behind rows that are totals, so that they train and are measured as the raw log would be."""
-    wrong = np.flatnonzero((orders < 0) | (orders > visits) | (orders % 1 > 0) | (visits % 1 > 0))
-    if len(wrong):
+    notes = [*totals.notes, f"{len(orders):,} rows of totals stand for {visits.sum():,.0f} visits."]
+    if orders.min() < 0 or orders.sum() >= visits.sum():
         raise BadInput(
-            f"{config.target} must be a whole number from 0 to {config.trials}, "
-            f"but a row has {orders[wrong[0]]:g} out of {visits[wrong[0]]:g}.",
+            f"{config.target} must count purchases out of {config.trials}, but runs from {orders.min():g} to "
+            f"{orders.max():g}, and adds up to {orders.sum():,.0f} out of {visits.sum():,.0f}.",
             field="trials",
         )
+    if over := (orders > visits).sum():
+        notes.append(f"{config.target} is capped at {config.trials}, which it exceeds in {over:,} of the rows.")
+        orders = np.minimum(orders, visits)
     counts = np.concatenate([orders, visits - orders])
     # Buyers are usually few, so each outcome gets its own half of the rows.
     per_row = [max(1, math.ceil(2 * side.sum() / MAX_UNFOLDED_ROWS)) for side in np.split(counts, 2)]
@@ -111,7 +116,6 @@ def _unfold(
         per_row = [1, 1]
     copies = np.ceil(counts / np.repeat(per_row, len(orders))).astype(np.intp)
     source = np.repeat(np.arange(len(counts)), copies)
-    rows = source % max(len(orders), 1)
-    note = f"{len(orders):,} rows of totals stand for {visits.sum():,.0f} visits."
+    rows = source % len(orders)
     weights = totals.weights[rows] * counts[source] / copies[source]
-    return Examples(totals.frame[rows], source < len(orders), weights, (*totals.notes, note))
+    return Examples(totals.frame[rows], source < len(orders), weights, tuple(notes))

@@ -10,6 +10,8 @@
 | `sensitive` | A struct of the row's group in each sensitive column, if there are any |
 """
 
+from datetime import date
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -21,9 +23,11 @@ from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset
 from penchant_models.propensity.split import PARTS
 
+_EPOCH = date(1970, 1, 1).toordinal()
+
 
 def readable(dataset: Dataset, kept: NDArray[np.intp]) -> pl.DataFrame:
-    """The features as a marketer knows them: flags as flags, and every level in its commonest spelling."""
+    """The features as a marketer knows them: flags and dates as such, and every level in its commonest spelling."""
     frame, values = dataset.examples.frame, dataset.values[kept]
     sources = find_inputs(dataset.schema, frame.columns)
     for feature in dataset.schema.features:
@@ -31,6 +35,8 @@ def readable(dataset: Dataset, kept: NDArray[np.intp]) -> pl.DataFrame:
             values = values.with_columns(spellings(frame[sources[feature.name]].gather(kept)).alias(feature.name))
         elif feature.kind == "flag":
             values = values.with_columns(values[feature.name].cast(pl.Boolean))
+        elif feature.kind == "date":
+            values = values.with_columns((values[feature.name] - _EPOCH).cast(pl.Int32).cast(pl.Date))
     return values
 
 

@@ -81,6 +81,8 @@ def _check_names(columns: list[str], config: PropensityConfig) -> None:
     names.update(fold(name) for column, name in config.rename.items() if fold(name) != fold(column))
     if twice := [name for name, count in names.items() if count > 1]:
         raise BadInput(f"Two columns or features are called {twice[0]!r}. Names are compared without case.")
+    for name in filter(re.compile(r"\*|\^.*\$").fullmatch, names):
+        raise BadInput(f"A column cannot be called {name!r}, which Polars reads as a pattern. Rename it in the data.")
     dates = {date for pair in config.days.values() for date in pair}
     for column in {*config.keep, *dates} & {config.target, config.id, *config.sensitive}:
         raise BadInput(f"{column} is the target, the id or sensitive, so no feature can be made from it.")

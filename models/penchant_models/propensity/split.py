@@ -22,6 +22,7 @@ PARTS = ("fit", "choose", "held_out")
 HELD_OUT_SHARE = 0.25
 CHOOSE_SHARE = 0.2
 """Of the rows that are not held out."""
+_ENOUGH_TOTALS = 200
 
 Keys = NDArray[np.uint64]
 
@@ -49,6 +50,12 @@ def split(examples: Examples, columns: Iterable[str], config: PropensityConfig, 
 
 def find_groups(examples: Examples, columns: Iterable[str], config: PropensityConfig) -> tuple[Keys, str | None]:
     """A key for each row, and the words for what shares one."""
+    if config.trials and not config.id:
+        # One total's visits share a day's luck. They stay together, unless the totals are too few to split.
+        keys = hash_rows(examples.frame, examples.frame.columns)
+        sizes = np.unique(keys, return_counts=True)[1]
+        if len(sizes) >= _ENOUGH_TOTALS and sizes.max() <= len(keys) / 20:
+            return keys, "the visits of each total"
     keys = hash_rows(examples.frame, columns)
     alone = _independent_twins(keys, examples.bought)
     kept_together = "duplicate rows" if len(np.unique(keys[~alone])) < (~alone).sum() else None

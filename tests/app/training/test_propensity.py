@@ -111,6 +111,7 @@ def test_the_summary_asks_about_a_strong_column_and_audits_a_sensitive_one(cli, 
         ("--target bought --time channel", "not a date"),
         ("--target bought --depth 9", "--depth 9"),
         ("--target bought --test absent.csv", "absent.csv"),
+        ("--target bought --test sqlite:///shop.db", "not a database URL"),
     ],
 )
 def test_bad_input_exits_2_with_its_cause(cli, saved, options, message):

@@ -59,7 +59,7 @@ def test_rows_without_outcome_or_weight_are_skipped_and_counted(visits):
         ({"bought": 0}, {}, "No row counts as a purchase"),
         ({"bought": None}, {}, "holds no values"),
         ({"w": -1}, {"weight": "w"}, "cannot be negative"),
-        ({"bought": 3, "n": 2}, {"trials": "n"}, "3 out of 2"),
+        ({"bought": 3, "n": 2}, {"trials": "n"}, "9,000 out of 6,000"),
         ({"STAY ": 1}, {}, "Two columns"),
         ({}, {"rename": {"lead": "Stay"}}, "Two columns"),
         ({}, {"drop": ["nights"]}, "no column 'nights'"),
@@ -207,3 +207,11 @@ def test_totals_stand_for_their_visits(visits, scale):
     assert examples.weights.sum() == pytest.approx(3000 * scale)
     assert examples.weights[examples.bought].sum() == pytest.approx(visits["bought"].sum() * scale)
     assert len(examples.frame) <= 301_000
+
+
+def test_each_of_many_totals_stays_on_one_side_and_extra_orders_are_capped():
+    totals = pl.DataFrame({"day": np.arange(600) // 2 / 7, "channel": ["app", "web"] * 300, "n": 20})
+    dataset = prepared(totals.with_columns(bought=pl.when(ROW == 0).then(25).otherwise(ROW % 7)), trials="n")
+    assert sides(dataset.examples.frame, dataset, "day", "channel").max() == 1
+    assert len(dataset.examples.frame) == 600 * 20
+    assert "capped at n, which it exceeds in 1 of" in dataset.examples.notes[-1]

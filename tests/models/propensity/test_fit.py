@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
@@ -53,7 +55,8 @@ def test_bins_show_the_planted_step_and_account_for_every_row(model, visits):
     for feature in model.report.features:
         assert sum(found.share for found in feature.bins) == pytest.approx(1)
         assert sum(cell.share for cell in feature.swarm) == pytest.approx(1)
-    assert sum(model.report.scores.shares) == sum(model.report.scores.segments.values()) == pytest.approx(1)
+    assert sum(model.report.scores.shares) == pytest.approx(1)
+    assert sum(model.report.scores.segments.values()) == pytest.approx(1)
 
 
 def test_same_data_and_seed_give_the_same_bytes_from_pandas_too(model, visits):
@@ -95,6 +98,14 @@ def test_a_new_version_is_measured_against_the_old_one(model):
     report = fit(changed.drop("lead"), CONFIG, previous=model.scorer).report
     assert report.previous is None
     assert "no column for: lead" in report.notes[0]
+
+
+def test_a_kept_date_is_a_feature_that_no_rule_tests(visits):
+    data = visits.with_columns(stay=pl.lit(date(2026, 1, 1)) + pl.duration(days="stay"))
+    model = fit(data, PropensityConfig(target="bought", keep=["stay"]))
+    assert model.rows["features"].struct["stay"].equals(data["stay"])
+    assert model.scorer.explain({"stay": "2026-01-25"}).score > model.scorer.explain({"stay": "2026-01-05"}).score + 0.2
+    assert not any("stay" in segment.description for segment in model.report.segments.segments)
 
 
 def test_only_the_rows_hold_customer_ids(visits):

@@ -7,6 +7,7 @@ import polars as pl
 from penchant.domain.versions import Gate
 from penchant.storage.segments import segments
 from penchant.tables import roles
+from penchant.tables.reader import is_url
 from penchant.tables.survey import ColumnType
 from penchant.tables.table import Table
 from penchant.training.propensity.export import segment_rows
@@ -92,7 +93,10 @@ def _read(table: Table, config: PropensityConfig) -> pl.DataFrame:
 def _read_test(run: Run[Options], config: PropensityConfig, data: pl.DataFrame) -> pl.DataFrame:
     """The test table's columns, named and typed as in the training data."""
     assert run.options.test
-    table = run.open(run.options.test, run.reading)
+    if is_url(run.options.test):
+        # Options are stored with the version, and a URL may hold a password.
+        raise BadInput("--test takes a file or a glob, not a database URL.", "test")
+    table = run.open(run.options.test, run.reading.model_copy(update={"query": None}))
     own = {fold(name): name for name in table.columns}
     shared = {own[fold(column.name)]: column for column in data if fold(column.name) in own}
     types = {name: _type_of(column) for name, column in shared.items() if column.name not in config.drop}
@@ -101,7 +105,7 @@ def _read_test(run: Run[Options], config: PropensityConfig, data: pl.DataFrame) 
 
 def _type_of(column: pl.Series) -> ColumnType:
     if column.dtype.is_numeric():
-        return "number"
+        return "measure"
     return "flag" if column.dtype == pl.Boolean else "date" if column.dtype.is_temporal() else "text"
 
 
