@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 import httpx
@@ -17,7 +17,7 @@ from sqlalchemy import select
 from penchant.api.app import create_app
 from penchant.domain.keys import KeyOptions
 from penchant.operations import keys
-from tests.services import free_port, wait_until
+from tests.services import Redis, free_port, wait_until
 
 ORIGIN = "https://shop.example"
 
@@ -136,6 +136,22 @@ class ProcessServer(Server):
     def stop(self):
         self.process.terminate()
         return self.process.wait()
+
+
+@contextmanager
+def redis_cluster():
+    """Three primaries that share the slots."""
+    with ExitStack() as stack:
+        buses = [str(free_port()) for _ in range(3)]
+        nodes = [stack.enter_context(Redis("--cluster-enabled", "yes", "--cluster-port", bus)) for bus in buses]
+        clients = [stack.enter_context(node.client()) for node in nodes]
+        for number, client in enumerate(clients):
+            client.execute_command("CLUSTER", "ADDSLOTSRANGE", number * 5462, min(number * 5462 + 5461, 16383))
+            client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
+        for number, client in enumerate(clients):
+            client.execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[number - 1].port, buses[number - 1])
+        wait_until(lambda: all(b"cluster_state:ok" in client.execute_command("CLUSTER", "INFO") for client in clients))
+        yield nodes
 
 
 def _new_id():

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.servers import ThreadServer
+from tests.shop import Shop
 
 
 @pytest.fixture
@@ -8,3 +9,9 @@ def server(installation):
     """A running server on the test's own installation. With `both_storages`, on each kind in turn."""
     with ThreadServer(installation) as running:
         yield running
+
+
+@pytest.fixture
+def shop(server):
+    """Sets up models, items and placements, each of which the server has taken up when the call returns."""
+    return Shop(server.installation, server.catch_up)

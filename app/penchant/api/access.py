@@ -20,10 +20,10 @@ async def engine_of(request: Request) -> Engine:
     return engine
 
 
-async def secret_key(request: Request, *roles: Role) -> StoredKey:
+async def secret_key(request: Request, *roles: Role, fresh: bool = False) -> StoredKey:
     """The caller's key, which must have one of `roles`."""
     secret = bearer_in(request.headers.get("authorization", ""))
-    key = await authenticate(await engine_of(request), secret, address_of(request.scope))
+    key = await authenticate(await engine_of(request), secret, address_of(request.scope), fresh=fresh)
     if key.role not in roles:
         raise Forbidden(f"This needs a key whose role is {' or '.join(roles)}, not {key.role}.")
     check_origin(key, request.headers.get("origin"), request.headers.get("host", ""))

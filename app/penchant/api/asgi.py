@@ -15,7 +15,7 @@ def address_of(scope: Scope) -> str:
     return str(scope["client"][0]) if scope.get("client") else ""
 
 
-async def read_body(receive: Receive, declared_length: bytes | None, max_bytes: int) -> bytes:
+async def read_body(receive: Receive, declared_length: bytes | str | None, max_bytes: int) -> bytes:
     """Refuses a body that is too long as soon as that shows, without reading the rest."""
     pieces, size = [], 0
     if not declared_length or int(declared_length) <= max_bytes:

@@ -13,12 +13,14 @@ from penchant.api.access import secret_key
 from penchant.api.asgi import read_body
 from penchant.api.online import ENDPOINTS, MAX_BROWSER_BODY_BYTES
 from penchant.api.problems import problem_response
+from penchant.domain.errors import TooLarge
 from penchant.serving import metrics
 from penchant.serving.engine import Engine
 from penchant_models.errors import BadInput, PenchantError
 
 ADMIN = "/v1/admin/"
-MAX_BODY_BYTES = 4 * 1024 * 1024
+MAX_BODY_BYTES = 4 * 2**20
+MAX_UPLOAD_BYTES = 2 * 2**30
 
 
 class Front:
@@ -47,8 +49,12 @@ class Front:
             _timer(_pattern(scope), status).observe(perf_counter() - started)
 
     async def _ordinary(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, unread = Request({**scope, "app": self.api}), list[Message]()
         try:
-            unread = [{"type": "http.request", "body": await self._bounded_body(scope, receive)}]
+            if scope["path"].startswith(ADMIN) and request.headers.get("content-type", "").startswith("multipart/"):
+                await _check_upload(request)
+            else:
+                unread.append({"type": "http.request", "body": await _bounded_body(request, receive)})
         except ClientDisconnect:
             return None
         except PenchantError as error:
@@ -59,18 +65,25 @@ class Front:
 
         return await self.api(scope, replay, send)
 
-    async def _bounded_body(self, scope: Scope, receive: Receive) -> bytes:
-        """FastAPI parses a body before it looks at the key, and to any depth, so both are seen to here."""
-        request = Request({**scope, "app": self.api})
-        body = await read_body(receive, dict(scope["headers"]).get(b"content-length"), MAX_BODY_BYTES)
-        if len(body) > MAX_BROWSER_BODY_BYTES and scope["path"].startswith(ADMIN):
-            await secret_key(request, "admin")
-        if body and "json" in request.headers.get("content-type", "json").lower():
-            try:
-                from_json(body, allow_inf_nan=False)
-            except ValueError as error:
-                raise BadInput(f"The body: invalid JSON: {error}.") from None
-        return body
+
+async def _bounded_body(request: Request, receive: Receive) -> bytes:
+    """FastAPI parses a body before it looks at the key, and to any depth, so both are seen to here."""
+    body = await read_body(receive, request.headers.get("content-length"), MAX_BODY_BYTES)
+    if len(body) > MAX_BROWSER_BODY_BYTES and request.scope["path"].startswith(ADMIN):
+        await secret_key(request, "admin")
+    if body and "json" in request.headers.get("content-type", "json").lower():
+        try:
+            from_json(body, allow_inf_nan=False)
+        except ValueError as error:
+            raise BadInput(f"The body: invalid JSON: {error}.") from None
+    return body
+
+
+async def _check_upload(request: Request) -> None:
+    """A file goes on to be streamed to disk, so its sender and its size must be known first."""
+    await secret_key(request, "admin")
+    if int(request.headers.get("content-length", MAX_UPLOAD_BYTES + 1)) > MAX_UPLOAD_BYTES:
+        raise TooLarge(f"An upload must state its Content-Length, which may be {MAX_UPLOAD_BYTES:,} bytes.")
 
 
 def _pattern(scope: Scope) -> str:

@@ -89,7 +89,7 @@ def cors_headers(engine: Engine, origin: str) -> Headers:
 
 async def _check_preflight(engine: Engine, origin: str | None) -> None:
     if origin not in engine.snapshot.origins:
-        await engine.watcher.catch_up()
+        await engine.watcher.catch_up_for_stranger()
     if origin not in engine.snapshot.origins:
         raise Forbidden("No browser key lists this origin.")
 

@@ -1,12 +1,13 @@
 """Runs the app under uvicorn, in this process or in several workers."""
 
-import atexit
 import gc
+import multiprocessing
 import os
 import signal
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from typing import Any
@@ -47,11 +48,18 @@ def worker_app(settings: Settings | None = None) -> Any:
     from penchant.api.app import create_app
 
     app = create_app(settings or Settings())
-    atexit.register(metrics.retire_worker)
+    threading.Thread(target=_stop_with_supervisor, daemon=True).start()
     # A full collection would walk every imported module while requests wait.
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(5000)
     return app
+
+
+def _stop_with_supervisor() -> None:
+    """Workers that outlived a killed supervisor would keep its port from the next one."""
+    if supervisor := multiprocessing.parent_process():
+        supervisor.join()
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _listen(host: str, port: int) -> socket.socket:

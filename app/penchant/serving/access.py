@@ -10,13 +10,15 @@ from penchant.serving.tokens import customer_in
 from penchant_models.errors import BadInput
 
 
-async def authenticate(engine: Engine, secret: str | None, address: str) -> StoredKey:
-    """The key that `secret` is, unless it is past its rate from this address."""
+async def authenticate(engine: Engine, secret: str | None, address: str, *, fresh: bool = False) -> StoredKey:
+    """The key that `secret` is, unless it is past its rate from this address. `fresh` asks the database first."""
     if not secret:
         raise Unauthorized("Send a key, as `Authorization: Bearer KEY`. `penchant keys create` makes one.")
     digest = hash_key(secret)
     if digest not in engine.snapshot.keys:
-        await engine.watcher.catch_up()  # it may have been made a moment ago
+        await engine.watcher.catch_up_for_stranger()  # it may have been made a moment ago
+    elif fresh:
+        await engine.watcher.catch_up()
     key = engine.snapshot.keys.get(digest)
     if key is None or (digest != key.hash and not (key.previous_until and datetime.now(UTC) < key.previous_until)):
         raise Unauthorized("The key is unknown, revoked or replaced.")

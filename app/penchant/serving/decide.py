@@ -147,6 +147,6 @@ def _entry(snapshot: Snapshot, request: DecisionRequest, visitor: Visitor, choic
     exposure = None
     if treatment and treatment.enrolment and request.visitor_id:
         experiment, assignment = treatment.enrolment
-        covariate = choice.facts.get(fold(experiment.covariate or ""))
+        covariate = choice.facts.get(fold(experiment.covariate)) if experiment.covariate else None
         exposure = experiment.exposure(assignment, request.visitor_id, at, segment, value_bin, covariate)
     return Decided(journal.encode(row), exposure, (row["placement"] or "", row["experience"] or ""))

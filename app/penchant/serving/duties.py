@@ -4,20 +4,19 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from time import monotonic
 from typing import NamedTuple
 
 from penchant.domain.errors import Unavailable
+from penchant.domain.settings import Settings
 from penchant.serving import metrics, rebuilding
 from penchant.serving.engine import Engine
-from penchant.storage import exposures, journal
+from penchant.storage import retention
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
-from penchant.storage.pruning import delete_in_batches
 
 WATCH_SECONDS = 0.5
-PRUNE_SECONDS = 60
 TRUST_SECONDS = 3
 """How long after its last answer the database counts as up."""
 
@@ -75,19 +74,13 @@ async def _copy_snapshot(engine: Engine) -> None:
         await engine.copy.keep(engine.snapshot, engine.catalogue)
 
 
-async def _prune(engine: Engine) -> None:
-    """Often, so that there is little to delete each time, and by one worker of all."""
-    if await engine.hot.put("penchant:turn:prune", b"", PRUNE_SECONDS - 1, if_absent=True):
-        days = engine.settings.journal_days, engine.settings.event_days
-        await in_thread(prune_journal, engine.database, datetime.now(UTC), *days)
+def _pruning(what: str, every_seconds: int, prune: Callable[[Database, Settings, datetime], None]) -> Duty:
+    async def run(engine: Engine) -> None:
+        """By one worker of all."""
+        if await engine.hot.put(f"penchant:turn:prune-{what}", b"", every_seconds - 1, if_absent=True):
+            await in_thread(prune, engine.database, engine.settings, datetime.now(UTC))
 
-
-def prune_journal(database: Database, now: datetime, decision_days: float, event_days: float) -> None:
-    decisions, events = journal.decisions, journal.events
-    delete_in_batches(database, decisions, decisions.c.at < now - timedelta(days=decision_days))
-    old = events.c.received_at < now - timedelta(days=event_days)
-    delete_in_batches(database, events, old & ~exposures.needs(events.c.visitor_id, events.c.received_at))
-    delete_in_batches(database, exposures.exposures, exposures.spent())
+    return Duty(f"prune {what}", every_seconds, run)
 
 
 SERVING_DUTIES = (
@@ -95,7 +88,8 @@ SERVING_DUTIES = (
     Duty("follow the catalogue", WATCH_SECONDS, lambda engine: engine.watcher.follow_catalogue()),
     Duty("reach the hot store", WATCH_SECONDS, _watch_hot_store),
     Duty("copy the snapshot", 1, _copy_snapshot),
-    Duty("publish profiles", 2, rebuilding.publish_profiles),
-    Duty("rebuild offer counts", 2, rebuilding.rebuild_offer_counts),
-    Duty("prune the journal", PRUNE_SECONDS, _prune),
+    Duty("publish profiles", 1, rebuilding.publish_profiles),
+    Duty("rebuild offer counts", 1, rebuilding.rebuild_offer_counts),
+    _pruning("decisions", 60, retention.prune_decisions),
+    _pruning("events", 3600, retention.prune_events),
 )

@@ -6,20 +6,22 @@ on, so they wait in a bounded backlog that is written as soon as the database is
 
 import asyncio
 import logging
+import threading
 from collections import Counter, deque
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
-from sqlalchemy.exc import DataError, DBAPIError
+from sqlalchemy.exc import DataError
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.experiments import Exposure
 from penchant.serving import metrics
-from penchant.storage import exposures, journal
+from penchant.storage import journal
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
 from penchant.storage.journal import EventRow
+from penchant.storage.journal_writer import JournalWriter
 
 MAX_BACKLOG_BYTES = 64 * 2**20
 BACKLOG_COMMIT_ROWS = 2000
@@ -42,7 +44,7 @@ Outcome: TypeAlias = list[bool] | Unavailable
 
 class Journal:
     def __init__(self, database: Database, max_backlog_bytes: int = MAX_BACKLOG_BYTES) -> None:
-        self._database = database
+        self._writer, self._writing = JournalWriter(database), threading.Lock()
         self._batcher: Batcher[Entry, Outcome] = Batcher("The database", self._run)
         self._backlog: deque[Decided] = deque()
         self._room = max_backlog_bytes
@@ -76,6 +78,8 @@ class Journal:
         if self._backlog:
             log.error("Stopping with %d decisions that the database never took.", len(self._backlog))
             metrics.JOURNAL_DROPPED.labels("shutdown").inc(len(self._backlog))
+        if not self._writing.locked():  # if it is, the database is frozen, and the connection ends with the process
+            self._writer.close()
 
     async def _run(self, entries: list[Entry]) -> Sequence[Outcome]:
         try:
@@ -120,18 +124,14 @@ class Journal:
             log.error("The database refused a row of the journal.")
             metrics.JOURNAL_DROPPED.labels("refused").inc()
             return [Unavailable("The database refused the row.")]
-        except DBAPIError as error:
-            raise Unavailable(f"The database cannot be written to: {type(error.orig).__name__}.") from error
 
     def _write(self, entries: Sequence[Entry]) -> list[Outcome]:
         decided = [entry for entry in entries if isinstance(entry, Decided)]
         # Workers that insert in one order cannot deadlock. The sort is stable, so the first of a repeated id is kept.
         events = sorted((row for entry in entries if not isinstance(entry, Decided) for row in entry), key=_identity)
-        with self._database.write() as connection:
-            if decided:
-                journal.add_decisions(connection, [entry.row for entry in decided])
-                exposures.record(connection, [entry.exposure for entry in decided if entry.exposure])
-            new = journal.add_events(connection, [journal.encode(row) for row in events]) if events else set()
+        exposed = [entry.exposure for entry in decided if entry.exposure]
+        with self._writing:
+            new = self._writer.write([entry.row for entry in decided], exposed, list(map(journal.encode, events)))
         metrics.JOURNAL_COMMITS.inc()
         for labels, count in Counter(entry.labels for entry in decided).items():
             metrics.DECISIONS.labels(*labels).inc(count)

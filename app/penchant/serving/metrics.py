@@ -1,6 +1,7 @@
 """What Prometheus scrapes. With several workers each writes a file of its own, and any of them answers for all."""
 
 import os
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
@@ -45,12 +46,17 @@ SESSIONS_FULL = Counter(
 def exposition() -> bytes:
     if SHARED_FOLDER_VARIABLE not in os.environ:
         return generate_latest(REGISTRY)
+    if os.name == "posix":
+        _forget_dead_workers(Path(os.environ[SHARED_FOLDER_VARIABLE]))
     everyone = CollectorRegistry()
     multiprocess.MultiProcessCollector(everyone)  # type: ignore[no-untyped-call]
     return generate_latest(everyone)
 
 
-def retire_worker() -> None:
-    """Takes this process's gauges out of the total. Its counts stay in."""
-    if SHARED_FOLDER_VARIABLE in os.environ:
-        multiprocess.mark_process_dead(os.getpid())  # type: ignore[no-untyped-call]
+def _forget_dead_workers(folder: Path) -> None:
+    """Takes their gauges out of the total. Their counts stay in."""
+    for pid in {int(file.stem.rpartition("_")[2]) for file in folder.glob("gauge_live*.db")}:
+        try:
+            os.getpgid(pid)
+        except ProcessLookupError:
+            multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]

@@ -23,6 +23,7 @@ MAX_CANDIDATES = 20_000
 BOOSTED_CANDIDATES = 50
 """How many of a source's best a margin boost may reorder."""
 SECONDS_PER_DAY = 86_400
+_REPEAT = "already offered"
 
 
 class OfferList:
@@ -120,11 +121,11 @@ class OfferList:
             reason = self._barred.get(item) or _unavailable(listing) or self._sensitive_cause(offer)
             if not reason and self._ruled and source != PINNED:
                 reason = self._against_rules(listing)
-            if reason:
-                self.turned_away.setdefault(offer.item, reason)
-            else:
-                self._barred[item] = "already offered"
+            if not reason:
+                self._barred[item] = _REPEAT
                 yield offer, listing
+            elif reason != _REPEAT:
+                self.turned_away[offer.item] = reason
 
     def _sensitive_cause(self, offer: Offer) -> str | None:
         # What a model stored of a customer's history is opaque here, so its sensitive items show only as causes.

@@ -59,6 +59,8 @@ def profile_key(customer_id: str) -> str:
 class Profiles:
     def __init__(self, store: HotStore, database: Database) -> None:
         self._store, self._database = store, database
+        # Beside the database, a profile is worth its memory only for the length of a visit.
+        self._hold = HOLD if store.shared else HOLD._replace(seconds=1800)
         self._misses: Batcher[tuple[str, Sources], Change] = Batcher("The database", self._read_misses)
 
     def ask(self, customer_id: str) -> asyncio.Future[Reply]:
@@ -75,20 +77,20 @@ class Profiles:
         if isinstance(change, Unavailable):
             return Profile(record), False
         if keep:
-            self._store.merge(profile_key(customer_id), _replacing_old_versions(change, record), HOLD)
+            self._store.merge(profile_key(customer_id), _replacing_old_versions(change, record), self._hold)
         return Profile(apply(record, change)), True
 
     def add_purchase(self, customer_id: str, at: datetime, items: Iterable[Mapping[str, Any]]) -> asyncio.Future[Reply]:
         change = Change(keep={PURCHASES: (RECENT_PURCHASES, _bought(at, items))})
-        return self._store.merge(profile_key(customer_id), change, HOLD)
+        return self._store.merge(profile_key(customer_id), change, self._hold)
 
     async def publish(self, customer_ids: Sequence[str], sources: Sources) -> None:
         """Brings these customers' profiles up to date with the database."""
         asked = [self.ask(customer_id) for customer_id in customer_ids]
-        changes = await in_thread(self._read, customer_ids, sources)
+        changes = await in_thread(read_profiles, self._database, customer_ids, sources)
         writes = [
             self._store.merge(
-                profile_key(customer_id), _replacing_old_versions(changes[customer_id], unpack(old)), HOLD
+                profile_key(customer_id), _replacing_old_versions(changes[customer_id], unpack(old)), self._hold
             )
             for customer_id, old in zip(customer_ids, await answered(asked), strict=True)
         ]
@@ -99,22 +101,26 @@ class Profiles:
 
     async def _read_misses(self, misses: list[tuple[str, Sources]]) -> list[Change]:
         sources = {tag: source for _, wanted in misses for tag, source in wanted.items()}
-        changes = await in_thread(self._read, list({customer_id for customer_id, _ in misses}), sources)
+        changes = await in_thread(
+            read_profiles, self._database, list({customer_id for customer_id, _ in misses}), sources
+        )
         return [changes[customer_id] for customer_id, _ in misses]
 
-    def _read(self, customer_ids: Sequence[str], sources: Sources) -> dict[str, Change]:
-        put: dict[str, dict[str, object]] = {customer_id: {COMPLETE: True} for customer_id in customer_ids}
-        keep: dict[str, dict[str, tuple[int, list[Entry]]]] = {customer_id: {} for customer_id in customer_ids}
-        with self._database.read() as connection:
-            for tag, (column, version_id) in sources.items():
-                values = stored.model_values(connection, column, version_id, customer_ids)
-                for customer_id, fields in put.items():
-                    fields[MODEL + tag] = values.get(customer_id) or ""
-            for customer_id, at, items in stored.purchases(connection, customer_ids, RECENT_PURCHASES):
-                keep[customer_id].setdefault(PURCHASES, (RECENT_PURCHASES, []))[1].extend(_bought(at, items))
-            for customer_id, name, value, at in stored.traits(connection, customer_ids):
-                keep[customer_id][fold(name)] = (1, [(at.timestamp(), value)])
-        return {customer_id: Change(put=put[customer_id], keep=keep[customer_id]) for customer_id in customer_ids}
+
+def read_profiles(database: Database, customer_ids: Sequence[str], sources: Sources) -> dict[str, Change]:
+    """Each customer's whole profile, as the change that makes it."""
+    put: dict[str, dict[str, object]] = {customer_id: {COMPLETE: True} for customer_id in customer_ids}
+    keep: dict[str, dict[str, tuple[int, list[Entry]]]] = {customer_id: {} for customer_id in customer_ids}
+    with database.read() as connection:
+        for tag, (column, version_id) in sources.items():
+            values = stored.model_values(connection, column, version_id, customer_ids)
+            for customer_id, fields in put.items():
+                fields[MODEL + tag] = values.get(customer_id) or ""
+        for customer_id, at, items in stored.purchases(connection, customer_ids, RECENT_PURCHASES):
+            keep[customer_id].setdefault(PURCHASES, (RECENT_PURCHASES, []))[1].extend(_bought(at, items))
+        for customer_id, name, value, at in stored.traits(connection, customer_ids):
+            keep[customer_id][fold(name)] = (1, [(at.timestamp(), value)])
+    return {customer_id: Change(put=put[customer_id], keep=keep[customer_id]) for customer_id in customer_ids}
 
 
 def _bought(at: datetime, items: Iterable[Mapping[str, Any]]) -> list[Entry]:

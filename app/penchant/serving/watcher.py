@@ -1,5 +1,6 @@
 """Follows the database's revision counters, and swaps in a new snapshot or catalogue when one has moved."""
 
+import asyncio
 import logging
 from time import monotonic
 from zipfile import BadZipFile
@@ -15,6 +16,8 @@ from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
 from penchant.storage import catalogue, experiments, models, revisions, site
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
+
+STRANGERS_BEAT_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,11 @@ class Watcher:
         deadline = monotonic() + self._patience_seconds
         for looked in [self._site.submit(None, deadline), self._stock.submit(None, deadline)]:
             await looked
+
+    async def catch_up_for_stranger(self) -> None:
+        """Waits for the next beat, so that a flood of wrong keys makes only a few looks a second."""
+        await asyncio.sleep(-monotonic() % STRANGERS_BEAT_SECONDS)
+        await self.catch_up()
 
     async def close(self) -> None:
         await self._site.close(0)

@@ -5,6 +5,7 @@ batches grow by themselves with the load. Redis pipelines, the journal's commits
 """
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
@@ -18,6 +19,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 TIMER_SLACK_SECONDS = 0.01
+
+log = logging.getLogger(__name__)
 
 
 async def in_thread(work: Callable[..., Result], *arguments: object) -> Result:
@@ -105,5 +108,8 @@ class Batcher(Generic[Item, Result]):
                     batch.answer(await self._run(batch.items))
                 except Unavailable as error:
                     batch.answer([error] * len(batch.items))
+                except Exception:
+                    log.exception("A batch failed.")
+                    batch.answer([Unavailable("A store failed. The server's log says where.")] * len(batch.items))
         finally:
             self._flying = self._task = None

@@ -7,14 +7,13 @@ each row while it runs, so the writing thread hardly contends with requests for 
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import orjson
 from sqlalchemy import (
     JSON,
     Boolean,
     Column,
-    ColumnElement,
     Connection,
     Double,
     Index,
@@ -22,6 +21,7 @@ from sqlalchemy import (
     Row,
     Table,
     Text,
+    null,
     select,
     text,
     union,
@@ -167,14 +167,22 @@ def offers_between(connection: Connection, placement: str, after: str, before: s
     return connection.execute(query.order_by(decisions.c.id).limit(limit)).all()
 
 
-def sessions_of(connection: Connection, *, customer_id: str | None = None, visitor_id: str | None = None) -> set[str]:
-    """Every session in which the customer, or else the visitor, was seen."""
+class Sighting(NamedTuple):
+    session_id: str
+    visitor_id: str | None
+    customer_id: str | None
+    placement: str | None
 
-    def theirs(table: Table) -> ColumnElement[bool]:
-        person = table.c.customer_id == customer_id if customer_id else table.c.visitor_id == (visitor_id or "")
-        return person & table.c.session_id.is_not(None)
 
-    return set(connection.scalars(union(*(select(t.c.session_id).where(theirs(t)) for t in (decisions, events)))))
+def sightings(connection: Connection, *, customer_id: str | None, visitor_id: str | None) -> list[Sighting]:
+    """Who was seen where, in every session in which the customer, or else the visitor, appears."""
+    column, person = ("customer_id", customer_id) if customer_id else ("visitor_id", visitor_id or "")
+    sessions = union(*(select(table.c.session_id).where(table.c[column] == person) for table in (decisions, events)))
+    query = union(
+        select(decisions.c[Sighting._fields]).where(decisions.c.session_id.in_(sessions)),
+        select(events.c[Sighting._fields[:3]], null()).where(events.c.session_id.in_(sessions)),
+    )
+    return [Sighting(*row) for row in connection.execute(query)]
 
 
 def _array(rows: Sequence[bytes]) -> str:

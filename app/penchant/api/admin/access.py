@@ -4,14 +4,13 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
-from penchant.api.access import BEARER, Serving, secret_key
+from penchant.api.access import BEARER, secret_key
 from penchant.domain.names import Name
 from penchant.operations.installation import Installation
 
 
-async def _admin(request: Request, engine: Serving, _: Annotated[object, BEARER]) -> Installation:
-    await engine.watcher.catch_up()  # so that a revoked admin key stops at once
-    key = await secret_key(request, "admin")
+async def _admin(request: Request, _: Annotated[object, BEARER]) -> Installation:
+    key = await secret_key(request, "admin", fresh=True)  # so that a revoked admin key stops at once
     installation: Installation = request.app.state.installation
     return installation.acting_as(f"key {key.name or key.id}")
 

@@ -75,9 +75,12 @@ class MemoryStore:
         # Two for each one that comes keeps up with expiry, and never makes one request pay for a night's worth.
         for _ in range(2):
             oldest, (expiry, _) = next(iter(self._records.items()))
-            if expiry > now:
+            if expiry <= now:
+                self._forget(oldest)
+            elif expiry > now + seconds:
+                self._records.move_to_end(oldest)  # or one long-lived record would shield all the dead behind it
+            else:
                 break
-            self._forget(oldest)
         while self._room < 0:
             self._forget(next(iter(self._records)))
             self._on_eviction()

@@ -1,0 +1,135 @@
+"""The chain of sources, the offer rules and the last filter."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from penchant.domain.catalogue import Item
+from penchant.domain.placements import FrequencyCap
+from penchant.serving.caps import used_up
+from penchant.serving.catalogue import Listing
+from tests.services import wait_until
+from tests.shop import Shop
+
+
+@pytest.fixture(autouse=True)
+def _baskets(shop):
+    shop.baskets()
+
+
+def offered(server, **request):
+    return [offer["item"] for offer in server.decide(**request)["offers"]]
+
+
+def test_rules_come_first_with_their_causes_and_best_sellers_fill_up(server, shop):
+    shop.items(CUP={"name": "Green cup", "price": 3, "margin": 0.5, "stock": 7})
+    offers = server.decide(cart=["TEA"], limit=6)["offers"]
+    assert offers[0] == {
+        "item": "CUP",
+        "score": 1,
+        "source": "baskets",
+        "because": ["tea"],
+        "name": "Green cup",
+        "price": 3,
+    }
+    assert [(offer["item"], offer["source"]) for offer in offers[1:]] == [
+        *((item, "baskets") for item in ("pot", "jam", "milk")),
+        *((item, "best-sellers") for item in ("b0", "b1")),
+    ]
+
+
+def test_asking_for_three_while_excluding_four_gives_three(server):
+    assert offered(server, cart=["tea"], exclude=["cup", "POT", "jam", "b0"], limit=3) == ["milk", "b1", "b2"]
+
+
+def test_asking_for_ten_when_two_are_eligible_gives_those_two(server, shop):
+    shop.items(pot={"category": "China"}, b7={"category": "china"}, jam={"category": "Food"})
+    shop.slot(categories=["china"])
+    assert offered(server, placement="slot", cart=["tea"], limit=10) == ["pot", "b7"]
+
+
+def test_an_unknown_item_or_customer_falls_back(server):
+    assert set(offered(server, cart=["nothing"], customer_id="nobody", limit=2)) == {"tea", "cup"}
+    assert offered(server, limit=0) == []
+
+
+def test_an_item_that_runs_out_leaves_every_path_unasked_and_the_list_refills(both_storages, server, shop):
+    shop.propensity()
+    shop.slot(pinned=["gift"])
+    request = {"placement": "slot", "cart": ["tea"], "limit": 7}
+    assert offered(server, **request) == ["gift", "cup", "pot", "jam", "milk", "bag", "b0"]
+    Shop(server.installation).items(gift={"stock": 0}, cup={"stock": -1}, bag={"stock": 0}, b0={"hidden": True})
+    wait_until(lambda: offered(server, **request) == ["pot", "jam", "milk", "b1", "b2", "b3", "b4"])
+    assert server.admin.post("/preview", json=request).json()["turned_away"] == {
+        **dict.fromkeys(["gift", "cup", "bag"], "out of stock"),
+        "tea": "in the cart",
+        "b0": "hidden",
+    }
+    server.admin.post("/items", json=[{"item": "cup", "stock": 3}]).raise_for_status()
+    server.admin.delete("/items/gift").raise_for_status()
+    assert offered(server, **request)[:2] == ["gift", "cup"]
+
+
+def test_a_chain_is_followed_in_order_and_propensity_models_are_ranked_together(server, shop):
+    shop.propensity("bags", "bag")
+    shop.propensity("seats", "seat")
+    shop.slot(sources=["bags", "seats", "baskets"])
+    request = {"placement": "slot", "cart": ["test"]}
+    assert offered(server, **request, features={"stay": 25, "party": 1}) == ["bag", "seat", "vitamins"]
+    offers = server.decide(**request, features={"stay": 2, "party": 4})["offers"]
+    assert [(offer["item"], offer["because"]) for offer in offers[:2]] == [("seat", ["Party=4"]), ("bag", [])]
+
+
+def test_prices_and_excluded_categories_filter_all_but_pinned_items(server, shop):
+    shop.items(cup={"price": 1}, pot={"price": 30}, jam={"price": 5, "category": "food"}, milk={"price": 2})
+    shop.slot(min_price=2, max_price=10, excluded_categories=["Food"], pinned=["pot", "tea"])
+    assert offered(server, placement="slot", cart=["tea"]) == ["pot", "milk"]
+
+
+def test_margin_reorders_within_a_source(server, shop):
+    shop.items(cup={"margin": -0.3}, milk={"margin": 0.9}, b3={"margin": 1})
+    shop.slot(margin_boost=1)
+    offers = server.decide(placement="slot", cart=["tea"])["offers"]
+    assert [offer["item"] for offer in offers] == ["milk", "pot", "cup", "jam", "b3"]
+    assert offers[0]["score"] == pytest.approx(0.5 * 1.9)
+
+
+def test_what_was_just_bought_is_not_offered_if_the_shop_says_so(server, shop):
+    shop.slot(no_repeat_days=7)
+    long_ago = (datetime.now(UTC) - timedelta(days=8)).isoformat()
+    server.events(
+        {"type": "purchase", "customer_id": "c", "items": [{"item": "cup"}, {"item": "milk", "quantity": -1}]},
+        {"type": "purchase", "customer_id": "c", "items": [{"item": "pot"}], "at": long_ago},
+        {"type": "purchase", "session_id": "guest", "items": [{"item": "jam"}]},
+    )
+    request = {"cart": ["tea"], "limit": 3}
+    assert offered(server, **request, placement="slot", customer_id="c") == ["pot", "jam", "milk"]
+    assert offered(server, **request, placement="slot", session_id="guest") == ["cup", "pot", "milk"]
+    assert offered(server, **request, customer_id="c") == ["cup", "pot", "jam"]
+
+
+def test_a_sensitive_item_causes_no_offer(server, shop):
+    assert offered(server, cart=["test"], limit=1) == offered(server, viewing="test", limit=1) == ["vitamins"]
+    shop.items(test={"sensitive": True})
+    assert offered(server, cart=["test"]) == offered(server, viewing="test") == offered(server)
+
+
+def test_a_cap_counts_across_a_visitors_sessions_and_is_rebuilt_from_the_journal(both_storages, server, shop):
+    shop.slot(cap={"times": 2})
+    request = {"placement": "slot", "cart": ["tea"], "limit": 1}
+    assert [offered(server, **request, visitor_id="v") for _ in range(4)] == [["cup"], ["cup"], ["pot"], ["pot"]]
+    assert offered(server, **request, visitor_id="w") == ["cup"]
+    hot = server.engine.hot
+    wait_until(lambda: server.call(hot.get("penchant:done:offer-counts")))
+    server.call(hot.delete(["penchant:offered:slot/v:v", "penchant:offered:slot/v:w", "penchant:done:offer-counts"]))
+    wait_until(lambda: server.call(hot.get("penchant:done:offer-counts")))
+    assert [offered(server, **request, visitor_id=visitor) for visitor in "vww"] == [["jam"], ["cup"], ["pot"]]
+
+
+def test_a_cap_lifts_as_its_window_moves_on():
+    counts, cap = {"cup": [(0, ""), (1000, ""), (2000, "")]}, FrequencyCap(times=2, hours=1)
+    assert [used_up(counts, cap, now) for now in (4599, 4601)] == [["cup"], []]
+
+
+def test_a_listing_has_the_fields_of_an_item_in_order():
+    assert Listing._fields == tuple(Item.model_fields)
