@@ -4,24 +4,21 @@ import math
 from collections.abc import Collection, Iterable
 from typing import Self
 
-from penchant_models.config import Strict
+from penchant_models.estimates import Estimate
 from penchant_models.offers import Offer
 from penchant_models.values import fold
 
 Z_95 = 1.959963984540054
 
 
-class Share(Strict):
+class Share(Estimate):
     """`count` out of `total`, with Wilson's 95% interval."""
 
-    value: float
-    low: float
-    high: float
     count: int
     total: int
 
     @classmethod
-    def of(cls, count: int, total: int) -> Self:
+    def counted(cls, count: int, total: int) -> Self:
         value, widened = count / total, total + Z_95**2
         centre = (count + Z_95**2 / 2) / widened
         margin = Z_95 * math.sqrt(count * (1 - value) + Z_95**2 / 4) / widened

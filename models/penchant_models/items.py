@@ -5,11 +5,11 @@ from typing import TypeAlias
 
 import numpy as np
 import polars as pl
-from numba import njit
+from numba import int64, uint64
 from numpy.typing import NDArray
 
+from penchant_models.compiling import kernel
 from penchant_models.errors import BadInput
-from penchant_models.values import fold
 
 Codes: TypeAlias = NDArray[np.int32]
 Floats: TypeAlias = NDArray[np.float64]
@@ -28,20 +28,23 @@ class Items:
 
 def encode(column: pl.Series) -> tuple[Codes, pl.Series]:
     """Each row's code (MISSING if blank), and the distinct ids as text, in order of first appearance."""
-    codes, texts, _ = _distinct(column)
+    codes, values, _ = _distinct(column)
+    texts = _trimmed(values)
+    if not texts.has_nulls() and texts.equals(values):
+        return codes, texts
     ids = texts.drop_nulls().unique(maintain_order=True)
-    if len(ids) == len(texts):
-        return codes, ids
-    return _positions(texts, ids).take(codes), ids
+    positions = texts.cast(pl.Enum(ids)).to_physical().cast(pl.Int32).fill_null(MISSING)
+    return _renumber(codes, positions.to_numpy(writable=True)), ids
 
 
 def encode_items(column: pl.Series) -> Items:
     """Like `encode`, but ids that differ only in case are one item, and the order of rows does not matter."""
-    codes, texts, counts = _distinct(column)
-    folded = pl.Series([text and fold(text) for text in texts.to_list()], dtype=pl.String)
-    spelled = pl.DataFrame({"key": folded, "label": texts, "rows": counts})
-    best = _most_used(spelled)
-    return Items(_positions(folded, best["key"]).take(codes), best["key"], best["label"])
+    codes, values, rows = _distinct(column)
+    texts = _trimmed(values)
+    folded = texts.str.to_lowercase()
+    keys = _ranks(folded)
+    best = _most_used(keys, texts, rows)
+    return Items(_renumber(codes, keys), folded.gather(best), texts.gather(best))
 
 
 def commonest(codes: Codes, labels: pl.Series, size: int) -> pl.Series:
@@ -49,8 +52,9 @@ def commonest(codes: Codes, labels: pl.Series, size: int) -> pl.Series:
     label_codes, texts = encode(labels)
     pairs = pl.DataFrame({"key": codes, "label": label_codes}).group_by("key", "label").len("rows")
     pairs = pairs.filter(pl.col("key") != MISSING, pl.col("label") != MISSING)
-    best = _most_used(pairs.with_columns(label=texts.gather(pairs["label"])))
-    return pl.repeat(None, size, dtype=pl.String, eager=True).scatter(best["key"], best["label"])
+    keys, texts = pairs["key"].to_numpy(), texts.gather(pairs["label"])
+    best = _most_used(keys, texts, pairs["rows"].to_numpy())
+    return pl.repeat(None, size, dtype=pl.String, eager=True).scatter(keys[best], texts.gather(best))
 
 
 def recent_shares(
@@ -68,61 +72,80 @@ def recent_shares(
 
 
 def _distinct(column: pl.Series) -> tuple[Codes, pl.Series, NDArray[np.int64]]:
-    """Each row's code, and each code's text (trimmed; null if blank) and number of rows."""
+    """Each row's code, and each code's text and number of rows."""
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise BadInput(f"The column {column.name!r} must hold one number or piece of text per row.")
-    codes, first_rows, counts = _number(column.hash().to_numpy().view(np.int64))
+    codes, first_rows, counts = _number(column.hash().to_numpy())
     values = column.gather(first_rows)
     if values.dtype.is_float():
         values = values.fill_nan(None)
         values = values.cast(pl.Int64, strict=False) if (values == values.round()).all() else values
-    texts = values.cast(pl.String).str.strip_chars()
-    return codes, texts.set(texts == "", None), counts
+    return codes, values.cast(pl.String), counts
 
 
-def _most_used(labels: pl.DataFrame) -> pl.DataFrame:
-    """Each `key`, in order, with the `label` that has most `rows`; of equals, the first in the alphabet."""
-    totals = labels.lazy().drop_nulls().group_by("key", "label").agg(pl.col("rows").sum())
-    ranked = totals.sort("key", "rows", "label", descending=[False, True, False])
-    return ranked.filter(pl.col("key").ne_missing(pl.col("key").shift())).collect()
+def _trimmed(values: pl.Series) -> pl.Series:
+    texts = values.str.strip_chars()
+    return texts.set(blank, None) if (blank := texts == "").any() else texts
 
 
-def _positions(texts: pl.Series, ids: pl.Series) -> Codes:
-    return texts.cast(pl.Enum(ids)).to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
+def _ranks(texts: pl.Series) -> Codes:
+    """Each text's position among the distinct texts, sorted."""
+    return texts.rank("dense").fill_null(0).to_numpy().astype(np.int32) - np.int32(1)
 
 
-@njit(cache=True, nogil=True)
-def _number(hashes: NDArray[np.int64]) -> tuple[Codes, NDArray[np.int64], NDArray[np.int64]]:
+def _most_used(keys: Codes, texts: pl.Series, rows: NDArray[np.integer]) -> NDArray[np.int64]:
+    """For each key in order, an entry with the text that has most rows; of equals, the first in the alphabet."""
+    entries = np.flatnonzero(keys != MISSING)
+    best = np.full(keys.max(initial=MISSING) + 1, MISSING)
+    best[keys[entries]] = entries
+    contested = entries[np.bincount(keys[entries])[keys[entries]] > 1]
+    if len(contested):
+        key, text = keys[contested].astype(np.int64), _ranks(texts.gather(contested))
+        _, pair = np.unique(key * len(texts) + text, return_inverse=True)
+        ranked = np.lexsort((text, -np.bincount(pair, rows[contested])[pair], key))
+        winners, firsts = np.unique(key[ranked], return_index=True)
+        best[winners] = contested[ranked[firsts]]
+    return best.compress(best != MISSING)
+
+
+@kernel
+def _number(hashes: NDArray[np.uint64]) -> tuple[Codes, NDArray[np.int64], NDArray[np.int64]]:
     """Number the distinct hashes as they first appear; also give each one's first row and its count.
 
-    This is five times as fast as a dictionary of the strings themselves. Two of a million ids share a 64-bit hash
-    once in 37 million data sets.
+    An open-addressing table of hashes is several times as fast as one of the strings themselves. Two of a million ids
+    share a 64-bit hash once in 37 million data sets.
     """
     codes = np.empty(len(hashes), np.int32)
-    seen, first_rows, counts = np.empty_like(hashes), np.empty_like(hashes), np.empty_like(hashes)
-    slots = np.full(1 << 14, MISSING, np.int32)
-    size = 0
-    for row in range(len(hashes)):
-        slot = _slot(slots, seen, hashes[row])
-        code = slots[slot]
-        if code == MISSING:
-            code = slots[slot] = size
-            seen[code], first_rows[code], counts[code] = hashes[row], row, 0
-            size += 1
-            if 4 * size > len(slots):
-                slots = np.full(4 * len(slots), MISSING, np.int32)
-                for known in range(size):
-                    slots[_slot(slots, seen, seen[known])] = known
-        codes[row] = code
-        counts[code] += 1
+    seen, first_rows, counts = np.empty_like(hashes), np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
+    row, size = uint64(0), 0
+    while row < len(hashes):
+        bits = max(15, int(np.log2(size + 1)) + 4)
+        slots, shift, mask = np.full(1 << bits, MISSING, np.int32), uint64(64 - bits), uint64((1 << bits) - 1)
+        for code in range(size):
+            slot = seen[code] >> shift
+            while slots[slot] != MISSING:
+                slot = (slot + uint64(1)) & mask
+            slots[slot] = code
+        while row < uint64(len(hashes)) and 4 * size < len(slots):
+            wanted, begin = hashes[row], row
+            slot = wanted >> shift
+            while slots[slot] != MISSING and seen[uint64(slots[slot])] != wanted:
+                slot = (slot + uint64(1)) & mask
+            if slots[slot] == MISSING:
+                slots[slot], seen[size], first_rows[size], counts[size] = size, wanted, row, 0
+                size += 1
+            code = slots[slot]
+            # An order's lines usually follow one another.
+            while row < uint64(len(hashes)) and hashes[row] == wanted:
+                codes[row] = code
+                row += uint64(1)
+            counts[uint64(code)] += int64(row - begin)
     return codes, first_rows[:size], counts[:size]
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _slot(slots: Codes, seen: NDArray[np.int64], wanted: int) -> int:
-    """Where `wanted` is in an open-addressing table, or the free slot where it belongs."""
-    mask = len(slots) - 1
-    slot = (wanted >> 32) & mask
-    while slots[slot] != MISSING and seen[slots[slot]] != wanted:
-        slot = (slot + 1) & mask
-    return slot
+@kernel
+def _renumber(codes: Codes, new_codes: Codes) -> Codes:
+    """In place, where NumPy would make two copies."""
+    for row in range(len(codes)):
+        codes[row] = new_codes[codes[row]]
+    return codes

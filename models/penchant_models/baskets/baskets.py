@@ -77,7 +77,11 @@ class Baskets:
         """`facts`, with each basket's `codes` as a list."""
         import pyarrow as pa
 
-        return self.facts.with_columns(codes=pl.Series(pa.LargeListArray.from_arrays(self.starts, self.codes)))
+        # From buffers, since pyarrow imports pandas to look at any NumPy array.
+        values = pa.Array.from_buffers(pa.int32(), len(self.codes), [None, pa.py_buffer(self.codes)])
+        buffers = [None, pa.py_buffer(self.starts)]
+        lists = pa.Array.from_buffers(pa.large_list(pa.int32()), len(self), buffers, children=[values])
+        return self.facts.with_columns(codes=pl.Series(lists))
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame, items: pl.DataFrame) -> Self:

@@ -65,8 +65,8 @@ def evaluate(source: OfferSource, trials: Sequence[Trial], latest: bool = True) 
     differ = hits != best_seller_hits
     return HeldOut(
         latest=latest,
-        hit_rate=Share.of(int(hits.sum()), len(trials)),
-        best_seller_hit_rate=Share.of(int(best_seller_hits.sum()), len(trials)),
-        fired=Share.of(int(fired.sum()), len(trials)),
-        wins=Share.of(int(hits[differ].sum()), int(differ.sum())) if differ.any() else None,
+        hit_rate=Share.counted(int(hits.sum()), len(trials)),
+        best_seller_hit_rate=Share.counted(int(best_seller_hits.sum()), len(trials)),
+        fired=Share.counted(int(fired.sum()), len(trials)),
+        wins=Share.counted(int(hits[differ].sum()), int(differ.sum())) if differ.any() else None,
     )

@@ -7,58 +7,77 @@ first, intersecting bitsets. They stay short, since a rare item has few baskets 
 An itemset's *mass* is the summed weight of its baskets. Empty `weights` mean that the mass is the count.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numba import int64, njit
+from numba import int64, uint64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from penchant_models.baskets.baskets import Counts
-from penchant_models.items import MISSING, Codes, Floats
+from penchant_models.compiling import kernel
+from penchant_models.items import Codes, Floats
 
 FOUND = np.dtype([("length", np.int32), ("item", np.int32), ("count", np.int64), ("mass", np.float64)])
 """An itemset: the nearest earlier one that is one item shorter, plus `item`."""
 
 
+Places: TypeAlias = NDArray[np.uint32]
+"""Positions are unsigned where speed matters, which spares Numba the test for counting from the end."""
+
+
 class Index(NamedTuple):
-    """Item `i` occurs as the entries `starts[i]:starts[i + 1]` of `baskets` and `places`."""
+    """Item `i` occurs as the entries `starts[i]:starts[i + 1]` of `baskets` and `afters`."""
 
     starts: Counts
-    baskets: Codes
-    places: NDArray[np.uint32]
-    """Where the occurrence is in `ranks`. The commoner items of the same basket follow it, up to the basket's end."""
-    ranks: NDArray[np.uint32]
+    baskets: Places
+    afters: Places
+    """Where the commoner items of that basket begin in `ranks`."""
+    ranks: Places
     """Every basket's frequent items, rarest first."""
-    ends: NDArray[np.uint32]
+    ends: Places
     """Where each basket ends in `ranks`."""
 
 
-@njit(cache=True, nogil=True)
-def build_index(basket_starts: Counts, codes: Codes, rank_of: Codes, starts: Counts) -> Index:
-    """Turn baskets of items into items' baskets and back again, which sorts each basket by rank."""
-    baskets = np.empty(starts[-1], np.int32)
-    ends = np.empty(len(basket_starts) - 1, np.uint32)
-    next_entry = starts.copy()
+@kernel
+def count_items(basket_starts: Counts, codes: Codes, weights: Floats, items: int) -> tuple[Counts, Floats]:
+    """Each item's count and mass."""
+    counts, masses = np.zeros(items, np.int64), np.zeros(items)
+    for code in codes:
+        counts[code] += 1
+    for basket in range(len(weights)):
+        for code in codes[basket_starts[basket] : basket_starts[basket + 1]]:
+            masses[code] += weights[basket]
+    return counts, masses if len(weights) else counts.astype(np.float64)
+
+
+@kernel
+def build_index(basket_starts: Counts, codes: Codes, rank_of: Places, starts: Counts) -> Index:
+    """Turn baskets of items into items' baskets and back again, which sorts each basket by rank.
+
+    Infrequent items share the rank after the last, and all land in one spare entry: a test for them would be slower.
+    """
+    infrequent = len(starts) - 1
+    baskets, ends = np.empty(starts[-1] + 1, np.uint32), np.empty(len(basket_starts) - 1, np.uint32)
+    next_entry = starts.astype(np.uint32)
     total = 0
     for basket in range(len(ends)):
         ends[basket] = total
-        for code in codes[basket_starts[basket] : basket_starts[basket + 1]]:
-            rank = rank_of[code]
-            if rank != MISSING:
-                baskets[next_entry[rank]] = basket
-                next_entry[rank] += 1
-                total += 1
-    places, ranks = np.empty(total, np.uint32), np.empty(total, np.uint32)
-    for rank in range(len(starts) - 1):
-        for entry in range(starts[rank], starts[rank + 1]):
+        for line in range(uint64(basket_starts[basket]), uint64(basket_starts[basket + 1])):
+            rank = rank_of[uint64(codes[line])]
+            baskets[next_entry[rank]] = basket
+            next_entry[rank] += rank != infrequent
+            total += rank != infrequent
+    afters, ranks = np.empty(total, np.uint32), np.empty(total, np.uint32)
+    for rank in range(infrequent):
+        for entry in range(uint64(starts[rank]), uint64(starts[rank + 1])):
             place = ends[baskets[entry]]
-            places[entry], ranks[place] = place, rank
-            ends[baskets[entry]] = place + 1
-    return Index(starts, baskets, places, ranks, ends)
+            ranks[place] = rank
+            afters[entry] = ends[baskets[entry]] = place + 1
+    return Index(starts, baskets, afters, ranks, ends)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def search(
     index: Index, weights: Floats, min_mass: float, max_length: int, begin: int, end: int, found: NDArray[np.void]
 ) -> int:
@@ -66,63 +85,68 @@ def search(
 
     Returns their number, or more than `len(found)` if they do not fit.
     """
-    size = 0
+    items, size = len(index.starts) - 1, 0
     for first in range(begin, end):
         entries = slice(index.starts[first], index.starts[first + 1])
-        baskets, places = index.baskets[entries], index.places[entries]
+        baskets, afters = index.baskets[entries], index.afters[entries]
+        ends = np.empty_like(afters)
         own_weights = np.empty(len(baskets) if len(weights) else 0)
+        for at in range(len(baskets)):
+            ends[at] = index.ends[baskets[at]]
         for at in range(len(own_weights)):
             own_weights[at] = weights[baskets[at]]
 
-        partners = _partners(index, first, baskets, places, own_weights, min_mass if max_length > 1 else np.inf)
+        partners = _partners(index.ranks, afters, ends, own_weights, min_mass, first, items)
         # No itemset that fits is longer than this, since all its subsets are frequent too.
         depth = min(max_length, len(partners) + 1, int(np.log2(len(found) + 1)) + 2)
         bits = np.empty((len(partners) * depth + 2, (len(baskets) + 63) // 64), np.uint64)
-        _fill_bits(index, baskets, places, partners, bits)
+        _fill_bits(index.ranks, afters, ends, partners, items, bits)
         size = _descend(first, partners, bits, own_weights, min_mass, depth, found, size)
         if size > len(found):
             break
     return size
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel
 def _partners(
-    index: Index, first: int, baskets: Codes, places: NDArray[np.uint32], weights: Floats, min_mass: float
+    ranks: Places, afters: Places, ends: Places, weights: Floats, min_mass: float, first: int, items: int
 ) -> Codes:
-    """The commoner items that are frequent together with `first`, commonest first."""
-    masses = np.zeros(len(index.starts) - 1)
-    for at in range(len(baskets)):
-        weight = weights[at] if len(weights) else 1.0
-        for rank in index.ranks[places[at] + 1 : index.ends[baskets[at]]]:
-            masses[rank] += weight
-    partners = np.empty(len(masses), np.int32)
+    """The commoner items that are frequent together with the first, commonest first."""
+    counts, masses = np.zeros(items, np.uint32), np.zeros(items if len(weights) else 0)
+    for at in range(len(afters)):
+        for place in range(uint64(afters[at]), uint64(ends[at])):
+            counts[ranks[place]] += 1
+    for at in range(len(weights)):
+        for place in range(uint64(afters[at]), uint64(ends[at])):
+            masses[ranks[place]] += weights[at]
+    partners = np.empty(items, np.int32)
     size = 0
-    for rank in range(len(masses) - 1, first, -1):
+    for rank in range(items - 1, first, -1):
         partners[size] = rank
-        size += masses[rank] >= min_mass
+        size += (masses[rank] if len(weights) else counts[rank]) >= min_mass
     return partners[:size]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel
 def _fill_bits(
-    index: Index, baskets: Codes, places: NDArray[np.uint32], partners: Codes, bits: NDArray[np.uint64]
+    ranks: Places, afters: Places, ends: Places, partners: Codes, items: int, bits: NDArray[np.uint64]
 ) -> None:
     """Give each partner a row of `bits` that marks its baskets, and the first item the row after those."""
-    words = np.zeros(len(index.starts) - 1, np.uint64)
+    words = np.zeros(items, np.uint64)
     for word in range(bits.shape[1]):
-        own = np.uint64(0)
-        for at in range(64 * word, min(64 * word + 64, len(baskets))):
-            bit = np.uint64(1) << np.uint64(at & 63)
+        own = uint64(0)
+        for at in range(64 * word, min(64 * word + 64, len(afters))):
+            bit = uint64(1) << uint64(at & 63)
             own |= bit
             if len(partners):
-                for rank in index.ranks[places[at] + 1 : index.ends[baskets[at]]]:
-                    words[rank] |= bit
+                for place in range(uint64(afters[at]), uint64(ends[at])):
+                    words[ranks[place]] |= bit
         for row in range(len(partners)):
             bits[row, word], words[partners[row]] = words[partners[row]], 0
         bits[len(partners), word] = own
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel
 def _descend(
     first: int,
     partners: Codes,
@@ -164,7 +188,7 @@ def _descend(
     return size
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _intersect(bits: NDArray[np.uint64], one: int, other: int, into: int, weights: Floats) -> tuple[int, float]:
     """Write the baskets that two rows share to a third, and give their count and mass."""
     count = 0
@@ -178,13 +202,13 @@ def _intersect(bits: NDArray[np.uint64], one: int, other: int, into: int, weight
     for word in range(bits.shape[1]):
         rest = bits[into, word]
         while rest:
-            below = rest - np.uint64(1)
+            below = rest - uint64(1)
             mass += weights[64 * word + _popcount(~rest & below)]
             rest &= below
     return count, mass
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _popcount(typing_context: Any, word: Any) -> Any:
     """The processor's instruction that counts set bits."""
     return int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])

@@ -2,11 +2,12 @@
 
 import numpy as np
 import polars as pl
-from numba import njit
+from numba import uint64
 
 from penchant_models.baskets.baskets import Baskets, Counts, find_items
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.layouts import Data, Pairs, as_rows, matrix_pairs, order_pairs
+from penchant_models.compiling import kernel
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame, as_polars
 from penchant_models.items import MISSING, Codes, commonest, encode, encode_items
@@ -138,28 +139,28 @@ def _checked_weights(facts: pl.DataFrame) -> pl.DataFrame:
     return facts.with_columns(weight).drop("least weight")
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _group(owners: Codes, codes: Codes, baskets: int, items: int) -> tuple[Counts, Codes]:
     """A counting sort of `codes` by basket, which drops missing entries and an item's repeats within a basket."""
-    ends = np.zeros(baskets + 1, np.int64)
+    ends = np.zeros(baskets + 1, np.uint32)
     for line in range(len(codes)):
         if owners[line] != MISSING and codes[line] != MISSING:
-            ends[owners[line] + 1] += 1
+            ends[uint64(owners[line] + 1)] += 1
     for basket in range(baskets):
         ends[basket + 1] += ends[basket]
     grouped = np.empty(ends[baskets], np.int32)
     for line in range(len(codes)):
         if owners[line] != MISSING and codes[line] != MISSING:
-            grouped[ends[owners[line]]] = codes[line]
-            ends[owners[line]] += 1
+            place = ends[uint64(owners[line])]
+            grouped[place], ends[uint64(owners[line])] = codes[line], place + 1
 
     starts = np.zeros(baskets + 1, np.int64)
     last_seen_in = np.full(items, MISSING, np.int32)
-    begin = kept = 0
+    begin, kept = np.uint32(0), 0
     for basket in range(baskets):
-        for code in grouped[begin : ends[basket]]:
-            grouped[kept] = code
-            kept += last_seen_in[code] != basket
-            last_seen_in[code] = basket
+        for place in range(uint64(begin), uint64(ends[basket])):
+            code = grouped[uint64(kept)] = grouped[place]
+            kept += last_seen_in[uint64(code)] != basket
+            last_seen_in[uint64(code)] = basket
         begin, starts[basket + 1] = ends[basket], kept
     return starts, grouped[:kept]

@@ -1,6 +1,5 @@
 """Frequent itemsets, kept by length with links to their subsets, from which rules follow without a second pass."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,11 +9,19 @@ from numpy.typing import NDArray
 
 from penchant_models.baskets import eclat
 from penchant_models.baskets.baskets import Baskets, Counts, Flags, starts_of
-from penchant_models.items import MISSING, Codes, Floats
+from penchant_models.baskets.threads import spread, threads_for
+from penchant_models.items import Codes, Floats
 
 SLACK = 1 - 1e-12
 """Thresholds are multiplied by this, so that 7 baskets of 100 meet a support of 0.07 in floating point too."""
-TASKS_PER_THREAD = 4
+TASKS_PER_THREAD = 8
+ITEMSET_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
+    "items": pl.List(pl.String),
+    "count": pl.Int64,
+    "support": pl.Float64,
+    "closed": pl.Boolean,
+    "maximal": pl.Boolean,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +51,12 @@ class Itemsets:
     def lists(self, length: int, which: Codes | slice) -> pl.Series:
         """Some itemsets of one level, each as a list of items."""
         ranks = self.levels[length].ranks.T[which]
-        return self.spellings.gather(ranks.ravel().view(np.uint32)).reshape((len(ranks), length)).arr.to_list()
+        return self.spellings[ranks.ravel().view(np.uint32)].reshape((len(ranks), length)).cast(pl.List(pl.String))
 
     def holding(self, wanted: Flags) -> list[Flags]:
         """For each level, which itemsets hold any of the wanted items."""
         by_rank = wanted[self.codes]
-        return [by_rank[level.ranks].any(axis=0) for level in self.levels]
+        return [np.logical_or.reduce(by_rank[level.ranks]) for level in self.levels]
 
     def to_frame(self) -> pl.DataFrame:
         """Every itemset. It is `maximal` if no listed itemset contains it, `closed` if none does in as many baskets."""
@@ -65,24 +72,20 @@ class Itemsets:
         return pl.concat(frames)
 
 
-ITEMSET_COLUMNS = pl.Schema(
-    {"items": pl.List(pl.String), "count": pl.Int64, "support": pl.Float64, "closed": pl.Boolean, "maximal": pl.Boolean}
-)
-
-
 def frequent_itemsets(
     baskets: Baskets, weights: Floats | None, min_support: float, max_length: int | None, limit: int
 ) -> Itemsets | None:
     """Every itemset that reaches the support, or None if there are more than `limit`."""
     total = float(len(baskets) if weights is None else weights.sum())
     min_mass = min_support * total * SLACK
-    masses = baskets.counts if weights is None else np.bincount(baskets.codes, weights[baskets.owners])
+    weights = np.empty(0) if weights is None else weights
+    counts, masses = eclat.count_items(baskets.starts, baskets.codes, weights, len(baskets.items))
     codes = np.flatnonzero(masses >= min_mass)
-    codes = codes[np.argsort(baskets.counts[codes], kind="stable")]
-    rank_of = np.full(len(baskets.items), MISSING, np.int32)
+    codes = codes[np.argsort(counts[codes], kind="stable")]
+    rank_of = np.full(len(baskets.items), len(codes), np.uint32)
     rank_of[codes] = np.arange(len(codes))
-    index = eclat.build_index(baskets.starts, baskets.codes, rank_of, starts_of(baskets.counts[codes]))
-    found = _search(index, np.empty(0) if weights is None else weights, min_mass, max_length or len(codes), limit)
+    index = eclat.build_index(baskets.starts, baskets.codes, rank_of, starts_of(counts[codes]))
+    found = _search(index, weights, min_mass, max_length or len(codes), limit)
     if found is None:
         return None
     nothing = np.empty((0, 1), np.int32)
@@ -100,15 +103,13 @@ def _search(
         size = eclat.search(index, weights, min_mass, max_length, *firsts, found)
         return found[:size] if size <= limit else None
 
-    threads = pl.thread_pool_size()
-    cuts = np.searchsorted(index.starts, np.linspace(0, index.starts[-1], threads * TASKS_PER_THREAD + 1))
+    threads = threads_for(len(index.ranks))
+    cuts = np.searchsorted(index.starts, np.linspace(0, index.starts[-1], TASKS_PER_THREAD * (threads - 1) + 2))
     parts: list[NDArray[np.void]] = []
-    with ThreadPoolExecutor(threads) as pool:
-        for part in pool.map(run, pairwise(cuts.tolist())):
-            if part is None or len(part) + sum(map(len, parts)) > limit:
-                pool.shutdown(cancel_futures=True)
-                return None
-            parts.append(part)
+    for part in spread(run, pairwise(cuts.tolist()), threads):
+        if part is None or len(part) + sum(map(len, parts)) > limit:
+            return None
+        parts.append(part)
     return np.concatenate(parts)
 
 

@@ -1,16 +1,18 @@
 """The three layouts of input, each turned into pairs of a basket and an item."""
 
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import TypeAlias
+from functools import partial
+from operator import call
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from penchant_models.baskets.baskets import Flags
 from penchant_models.baskets.config import BasketsConfig
+from penchant_models.baskets.threads import spread, threads_for
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame, as_polars
 from penchant_models.items import Codes, Items, encode, encode_items
@@ -35,7 +37,7 @@ def as_rows(data: Data, config: BasketsConfig) -> tuple[pl.DataFrame, BasketsCon
         data = pl.DataFrame({"item": _lists(data)})
         config = config.model_copy(update={"layout": "lines", "item": "item"})
     named = (config.order, config.item, config.quantity, config.customer, config.date, config.weight)
-    frame = as_polars(data, *named, config.item_name, config.item_category)  # type: ignore[arg-type]
+    frame = as_polars(data, *named, config.item_name, config.item_category)
     if config.layout != "lines":
         return frame, config
     item, order = config.item or frame.columns[0], config.order or "basket number"
@@ -51,10 +53,8 @@ def order_pairs(frame: pl.DataFrame, config: BasketsConfig) -> Pairs:
         raise BadInput(f"Name the {field} column. The columns are: {', '.join(frame.columns)}.", field)
     if config.order == config.item:
         raise BadInput(f"The column {config.item!r} cannot be both the order and the item.", "item")
-    with ThreadPoolExecutor(1) as pool:
-        orders = pool.submit(encode, frame[config.order])
-        items = encode_items(frame[config.item])
-    baskets, ids = orders.result()
+    jobs: list[Callable[[], Any]] = [partial(encode_items, frame[config.item]), partial(encode, frame[config.order])]
+    items, (baskets, ids) = spread(call, jobs, threads_for(len(frame)))
     return Pairs(ids, baskets, baskets, items)
 
 

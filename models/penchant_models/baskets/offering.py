@@ -5,11 +5,13 @@ import polars as pl
 
 from penchant_models.baskets.baskets import Baskets
 from penchant_models.baskets.browse import GIVES_OFFERS, rule_order
+from penchant_models.baskets.eclat import count_items
 from penchant_models.baskets.mine import Mined
 from penchant_models.baskets.scorer import Label, Manifest, Scorer
-from penchant_models.items import recent_shares
+from penchant_models.baskets.weights import recency
 
 BEST_SELLERS = 2_000
+BEST_SELLER_HALF_LIFE_DAYS = 30
 
 
 def build_scorer(baskets: Baskets, mined: Mined) -> Scorer:
@@ -25,8 +27,9 @@ def build_scorer(baskets: Baskets, mined: Mined) -> Scorer:
 
 
 def _manifest(baskets: Baskets, rule_items: list[int]) -> Manifest:
-    shares = recent_shares(baskets.codes, baskets.owners, baskets.ages_days, len(baskets.items))
-    sold = np.flatnonzero((baskets.counts > 0) & ~baskets.virtual)
+    weights = recency(baskets, BEST_SELLER_HALF_LIFE_DAYS)
+    counts, masses = count_items(baskets.starts, baskets.codes, weights, len(baskets.items))
+    shares, sold = masses / weights.sum(), np.flatnonzero((counts > 0) & ~baskets.virtual)
     best_sellers = sold[np.argsort(-shares[sold], kind="stable")[:BEST_SELLERS]].tolist()
     positions = {code: position for position, code in enumerate(dict.fromkeys(rule_items + best_sellers))}
     items = baskets.items[list(positions)]

@@ -1,7 +1,6 @@
 """Association rules: each way of splitting a frequent itemset in two, with its measures."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
@@ -13,14 +12,15 @@ from penchant_models.baskets.baskets import Baskets, Counts, Flags, find_items
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.itemsets import SLACK, Itemsets, Level
 from penchant_models.baskets.significance import adjust, p_values
+from penchant_models.baskets.threads import spread, threads_for
 from penchant_models.items import Codes
 
-MEASURES = ("support", "confidence", "lift", "leverage", "conviction", "coverage", "p_value")
-RULE_COLUMNS = pl.Schema(
-    {"antecedent": pl.List(pl.String), "consequent": pl.List(pl.String), "count": pl.Int64}
-    | dict.fromkeys(MEASURES, pl.Float64)
-    | {"redundant": pl.Boolean}
-)
+RULE_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
+    **dict.fromkeys(("antecedent", "consequent"), pl.List(pl.String)),
+    "count": pl.Int64,
+    **dict.fromkeys(("support", "confidence", "lift", "leverage", "conviction", "coverage", "p_value"), pl.Float64),
+    "redundant": pl.Boolean,
+}
 SPLITS_PER_RULE = 20
 """Splits that fail the thresholds cost memory too, so their number is held to this multiple of `max_rules`."""
 
@@ -49,17 +49,16 @@ def find_rules(
     if splits > SPLITS_PER_RULE * config.max_rules:
         return None
     allowed = _allowed(itemsets, baskets, config, "left"), _allowed(itemsets, baskets, config, "right")
-    found = []
-    for right_length in right_lengths:
-        found += _split(levels, right_length, allowed, config, min_confidence)
+    found = [part for length in right_lengths for part in _split(levels, length, allowed, config, min_confidence)]
     return found if sum(len(part.whole) for part in found) <= config.max_rules else None
 
 
 def rule_table(itemsets: Itemsets, found: Sequence[Splits], config: BasketsConfig) -> pl.DataFrame:
     """A row per rule, shorter rules first."""
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        parts = pool.map(lambda part: _measure(itemsets, part, config), [part for part in found if len(part.whole)])
-        table = pl.concat([pl.DataFrame(schema=RULE_COLUMNS), *parts])
+    filled = [part for part in found if len(part.whole)]
+    threads = threads_for(sum(len(part.whole) for part in filled))
+    parts = list(spread(lambda part: _measure(itemsets, part, config), filled, threads))
+    table = pl.concat(parts or [pl.DataFrame(schema=RULE_COLUMNS)])
     adjusted = adjust(table["p_value"].to_numpy(), sum(part.tested for part in found), config.correction)
     verdicts = [pl.Series("adjusted_p_value", adjusted), pl.Series("significant", adjusted <= config.alpha)]
     return table.drop("redundant").hstack([*verdicts, table["redundant"]])
@@ -138,18 +137,17 @@ def _measure(itemsets: Itemsets, rules: Splits, config: BasketsConfig) -> pl.Dat
     conviction = (1 - base_rate) / np.where(confidence < 1, 1 - confidence, np.nan)
     sides = left.count.take(rules.left), right.count.take(rules.right)
     return pl.DataFrame(
-        {
-            "antecedent": itemsets.lists(rules.left_length, rules.left),
-            "consequent": itemsets.lists(rules.right_length, rules.right),
-            "count": count,
-            "support": support,
-            "confidence": confidence,
-            "lift": mass * total / (left_mass * right_mass),
-            "leverage": support - coverage * base_rate,
-            "conviction": conviction,
-            "coverage": coverage,
-            "p_value": p_values(count, *sides, everything.count[0], config.significance_test == "fisher"),
-            "redundant": rules.redundant,
-        },
-        nan_to_null=True,
+        [
+            itemsets.lists(rules.left_length, rules.left).alias("antecedent"),
+            itemsets.lists(rules.right_length, rules.right).alias("consequent"),
+            pl.Series("count", count),
+            pl.Series("support", support),
+            pl.Series("confidence", confidence),
+            pl.Series("lift", mass * total / (left_mass * right_mass)),
+            pl.Series("leverage", support - coverage * base_rate),
+            pl.Series("conviction", conviction, nan_to_null=True),
+            pl.Series("coverage", coverage),
+            pl.Series("p_value", p_values(count, *sides, everything.count[0], config.significance_test == "fisher")),
+            pl.Series("redundant", rules.redundant),
+        ]
     )

@@ -43,7 +43,6 @@ class Scorer:
     ) -> None:
         """`antecedents` is (conditions, rules), rarest condition first, padded with -1, and at least two deep."""
         self._manifest = manifest
-        self._arrays = {"antecedents": antecedents, "consequents": consequents, "confidences": confidences}
         self._antecedents, self._consequents, self._confidences = antecedents, consequents, confidences
         self._size = int(max(antecedents.max(initial=0), consequents.max(initial=0))) + 1
         virtual = {code for codes in manifest.conditions.values() for code in codes.values()}
@@ -75,7 +74,10 @@ class Scorer:
         return None if code is None else self._manifest.labels[code]
 
     def save(self) -> Saved:
-        return Saved(self._manifest.model_dump_json(), self._arrays)
+        return Saved(
+            self._manifest.model_dump_json(),
+            {"antecedents": self._antecedents, "consequents": self._consequents, "confidences": self._confidences},
+        )
 
     @classmethod
     def load(cls, saved: Saved) -> Self:

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from penchant_models.baskets.baskets import Counts
+from penchant_models.compiling import kernel
 from penchant_models.items import Floats
 
 REMEMBERED = 1 << 14
@@ -23,7 +23,7 @@ def adjust(p_values: Floats, tested: int, correction: str) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def p_values(both: Counts, left: Counts, right: Counts, baskets: int, exact: bool) -> Floats:
     """Fisher's one-sided or the chi-square p-value of each rule, from the baskets that hold its sides.
 
@@ -45,7 +45,7 @@ def p_values(both: Counts, left: Counts, right: Counts, baskets: int, exact: boo
     return result
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _fisher(both: int, left: int, right: int, baskets: int, log_factorials: Floats) -> float:
     """Sum the hypergeometric tail that leads away from the mean, where terms soon vanish."""
     upper = both * baskets > left * right
@@ -70,14 +70,14 @@ def _fisher(both: int, left: int, right: int, baskets: int, log_factorials: Floa
     return min(tail, 1.0) if upper else 1 - tail
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _log_factorial(number: int, known: Floats) -> float:
     if not known[number]:
         known[number] = math.lgamma(number + 1.0)
     return float(known[number])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _chi_square(both: int, left: int, right: int, baskets: int) -> float:
     margins = float(left) * right * (baskets - left) * (baskets - right)
     statistic = baskets * float(both * baskets - left * right) ** 2 / margins if margins else 0.0

@@ -15,8 +15,8 @@ def basket_weights(baskets: Baskets, config: BasketsConfig) -> Floats | None:
     factors = []
     if config.weight:
         factors.append(baskets.facts["weight"].to_numpy())
-    if config.half_life_days and baskets.ages_days is not None:
-        factors.append(0.5 ** (baskets.ages_days / config.half_life_days))
+    if config.half_life_days:
+        factors.append(recency(baskets, config.half_life_days))
     if config.hits:
         factors.append(hub_scores(baskets))
     if not factors:
@@ -24,7 +24,12 @@ def basket_weights(baskets: Baskets, config: BasketsConfig) -> Floats | None:
     weights: Floats = np.prod(factors, axis=0)
     if not weights.any():
         raise BadInput("Every basket has a weight of zero.", "weight")
-    return weights / weights.max()
+    return weights / float(weights.max())
+
+
+def recency(baskets: Baskets, half_life_days: float) -> Floats:
+    """1 for the latest basket, and half as much for each half-life before it. Without dates, 1 for all."""
+    return np.ones(len(baskets)) if baskets.ages_days is None else 0.5 ** (baskets.ages_days / half_life_days)
 
 
 def hub_scores(baskets: Baskets) -> Floats:

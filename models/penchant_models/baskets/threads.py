@@ -1,0 +1,25 @@
+"""Running jobs that release the GIL side by side, where that pays."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import polars as pl
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+WORTH_THREADS = 250_000
+
+
+def threads_for(rows: int) -> int:
+    """As many as Polars uses, unless starting them would take longer than the work on so few rows."""
+    return pl.thread_pool_size() if rows >= WORTH_THREADS else 1
+
+
+def spread(job: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:
+    """Like `map`. Tasks that have not begun when the caller stops reading are dropped."""
+    if threads == 1:
+        yield from map(job, tasks)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(job, tasks)
