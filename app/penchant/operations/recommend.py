@@ -1,0 +1,131 @@
+"""Offers for all of a recommender's customers at once, and the fuzzy rules that rank similar items."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from pydantic import Field, model_validator
+from typing_extensions import TypedDict
+
+from penchant.domain.decisions import MAX_OFFERS, DecisionRequest, ShownOffer
+from penchant.domain.placements import BEST_SELLERS, OfferRules
+from penchant.operations.installation import Installation
+from penchant.operations.models import stored
+from penchant.serving.catalogue import Catalogue, listings_of
+from penchant.serving.facts import Visitor
+from penchant.serving.offers import OfferList
+from penchant.serving.profiles import Profile, read_profiles
+from penchant.serving.sessions import Session
+from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
+from penchant.storage import catalogue
+from penchant.storage.hot.records import apply
+from penchant.storage.profiles import customers_after
+from penchant.training.stored import Stored
+from penchant_models.config import Strict
+from penchant_models.similar.rules import DEFAULT_RULES
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_PAGE = 2_000
+
+
+class BatchOptions(Strict):
+    limit: int = Field(10, ge=1, le=MAX_OFFERS)
+    """How many offers each customer gets."""
+    category: tuple[str, ...] = ()
+    """Offer only from this catalogue category."""
+    excluded_category: tuple[str, ...] = ()
+    """Offer nothing from this catalogue category."""
+    min_price: float | None = Field(None, ge=0)
+    """Offer nothing cheaper."""
+    max_price: float | None = Field(None, ge=0)
+    """Offer nothing dearer."""
+    margin_boost: float = Field(0, ge=0, le=10)
+    """Multiply each score by 1 + this × the item's margin."""
+
+    @property
+    def rules(self) -> OfferRules:
+        same = self.model_dump(include={"min_price", "max_price", "margin_boost"})
+        return OfferRules(categories=self.category, excluded_categories=self.excluded_category, **same)
+
+    @model_validator(mode="after")
+    def _make_valid_rules(self) -> Self:
+        OfferRules.model_validate(self.rules)
+        return self
+
+
+class CustomerOffers(TypedDict):
+    customer_id: str
+    offers: list[ShownOffer]
+
+
+class _Batch:
+    """Decides as a server would for a customer who has just arrived, through the same last filter."""
+
+    def __init__(self, installation: Installation, model: Stored, options: BatchOptions) -> None:
+        version = model.version
+        self._database, self._now = installation.database, installation.now().timestamp()
+        self._snapshot = Snapshot(Configuration(revision=0), [LiveModel(version, tag_of(version), model.scorer)])
+        self._rules = options.rules.model_copy(update={"sources": (version.name, BEST_SELLERS)})
+        self._request = DecisionRequest(session_id="batch", limit=options.limit)
+        with self._database.read() as connection:
+            self._catalogue = Catalogue(listings=listings_of(catalogue.changed_since(connection)))
+
+    def page(self, after: str, size: int) -> list[CustomerOffers]:
+        sources = self._snapshot.profile_sources
+        with self._database.read() as connection:
+            customers = customers_after(connection, *next(iter(sources.values())), after, size)
+        changes = read_profiles(self._database, customers, sources)
+        return [self._offers(customer, Profile(apply({}, changes[customer]))) for customer in customers]
+
+    def _offers(self, customer_id: str, profile: Profile) -> CustomerOffers:
+        visitor = Visitor(Session.of({}), self._now, consents=True, customer_id=customer_id, profile=profile)
+        offers = OfferList(self._snapshot, self._catalogue, self._rules, self._request, visitor)
+        offers.fill({})
+        return {"customer_id": customer_id, "offers": offers.offers}
+
+
+def offers_page(
+    installation: Installation, name: str, options: BatchOptions, after: str, size: int, number: int | None = None
+) -> list[CustomerOffers]:
+    """For the `size` customers whose ids follow `after`."""
+    return _Batch(installation, stored(installation, name, number, kind="recommender"), options).page(after, size)
+
+
+def offer_frames(
+    installation: Installation, model: Stored, options: BatchOptions | None = None
+) -> "Iterator[pl.DataFrame]":
+    """A row for each customer and offer."""
+    import polars as pl
+
+    schema = pl.Schema(
+        {"customer_id": str, "rank": int, "item": str, "score": float, "because": list[str]}
+        | {"name": str, "category": str, "price": float, "url": str, "image": str}
+    )
+    batch, after = _Batch(installation, model, options or BatchOptions()), ""
+    while True:
+        page = batch.page(after, MAX_PAGE)
+        rows = [
+            {"customer_id": customer["customer_id"], "rank": rank, **offer}
+            for customer in page
+            for rank, offer in enumerate(customer["offers"], 1)
+        ]
+        yield pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema)
+        if len(page) < MAX_PAGE:
+            return
+        after = page[-1]["customer_id"]
+
+
+def export_offers(
+    installation: Installation, name: str, out: Path, options: BatchOptions, number: int | None = None
+) -> int:
+    from penchant.tables.writer import write_table
+
+    installation.progress("Working out each customer's offers")
+    return write_table(offer_frames(installation, stored(installation, name, number, kind="recommender"), options), out)
+
+
+def similarity_rules(installation: Installation, name: str | None, number: int | None = None) -> str:
+    """Those that a model of similar items was ranked by, or the default ones."""
+    return DEFAULT_RULES if name is None else str(stored(installation, name, number, kind="similar").report.rules)
