@@ -1,12 +1,16 @@
 """The `penchant` command. Only the modules of the command being run are imported."""
 
+import atexit
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated
 
 import typer
+
+from penchant.domain.kinds import KINDS
 
 COMMANDS = {
     "demo": "demo",
@@ -18,7 +22,6 @@ COMMANDS = {
     "feed": "feeds",
 }
 GROUPS = {
-    "train": ("Learn a model from a file.", ["train"]),
     "models": ("List versions, promote one, or roll back.", ["models"]),
     "audiences": ("Find, list and export audiences.", ["audience_search", "audiences", "audience_export"]),
     "baskets": ("Ask what sells together.", ["baskets"]),
@@ -35,9 +38,12 @@ GROUPS = {
 def build_app(arguments: Sequence[str]) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_penchant)
-    known = [*COMMANDS, *GROUPS]
-    for name in arguments[:1] if arguments and arguments[0] in known else known:
-        if name in COMMANDS:
+    for name in _named(arguments[:1], [*COMMANDS, "train", *GROUPS]):
+        if name == "train":
+            from penchant.cli import train
+
+            app.add_typer(train.commands(_named(arguments[1:2], KINDS)), name=name)
+        elif name in COMMANDS:
             app.add_typer(_commands_in(COMMANDS[name]))
         else:
             purpose, modules = GROUPS[name]
@@ -46,6 +52,11 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
                 group.add_typer(_commands_in(module))
             app.add_typer(group, name=name)
     return app
+
+
+def _named(argument: Sequence[str], known: Collection[str]) -> Collection[str]:
+    """The one that was asked for, or all of them, for the help and for suggestions."""
+    return argument if argument and argument[0] in known else known
 
 
 def _commands_in(module: str) -> typer.Typer:
@@ -70,4 +81,7 @@ def _penchant(
 
 
 def main() -> None:
+    # Imports make millions of objects that never die. Walking them again and again cost a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     build_app(sys.argv[1:])(prog_name="penchant")

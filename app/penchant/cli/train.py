@@ -1,6 +1,6 @@
 """`penchant train KIND`, one command for each kind, made from the kind's own options."""
 
-from importlib.util import find_spec
+from collections.abc import Iterable
 
 import typer
 from pydantic import BaseModel
@@ -15,10 +15,15 @@ from penchant.operations.installation import Installation
 from penchant.operations.training import Publishing
 from penchant.training.kinds import Folder
 
-app = typer.Typer()
+
+def commands(kinds: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, help="Learn a model from a file.")
+    for kind in kinds:
+        _add(app, KINDS[kind])
+    return app
 
 
-def _add(kind: Kind) -> None:
+def _add(app: typer.Typer, kind: Kind) -> None:
     def train(
         installation: Installation, data: Data, options: BaseModel, publishing: Publishing, reading: ReadOptions
     ) -> Answer:
@@ -28,8 +33,3 @@ def _add(kind: Kind) -> None:
     train.__annotations__["options"] = Folder(kind.name).options
     train.__doc__ = kind.purpose
     command(app, kind.name)(train)
-
-
-for _kind in KINDS.values():
-    if find_spec(f"penchant.training.{_kind.name}") and find_spec(f"penchant.training.{_kind.name}.options"):
-        _add(_kind)

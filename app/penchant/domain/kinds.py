@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from penchant_models.saved import Saved
+if TYPE_CHECKING:
+    from penchant_models.saved import Saved
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,7 @@ class Kind:
     named_after: str | None = None
     """The column option whose column gives a model its default name. Otherwise the kind does."""
 
-    def load_scorer(self, saved: Saved) -> object:
+    def load_scorer(self, saved: "Saved") -> object:
         return resolve_name(self.scorer).load(saved) if self.scorer else None
 
 
