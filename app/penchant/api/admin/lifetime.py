@@ -1,0 +1,46 @@
+"""`/v1/admin/models/{name}/values`"""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import fastapi
+from fastapi import APIRouter, Form, UploadFile
+
+from penchant.api.admin.access import Admin, PathName
+from penchant.domain.reading import DateOrder, DecimalMark, ReadOptions
+from penchant.operations import lifetime
+from penchant.operations.pool import apart
+
+router = APIRouter(prefix="/models/{name}", tags=["Lifetime value"])
+
+CustomerId = Annotated[str, fastapi.Path(pattern=r"^[^\x00]+$")]
+
+
+@router.get("/values/{customer_id:path}")
+def show_value(
+    admin: Admin, name: PathName, customer_id: CustomerId, version: int | None = None
+) -> lifetime.CustomerValue:
+    return lifetime.customer_value(admin, name, customer_id, version)
+
+
+@router.post("/breakdown")
+def break_down(
+    admin: Admin,
+    name: PathName,
+    file: UploadFile,
+    by: Annotated[list[str], Form()],
+    customer: Annotated[str | None, Form()] = None,
+    sheet: Annotated[str | None, Form()] = None,
+    decimal: Annotated[DecimalMark | None, Form()] = None,
+    date_order: Annotated[DateOrder | None, Form()] = None,
+    version: int | None = None,
+) -> lifetime.Breakdowns:
+    """Customers' values by the columns `by` of the uploaded file, which is not kept."""
+    reading = ReadOptions(sheet=sheet, decimal=decimal, date_order=date_order)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file.file, copy)
+        return apart(lifetime.break_down, admin, name, str(path), reading, by, customer, version)

@@ -1,0 +1,1 @@
+"""Customer lifetime value: a purchase log or a list of subscriptions in, each customer's value and bin out."""

@@ -1,0 +1,47 @@
+"""The arrays and units that the lifetime modules share. Dates are days since 1970; models count time in weeks."""
+
+from datetime import date, timedelta
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+Signs: TypeAlias = NDArray[np.int8]
+Numbers: TypeAlias = NDArray[Any]
+
+WEEK_DAYS = 7
+YEAR_DAYS = 365
+_EPOCH = date(1970, 1, 1)
+
+
+def to_day(when: date) -> int:
+    return (when - _EPOCH).days
+
+
+def to_date(day: int) -> date:
+    return _EPOCH + timedelta(days=int(day))
+
+
+def dot(left: Numbers, right: Numbers) -> float:
+    """An inner product without BLAS, whose threads cost more than they save here and change the last digits."""
+    return float(np.einsum("i,i", left, right))
+
+
+def sum_by(group: Ints, amounts: Numbers, groups: int = 0) -> Floats:
+    return np.bincount(group, amounts, groups).astype(np.float64, copy=False)
+
+
+def run_starts(ordered: Numbers) -> Flags:
+    """Marks each element that differs from the one before it."""
+    starts = np.ones(len(ordered), np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
+    return starts
+
+
+def distinct(small: Ints) -> tuple[Ints, Ints]:
+    """The distinct values of an array of small counts, and where each element is among them, without a sort."""
+    present = np.bincount(small) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[small]

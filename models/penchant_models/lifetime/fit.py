@@ -1,0 +1,100 @@
+"""From a purchase log, or a list of subscriptions, to each customer's value."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import polars as pl
+
+from penchant_models.config import Progress, silent
+from penchant_models.frames import Frame
+from penchant_models.lifetime.arrays import to_date
+from penchant_models.lifetime.behaviour import Behaviour, Outlook
+from penchant_models.lifetime.config import LifetimeConfig
+from penchant_models.lifetime.histories import Histories, Weights
+from penchant_models.lifetime.holdout import check
+from penchant_models.lifetime.ledger import MICROS, Ledger
+from penchant_models.lifetime.report import Holdout
+from penchant_models.lifetime.season import Season, Spans
+from penchant_models.lifetime.subscription import fit_subscriptions
+from penchant_models.lifetime.timeline import Timeline, covered_days, holdout_start
+from penchant_models.lifetime.valuation import Valuation, require_purchases, try_holdout
+
+_NOTABLE_BIAS = 0.15
+
+
+def fit(data: Frame, config: LifetimeConfig, progress: Progress = silent) -> Valuation:
+    """`data` has a row per order line or order, in any order; for the subscription model, a row per subscription."""
+    return fit_batches([data], config, progress)
+
+
+def fit_batches(batches: Iterable[Frame], config: LifetimeConfig, progress: Progress = silent) -> Valuation:
+    """The same answer as `fit`, however the lines are split, without ever holding them all."""
+    progress("Summarising customers")
+    if config.model == "subscription":
+        return fit_subscriptions(batches, config, datetime.now().astimezone().date())
+    return fit_ledger(Ledger.of_batches(batches, config), config, progress)
+
+
+def fit_ledger(ledger: Ledger, config: LifetimeConfig, progress: Progress = silent) -> Valuation:
+    require_purchases(ledger.lines)
+    first, last = covered_days(ledger.day[ledger.bought], config)
+    start = holdout_start(first, last, config)
+    histories = Histories.of(ledger, last, refunds_through=int(ledger.day.max()))
+    progress("Fitting purchases and spend")
+    behaviour = Behaviour.fit(Weights.of(histories), config.model)
+    progress("Checking on a holdout")
+    holdout, notes = try_holdout(lambda: check(ledger, histories, start, config), config)
+    progress("Valuing customers")
+    season = Timeline.of(ledger, histories, histories).season(config, last) if config.seasonal_index else Season.flat()
+    values = value_customers(ledger.ids, histories, behaviour, season, config)
+    return Valuation.of(
+        values,
+        config,
+        lines=ledger.lines,
+        refunded=ledger.refunded_micros / MICROS,
+        refund_only_customers=len(ledger.ids) - len(histories),
+        first_day=to_date(first),
+        as_of=to_date(last),
+        horizon_days=config.horizon_days,
+        parameters=behaviour.parameters,
+        log_likelihood=behaviour.log_likelihood,
+        spend_parameters=behaviour.spend.parameters,
+        holdout=holdout,
+        notes=notes + _cautions(values, holdout, config),
+    )
+
+
+def value_customers(
+    ids: pl.Series, histories: Histories, behaviour: Behaviour, season: Season, config: LifetimeConfig
+) -> pl.DataFrame:
+    """Each customer's past and future. A row does not depend on the others, so customers can be valued in parts."""
+    outlook = Outlook(behaviour, histories)
+    spans = Spans.of(histories.as_of, config.horizon_days, season, config.discount_rate)
+    purchases, discounted = outlook.purchases(spans.ends, spans.season, spans.season * spans.discount)
+    return pl.DataFrame(
+        {
+            "customer_id": ids.gather(histories.customer),
+            "first_purchase": pl.Series(histories.as_of - histories.age_days).cast(pl.Date),
+            "frequency": histories.frequency,
+            "recency_days": histories.recency_days,
+            "age_days": histories.age_days,
+            "total_spend": histories.total_spend,
+            "repeat_spend": histories.repeat_spend,
+            "p_alive": outlook.p_alive,
+            "expected_purchases": purchases,
+            "expected_spend": outlook.spend,
+            "clv": discounted * outlook.spend * config.margin,
+        }
+    )
+
+
+def _cautions(values: pl.DataFrame, holdout: Holdout | None, config: LifetimeConfig) -> list[str]:
+    notes = []
+    if values["p_alive"].to_numpy().mean() > 0.995:
+        notes.append("Hardly anyone is seen to leave in this period, so the chance of being alive is near 1 for all.")
+    bias = holdout.bias if holdout else None
+    if bias and abs(bias.value) > _NOTABLE_BIAS and not bias.low < 0 < bias.high:
+        side, kind = ("high", "quiet") if bias.value > 0 else ("low", "busy")
+        advice = "" if config.seasonal_index else f" If that was a {kind} season, give a seasonal index."
+        notes.append(f"The forecast for the holdout was {abs(bias.value):.0%} too {side}.{advice}")
+    return notes

@@ -1,0 +1,94 @@
+"""A purchase log boiled down to one row per customer and day. Ledgers of batches merge, in any order."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from penchant_models.errors import BadInput
+from penchant_models.frames import Frame
+from penchant_models.lifetime.arrays import Flags, Floats, Ints, Signs, run_starts, sum_by
+from penchant_models.lifetime.config import LifetimeConfig
+from penchant_models.lifetime.lines import number_ids, usable_lines
+from penchant_models.lifetime.report import LineCounts
+
+MICROS = 1e6
+"""Money is summed in whole millionths, so that sums are exact and do not depend on the order of the lines."""
+
+_MERGE_FROM_ROWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The arrays have a row per customer and day, sorted by both."""
+
+    ids: pl.Series
+    customer: Ints
+    """Places in `ids`."""
+    day: Ints
+    net_micros: Floats
+    """The day's purchases less its refunds."""
+    sign: Signs
+    """Of the day's largest line: 1 if anything was paid for, 0 for a free order, −1 for refunds alone."""
+    lines: LineCounts
+    refunded_micros: float
+
+    @cached_property
+    def bought(self) -> Flags:
+        """The days with a purchase. A free order can be a customer's first, but is never a repeat."""
+        bought, orders = self.sign > 0, np.flatnonzero(self.sign >= 0)
+        bought[orders[run_starts(self.customer[orders])]] = True
+        return bought
+
+    @classmethod
+    def of(cls, data: Frame, config: LifetimeConfig) -> Self:
+        lines, counts = usable_lines(data, config)
+        ids, customer = number_ids(lines["customer"])
+        micros = np.rint(lines["amount"].to_numpy() * MICROS)
+        sign = np.sign(lines["amount"].to_numpy()).astype(np.int8)
+        days = _by_day(customer, lines["day"].to_numpy().astype(np.int64), micros, sign)
+        return cls(ids, *days, counts, abs(float(micros[sign < 0].sum())))
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """The ledger of all the parts' lines. A customer, and even one day of theirs, may be in several."""
+        if len(parts) == 1:
+            return parts[0]
+        ids, places = number_ids(pl.concat([part.ids for part in parts], rechunk=True))
+        offsets = np.cumsum([0, *(len(part.ids) for part in parts[:-1])])
+        days = _by_day(
+            np.concatenate([places[offset + part.customer] for offset, part in zip(offsets, parts, strict=True)]),
+            np.concatenate([part.day for part in parts]),
+            np.concatenate([part.net_micros for part in parts]),
+            np.concatenate([part.sign for part in parts]),
+        )
+        lines = sum((part.lines for part in parts), LineCounts())
+        return cls(ids, *days, lines, sum(part.refunded_micros for part in parts))
+
+    @classmethod
+    def of_batches(cls, batches: Iterable[Frame], config: LifetimeConfig) -> Self:
+        """Holds one batch of lines at a time. Merging whenever the rows have doubled keeps the work near linear."""
+        parts: list[Self] = []
+        for batch in batches:
+            parts.append(cls.of(batch, config))
+            if sum(len(part.day) for part in parts[1:]) > max(len(parts[0].day), _MERGE_FROM_ROWS):
+                parts = [cls.merge(parts)]
+        if not parts:
+            raise BadInput("The data has no rows.")
+        return cls.merge(parts)
+
+
+def _by_day(customer: Ints, day: Ints, micros: Floats, sign: Signs) -> tuple[Ints, Ints, Floats, Signs]:
+    earliest = day.min(initial=0)
+    key = customer << 32 | (day - earliest)
+    order = np.argsort(key)
+    key = key[order]
+    starts = run_starts(key)
+    row = np.cumsum(starts) - 1
+    key = key[starts]
+    largest = np.full(len(key), -1, np.int8)
+    np.maximum.at(largest, row, sign[order])
+    return key >> 32, (key & 0xFFFFFFFF) + earliest, sum_by(row, micros[order]), largest

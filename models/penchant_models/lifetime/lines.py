@@ -1,0 +1,98 @@
+"""A caller's rows as typed lines, and the one policy on which of them count."""
+
+import numpy as np
+import polars as pl
+
+from penchant_models.errors import BadInput
+from penchant_models.frames import Frame, as_polars
+from penchant_models.lifetime.arrays import Ints, run_starts, to_day
+from penchant_models.lifetime.config import LifetimeConfig
+from penchant_models.lifetime.report import LineCounts
+
+MAX_AMOUNT = 1e15
+
+
+def as_ids(column: pl.Series) -> pl.Series:
+    """Ids as text, null where blank. pandas turns whole numbers with gaps into floats, so `17850.0` is `17850`."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        return column.cast(pl.String).str.strip_suffix(".0")
+    text = column.cast(pl.String).str.strip_chars()
+    return text.replace("", None) if (text == "").any() else text
+
+
+def as_days(column: pl.Series) -> pl.Series:
+    """Calendar days, in a timestamp's own zone. Text must be year first, as any other order would be a guess."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.dt.date().to_physical()
+    text = column.cast(pl.String).str.strip_chars().replace(["", "NaN"], None)
+    days = text.str.extract(r"^(\d{4}-?\d\d-?\d\d)(?:$|[ T])").str.replace_all("-", "", literal=True)
+    days = days.str.to_date("%Y%m%d", strict=False)
+    if len(unread := text.filter(days.is_null() & text.is_not_null())):
+        raise BadInput(f"{unread[0]!r} in {column.name!r} is not a date like 2027-01-31. Parse the column first.")
+    return days.to_physical()
+
+
+def _as_numbers(column: pl.Series) -> pl.Series:
+    numbers = column.cast(pl.Float64, strict=False)
+    if len(unread := column.filter((numbers.is_null() & column.is_not_null()) | numbers.is_infinite())):
+        raise BadInput(f"{unread[0]!r} in {column.name!r} is not a finite number.")
+    return numbers.fill_nan(None)
+
+
+def _amounts(frame: pl.DataFrame, config: LifetimeConfig) -> pl.Series:
+    if config.amount:
+        amounts = _as_numbers(frame[config.amount])
+    elif config.quantity and config.price:
+        quantity, price = _as_numbers(frame[config.quantity]), _as_numbers(frame[config.price])
+        # Some exports mark a return on both columns, and their product must not turn it into a sale.
+        amounts = quantity * price * (1 - 2 * ((quantity < 0) & (price < 0)).cast(pl.Int8))
+    else:
+        raise BadInput("Name the amount column, or both the quantity and the price column.", "amount")
+    if len(huge := amounts.filter(amounts.abs() > MAX_AMOUNT)):
+        raise BadInput(f"An amount of {huge[0]:g} is past the limit of {MAX_AMOUNT:g}.", "amount")
+    return amounts
+
+
+def usable_lines(data: Frame, config: LifetimeConfig) -> tuple[pl.DataFrame, LineCounts]:
+    """The lines that have all their fields, as `customer`, `amount` and, where named, `day` and `end`."""
+    frame = as_polars(data, config.customer, config.date, config.end, config.amount, config.quantity, config.price)
+    if config.customer is None:
+        raise BadInput("Name the customer column.", "customer")
+    if config.date is None and config.retention is None:
+        raise BadInput("Name the date column.", "date")
+    days = {role: as_days(frame[name]) for role, name in (("day", config.date), ("end", config.end)) if name}
+    lines = pl.DataFrame({"customer": as_ids(frame[config.customer]), "amount": _amounts(frame, config), **days})
+
+    amount, day, never = pl.col("amount"), pl.col("day"), pl.lit(False)
+    reasons = {
+        "no_customer": pl.col("customer").is_null(),
+        "no_date": day.is_null() if config.date else never,
+        "no_amount": amount.is_null(),
+        "after_as_of": day > to_day(config.as_of) if config.date and config.as_of else never,
+    }
+    counts = {}
+    for reason, applies in reasons.items():
+        counts[reason] = lines.select(applies.sum()).item()
+        lines = lines.filter(~applies) if counts[reason] else lines
+    kept = lines.select(zero_amount=(amount == 0).sum(), refunds=(amount < 0).sum(), purchases=(amount > 0).sum())
+    return lines, LineCounts(**counts, **kept.row(0, named=True))
+
+
+def number_ids(ids: pl.Series, seed: int = 0) -> tuple[pl.Series, Ints]:
+    """The distinct ids in order, and each element's place among them.
+
+    Sorting 64-bit hashes is several times as fast as grouping text. The answer is checked against the text, so a
+    collision only costs another try.
+    """
+    hashes = ids.hash(seed).to_numpy()
+    by_hash = np.argsort(hashes)
+    starts = run_starts(hashes[by_hash])
+    unique = ids.gather(by_hash[starts])
+    by_text = unique.arg_sort().to_numpy()
+    rank = np.empty(len(unique), np.int64)
+    rank[by_text] = np.arange(len(unique))
+    places = np.empty(len(ids), np.int64)
+    places[by_hash] = rank[np.cumsum(starts) - 1]
+    unique = unique.gather(by_text)
+    return (unique, places) if (unique.gather(places) == ids).all() else number_ids(ids, seed + 1)

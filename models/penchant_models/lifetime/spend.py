@@ -1,0 +1,61 @@
+"""Gamma-Gamma spend (Fader, Hardie and Lee 2005): a purchase is Gamma(p, v), and a customer's v is Gamma(q, gamma)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import betaln, digamma
+
+from penchant_models.lifetime.arrays import Floats, Ints, distinct, dot, sum_by
+from penchant_models.lifetime.histories import Spends
+from penchant_models.lifetime.likelihood import LogLikelihood, maximise
+
+# Below q = 1 the mean spend is infinite and the formula for it turns negative. The last bound is in typical spends.
+_BOUNDS = ((1e-2, 1e5), (1.001, 1e5), (1e-7, 1e7))
+
+
+@dataclass(frozen=True, slots=True)
+class SpendModel:
+    p: float
+    q: float
+    gamma: float
+    log_likelihood: float
+
+    @classmethod
+    def fit(cls, spends: Spends) -> Self:
+        """Fitted in units of the typical spend, so that the currency does not matter."""
+        customers = spends.customers.sum()
+        log_unit = dot(spends.customers, spends.log_spend) / customers
+        scaled = Spends(spends.frequency, spends.log_spend - log_unit, spends.customers)
+        found = maximise(_log_likelihood(scaled), np.array([3.0, 3.0, 1.0]), _BOUNDS, customers)
+        p, q, gamma = found.parameters.tolist()
+        return cls(p, q, float(gamma * np.exp(log_unit)), float(found.log_likelihood - customers * log_unit))
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {"p": self.p, "q": self.q, "gamma": self.gamma}
+
+    def expected(self, purchases: Ints, total_spend: Floats) -> Floats:
+        """The spend per purchase to come. The first purchase counts here: it is all we know of a one-time buyer."""
+        return self.p * (self.gamma + total_spend) / (self.p * purchases + self.q - 1)
+
+
+def _log_likelihood(spends: Spends) -> LogLikelihood:
+    weight = spends.customers
+    counts, level = distinct(spends.frequency)
+    at_level, repeats = sum_by(level, weight), weight * spends.frequency
+    total = spends.frequency * np.exp(spends.log_spend)
+    constant = -dot(weight, spends.log_spend)
+
+    def evaluate(parameters: Floats) -> tuple[float, Floats]:
+        p, q, gamma = parameters
+        by_p, by_q = dot(repeats, np.log1p(gamma / total)), dot(weight, np.log1p(total / gamma))
+        both = digamma(p * counts + q)
+        gradient = [
+            dot(at_level * counts, both - digamma(p * counts)) - by_p,
+            dot(at_level, both - digamma(q)) - by_q,
+            dot(q / gamma * weight * total - p * repeats, 1 / (gamma + total)),
+        ]
+        return constant - dot(at_level, betaln(p * counts, q)) - p * by_p - q * by_q, np.array(gradient)
+
+    return evaluate

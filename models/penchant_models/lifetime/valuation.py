@@ -1,0 +1,58 @@
+"""What every lifetime model ends in: a table of customers' values with their bins, and a report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from penchant_models.errors import NoSignal
+from penchant_models.lifetime.bins import Cutoffs, bin_column, concentration, scatter_cells, summarise_bins
+from penchant_models.lifetime.config import LifetimeConfig
+from penchant_models.lifetime.report import Holdout, LifetimeReport, LineCounts
+
+
+@dataclass(frozen=True, slots=True)
+class Valuation:
+    values: pl.DataFrame
+    """A row per customer, in the order of their ids."""
+    report: LifetimeReport
+
+    @classmethod
+    def of(cls, values: pl.DataFrame, config: LifetimeConfig, **findings: object) -> Self:
+        """`findings` are the report's fields that do not follow from the values."""
+        clv = values["clv"].to_numpy()
+        cutoffs = Cutoffs.of(clv, config)
+        summaries = summarise_bins(values, cutoffs)
+        report = LifetimeReport.model_validate(
+            {
+                "model": config.model,
+                "customers": len(values),
+                "repeat_customers": (values["frequency"] > 0).sum(),
+                "total_value": clv.sum(),
+                "bins": {summary.name: summary.customers for summary in summaries},
+                "bin_summaries": summaries,
+                "cells": scatter_cells(values, cutoffs),
+                "concentration": concentration(clv),
+                **findings,
+            }
+        )
+        return cls(values.with_columns(bin_column(cutoffs.assign(clv))), report)
+
+
+def require_purchases(lines: LineCounts) -> None:
+    if not lines.purchases:
+        found = ", ".join(f"{reason.replace('_', ' ')}: {count:,}" for reason, count in lines if count)
+        raise NoSignal(f"No line has a customer, a date and an amount above zero ({found or 'there are no lines'}).")
+
+
+def try_holdout(check: Callable[[], Holdout], config: LifetimeConfig) -> tuple[Holdout | None, list[str]]:
+    """The holdout, or a note on why there is none. One that the caller asked for by date must succeed."""
+    if not config.holdout:
+        return None, []
+    try:
+        return check(), []
+    except NoSignal as reason:
+        if config.holdout_from:
+            raise NoSignal(f"The days before {config.holdout_from} give no model. {reason}", "holdout_from") from None
+        return None, ["The values are unchecked: there is too little data before the holdout to fit a model on."]
