@@ -4,6 +4,7 @@ import bz2
 import fnmatch
 import glob
 import lzma
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +23,15 @@ from penchant_models.values import fold
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip_ng.open, b"\xfd7zX": lzma.open}
 _UNPACKERS |= {b"BZh%d" % level: bz2.open for level in range(1, 10)}
-_DAMAGE: Any = (EOFError, zlib.error, zlib_ng.error, lzma.LZMAError, zipfile.BadZipFile, gzip_ng.BadGzipFile)
+_DAMAGE: Any = (
+    EOFError,
+    zlib.error,
+    zlib_ng.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    gzip_ng.BadGzipFile,
+)
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -50,7 +59,7 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with _readable(self.name), ExitStack() as stack:
+        with readable(self.name), ExitStack() as stack:
             stream: Any = stack.enter_context(self.path.open("rb"))
             if self.member:
                 stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
@@ -80,7 +89,7 @@ class File:
 
 
 @contextmanager
-def _readable(name: str) -> Iterator[None]:
+def readable(name: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
@@ -89,21 +98,28 @@ def _readable(name: str) -> Iterator[None]:
         raise BadInput(f"{name} cannot be read: {error.strerror or error}.") from None
 
 
-def find_files(data: str, member: str | None = None) -> list[File]:
-    """The files that `data` names, in the order of their names."""
+def find_paths(data: str) -> list[Path]:
+    """The files that a path, folder or glob names, in the order of their names."""
     path = Path(data).expanduser()
-    with _readable(data):
+    with readable(data):
         if path.is_dir():
-            paths = [found for found in path.rglob("*") if _is_table(found.relative_to(path).parts)]
+            found = [each for each in path.rglob("*") if _is_table(each.relative_to(path).parts)]
+        elif path.is_file():
+            found = [path]
         elif path.exists():
-            paths = [path]
+            raise BadInput(f"{data} is a pipe or a device, which cannot be read twice. Save it to a file.", "data")
         else:
             matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (Path.glob takes no full path)
-            paths = [found for found in matches if _is_table([found.name])]
-        files = [file for found in sorted(paths) if found.is_file() for file in _tables_in(found.absolute(), member)]
-    if not files:
+            found = [each for each in matches if _is_table([each.name])]
+        paths = [each.absolute() for each in sorted(found) if each.is_file()]
+    if not paths:
         raise BadInput(f"{data} holds no table file." if path.exists() else f"There is no file {data}.", "data")
-    return files
+    return paths
+
+
+def find_files(data: str, member: str | None = None) -> list[File]:
+    """As `find_paths`, with a zip archive standing for the table in it, or for those that `member` names."""
+    return [file for path in find_paths(data) for file in _tables_in(path, member)]
 
 
 def _is_table(parts: Sequence[str]) -> bool:
@@ -116,7 +132,7 @@ def _is_table(parts: Sequence[str]) -> bool:
 def _tables_in(path: Path, wanted: str | None) -> list[File]:
     if File(path).start(4) != b"PK\x03\x04" or not File(path).is_plain:
         return [File(path)]
-    with _readable(path.name), zipfile.ZipFile(path) as archive:
+    with readable(path.name), zipfile.ZipFile(path) as archive:
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
     if _WORKBOOK_PARTS & {entry.filename for entry in entries}:
         return [File(path)]

@@ -17,7 +17,7 @@ def text_blocks(
 ) -> Iterator[bytes]:
     """Blocks of about `size` bytes, from the whole file or from the bytes in `span`. Each ends with a line feed."""
     rest = b""
-    for chunk in _as_utf8(_chunks(file, span, size or BLOCK_BYTES), encoding, file.name):
+    for chunk in as_utf8(_chunks(file, span, size or BLOCK_BYTES), encoding, file.name):
         block = rest + chunk
         _refuse_zero_bytes(block, file.name)
         if b"\n" not in block:
@@ -51,7 +51,7 @@ def _chunks(file: File, span: range | None, size: int) -> Iterator[bytes]:
             yield chunk if chunk.endswith(b"\n") else chunk + stream.readline(MIB)
 
 
-def _as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterator[bytes]:
+def as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterator[bytes]:
     """ASCII is passed on untouched. The first chunk that holds anything else tells the encoding."""
     decoder = None
     try:
