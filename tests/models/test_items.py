@@ -3,11 +3,8 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 
-from penchant_models.hits import Share, is_hit
 from penchant_models.items import commonest, encode, encode_items, recent_shares
-from penchant_models.offers import Offer
 from penchant_models.values import fold
 
 
@@ -46,15 +43,3 @@ def test_a_code_gets_the_label_of_most_of_its_rows():
 def test_a_basket_one_half_life_old_counts_half():
     shares = recent_shares(np.array([0, 1]), np.array([0, 1]), np.array([0.0, 30.0]), 2)
     assert shares == pytest.approx([2 / 3, 1 / 3])
-
-
-@pytest.mark.parametrize(("count", "total"), [(0, 20), (7, 100), (20, 20)])
-def test_a_share_has_wilsons_interval(count, total):
-    share = Share.counted(count, total)
-    assert (share.low, share.high) == pytest.approx(binomtest(count, total).proportion_ci(method="wilson"), abs=1e-12)
-
-
-def test_cart_items_and_repeats_take_no_place_in_the_top():
-    offers = [Offer(item, 1) for item in "AbBcd"]
-    assert is_hit(offers, {"a"}, "c", top=2)
-    assert not is_hit(offers, {"a"}, "d", top=2)

@@ -8,11 +8,11 @@ import numpy as np
 
 from penchant_models.baskets.baskets import Baskets
 from penchant_models.baskets.config import BasketsConfig
+from penchant_models.baskets.hits import Share, is_hit
 from penchant_models.baskets.mine import mine
 from penchant_models.baskets.offering import build_scorer
 from penchant_models.baskets.report import HeldOut, Thresholds
 from penchant_models.errors import BadInput
-from penchant_models.hits import Share, is_hit
 from penchant_models.offers import OfferSource, Shopper
 
 HELD_OUT_SHARE = 0.2

@@ -80,7 +80,9 @@ class BasketsConfig(Strict):
     """Decides which baskets and items the held-out check hides."""
 
     @model_validator(mode="after")
-    def _window_runs_forward(self) -> Self:
+    def _options_agree(self) -> Self:
         if self.since and self.until and self.since > self.until:
             raise ValueError(f"since ({self.since}) is after until ({self.until})")
+        if self.layout == "matrix" and (self.item or self.quantity):
+            raise ValueError("a matrix has a column for each item, so it takes no item or quantity column")
         return self

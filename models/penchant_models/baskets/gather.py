@@ -92,6 +92,8 @@ def _virtual_items(
     frame: pl.DataFrame, name: str, config: BasketsConfig, items: pl.DataFrame
 ) -> tuple[Codes, pl.DataFrame]:
     """Each row's code for a `name=value` item, numbered after `items`, and the table of those items."""
+    if name in (config.customer, config.order):
+        raise BadInput(f"The column {name!r} holds ids, which cannot be conditions of a rule.", "condition")
     if name not in frame.columns and config.date and name in DATE_PARTS:
         column = getattr(frame[config.date].cast(pl.Datetime).dt, name)()
     else:

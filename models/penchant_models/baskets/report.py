@@ -1,7 +1,7 @@
 """What training found, as aggregates."""
 
+from penchant_models.baskets.hits import Share
 from penchant_models.config import Strict
-from penchant_models.hits import Share
 
 
 class Thresholds(Strict):

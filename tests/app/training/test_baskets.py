@@ -8,7 +8,7 @@ from penchant.storage.baskets import association_rules
 from penchant.training.baskets.train import gate
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.fit import fit
-from penchant_models.hits import Share
+from penchant_models.baskets.hits import Share
 
 
 @pytest.fixture

@@ -193,6 +193,7 @@ def test_serving_and_asking_need_no_heavy_library():
         ({"weight": "minus"}, "Basket '1' needs one weight"),
         ({"weight": "uneven"}, "Basket '1' needs one weight"),
         ({"bar_right": ["z"]}, "No item has the id, name or category 'z'"),
+        ({"condition": ["order"]}, "holds ids"),
         ({"ignore": ["*"]}, "no purchases"),
     ],
 )

@@ -8,8 +8,8 @@ from itertools import accumulate
 from pydantic import JsonValue
 
 from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
+from penchant_models.baskets.hits import Share
 from penchant_models.baskets.report import BasketsReport, HeldOut, Rule, Thresholds
-from penchant_models.hits import Share
 
 Report = BasketsReport
 SHOWN = 10

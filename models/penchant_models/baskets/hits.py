@@ -1,4 +1,4 @@
-"""The hidden-item check that every source of offers is put to, and the shares that it reports."""
+"""What counts as a hit in the held-out check, and the shares that the check reports."""
 
 import math
 from collections.abc import Collection, Iterable

@@ -1,0 +1,17 @@
+import pytest
+from scipy.stats import binomtest
+
+from penchant_models.baskets.hits import Share, is_hit
+from penchant_models.offers import Offer
+
+
+@pytest.mark.parametrize(("count", "total"), [(0, 20), (7, 100), (20, 20)])
+def test_a_share_has_wilsons_interval(count, total):
+    share = Share.counted(count, total)
+    assert (share.low, share.high) == pytest.approx(binomtest(count, total).proportion_ci(method="wilson"), abs=1e-12)
+
+
+def test_cart_items_and_repeats_take_no_place_in_the_top():
+    offers = [Offer(item, 1) for item in "AbBcd"]
+    assert is_hit(offers, {"a"}, "c", top=2)
+    assert not is_hit(offers, {"a"}, "d", top=2)
