@@ -7,7 +7,7 @@ first find good rows at about the right reach, and only then be held to the reac
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, reduce
-from itertools import combinations
+from itertools import combinations, groupby
 from typing import TypeVar
 
 import numpy as np
@@ -35,8 +35,11 @@ class Climber:
         self._tally = lru_cache(256)(self._find_tally)
         self._best_test = lru_cache(4096)(self._find_best_test)
 
-    def search(self, goals: Sequence[Goal], restarts: int, rng: np.random.Generator) -> Rule | None:
-        """The best rule by the last of `goals`, or None if no feature tells any rows apart."""
+    def search(self, goals: Sequence[Goal], restarts: int, rng: np.random.Generator, slack: float = 0) -> Rule | None:
+        """The best rule by the last of `goals`, or None if no feature tells any rows apart.
+
+        A condition that serves only to meet the reach is dropped if the rule stays within `slack` of it.
+        """
         if not self._bins.features:
             return None
         best: Draft = ()
@@ -48,7 +51,7 @@ class Climber:
             for goal in goals:
                 draft = self._climb(draft, goal)
             best = max(best, draft, key=lambda candidate: self._worth(candidate, goals[-1]))
-        return self._rule(self._tidy(best, goals[-1])) if best else None
+        return self._rule(self._unpad(self._tidy(best, goals[-1]), goals[-1], slack)) if best else None
 
     def _sprout(self, others: Draft, goal: Goal, rng: np.random.Generator | None) -> Tests:
         """A new clause. No single condition may pay the full price, so the price rises from the mean as it grows."""
@@ -93,6 +96,15 @@ class Climber:
                 return draft
             draft = self._climb(tidier, goal)
 
+    def _unpad(self, draft: Draft, goal: Goal, slack: float) -> Draft:
+        gain, weight, _ = self._totals(draft)
+        at_own_rate = Goal(gain / weight, goal.condition_cost)
+        for shorter in _shorter_clauses(draft):
+            is_near = abs(self._totals(shorter)[1] - goal.reach) < slack
+            if is_near and self._worth(shorter, at_own_rate) > self._worth(draft, at_own_rate):
+                return self._unpad(shorter, goal, slack)
+        return draft
+
     def _worth(self, draft: Draft, goal: Goal) -> float:
         gain, weight, length = self._totals(draft)
         return worth(goal, gain, weight) - goal.condition_cost * length if weight else -np.inf
@@ -117,7 +129,8 @@ class Climber:
     def _find_totals(self, draft: Draft) -> tuple[float, float, float]:
         """The gain and weight of a draft's rows, and its length in conditions."""
         length = sum(1 + DETAIL_COST * self._detail(test) for clause in draft for test in clause)
-        return *totals(self._covered(draft), self._gains, self._weights), length
+        gain, weight = totals(self._covered(draft), self._gains, self._weights)
+        return gain, weight, length
 
     def _detail(self, test: Test) -> float:
         return len(test.bins) - 1 + float(self._bins.digits[self._bins.starts[test.feature] + test.bins[0]])
@@ -129,10 +142,14 @@ class Climber:
         return reduce(np.logical_or, map(self._inside, draft)) if draft else np.zeros(len(self._gains), bool)
 
     def _rule(self, draft: Draft) -> Rule:
-        """The widest clause comes first, and in each clause the narrowest condition."""
+        """The widest clause comes first."""
         clauses = sorted(draft, key=lambda clause: -self._totals((clause,))[1])
-        ordered = (sorted(clause, key=lambda test: self._totals(((test,),))[1]) for clause in clauses)
-        return Rule.of(*(map(self._bins.condition, clause) for clause in ordered))
+        return Rule.of(*(map(self._bins.condition, self._narrowest_first(clause)) for clause in clauses))
+
+    def _narrowest_first(self, clause: Tests) -> list[Test]:
+        """The two ends of a range stay together."""
+        ranges = [tuple(tests) for _, tests in groupby(clause, lambda test: test.feature)]
+        return [test for tests in sorted(ranges, key=lambda tests: self._totals((tests,))[1]) for test in tests]
 
 
 def _without(items: tuple[Item, ...], place: int) -> tuple[Item, ...]:
@@ -141,7 +158,13 @@ def _without(items: tuple[Item, ...], place: int) -> tuple[Item, ...]:
 
 def _with(items: tuple[Item, ...], item: Item) -> tuple[Item, ...]:
     """An empty clause is no clause."""
-    return tuple(sorted({*items, item})) if item else items
+    return tuple(sorted(set(items) | {item})) if item else items
+
+
+def _shorter_clauses(draft: Draft) -> Iterator[Draft]:
+    for place, clause in enumerate(draft):
+        for at in range(len(clause)):
+            yield _with(_without(draft, place), _without(clause, at))
 
 
 def _shorter_lists(draft: Draft) -> Iterator[Draft]:

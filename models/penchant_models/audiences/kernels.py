@@ -9,11 +9,11 @@ from math import log1p
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from penchant_models.audiences.bins import AT_LEAST, FIRST_NAMED, IN, LOWEST, NOT_IN, UNDER
 from penchant_models.audiences.labelled import Floats, Mask
+from penchant_models.compiling import kernel
 
 MAX_LISTED = 8
 # What one more listed value, or one more digit in a threshold, costs as a share of a condition.
@@ -31,13 +31,13 @@ class Goal(NamedTuple):
     stiffness: float = 0.0
 
 
-@njit(cache=True)
+@kernel
 def worth(goal: Goal, gain: float, weight: float) -> float:
     """Before the cost of conditions. The pull of the reach eases far away, since no rule may be able to meet it."""
     return gain - goal.price * weight - 0.2 * log1p(5 * goal.stiffness * (weight - goal.reach) ** 2)
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def totals(rows: Mask, gains: Floats, weights: Floats) -> tuple[float, float]:
     gain = weight = 0.0
     for row in range(len(rows)):
@@ -46,7 +46,7 @@ def totals(rows: Mask, gains: Floats, weights: Floats) -> tuple[float, float]:
     return gain, weight
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def tally(rows: Places, codes: NDArray[np.uint16], starts: Places, gains: Floats, weights: Floats) -> Floats:
     """The gain and the weight of `rows` in each bin, of shape (bins, 2)."""
     # One complex addition does both sums.
@@ -58,7 +58,7 @@ def tally(rows: Places, codes: NDArray[np.uint16], starts: Places, gains: Floats
     return sums.view(np.float64).reshape(-1, 2)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def best_tests(
     sums: Floats, starts: Places, is_category: Mask, digits: Floats, covered: tuple[float, float], goal: Goal
 ) -> tuple[Floats, Places, Places]:
@@ -74,7 +74,7 @@ def best_tests(
     return worths, ops, bins
 
 
-@njit(cache=True)
+@kernel
 def _best_cut(sums: Floats, digits: Floats, covered: tuple[float, float], goal: Goal) -> tuple[float, int, int]:
     all_gain, all_weight = _present(sums)
     best = (-np.inf, AT_LEAST, 0)
@@ -90,7 +90,7 @@ def _best_cut(sums: Floats, digits: Floats, covered: tuple[float, float], goal: 
     return best
 
 
-@njit(cache=True)
+@kernel
 def _best_list(sums: Floats, covered: tuple[float, float], goal: Goal, best_bins: Places) -> tuple[float, int]:
     """Grows an `in` list from no rows and a `not_in` list from all rows, each by the level with the most profit."""
     all_gain, all_weight = _present(sums)
@@ -114,7 +114,7 @@ def _best_list(sums: Floats, covered: tuple[float, float], goal: Goal, best_bins
     return best, best_op
 
 
-@njit(cache=True)
+@kernel
 def _most_profitable(sums: Floats, free: Mask, sign: int, price: float) -> int:
     best, best_level = -np.inf, 0
     for level in range(FIRST_NAMED, len(sums)):
@@ -124,7 +124,7 @@ def _most_profitable(sums: Floats, free: Mask, sign: int, price: float) -> int:
     return best_level
 
 
-@njit(cache=True)
+@kernel
 def _present(sums: Floats) -> tuple[float, float]:
     gain = weight = 0.0
     for place in range(LOWEST, len(sums)):

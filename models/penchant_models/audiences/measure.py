@@ -52,4 +52,4 @@ def top_means(scores: Floats, values: ArrayLike, weights: Floats, reaches: Float
     shares = weights / weights.sum()
     reached = np.bincount(ranks + 1, shares).cumsum()
     gathered = np.bincount(ranks + 1, shares * np.asarray(values)).cumsum()
-    return np.interp(reaches, reached, gathered) / reaches
+    return np.asarray(np.interp(reaches, reached, gathered) / reaches)

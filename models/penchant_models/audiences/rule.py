@@ -88,6 +88,16 @@ class Condition(Strict):
         """The list in the form that `as_category` gives."""
         return frozenset(level for member in self.listed for level in _spellings(member))
 
+    @property
+    def whole_levels(self) -> list[str]:
+        """The levels that are whole numbers, and so may also be spelled with a point and zeros."""
+        return [level for level in sorted(self.levels) if as_category(f"{level}.0") == level]
+
+    @property
+    def flag_words(self) -> list[str]:
+        """The words that pass a comparison by standing for 1 or 0."""
+        return [word for word in FLAG_WORDS if self.holds(word)]
+
     def holds(self, value: object) -> bool:
         """A collection, such as the cart, is `in` if any member is, and `not_in` if none is."""
         if self.is_comparison:

@@ -14,25 +14,30 @@ from penchant_models.audiences.labelled import Floats, Labelled
 from penchant_models.audiences.measure import measure, top_means
 from penchant_models.audiences.report import AudienceReport
 from penchant_models.audiences.rule import Rule
+from penchant_models.compiling import announce_compiling
+from penchant_models.config import Progress, silent
 from penchant_models.errors import BadInput, NoSignal
 
 MAX_ROWS = 50_000
 RESTARTS = 36
 CONDITION_COST = 0.003
 """The share of the model's lift that a condition must add."""
-STIFFNESSES = (0.3, 8, 100)
-"""How hard each stage of a climb pulls towards the reach. In the last, a miss of 0.3 points at 10% costs 1% of lift."""
+STIFFNESSES = (0.3, 8, 200)
+"""How hard each stage of a climb pulls towards the reach. In the last, a miss of 0.3 points at 10% costs 2% of lift."""
 PRICE = 0.85
 """A rule's last rows are worth less than the model's: this share of their score above the mean."""
+SLACK = 0.017
+"""A condition that picks no better rows is not kept to mend a miss this small: half a point at 10%."""
 REACH_TOLERANCE = 0.015
 
 
-def find(data: Labelled, config: SearchConfig) -> AudienceReport:
+def find(data: Labelled, config: SearchConfig, progress: Progress = silent) -> AudienceReport:
     """Searches the rows that are not held out, and measures the rule on those that are.
 
     Raises NoSignal unless the rule's held-out lift is above 1 beyond chance.
     """
-    rule, dated = _search(data, config)
+    with announce_compiling(progress):
+        rule, dated = _search(data, config)
     report = measure(rule, data)
     if not report.above_average:
         raise NoSignal(_why_not(report, config))
@@ -60,7 +65,8 @@ def _search(data: Labelled, config: SearchConfig) -> tuple[Rule, list[str]]:
     bins = Bins(data.features.select(features)[rows])
     variance = config.reach * (1 - config.reach)
     goals = [Goal(PRICE * price, CONDITION_COST, config.reach, stiffness / variance) for stiffness in STIFFNESSES]
-    rule = Climber(bins, gains, weights, config.max_clauses, config.max_conditions).search(goals, RESTARTS, rng)
+    slack = SLACK * variance**0.5
+    rule = Climber(bins, gains, weights, config.max_clauses, config.max_conditions).search(goals, RESTARTS, rng, slack)
     if rule is None:
         raise NoSignal("No feature that a rule may test tells visitors apart.")
     return rule, bins.dated

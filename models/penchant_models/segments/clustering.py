@@ -1,6 +1,7 @@
 """k-means on SHAP values, with k chosen by stability (Ben-David, von Luxburg and Pál 2006)."""
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -17,8 +18,8 @@ MAX_SEGMENTS = 8
 SAMPLES = 4
 SAMPLE_ROWS = 2000
 STABLE = 0.85
-MIN_GAIN = 0.025
-"""The share of the variance that one more segment must explain."""
+MIN_GAIN, MIN_SCORE_GAIN = 0.05, 0.02
+"""One more segment must explain this much more of the variance in the reasons, or this much more in the score."""
 MIN_SHARE = 0.01
 
 
@@ -73,11 +74,16 @@ def _try(
     points, weights = points[rows], weights[rows]
     labels = [fit.predict(points) for fit in fits]
     stability = np.mean([adjusted_rand_score(one, other) for one, other in combinations(labels, 2)])
-    within = [_spread(points - fit.cluster_centers_[own], weights) for fit, own in zip(fits, labels, strict=True)]
-    best = int(np.argmin(within))
-    explained = 1 - within[best] / _spread(points - np.average(points, axis=0, weights=weights), weights)
+    offsets = [points - fit.cluster_centers_[own] for fit, own in zip(fits, labels, strict=True)]
+    best = int(np.argmin([_spread(offset, weights) for offset in offsets]))
+    within, overall = offsets[best], points - np.average(points, axis=0, weights=weights)
+    candidate = Candidate(
+        segments=count,
+        stability=stability,
+        explained=_explained(within, overall, weights),
+        score_explained=_explained(within.sum(axis=1, keepdims=True), overall.sum(axis=1, keepdims=True), weights),
+    )
     shares = np.bincount(labels[best], weights, count) / weights.sum()
-    candidate = Candidate(segments=count, stability=stability, explained=explained)
     return _Trial(candidate, fits[best].cluster_centers_, float(shares.min()))
 
 
@@ -85,9 +91,22 @@ def _spread(offsets: Floats, weights: Floats) -> float:
     return float(np.einsum("ij,ij,i->", offsets, offsets, weights))
 
 
+def _explained(within: Floats, overall: Floats, weights: Floats) -> float:
+    return 1 - _spread(within, weights) / total if (total := _spread(overall, weights)) else 0.0
+
+
 def _choose(trials: list[_Trial]) -> _Trial:
-    """Two segments are nearly always stable and say little, so the finest stable clustering wins."""
-    gains = np.diff([0, *(trial.candidate.explained for trial in trials)])
-    useful = [t for t, gain in zip(trials, gains, strict=True) if gain >= MIN_GAIN and t.smallest_share >= MIN_SHARE]
-    stable = [trial for trial in useful if trial.candidate.stability >= STABLE]
-    return stable[-1] if stable else max(useful or trials, key=lambda trial: trial.candidate.stability)
+    """Two segments are nearly always stable and say little, so a finer stable clustering wins if it adds enough."""
+    sizeable = [trial for trial in trials if trial.smallest_share >= MIN_SHARE] or trials
+    stable = [trial for trial in sizeable if trial.candidate.stability >= STABLE]
+    if not stable:
+        return max(sizeable, key=lambda trial: trial.candidate.stability)
+    return reduce(lambda kept, finer: finer if _adds_enough(finer.candidate, kept.candidate) else kept, stable)
+
+
+def _adds_enough(finer: Candidate, coarser: Candidate) -> bool:
+    added = finer.segments - coarser.segments
+    return (
+        finer.explained - coarser.explained >= MIN_GAIN * added
+        or finer.score_explained - coarser.score_explained >= MIN_SCORE_GAIN * added
+    )

@@ -7,7 +7,7 @@ from penchant_models.config import Strict
 
 class SegmentsConfig(Strict):
     segments: int | None = Field(None, ge=2, le=12)
-    """How many segments to find. Unless given, the largest number that is stable."""
+    """How many segments to find. Unless given, it is chosen by stability."""
     without: tuple[str, ...] = ()
     """Features that the segments' rules must not test."""
     seed: int = Field(0, ge=0)

@@ -1,7 +1,6 @@
 """Short names for segments, such as `high-length-of-stay-and-australia`, that last from version to version."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import count
 
@@ -19,7 +18,7 @@ SAME_PEOPLE = 0.5
 def inherited_names(labels: NDArray[np.intp], previous: Sequence[str | None], weights: Floats) -> dict[int, str]:
     """The earlier name of each segment that holds the same people, judged on the rows that have an earlier name."""
     earlier = np.array([name or "" for name in previous])
-    names = {}
+    names: dict[int, str] = {}
     for name in np.unique(earlier[earlier != ""]):
         then = earlier == name
         both = np.bincount(labels, weights * then)
@@ -61,5 +60,4 @@ def _trait(tests: Sequence[Condition]) -> str:
 
 def _slug(text: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
-    plain = unicodedata.normalize("NFKD", spaced).encode("ascii", "ignore").decode()
-    return "-".join(re.findall(r"[a-z0-9]+", plain.lower()))
+    return "-".join(re.findall(r"[^\W_]+", spaced.lower()))

@@ -67,6 +67,8 @@ class Candidate(Strict):
     """The mean adjusted Rand index between clusterings of separate samples: 1 is the same, 0 is chance."""
     explained: float
     """The share of the SHAP values' variance that lies between segments."""
+    score_explained: float
+    """The same for their sum, which sets the score."""
 
 
 class SegmentsReport(Strict):

@@ -1,0 +1,74 @@
+"""`penchant audiences find` and `measure`"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from penchant.cli.command import command
+from penchant.cli.options import ModelName, VersionNumber
+from penchant.cli.output import Answer
+from penchant.domain.summary import Block, Facts, Note, shown, with_interval
+from penchant.domain.validation import complaint, field_path
+from penchant.operations import audience_search, site
+from penchant.operations.audience_search import FindOptions, Measured
+from penchant.operations.installation import Installation
+from penchant_models.audiences.rule import Rule
+from penchant_models.errors import BadInput
+
+app = typer.Typer()
+
+
+@command(app)
+def find(installation: Installation, model: ModelName, options: FindOptions, version: VersionNumber = None) -> Answer:
+    """Search for the best readable rule that reaches a share of visitors, and save it as an audience."""
+    found = audience_search.find(installation, model, options, version)
+    ending = Note(f"Saved the audience {found.name}.", "good") if found.saved else Note("Nothing was saved.", "quiet")
+    return Answer(found, [*_blocks(found), ending])
+
+
+@command(app)
+def measure(
+    installation: Installation,
+    model: ModelName,
+    audience: Annotated[str | None, typer.Argument(metavar="[AUDIENCE]", help="A saved audience's name.")] = None,
+    rule: Annotated[str | None, typer.Option(metavar="JSON", help="A rule, in place of a saved audience.")] = None,
+    version: VersionNumber = None,
+) -> Answer:
+    """Show the reach, rate and lift of any audience on a model's held-out rows."""
+    if (audience is None) == (rule is None):
+        raise BadInput("Give either the name of an audience or --rule.")
+    tested = _parse(rule or "") if audience is None else site.audience(installation, audience).rule
+    measured = audience_search.measure(installation, model, tested, version)
+    return Answer(measured, _blocks(measured))
+
+
+def _parse(text: str) -> Rule:
+    try:
+        return Rule.model_validate_json(text)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadInput(f"--rule {field_path(problem['loc'])}".rstrip() + f": {complaint(problem)}.") from None
+
+
+def _blocks(report: Measured) -> Iterator[Block]:
+    for place, clause in enumerate(report.rule.any):
+        yield Note(("or " if place else "   ") + "\n     and ".join(test.describe() for test in clause.all))
+    rate = _figure(report.rate, report.rate_low, report.rate_high, ".1%")
+    facts = {
+        "Reach": _figure(report.reach, report.reach_low, report.reach_high, ".1%"),
+        "Rate": f"{rate}, against {report.base_rate:.1%} for everyone",
+        "Lift": _figure(report.lift, report.lift_low, report.lift_high, ".2f"),
+        "Model's lift at this reach": shown(report.model_lift, ".2f"),
+        "Share of that gain kept": shown(report.lift_kept, ".0%"),
+    }
+    rows = f"{report.held_out_rows:,} held-out rows of {report.model} version {report.version}"
+    yield Facts(f"On {rows}, with 95% intervals", facts)
+    if not report.above_average:
+        yield Note("These visitors do not clearly buy more than the rest.", "warning")
+    yield from (Note(note, "warning") for note in report.notes)
+
+
+def _figure(value: float | None, low: float | None, high: float | None, spec: str) -> str:
+    return shown(None) if value is None or low is None or high is None else with_interval(value, low, high, spec)

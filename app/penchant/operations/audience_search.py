@@ -1,0 +1,93 @@
+"""Finding an audience by reach, and measuring any rule, on the rows kept with a propensity model."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from penchant.domain.errors import Conflict
+from penchant.domain.names import MAX_NAME_LENGTH, Name
+from penchant.domain.placements import Audience
+from penchant.operations import models, site
+from penchant.operations.installation import Installation
+from penchant.operations.uses import Uses
+from penchant.training.stored import Stored
+from penchant_models.audiences.config import SearchConfig
+from penchant_models.audiences.report import AudienceReport
+from penchant_models.audiences.rule import Rule
+from penchant_models.values import fold
+
+if TYPE_CHECKING:
+    from penchant_models.audiences.labelled import Labelled
+
+
+class FindOptions(SearchConfig):
+    name: Name | None = Field(None, title="NAME")
+    """The audience's name. By default the model's and the reach, as in bags-top-10."""
+    save: bool = True
+    """Keep the audience, or only show it."""
+    replace: bool = False
+    """Change the rule of an audience of that name even though a placement uses it."""
+
+
+class Measured(AudienceReport):
+    model: str
+    version: int
+
+
+class Found(Measured):
+    name: str
+    saved: bool
+
+
+def find(installation: Installation, model: str, options: FindOptions, version: int | None = None) -> Found:
+    from penchant_models.audiences import search
+
+    stored = models.stored(installation, model, version, kind="propensity")
+    report = search.find(_rows(stored), options, installation.progress)
+    model, version = stored.version.name, stored.version.version
+    suffix = f"-top-{options.reach * 100:.4g}"
+    name = options.name or model[: MAX_NAME_LENGTH - len(suffix)].rstrip() + suffix
+    if options.save:
+        description = f"The best {options.reach * 100:.4g}% of visitors by {model} version {version}."
+        notes = _save(installation, Audience(name=name, rule=report.rule, description=description), options.replace)
+        report = report.model_copy(update={"notes": (*report.notes, *notes)})
+    return Found(**dict(report), model=model, version=version, name=name, saved=options.save)
+
+
+def measure(installation: Installation, model: str, rule: Rule, version: int | None = None) -> Measured:
+    """The rule may test the model's features, and its score and segment as `score.MODEL` and `segment.MODEL`."""
+    from penchant_models.audiences import measure
+
+    stored = models.stored(installation, model, version, kind="propensity")
+    report = measure.measure(rule, _rows(stored, rule))
+    return Measured(**dict(report), model=stored.version.name, version=stored.version.version)
+
+
+def _rows(stored: Stored, rule: Rule | None = None) -> "Labelled":
+    """With a rule, also a column for each name that it tests, spelled its way: servers ignore the case of names."""
+    from penchant_models.audiences.labelled import Labelled
+
+    rows = stored.rows("sample", ["features", "outcome", "split", "weight", "score", "segment"])
+    # Dates are kept as day numbers, which no page sends.
+    dates = [feature.name for feature in stored.scorer.schema.features if feature.kind == "date"]
+    features = rows["features"].struct.unnest().drop(dates)
+    if rule:
+        known = {fold(column.name): column for column in features}
+        known |= {fold(f"{fact}.{stored.version.name}"): rows[fact] for fact in ("score", "segment")}
+        features = features.with_columns(known[fold(name)].alias(name) for name in rule.features if fold(name) in known)
+    return Labelled(features, rows["outcome"], rows["split"] == "held_out", rows["weight"], rows["score"])
+
+
+def _save(installation: Installation, audience: Audience, replace: bool) -> list[str]:
+    with installation.database.read() as connection:
+        uses = Uses.read(connection)
+    old = uses.audiences.get(audience.name)
+    changes = old is not None and old.rule != audience.rule
+    if changes and not replace and (users := uses.users_of("audience", audience.name)):
+        raise Conflict(
+            f"The audience {audience.name} has another rule, and is used by {', '.join(user.name for user in users)}. "
+            "Choose another name, or change it with --replace.",
+            "name",
+        )
+    site.save_audience(installation, audience)
+    return [f"This replaces its earlier rule: {old.rule.describe()}."] if old and changes else []
