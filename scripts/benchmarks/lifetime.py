@@ -41,20 +41,23 @@ def compare(name: str, log: pl.DataFrame, runs: int) -> None:
         )
 
     ours = fit(frame, CHECKED)
-    same = ours.values["frequency"].to_numpy() == theirs["frequency"]  # A free order is a repeat only to the peer.
+    values = ours.values.sort("customer_id")
+    same = values["frequency"].to_numpy() == theirs["frequency"]  # A free order is a repeat only to the peer.
     assert same.mean() > 0.999
     for column in ("p_alive", "expected_purchases"):
-        np.testing.assert_allclose(ours.values[column].to_numpy()[same], theirs[column][same], rtol=0.01, atol=1e-3)
+        np.testing.assert_allclose(values[column].to_numpy()[same], theirs[column][same], rtol=0.01, atol=1e-3)
     assert ours.report.holdout
     np.testing.assert_allclose(ours.report.holdout.predicted, predicted, rtol=0.01)
 
-    against_peer(f"Log to values, {name}", best_seconds(lambda: fit(frame, UNCHECKED)), "lifetimes", valuing, 10)
-    checked = best_seconds(lambda: fit(frame, CHECKED))
+    against_peer(
+        f"Log to values, {name}", best_seconds(lambda: fit(frame, UNCHECKED), max(runs, 3)), "lifetimes", valuing, 10
+    )
+    checked = best_seconds(lambda: fit(frame, CHECKED), max(runs, 3))
     against_peer("The same, both with a holdout check", checked, "lifetimes", valuing + checking, 10)
 
 
 def small() -> None:
-    compare("CDNOW, 23,570 customers", cdnow(), runs=3)
+    compare("CDNOW, 23,570 customers", cdnow(), runs=7)
     for file in ("cdnow_master.txt", "online_retail.csv.gz"):
         seconds = min(command_cost("train", "clv", DATA / file).seconds for _ in range(2))
         against_limit(f"`train clv {file}`", seconds, 2, "s")
@@ -75,6 +78,6 @@ def command() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"small": small, "million": large, "command": command}
+    parts = {"small": small, "command": command, "million": large}  # A child inherits its parent's peak memory.
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -95,7 +95,7 @@ class BetaGeometric:
         expected = np.zeros_like(ahead)
         for p, weight in zip(nodes.T, weights.T, strict=True):
             expected -= (weight / p)[level] * np.expm1(-(r + frequency) * np.log1p(p[level] * ahead))
-        return expected
+        return np.asarray(expected)
 
 
 def _beta_quadrature(a: float, b: Floats, size: int) -> tuple[Floats, Floats]:

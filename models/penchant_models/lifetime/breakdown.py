@@ -27,7 +27,7 @@ def break_down(values: pl.DataFrame, attributes: Frame, *, customer: str, by: st
     known = pairs.join(values, on="customer_id", how="semi")
     if known.is_empty():
         theirs = ", ".join(map(repr, pairs["customer_id"].drop_nulls().unique(maintain_order=True).head(3)))
-        ours = ", ".join(map(repr, values["customer_id"].head(3)))
+        ours = ", ".join(map(repr, values["customer_id"].sort().head(3)))
         raise BadInput(f"No id in {customer!r} ({theirs}) is that of a valued customer ({ours}).", "customer")
 
     named, order = _name_levels(known["level"])
@@ -87,7 +87,7 @@ def _groups(labelled: pl.DataFrame) -> list[Group]:
         mean_p_alive=pl.col("p_alive").mean(),
         mean_purchases=pl.col("expected_purchases").mean(),
         mean_spend=pl.col("expected_spend").mean(),
-        bins=pl.struct(**{name: (pl.col("value_bin") == name).sum() for name in BINS}),
+        bins=pl.struct((pl.col("value_bin") == name).sum().alias(name) for name in BINS),
     )
     groups = []
     for row in rows.iter_rows(named=True):

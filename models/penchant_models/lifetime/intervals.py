@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from penchant_models.estimates import Estimate
 from penchant_models.lifetime.arrays import Numbers
-from penchant_models.lifetime.report import Estimate
 
 Z = 1.959964
 

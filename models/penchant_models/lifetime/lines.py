@@ -80,7 +80,7 @@ def usable_lines(data: Frame, config: LifetimeConfig) -> tuple[pl.DataFrame, Lin
 
 
 def number_ids(ids: pl.Series, seed: int = 0) -> tuple[pl.Series, Ints]:
-    """The distinct ids in order, and each element's place among them.
+    """The distinct ids in the order of their hashes, and each element's place among them.
 
     Sorting 64-bit hashes is several times as fast as grouping text. The answer is checked against the text, so a
     collision only costs another try.
@@ -88,11 +88,7 @@ def number_ids(ids: pl.Series, seed: int = 0) -> tuple[pl.Series, Ints]:
     hashes = ids.hash(seed).to_numpy()
     by_hash = np.argsort(hashes)
     starts = run_starts(hashes[by_hash])
-    unique = ids.gather(by_hash[starts])
-    by_text = unique.arg_sort().to_numpy()
-    rank = np.empty(len(unique), np.int64)
-    rank[by_text] = np.arange(len(unique))
+    unique = ids[by_hash[starts]]
     places = np.empty(len(ids), np.int64)
-    places[by_hash] = rank[np.cumsum(starts) - 1]
-    unique = unique.gather(by_text)
-    return (unique, places) if (unique.gather(places) == ids).all() else number_ids(ids, seed + 1)
+    places[by_hash] = np.cumsum(starts) - 1
+    return (unique, places) if (unique[places] == ids).all() else number_ids(ids, seed + 1)

@@ -72,7 +72,7 @@ class _Posterior:
 
     def gone_times(self, term: Floats | float) -> Floats:
         log_from = self.leaving.log_from(term).ravel()
-        return np.exp(log_from[self._last] - self.log_scale) - np.exp(log_from[self._now] - self.log_scale)
+        return np.asarray(np.exp(log_from[self._last] - self.log_scale) - np.exp(log_from[self._now] - self.log_scale))
 
 
 class Pareto:
@@ -107,7 +107,7 @@ class Pareto:
 
     def p_alive(self, parameters: Floats, frequency: Ints, recency_days: Ints, age_days: Ints) -> Floats:
         fate = _Posterior(parameters, frequency, recency_days, age_days)
-        return fate.alive / fate.likelihood
+        return np.asarray(fate.alive / fate.likelihood)
 
     def purchases_if_alive(self, parameters: Floats, frequency: Ints, age_days: Ints, days: Floats) -> Floats:
         r, alpha, s, beta = parameters

@@ -4,18 +4,11 @@ from datetime import date
 from typing import Literal, TypeAlias
 
 from penchant_models.config import Strict
+from penchant_models.estimates import Estimate
 from penchant_models.lifetime.config import ModelName, Period
 
 ValueBin: TypeAlias = Literal["high", "medium", "low"]
 BINS: tuple[ValueBin, ...] = ("high", "medium", "low")
-
-
-class Estimate(Strict):
-    """A figure and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 class LineCounts(Strict):

@@ -37,7 +37,7 @@ class SpendModel:
 
     def expected(self, purchases: Ints, total_spend: Floats) -> Floats:
         """The spend per purchase to come. The first purchase counts here: it is all we know of a one-time buyer."""
-        return self.p * (self.gamma + total_spend) / (self.p * purchases + self.q - 1)
+        return np.asarray(self.p * (self.gamma + total_spend) / (self.p * purchases + self.q - 1))
 
 
 def _log_likelihood(spends: Spends) -> LogLikelihood:

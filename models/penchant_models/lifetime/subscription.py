@@ -13,13 +13,14 @@ import polars as pl
 from scipy.special import xlogy
 
 from penchant_models.errors import BadInput, NoSignal
+from penchant_models.estimates import Estimate
 from penchant_models.frames import Frame
 from penchant_models.lifetime.arrays import WEEK_DAYS, Flags, Floats, Ints, sum_by, to_date, to_day
 from penchant_models.lifetime.config import LifetimeConfig, Period
 from penchant_models.lifetime.holdout import Comparison
 from penchant_models.lifetime.intervals import around, share_of
 from penchant_models.lifetime.lines import number_ids, usable_lines
-from penchant_models.lifetime.report import Estimate, Holdout, LineCounts, Subscriptions, SurvivalPoint
+from penchant_models.lifetime.report import Holdout, LineCounts, Subscriptions, SurvivalPoint
 from penchant_models.lifetime.timeline import covered_days, holdout_start
 from penchant_models.lifetime.valuation import Valuation, require_purchases, try_holdout
 
@@ -188,7 +189,8 @@ def _renewal_day(start: Ints, renewals: Ints, period: Period) -> Ints:
 
 def _check(start: Ints, end: Ints, fee: Floats, cut: int, last: int, config: LifetimeConfig) -> Holdout:
     """Estimates retention before `cut`, and forecasts the renewals of those that had not lapsed by then."""
-    start, end, fee = (column[start < cut] for column in (start, end, fee))
+    known = start < cut
+    start, end, fee = start[known], end[known], fee[known]
     before, after = (_Terms.on(day, start, end, config.period) for day in (cut - 1, last))
     retention, open_ = before.retention().value, ~before.lapsed
     if not open_.any():

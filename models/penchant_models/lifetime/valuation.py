@@ -15,7 +15,7 @@ from penchant_models.lifetime.report import Holdout, LifetimeReport, LineCounts
 @dataclass(frozen=True, slots=True)
 class Valuation:
     values: pl.DataFrame
-    """A row per customer, in the order of their ids."""
+    """A row per customer, in an arbitrary order that does not depend on that of the input."""
     report: LifetimeReport
 
     @classmethod

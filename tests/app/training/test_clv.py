@@ -19,7 +19,7 @@ def log():
 def values(log):
     """What the library gives."""
     values = fit(log, LifetimeConfig(customer="customer_id", date="timestamp", amount="amount")).values
-    return values.cast({"value_bin": pl.String})
+    return values.cast({"value_bin": pl.String}).sort("customer_id")
 
 
 @pytest.fixture

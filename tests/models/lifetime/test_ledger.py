@@ -109,7 +109,7 @@ def test_ids_whose_hashes_collide_stay_apart(monkeypatch):
     real = pl.Series.hash
     monkeypatch.setattr(pl.Series, "hash", lambda ids, seed: real(ids, seed) % (2 if seed == 0 else 2**61))
     ids, places = number_ids(pl.Series(list("cabcd")))
-    assert (ids.to_list(), places.tolist()) == (list("abcd"), [2, 0, 1, 2, 3])
+    assert (sorted(ids), ids[places].to_list()) == (list("abcd"), list("cabcd"))
 
 
 LINES = st.lists(st.tuples(st.sampled_from("abcd"), st.integers(-3, 6), st.sampled_from([-0.3, 0, 0.1, 0.2, 7])))
@@ -152,4 +152,4 @@ def test_parts_split_by_customer_give_the_same_fit_and_values(log, config, fitte
         value_customers(ledger.ids, part, behaviour, Season.flat(), config())
         for ledger, part in zip(ledgers, parts, strict=True)
     ]
-    assert_frame_equal(pl.concat(values).sort("customer_id"), fitted.values.drop("value_bin"), rel_tol=1e-7)
+    assert_frame_equal(pl.concat(values), fitted.values.drop("value_bin"), check_row_order=False, rel_tol=1e-7)

@@ -56,9 +56,10 @@ def test_cdnow_gives_the_published_spend_and_the_papers_example_customer(cdnow, 
     assert weights.spends.customers.sum() == 946
     assert behaviour.spend.parameters == pytest.approx({"p": 6.25, "q": 3.74, "gamma": 15.44}, abs=0.005)
     assert behaviour.spend.log_likelihood == pytest.approx(-4055.92, abs=0.01)
-    assert (histories.frequency[0], histories.recency_days[0], histories.age_days[0]) == (2, 213, 272)
+    row = ledger.ids.index_of("0001")
+    assert (histories.frequency[row], histories.recency_days[row], histories.age_days[row]) == (2, 213, 272)
     [purchases] = Outlook(behaviour, histories).purchases(np.array([39 * 7]), np.ones(1))
-    assert purchases[0] == pytest.approx(1.226, abs=5e-4)
+    assert purchases[row] == pytest.approx(1.226, abs=5e-4)
 
 
 def test_online_retail_with_returns_counted_as_purchases_gives_the_published_analysis(retail, config):

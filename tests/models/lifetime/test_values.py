@@ -26,7 +26,7 @@ def test_equal_values_share_a_bin_and_do_not_flood_high(config):
 
 def test_a_one_time_buyer_with_a_large_order_is_valued_by_it(with_lines, config):
     values = fit(with_lines(("big", "2026-12-20", 3000), ("a-small", "2026-12-20", 3)), config()).values
-    small, big = values.head(2).iter_rows(named=True)
+    small, big = values.sort("customer_id").head(2).iter_rows(named=True)
     assert 1500 < big["expected_spend"] < 3000
     assert (big["value_bin"], big["expected_purchases"]) == ("high", small["expected_purchases"])
 

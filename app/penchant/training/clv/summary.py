@@ -1,11 +1,13 @@
 """A lifetime value report in words and tables."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from pydantic import JsonValue
 
 from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
-from penchant_models.lifetime.report import Breakdown, Errors, Estimate, Holdout, LifetimeReport, Subscriptions
+from penchant_models.estimates import Estimate
+from penchant_models.lifetime.report import Breakdown, Errors, Holdout, LifetimeReport, Subscriptions
 
 Report = LifetimeReport
 
@@ -13,7 +15,13 @@ _MODELS = {"bgnbd": "BG/NBD", "mbgnbd": "MBG/NBD", "pareto": "Pareto/NBD"}
 
 
 def headline(report: Report) -> dict[str, JsonValue]:
-    plots = {"cells": True, "concentration": True, "notes": True, "subscriptions": {"survival"}, "holdout": {"weeks"}}
+    plots: dict[str, Any] = {
+        "cells": True,
+        "concentration": True,
+        "notes": True,
+        "subscriptions": {"survival"},
+        "holdout": {"weeks"},
+    }
     return report.model_dump(mode="json", exclude=plots) | {"cautions": list(report.notes)}
 
 

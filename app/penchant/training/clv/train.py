@@ -31,7 +31,8 @@ def train(run: Run[Options]) -> Trained:
     columns = _columns(run.table, run.options)
     batches = run.table.batches({name: _TYPES[role] for role, name in columns.items()})
     fitted = fit_batches(batches, run.options.model_copy(update=dict.fromkeys(_TYPES) | columns), run.progress)
-    return Trained(gate(fitted.report), fitted.report, tables=[(customer_values, fitted.values)])
+    in_key_order = fitted.values.sort("customer_id")
+    return Trained(gate(fitted.report), fitted.report, tables=[(customer_values, in_key_order)])
 
 
 def _columns(table: Table, options: Options) -> dict[str, str]:
