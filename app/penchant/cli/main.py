@@ -20,6 +20,12 @@ COMMANDS = {
     "apply": "apply",
     "results": "results",
     "feed": "feeds",
+    "report": "report",
+    "drift": "drift",
+    "audit": "audit",
+    "worker": "worker",
+    "backup": "backup",
+    "restore": "restore",
 }
 GROUPS = {
     "models": ("List versions, promote one, or roll back.", ["models"]),
@@ -31,6 +37,11 @@ GROUPS = {
     "placements": ("Look at placements.", ["placements"]),
     "experiments": ("Plan, run and read A/B tests.", ["experiments"]),
     "events": ("Export the journal.", ["events"]),
+    "target": ("Feed an Adobe Target account.", ["target"]),
+    "webhooks": ("Tell other systems what happens here.", ["webhooks"]),
+    "jobs": ("Start, follow and schedule trainings.", ["jobs"]),
+    "customers": ("Export or erase a customer.", ["customers"]),
+    "visitors": ("Export or erase a visitor.", ["visitors"]),
     "keys": ("Create, rotate and revoke keys.", ["keys"]),
 }
 

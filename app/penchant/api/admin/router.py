@@ -10,7 +10,7 @@ from penchant.api.problems import RESPONSES
 router = APIRouter(prefix="/v1/admin", responses=RESPONSES)
 for _name in [
     *("models", "audience_search", "audience_export", "site", "items", "baskets", "lifetime", "recommend"),
-    *("experiments", "preview", "results", "keys"),
+    *("experiments", "preview", "results", "drift", "audit", "jobs", "webhooks", "target", "people", "keys"),
 ]:
     if find_spec(f"penchant.api.admin.{_name}"):
         router.include_router(import_module(f"penchant.api.admin.{_name}").router)
