@@ -1,5 +1,7 @@
 """Dates as people and programs write them. A time keeps the clock it was written in, as it does in a live request."""
 
+import re
+
 import polars as pl
 
 from penchant.domain.reading import DateOrder
@@ -45,6 +47,7 @@ _RESPELLINGS = {
     },
     r"^\d\.\d+\.\d{1,2}$|^\d+\.\d\.\d{1,2}$": "",  # 1.2.10 is a version.
 }
+_IN_FIGURES = re.compile(r"\d\d?([-/.])\d\d?\1\d{4}( \d\d?:\d\d)?(:\d\d)?")
 _WEEK = r" week (\d+)$"
 _EXCEL_EPOCH_DAYS = 25_569
 
@@ -62,7 +65,7 @@ def parse_iso(text: pl.Series) -> pl.Series | None:
 def parse_dates(text: pl.Series, order: DateOrder, *, counted: bool) -> pl.Series:
     """Null for whatever is not a date. `counted` also takes bare numbers: 20270131, Unix time, Excel's days."""
     dates = parse_iso(text)
-    return by_distinct(text, lambda values: _parse(folded(values), order, counted)) if dates is None else dates
+    return by_distinct(text, lambda values: _parse(values, order, counted)) if dates is None else dates
 
 
 def from_numbers(numbers: pl.Series, order: DateOrder) -> pl.Series:
@@ -110,7 +113,24 @@ def from_adobe_codes(numbers: pl.Series) -> pl.Series:
     return numbers.to_frame().select(text.str.to_datetime("%Y-%m-%d-%H-%M", time_unit="us", strict=False)).to_series()
 
 
+def _parse_alike(text: pl.Series, order: DateOrder) -> pl.Series | None:
+    """The quick way, when every value is in figures and has the form of the first, such as 31.01.2027 08:26."""
+    match = _IN_FIGURES.fullmatch(str(text.drop_nulls().first()))
+    if not match or order not in ("dmy", "mdy"):
+        return None
+    mark, minutes, seconds = match.groups()
+    parts = ["%d", "%m", "%Y"] if order == "dmy" else ["%m", "%d", "%Y"]
+    form = mark.join(parts) + " %H:%M" * bool(minutes) + ":%S" * bool(seconds)
+    alike = f"^[0-9]{{1,2}}[{mark}][0-9]{{1,2}}[{mark}][0-9]{{4}}" + " [0-9]{1,2}:[0-9]{2}" * bool(minutes)
+    if not text.str.contains(alike + ":[0-9]{2}" * bool(seconds) + "$").all():
+        return None
+    return text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+
+
 def _parse(text: pl.Series, order: DateOrder, counted: bool) -> pl.Series:
+    if (dates := _parse_alike(text, order)) is not None:
+        return dates
+    text = folded(text)
     numbers = text.cast(pl.Float64, strict=False)
     if counted and numbers.null_count() == text.null_count():
         return from_numbers(numbers, order)

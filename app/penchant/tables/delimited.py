@@ -17,6 +17,7 @@ from penchant.tables.dialect import Dialect, declared_separator, find_dialect, g
 from penchant.tables.files import File
 from penchant.tables.header import SAMPLE_ROWS, Header, find_header
 from penchant.tables.limits import MAX_LINE_BYTES, MIB
+from penchant.tables.parallel import in_parallel
 from penchant.tables.source import LINE, Batch, Notes, Source, shorten
 from penchant.tables.text import text_blocks
 from penchant.tables.tidy import Tidier
@@ -54,11 +55,16 @@ class DelimitedSource:
         place = f"{self.name}, line"
         tidier = Tidier(self.header.written, place)
         short_row = None
-        for line, lines, block in self._blocks():
+
+        def parse(numbered: tuple[int, int, bytes]) -> tuple[int, bytes | None, pl.DataFrame]:
+            line, lines, block = numbered
             frame = self._parse_wanted(block, line, lines, wanted, tidier)
-            if frame is None:
-                frame = tidier.clean(self._parse_all(block, line, lines))
-                short_row = short_row or self._first_short_row(block, line, frame)
+            return (line, block, self._parse_all(block, line, lines)) if frame is None else (line, None, frame)
+
+        for line, irregular, frame in in_parallel(parse, self._blocks()):
+            if irregular:
+                frame = tidier.clean(frame)
+                short_row = short_row or self._first_short_row(irregular, line, frame)
             yield Batch(frame, place)
         tidier.report(notes)
         if short_row:

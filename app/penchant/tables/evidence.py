@@ -8,12 +8,14 @@ from penchant.domain.reading import DateOrder, DecimalMark
 from penchant.tables.dates import parse_dates, parse_iso
 from penchant.tables.numbers import parse_numbers
 from penchant.tables.source import Cells
-from penchant.tables.spelling import folded, is_missing_number
+from penchant.tables.spelling import is_all_digits, is_missing_number
 from penchant_models.errors import BadInput
+from penchant_models.values import MISSING_NUMBER_WORDS, fold
 
 MAX_STRAY_WORDS = 10
 MAX_STRAY_SHARE = 0.05
 _FEW_LEVELS = 10
+_WORDS_SEEN = 1_000
 _CODE = r"^\s*(?:0\d{2,}|\d{17,})\s*$"
 """Digits that a number would not give back: a postcode, or an id too long for a float."""
 
@@ -62,16 +64,18 @@ class NumberEvidence:
             plain = text.cast(pl.Float64, strict=False)
             plain = plain.set(~plain.is_finite().fill_null(False), None)
         if self._thorough and plain.count():
-            self.has_codes |= text.str.contains(_CODE).any()
+            self.has_codes |= _has_codes(text)
             self._tally(plain.drop_nulls(), plain.count(), "point", "comma")
         if plain.has_nulls():
             self._add_spelled(text.filter(plain.is_null()), cells)
 
     def _add_spelled(self, text: pl.Series, cells: Cells) -> None:
         seen = text.to_frame("text").group_by("text", maintain_order=True).len()
-        seen = seen.filter(~is_missing_number(seen["text"], self._missing))
-        if not seen["text"].str.contains(r"\d").any():
+        if self._missing:
+            seen = seen.filter(~is_missing_number(seen["text"], self._missing))
+        if not seen["text"].str.contains(r"[0-9０-９]").any():
             return self._add_words(seen, cells)
+        seen = seen.filter(~is_missing_number(seen["text"], ()))
         self.is_spelled |= seen["text"].cast(pl.Float64, strict=False).has_nulls()
         point, comma = (parse_numbers(seen["text"], mark) for mark in get_args(DecimalMark))
         readings: dict[DecimalMark, tuple[pl.Series, pl.Series]] = {"point": (point, comma), "comma": (comma, point)}
@@ -96,11 +100,17 @@ class NumberEvidence:
             self.is_whole |= {mark: self.is_whole[mark] and whole for mark in marks}
 
     def _add_words(self, seen: pl.DataFrame, cells: Cells) -> None:
-        if seen.height:
-            self.filled += int(seen["len"].sum())
-            self.first_word = self.first_word or cells.quote(seen["text"][0])
-            if len(self.words) <= MAX_STRAY_WORDS:
-                self.words.update(folded(seen["text"]).unique(maintain_order=True).head(MAX_STRAY_WORDS + 1))
+        for word, count in seen.head(_WORDS_SEEN).rows():
+            if fold(word) not in MISSING_NUMBER_WORDS:
+                self.filled += count
+                self.first_word = self.first_word or cells.quote(word)
+                if len(self.words) <= MAX_STRAY_WORDS:
+                    self.words.add(fold(word))
+        self.filled += int(seen["len"].slice(_WORDS_SEEN).sum())
+
+
+def _has_codes(text: pl.Series) -> bool:
+    return text.filter(text.str.len_bytes() > 2).str.contains(_CODE).any()
 
 
 def _is_grade(word: str) -> bool:
@@ -136,6 +146,9 @@ class DateEvidence:
         return len(self._orders) <= 1
 
     def add(self, cells: Cells) -> None:
+        if not (self._counted or self._has_dates) and is_all_digits(cells.values):
+            self._orders = []
+            return
         if parse_iso(cells.values) is not None:
             self._has_dates = True
             self.is_iso = self.is_iso is not False
@@ -149,7 +162,7 @@ class DateEvidence:
             self._add_ordered(ordered, cells)
 
     def _all_dates(self, text: pl.Series, cells: Cells) -> bool:
-        likely = text.str.contains(r"\d\W+\w+\W+\d|\p{L}.*\d\d")
+        likely = text.str.contains(r"[0-9][^0-9]+[0-9]+[^0-9]+[0-9]|[A-Za-z].*[0-9]{2}")
         if not self._has_dates and 2 * likely.sum() < len(text):
             return False
         is_date = pl.repeat(False, len(text), eager=True)
@@ -161,6 +174,8 @@ class DateEvidence:
         return is_date.all()
 
     def _add_ordered(self, text: pl.Series, cells: Cells) -> None:
+        if self._orders[1:] and "ymd" in self._orders and text.str.contains(r"^\D*\d+\D+\d+\D+\d{4}").any():
+            self._orders.remove("ymd")
         dates = {order: parse_dates(text, order, counted=False) for order in self._orders}
         if self._counted:  # A value that fits no order is refused later, by name.
             usable = pl.DataFrame(dates).select(pl.any_horizontal(pl.all().is_not_null())).to_series()

@@ -9,8 +9,9 @@ from penchant.domain.reading import DateOrder, DecimalMark
 from penchant.tables.dates import DATETIME, from_adobe_codes, from_numbers, parse_dates
 from penchant.tables.numbers import parse_numbers
 from penchant.tables.source import Cells
-from penchant.tables.spelling import ROUNDED_ID, is_missing_number, parse_flags, parse_ids, parse_text
+from penchant.tables.spelling import ROUNDED_ID, is_all_digits, is_missing_number, parse_flags, parse_ids, parse_text
 from penchant_models.errors import BadInput
+from penchant_models.values import MISSING_NUMBER_WORDS, fold
 
 Kind = Literal["id", "text", "number", "whole", "flag", "date", "nested"]
 
@@ -47,12 +48,17 @@ class Reading:
         text = as_text(cells.values)
         if self.kind == "text":
             return parse_text(text, self.missing)
-        if cells.values.dtype == pl.String and (rounded := text.str.contains(ROUNDED_ID)).any():
+        ids = parse_ids(text, self.missing)
+        if (
+            cells.values.dtype == pl.String
+            and not is_all_digits(ids)
+            and (rounded := text.str.contains(ROUNDED_ID)).any()
+        ):
             raise BadInput(
                 f"{self.column} holds {cells.quote(text.filter(rounded)[0])}: a spreadsheet has rounded this id, and "
                 "its last digits are lost. Export the column again as text."
             )
-        return parse_ids(text, self.missing)
+        return ids
 
     def _from_typed(self, values: pl.Series) -> pl.Series | None:
         """None unless the values already have a type that converts without being read as text."""
@@ -73,14 +79,11 @@ class Reading:
             return parse_flags(text)
         if self.kind == "date":
             return parse_dates(text, self.date_order, counted=True)
-        if self.kind == "whole" and (whole := text.cast(pl.Int64, strict=False)).null_count() == text.null_count():
-            return whole
-        numbers = parse_numbers(text, self.decimal)
-        return (
-            numbers
-            if numbers.null_count() == text.null_count()
-            else numbers.fill_null(parse_flags(text).cast(pl.Float64))
-        )
+        numbers = text.cast(pl.Int64, strict=False) if self.kind == "whole" else parse_numbers(text, self.decimal)
+        rest = text.filter(numbers.is_null()).drop_nulls().unique() if numbers.count() < text.count() else ()
+        if all(fold(word) in MISSING_NUMBER_WORDS | self.missing for word in rest):
+            return numbers
+        return parse_numbers(text, self.decimal).fill_null(parse_flags(text).cast(pl.Float64))
 
     def _check_lost(self, cells: Cells, converted: pl.Series) -> None:
         lost = cells.values.filter(converted.is_null()).drop_nulls().unique(maintain_order=True)

@@ -22,6 +22,11 @@ def by_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) ->
     return values.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
 
 
+def is_all_digits(text: pl.Series) -> bool:
+    """Whether every filled cell is a bare integer. This is several times quicker than any pattern."""
+    return all(part.cast(pl.Int64, strict=False).null_count() == part.null_count() for part in (text.head(20), text))
+
+
 def folded(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase()
 
@@ -40,6 +45,9 @@ def parse_text(text: pl.Series, missing: Collection[str]) -> pl.Series:
 
 def parse_ids(text: pl.Series, missing: Collection[str]) -> pl.Series:
     """As text, and 17850.0, 1e+05 and a spreadsheet's ="00123" are 17850, 100000 and 00123."""
+    whole = text.str.strip_suffix(".0") if text.head(100).str.ends_with(".0").any() else text
+    if not missing and is_all_digits(whole):
+        return whole
     if not text.str.contains(rf'{_untidy(missing)}|[.,]0+$|e\+\d+$|^="').any():
         return text
     return by_distinct(text, lambda values: _plain_ids(_tidy(values, missing)))

@@ -13,6 +13,7 @@ from penchant.tables import roles
 from penchant.tables.delimited import text_schema
 from penchant.tables.evidence import NumberEvidence
 from penchant.tables.limits import MIB
+from penchant.tables.parallel import in_parallel
 from penchant.tables.reading import Reading, as_text
 from penchant.tables.source import LINE, Batch, Notes, Source, listed
 from penchant.tables.survey import ColumnType, Survey
@@ -61,7 +62,7 @@ class Table:
     def read(self, types: Types, others: bool = False) -> pl.DataFrame:
         """The whole table in memory. `others` adds the columns that `types` does not name, as "auto"."""
         readings, batches = self._settle(types, others, held_bytes=math.inf)
-        return pl.concat([_convert(batch, readings) for batch in batches])
+        return pl.concat(in_parallel(partial(_convert, readings=readings), batches))
 
     def batches(self, types: Types, others: bool = False) -> Iterator[pl.DataFrame]:
         """As `read`, in bounded memory. There is always a batch, if only an empty one."""

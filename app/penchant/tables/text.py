@@ -11,6 +11,8 @@ from penchant_models.errors import BadInput
 BLOCK_BYTES = 8 * MIB
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
+_KEEP_ASCII = {"utf_8", "cp1252", "iso-8859-1"}
+
 
 def text_blocks(
     file: File, encoding: str | None, span: range | None = None, size: int | None = None
@@ -60,7 +62,10 @@ def as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterato
                 encoding = encoding or _encoding_of(chunk)
                 "".encode(encoding)  # Refuses the codecs that are not for text.
                 decoder = codecs.getincrementaldecoder(encoding)()
-            yield decoder.decode(chunk).encode().removeprefix(codecs.BOM_UTF8) if decoder else chunk
+            if decoder and not (encoding in _KEEP_ASCII and chunk.isascii()):
+                text = decoder.decode(chunk)
+                chunk = (chunk if encoding == "utf_8" else text.encode()).removeprefix(codecs.BOM_UTF8)
+            yield chunk
         if decoder:
             decoder.decode(b"", final=True)
     except LookupError:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from penchant.tables.source import LINE, Notes, shorten
+from penchant.tables.spelling import is_all_digits
 
 _TOTAL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|total général)(?: ?\(.*\))?:?"
 _FOOTER = (
@@ -26,7 +27,7 @@ class Tidier:
 
     def suspects(self, first: pl.Series) -> pl.Series:
         """A quick look at the first column, which clears nearly every row."""
-        if first.dtype != pl.String:
+        if first.dtype != pl.String or is_all_digits(first):
             return first.is_null()
         name = pl.escape_regex(self._header[0]) if self._header else ""
         return first.str.contains(rf"(?i)^[\s\x{{feff}}]*(?:{name}|{_TOTAL}|{_FOOTER}|{_RULE}|)\s*$").fill_null(True)

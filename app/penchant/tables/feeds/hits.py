@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import IO, TypeVar
+from typing import IO
 
 import polars as pl
 
@@ -15,11 +14,10 @@ from penchant.tables.feeds.delivery import Delivery
 from penchant.tables.feeds.lookups import HEADERS, USED, Lookups
 from penchant.tables.feeds.options import FeedOptions
 from penchant.tables.files import File, readable
+from penchant.tables.parallel import in_parallel
 from penchant.tables.source import Notes
 from penchant.tables.text import as_utf8
 from penchant_models.errors import BadInput
-
-Item = TypeVar("Item")
 
 BATCH_HITS = 50_000
 
@@ -66,20 +64,24 @@ class HitReader:
 
     def _file_batches(self, file: File, columns: Columns) -> Iterator[pl.DataFrame]:
         parts, first_hit, hit = [], 1, 1
-        for block in _read_ahead(self._blocks(file)):
-            parts.append(rows.parse(block, columns, file.name, hit))
-            hit += parts[-1].height
+        for part in in_parallel(lambda block: rows.parse(block[1], columns, file.name, block[0]), self._blocks(file)):
+            parts.append(part)
+            hit += part.height
             if hit - first_hit >= BATCH_HITS:
                 yield self._counted(pl.concat(parts, how="diagonal"), file.name, first_hit)
                 parts, first_hit = [], hit
         if parts:
             yield self._counted(pl.concat(parts, how="diagonal"), file.name, first_hit)
 
-    def _blocks(self, file: File) -> Iterator[rows.Bytes]:
+    def _blocks(self, file: File) -> Iterator[tuple[int, rows.Bytes]]:
+        """Each block after the number of its first hit."""
+        hit = 1
         with readable(file.name):
             for name, stream in members(file):
                 if is_hit_data(name):
-                    yield from rows.blocks(stream, file, self._options.encoding)
+                    for block in rows.blocks(stream, file, self._options.encoding):
+                        yield hit, block
+                        hit += rows.count_hits(block)
                 elif name in USED:
                     self.lookups.add(name, self._text(stream, name))
 
@@ -131,12 +133,3 @@ def _typed(text: pl.DataFrame) -> pl.DataFrame:
         time=pl.coalesce(local, pl.from_epoch(seconds)),
         is_duplicate_purchase=pl.col("duplicate_purchase").eq_missing("1"),
     )
-
-
-def _read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Unpacks the next block on another thread while this one is parsed."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item

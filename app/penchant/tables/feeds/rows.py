@@ -29,11 +29,15 @@ _EMPTY_LINES = re.compile(rb"\n+")
 _STAND_INS = {"\\\x01": "\t", "\\\x02": "\n", "\\\\": "\\"}
 
 
+def count_hits(block: Bytes) -> int:
+    return int(np.count_nonzero(block == _LINE_FEED))
+
+
 def blocks(stream: IO[bytes], file: File, encoding: str) -> Iterator[Bytes]:
     """Whole rows in UTF-8, with stand-ins for the escaped tabs and line feeds."""
     rest = b""
     for chunk in as_utf8(_chunks(stream, file), encoding, file.name):
-        block = bytearray(rest) + chunk
+        block = bytearray().join([rest, chunk])
         data = np.frombuffer(block, np.uint8)
         if b"\\" in block:
             _replace_escaped(data)
@@ -50,15 +54,10 @@ def blocks(stream: IO[bytes], file: File, encoding: str) -> Iterator[Bytes]:
 def parse(block: Bytes, columns: Columns, name: str, first_hit: int) -> pl.DataFrame:
     """The chosen columns that hold anything in this block, and always the first of them."""
     block, ends = _field_ends(block, columns.width, name, first_hit)
-    positions = np.unique(list(columns.positions.values()))
-    stops = ends[:, positions]
-    starts = ends[:, positions - 1] + 1
-    if positions[0] == 0:
-        starts[:, 0] = np.append(0, ends[:-1, -1] + 1)
-    filled = np.asarray((stops > starts).any(axis=0))
-    filled[0] = True
-    cells = _cells(block, starts[:, filled], stops[:, filled])
-    by_position = dict(zip(positions[filled].tolist(), cells, strict=True))
+    sizes = np.diff(ends.sum(axis=0), prepend=ends[:-1, -1].sum() - 1) - len(ends)
+    positions = sorted(set(columns.positions.values()))
+    filled = [at for at in positions if sizes[at] or at == positions[0]]
+    by_position = dict(zip(filled, _cells(block, ends, filled), strict=True))
     return pl.DataFrame({name: by_position[at] for name, at in columns.positions.items() if at in by_position})
 
 
@@ -94,14 +93,15 @@ def _field_ends(block: Bytes, width: int, name: str, first_hit: int) -> tuple[By
     )
 
 
-def _cells(block: Bytes, starts: NDArray[np.intp], stops: NDArray[np.intp]) -> list[pl.Series]:
-    """Copies the fields, each with the byte that ends it, into a narrow file for Polars to parse."""
-    sizes = (stops - starts + 1).ravel()
-    offsets = np.cumsum(sizes)
-    narrow = block[np.repeat(starts.ravel() - offsets + sizes, sizes) + np.arange(offsets[-1])]
-    narrow[offsets - 1] = _TAB
-    narrow[offsets[starts.shape[1] - 1 :: starts.shape[1]] - 1] = _LINE_FEED
+def _cells(block: Bytes, ends: NDArray[np.intp], positions: list[int]) -> list[pl.Series]:
+    """Copies these fields, each with the byte that ends it, into a narrow file for Polars to parse."""
+    is_kept = np.isin(np.arange(ends.shape[1]), positions)
+    run_ends = np.flatnonzero(np.append(is_kept[:-1] != is_kept[1:], True))
+    run_sizes = np.diff(ends[:, run_ends].ravel(), prepend=-1)
+    keeps = np.tile(is_kept[run_ends], len(ends))
+    narrow = block[np.repeat(keeps, run_sizes)]
+    narrow[(run_sizes * keeps).reshape(len(ends), -1).sum(axis=1).cumsum() - 1] = _LINE_FEED
     text = narrow.tobytes()
-    schema = dict.fromkeys(map(str, range(starts.shape[1])), pl.String)
+    schema = dict.fromkeys(map(str, positions), pl.String)
     frame = pl.read_csv(text, has_header=False, separator="\t", quote_char=None, schema=schema)
     return (frame.select(pl.all().str.replace_many(_STAND_INS)) if b"\\" in text else frame).get_columns()

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-HELD_HITS = 250_000
+HELD_HITS = 200_000
 
 _BUCKETS = 1 << 16
 _BUCKET = "bucket"
