@@ -23,7 +23,9 @@ def subscriptions(*rows):
 def test_a_given_retention_needs_no_dates_and_gives_the_textbook_value():
     config = settings(date=None, end=None, retention=0.8, margin=0.5, discount_rate=0.1, period="year")
     values = fit(pl.DataFrame({"customer_id": ["a", "b", "b"], "fee": [200, 20, 40]}), config).values
-    assert values["clv"].to_list() == pytest.approx([100 * 0.8 / (1 + 0.1 - 0.8), 30 * 0.8 / (1 + 0.1 - 0.8)])
+    assert values.sort("customer_id")["clv"].to_list() == pytest.approx(
+        [100 * 0.8 / (1 + 0.1 - 0.8), 30 * 0.8 / (1 + 0.1 - 0.8)]
+    )
 
 
 def test_a_yearly_discount_rate_is_compounded_down_to_the_period():
@@ -39,7 +41,7 @@ def test_renewals_follow_the_calendar_and_an_ended_subscription_is_worth_nothing
         ("d", "2026-01-01", "2026-01-01", 10),
         ("d", "2026-02-10", "9999-12-31", 30),
     )
-    values = fit(rows, settings(retention=0.5, as_of="2026-02-28")).values
+    values = fit(rows, settings(retention=0.5, as_of="2026-02-28")).values.sort("customer_id")
     assert values.select("frequency", "recency_days", "total_spend", "p_alive", "clv").rows() == [
         (0, 0, 10, 0, 0),
         (1, 31, 20, 0, 0),
