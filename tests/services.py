@@ -45,7 +45,7 @@ class Service:
     """A context manager. It keeps its port and its folder across `stop` and `start`."""
 
     user = None
-    stop_signal = signal.SIGTERM
+    stop_signal = abandon_signal = signal.SIGKILL
 
     def __enter__(self):
         self.port = free_port()
@@ -55,8 +55,9 @@ class Service:
         return self
 
     def __exit__(self, *_):
-        self.stop()
-        shutil.rmtree(self.folder)
+        self.process.send_signal(self.abandon_signal)
+        self.process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def prepare(self):
         pass
@@ -91,6 +92,7 @@ class Service:
 class Postgres(Service):
     user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root
     stop_signal = signal.SIGINT
+    abandon_signal = signal.SIGQUIT  # spares the final write to disk
 
     def prepare(self):
         if self.user:
@@ -120,8 +122,6 @@ class Postgres(Service):
 
 class Redis(Service):
     """Keeps nothing on disk, so it comes back empty."""
-
-    stop_signal = signal.SIGKILL
 
     def __init__(self, *options):
         self.options = options
