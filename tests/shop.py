@@ -30,7 +30,7 @@ def basket_scorer():
 
 @cache
 def propensity_scorer(outcome):
-    """Long stays take a `bag`; parties take a `seat`. Its features are stay, Party, channel and trip_days."""
+    """Long stays take a `bag`; parties take a `seat`. Its features are stay, Party, channel, trip_days and views."""
     from penchant_models.propensity.config import PropensityConfig
     from penchant_models.propensity.fit import fit
 
@@ -38,10 +38,10 @@ def propensity_scorer(outcome):
     stay, party, days = random.integers(1, 30, rows), random.integers(1, 6, rows), random.integers(1, 20, rows)
     leaves = np.datetime64("2027-01-01") + random.integers(0, 300, rows)
     bookings = {"stay": stay, "Party": party, "channel": random.choice(["Web", "App"], rows)}
-    bookings |= {"leaves": leaves, "returns": leaves + days}
+    bookings |= {"leaves": leaves, "returns": leaves + days, "views": random.integers(0, 9, rows)}
     bookings[outcome] = random.random(rows) < np.where(stay > 14 if outcome == "bag" else party > 2, 0.7, 0.2)
-    span = {"trip_days": "leaves,returns"}
-    config = PropensityConfig(target=outcome, offer=outcome, days=span, segments=2, depth=2)
+    span, counted = {"trip_days": "leaves,returns"}, {"views": "session.events.view"}
+    config = PropensityConfig(target=outcome, offer=outcome, days=span, rename=counted, segments=2, depth=2)
     return fit(pl.DataFrame(bookings), config).scorer
 
 

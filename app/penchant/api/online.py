@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from urllib.parse import parse_qs
 
 import orjson
@@ -107,7 +107,10 @@ async def _key(engine: Engine, scope: Scope, given: dict[bytes, bytes], origin: 
     return key
 
 
-ENDPOINTS = {"/v1/decide": Endpoint(DecisionRequest, decide), "/v1/events": Endpoint(EventBatch, record_events)}
+ENDPOINTS: dict[str, Endpoint[Any]] = {
+    "/v1/decide": Endpoint(DecisionRequest, decide),
+    "/v1/events": Endpoint(EventBatch, record_events),
+}
 
 described = APIRouter(tags=["Online"], dependencies=[BEARER], responses=RESPONSES)
 """The same two for the OpenAPI document. No request gets as far as these."""

@@ -23,7 +23,7 @@ from penchant_models.values import Value, fold
 MAX_ID = 200
 MAX_FEATURES = 500
 MAX_TEXT = 5000
-MAX_ITEMS = 500
+MAX_ITEMS = 2000
 MAX_OFFERS = 100
 MAX_WHOLE_NUMBER = 2**53
 FACT_PREFIXES = ("score.", "segment.", "cart.", "session.", "customer.", "$")
@@ -46,8 +46,8 @@ def _feature_value(value: object) -> Value:
         if abs(value) > MAX_WHOLE_NUMBER:
             raise ValueError(f"a whole number past {MAX_WHOLE_NUMBER:,} loses digits; send it as text")
     elif isinstance(value, float):
-        if math.isinf(value):
-            raise ValueError("a number must be finite")
+        if abs(value) >= 1e308:
+            raise ValueError("a number must be finite, and under 1e308")
         return None if math.isnan(value) else value
     elif value is not None:
         raise ValueError("a feature is text, a number, true, false or null")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from sys import intern
 from typing import Any, NamedTuple
 
 
@@ -34,4 +35,8 @@ class Catalogue:
 
 
 def listings_of(rows: Iterable[Sequence[Any]]) -> dict[str, Listing]:
-    return {row[0]: Listing._make(row[1:]) for row in rows}
+    """Equal texts, such as a category or an id and its folded form, are held once."""
+    return {
+        folded: Listing(folded if item == folded else item, name, category and intern(category), *rest)
+        for folded, item, name, category, *rest in rows
+    }

@@ -21,7 +21,7 @@ from penchant.storage.hot.records import unpack
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
 
-PROFILE_SHARE_OF_DEADLINE = 0.7
+PROFILE_SHARE_OF_DEADLINE = 0.6
 
 
 async def decide(engine: Engine, key: StoredKey, request: DecisionRequest) -> Decision:

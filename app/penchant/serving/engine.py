@@ -34,7 +34,7 @@ class Engine:
         self.deadline_seconds = settings.decision_deadline_ms / 1000
         self.hot = _hot_store(settings, self.deadline_seconds * HOT_SHARE_OF_DEADLINE)
         self.watcher = Watcher(database, self.deadline_seconds)
-        self.copy = SnapshotCopy(self.hot, database)
+        self.copy = SnapshotCopy(self.hot)
         self.sessions = Sessions(self.hot, max(1, round(settings.session_idle_minutes * 60)))
         self.profiles = Profiles(self.hot, database)
         self.journal = Journal(database)

@@ -1,8 +1,10 @@
 """Records what visitors did. Every protocol and webhook comes through `record_events`."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from time import monotonic
 
 from penchant.domain.errors import Unavailable
@@ -13,7 +15,8 @@ from penchant.serving.access import consent_of, customer_of
 from penchant.serving.decision_ids import was_given_to
 from penchant.serving.engine import Engine
 from penchant.serving.sessions import change_by_event, folded
-from penchant.storage.hot.store import answered
+from penchant.storage.hot.records import combined
+from penchant.storage.hot.store import Change, answered
 from penchant.storage.journal import EventRow
 from penchant_models.errors import BadInput
 
@@ -87,17 +90,21 @@ async def _store_in_time(engine: Engine, events: Sequence[tuple[Event, EventRow]
 
 async def _store(engine: Engine, events: Sequence[tuple[Event, EventRow]], trusted: bool, deadline: float) -> int:
     are_new = await engine.journal.add_events([row for _, row in events], deadline)
-    sessions, profiles, repeat_buyers = [], [], set()
+    changes, profiles, repeat_buyers = defaultdict[str, list[Change]](list), [], set()
     for (event, row), is_new in zip(events, are_new, strict=True):
         customer_id = row["customer_id"]
         if is_new and event.session_id:
-            change = change_by_event(event, customer_id, row["at"].timestamp())
-            sessions.append(engine.sessions.update(event.session_id, change, trusted=trusted))
+            changes[event.session_id].append(change_by_event(event, customer_id, row["at"].timestamp()))
         if customer_id and event.type == "purchase":
             if is_new:
                 profiles.append(engine.profiles.add_purchase(customer_id, row["at"], row["items"]))
             else:
                 repeat_buyers.add(customer_id)
+    sessions = [
+        engine.sessions.update(session_id, combined(list(run)), trusted=trusted)
+        for session_id, own in changes.items()
+        for _, run in groupby(own, key=lambda change: change.owner)
+    ]
     await answered(profiles)
     if refused := (await answered(sessions)).count(None):
         metrics.SESSIONS_FULL.inc(refused)

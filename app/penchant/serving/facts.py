@@ -39,11 +39,12 @@ def value_bin(snapshot: Snapshot, profile: Profile | None) -> str | None:
 def facts_of(snapshot: Snapshot, catalogue: Catalogue, visitor: Visitor, viewing: str | None) -> dict[str, object]:
     """Only the groups of facts that some rule tests are worked out."""
     session = visitor.session
+    for name in snapshot.event_counters:
+        session.features.setdefault(name, 0)
     facts: dict[str, object] = dict(session.features)
     if "cart" in snapshot.tested_groups:
         facts |= _cart(session.cart, catalogue)
     if "session" in snapshot.tested_groups:
-        facts |= {name: 0 for name in snapshot.tested if name.startswith("session.events.") and name not in facts}
         facts |= {"session.views": session.views, "session.viewing": viewing}
     if "customer" in snapshot.tested_groups:
         facts["customer.known"] = visitor.customer_id is not None

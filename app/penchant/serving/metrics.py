@@ -39,7 +39,7 @@ LIVE_VERSION = Gauge(
 )
 EVICTED = Counter("penchant_hot_records_evicted", "Records that made room in a full memory store.", registry=REGISTRY)
 SESSIONS_FULL = Counter(
-    "penchant_session_updates_refused", "Events that were stored, but found their session full.", registry=REGISTRY
+    "penchant_session_updates_refused", "Times that stored events found their session full.", registry=REGISTRY
 )
 
 

@@ -110,7 +110,7 @@ class OfferList:
                 if not listing(item, UNLISTED).sensitive
             ],
             visitor.session.features,
-            visitor.profile and visitor.profile.of_model(tag),
+            visitor.profile.of_model(tag) if visitor.profile else None,
         )
 
     def _eligible(self, source: str, ranking: Iterable[Offer]) -> Iterator[tuple[Offer, Listing]]:
@@ -159,10 +159,16 @@ class OfferList:
             "source": source,
             "because": self._causes_to_show(offer),
         }
-        if listing is not UNLISTED:
-            for name in ("name", "category", "price", "url", "image"):
-                if (value := getattr(listing, name)) is not None:
-                    shown[name] = value
+        if listing.name:
+            shown["name"] = listing.name
+        if listing.category:
+            shown["category"] = listing.category
+        if listing.price is not None:
+            shown["price"] = listing.price
+        if listing.url:
+            shown["url"] = listing.url
+        if listing.image:
+            shown["image"] = listing.image
         self.offers.append(shown)
 
     def _causes_to_show(self, offer: Offer) -> list[str]:

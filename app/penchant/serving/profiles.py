@@ -14,6 +14,7 @@ import orjson
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.kinds import ProfileColumn
+from penchant.serving.sessions import RECENT_PURCHASES
 from penchant.storage import profiles as stored
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
@@ -21,7 +22,6 @@ from penchant.storage.hot.records import apply, unpack
 from penchant.storage.hot.store import Change, Entry, Hold, HotStore, Record, Reply, answered
 from penchant_models.values import fold
 
-RECENT_PURCHASES = 500
 HOLD = Hold(seconds=7 * 86_400, max_bytes=256 * 1024)
 PURCHASES, COMPLETE, MODEL = "$purchases", "$complete", "model."
 

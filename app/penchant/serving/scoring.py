@@ -20,12 +20,19 @@ class Propensities:
         self._models = [_Model(name, version, cast("Scorer", scorer)) for name, version, scorer in models]
         self.items = {model.name: model.scorer.offer for model in self._models if model.scorer.offer}
         """The item that each model offers, for those that were trained with one."""
+        kinds = [(fold(name), kind) for model in self._models for name, kind in model.scorer.schema.inputs().items()]
+        self._fit_for_text = {name for name, _ in kinds} - {name for name, kind in kinds if kind != "category"}
+        self._fit_for_numbers = {name for name, _ in kinds} - {name for name, kind in kinds if kind == "date"}
 
     def check(self, features: Mapping[str, Value], field: str = "features") -> None:
         """Refuses a value of the wrong type, before it can get into a session."""
+        texts, numbers = self._fit_for_text, self._fit_for_numbers
+        doubtful = {
+            name: value for name, value in features.items() if name not in (texts if type(value) is str else numbers)
+        }
         try:
-            for model in self._models:
-                model.scorer.values(features)
+            for model in self._models if doubtful else ():
+                model.scorer.values(doubtful)
         except BadInput as error:
             raise BadInput(str(error), f"{field}.{error.field}") from None
 

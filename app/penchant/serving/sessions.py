@@ -15,8 +15,9 @@ from penchant.storage.hot.records import apply, unpack
 from penchant.storage.hot.store import OWNER, Change, Entry, Hold, HotStore, Record, Reply
 from penchant_models.values import Value, fold
 
-MAX_SESSION_BYTES = 128 * 1024
+MAX_SESSION_BYTES = 256 * 1024
 RECENT_VIEWS = 50
+RECENT_PURCHASES = 1000
 DECISIONS = "session.decisions"
 CART, VIEWS, BOUGHT = "$cart", "$views", "$bought"
 
@@ -91,7 +92,7 @@ def change_by_event(event: Event, customer_id: str | None, at: float) -> Change:
         remove, keep = {CART: named}, {CART: (MAX_ITEMS, _entries(added, at))}
     elif event.type == "purchase":
         bought = [(at, fold(line.item)) for line in event.items if line.quantity > 0]
-        remove, keep = {CART: named}, {BOUGHT: (MAX_ITEMS, bought)}
+        remove, keep = {CART: named}, {BOUGHT: (RECENT_PURCHASES, bought)}
     add = {**folded(event.increment), f"session.events.{event.type}": 1}
     return Change(drop, put, add, remove, keep, customer_id or "")
 

@@ -87,6 +87,8 @@ class Snapshot:
         self.known_features = self.tested.union(
             *(getattr(model.scorer, "inputs", ()) for model in self.models.values())
         )
+        self.event_counters = sorted(name for name in self.known_features if name.startswith("session.events."))
+        """Those that a model or rule reads. Before the first such event they are 0, not missing."""
 
     def _of_kind(self, kind: str) -> Mapping[str, LiveModel]:
         return {name: model for name, model in self.models.items() if model.version.kind == kind}

@@ -3,6 +3,7 @@
 import io
 from itertools import islice
 from time import monotonic
+from typing import Any
 
 import msgpack
 
@@ -10,9 +11,7 @@ from penchant.domain.kinds import KINDS
 from penchant.domain.versions import Version
 from penchant.serving.catalogue import Catalogue, Listing, listings_of
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
-from penchant.storage import models
 from penchant.storage.batching import in_thread
-from penchant.storage.database import Database
 from penchant.storage.hot.records import pack
 from penchant.storage.hot.store import HotStore
 from penchant_models.saved import Saved
@@ -27,17 +26,17 @@ REST_PER_SECOND_OF_WORK = 100
 
 
 class SnapshotCopy:
-    def __init__(self, store: HotStore, database: Database) -> None:
-        self._store, self._database = store, database
+    def __init__(self, store: HotStore) -> None:
+        self._store = store
         self._scorer_keys: set[str] = set()
         self._rested_at = 0.0
 
     async def keep(self, snapshot: Snapshot, catalogue: Catalogue) -> None:
         """Renews the copy, and writes whatever is missing or out of date."""
-        scorers = {_scorer_key(model.version): model.version for model in snapshot.models.values() if model.scorer}
-        for key, version in scorers.items():
+        scorers = {_scorer_key(model.version): model.scorer for model in snapshot.models.values() if model.scorer}
+        for key, scorer in scorers.items():
             if not await self._store.touch(key, LIFE_SECONDS):
-                await self._store.put(key, await in_thread(self._read_scorer, version), LIFE_SECONDS)
+                await self._store.put(key, await in_thread(_saved, scorer), LIFE_SECONDS)
         if monotonic() >= self._rested_at or not await self._store.touch(CATALOGUE, LIFE_SECONDS):
             await self._keep_catalogue(catalogue)
         mark = pack((snapshot.configuration.revision, list(scorers)))
@@ -75,9 +74,10 @@ class SnapshotCopy:
         await self._store.put(key, blob, LIFE_SECONDS)
         await self._store.put(mark_key, mark, LIFE_SECONDS)
 
-    def _read_scorer(self, version: Version) -> bytes:
-        with self._database.read() as connection:
-            return models.read_part(connection, version, "scorer") or b""
+
+def _saved(scorer: Any) -> bytes:
+    saved: Saved = scorer.save()
+    return saved.to_bytes()
 
 
 def _scorer_key(version: Version) -> str:

@@ -163,7 +163,7 @@ def add_events(connection: Connection, rows: Sequence[bytes]) -> set[tuple[str, 
 def offers_between(connection: Connection, placement: str, after: str, before: str, limit: int) -> Sequence[Row[Any]]:
     """A page of a placement's decisions between two ids, which is to say between two moments."""
     columns = decisions.c["id", "at", "session_id", "visitor_id", "customer_id", "offers"]
-    query = select(columns).where(decisions.c.id > after, decisions.c.id < before, decisions.c.placement == placement)
+    query = select(*columns).where(decisions.c.id > after, decisions.c.id < before, decisions.c.placement == placement)
     return connection.execute(query.order_by(decisions.c.id).limit(limit)).all()
 
 
@@ -179,8 +179,8 @@ def sightings(connection: Connection, *, customer_id: str | None, visitor_id: st
     column, person = ("customer_id", customer_id) if customer_id else ("visitor_id", visitor_id or "")
     sessions = union(*(select(table.c.session_id).where(table.c[column] == person) for table in (decisions, events)))
     query = union(
-        select(decisions.c[Sighting._fields]).where(decisions.c.session_id.in_(sessions)),
-        select(events.c[Sighting._fields[:3]], null()).where(events.c.session_id.in_(sessions)),
+        select(*decisions.c[Sighting._fields]).where(decisions.c.session_id.in_(sessions)),
+        select(*events.c[Sighting._fields[:3]], null()).where(events.c.session_id.in_(sessions)),
     )
     return [Sighting(*row) for row in connection.execute(query)]
 

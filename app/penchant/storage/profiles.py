@@ -49,8 +49,8 @@ def purchases(
     age = func.row_number().over(partition_by=events.c.customer_id, order_by=events.c.at.desc()).label("age")
     # Hidden in an expression, the type cannot tempt a planner that has no statistics away from the customer's index.
     theirs = events.c.customer_id.in_(customer_ids) & (events.c.type + "" == "purchase")
-    ranked = select(events.c["customer_id", "at", "items"], age).where(theirs).subquery()
-    return connection.execute(select(ranked.c["customer_id", "at", "items"]).where(ranked.c.age <= limit)).all()
+    ranked = select(*events.c["customer_id", "at", "items"], age).where(theirs).subquery()
+    return connection.execute(select(*ranked.c["customer_id", "at", "items"]).where(ranked.c.age <= limit)).all()
 
 
 def traits(connection: Connection, customer_ids: Sequence[str]) -> Iterator[tuple[str, str, str, datetime]]:

@@ -15,7 +15,7 @@ REFUSED = {
     "session_id": [{}, {"session_id": " "}, {"session_id": "x" * 201}, {"session_id": "a\0b"}, {"session_id": True}],
     "features.a": [{"features": {"a": value}} for value in ([1], {"b": 1}, "x" * 5001, "a\0", 2**53 + 1)],
     "features": [{"features": {f"f{n}": 1 for n in range(501)}}, {"features": []}],
-    "cart": [{"cart": ["x"] * 501}, {"cart": "tea"}],
+    "cart": [{"cart": ["x"] * 2001}, {"cart": "tea"}],
     "cart[1]": [{"cart": ["tea", None]}],
     "limit": [{"limit": 101}, {"limit": -1}],
     "consent": [{"consent": "perhaps"}],
@@ -57,7 +57,7 @@ def test_a_body_that_is_declared_too_large_is_refused_before_it_is_sent(server, 
 
 def test_awkward_text_is_stored_as_it_came(both_storages, server):
     text = "'\"\\u0000 %s :x ? {a} }: ü 😀 \u2028"
-    features = {text + "!": text + "\n\t", "tiny": 5e-324, "whole": 2**53, "huge": 1.7e308}
+    features = {text + "!": text + "\n\t", "tiny": 5e-324, "whole": 2**53, "huge": 9.9e307}
     for session in (text + "!", "}", "null", "123"):
         server.decide(session_id=session, customer_id=session, features=features)
         server.events({"id": session, "type": "View", "session_id": session, "features": features})

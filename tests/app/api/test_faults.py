@@ -21,6 +21,7 @@ from tests.services import Postgres, Redis, wait_until
 from tests.shop import Shop, audience, propensity_scorer
 
 TRIP = {"stay": 21, "party": 1}
+SEEN = TRIP | {"session.events.view": 0}
 DEADLINE_MS = 600
 
 
@@ -113,7 +114,7 @@ def assert_only_events_were_refused(load):
     refused = [reply for reply in load.reported.values() if reply.status_code != 200]
     assert {(reply.status_code, reply.headers["retry-after"]) for reply in refused} == {(503, "1")}
     assert {decision["propensity"]["bags"]["score"] for decision in load.decided} == {
-        propensity_scorer("bag").explain(TRIP).score
+        propensity_scorer("bag").explain(SEEN).score
     }
     assert not load.broken
 
@@ -224,7 +225,7 @@ def test_promoting_under_load_fails_no_request_and_mixes_no_versions(site, own_r
     for decision in load.decided:
         bags = decision["propensity"]["bags"]
         outcome = outcomes[bags["version"]]
-        assert bags["score"] == propensity_scorer(outcome).explain(TRIP).score
+        assert bags["score"] == propensity_scorer(outcome).explain(SEEN).score
         assert decision["audiences"] == (["likely"] if outcome == "bag" else [])
         assert (decision["offers"][0]["item"], decision["customer"]["value_bin"]) == (outcome, "high")
         assert journalled[decision["decision_id"]] == bags["version"]
@@ -239,9 +240,9 @@ def test_a_session_moves_between_two_servers_on_a_redis_cluster(site):
             browser = other.browser(assume_consent=True)
             for session in map(str, range(10)):
                 one.decide(session_id=session, features={"stay": 21})
-                other.events({"type": "view", "session_id": session, "features": {"party": 1}}, client=browser)
+                other.events({"type": "click", "session_id": session, "features": {"party": 1}}, client=browser)
                 decision = one.decide(session_id=session, customer_id="ann")
-                assert decision["propensity"]["bags"]["score"] == propensity_scorer("bag").explain(TRIP).score
+                assert decision["propensity"]["bags"]["score"] == propensity_scorer("bag").explain(SEEN).score
                 assert (decision["customer"], decision["degraded"]) == ({"value_bin": "high"}, [])
 
 
@@ -263,7 +264,7 @@ def test_workers_count_together_log_no_secrets_and_stop_cleanly(site):
             load.until_degraded()
             assert server.stop() == 0
     assert not psutil.wait_procs(workers, timeout=30)[1]
-    assert max(len(row.features) for row in server.rows(decisions)) == 41
+    assert max(len(row.features) for row in server.rows(decisions)) == 42
     assert {decision["decision_id"] for decision in load.decided} <= ids(server, decisions)
     _, *lines = server.log.read_text().splitlines()
     assert {json.loads(line)["level"] for line in lines} == {"info"}

@@ -13,6 +13,7 @@ from tests.services import wait_until
 from tests.shop import Shop, audience, propensity_scorer
 
 TRIP = {"stay": 21, "Party": 2, "channel": "Web"}
+COUNTED = {"session.events.view": 0}
 LONG = audience("long", "stay", ">", 14)
 HERO = {
     "name": "hero",
@@ -33,7 +34,7 @@ def hero(shop):
 def test_a_decision_gives_the_scorers_own_answer_and_journals_what_it_was_made_from(both_storages, server, shop):
     shop.propensity()
     shop.site([LONG])
-    expected = propensity_scorer("bag").explain(TRIP)
+    expected = propensity_scorer("bag").explain(TRIP | COUNTED)
     decision = server.decide(session_id="s", visitor_id="v", features=TRIP | {"stya": 3}, cart=["Flight"])
     bags = decision["propensity"]["bags"]
     assert (bags["version"], bags["score"], bags["segment"]) == (1, expected.score, expected.segment)
@@ -43,7 +44,7 @@ def test_a_decision_gives_the_scorers_own_answer_and_journals_what_it_was_made_f
     assert (decision["stored"], decision["degraded"]) == (True, [])
     [row] = server.rows(decisions)
     assert (row.id, row.session_id, row.visitor_id, row.sequence) == (decision["decision_id"], "s", "v", 1)
-    assert row.features == {"stay": 21, "party": 2, "channel": "Web", "stya": 3, "session.decisions": 1}
+    assert row.features == {"stay": 21, "party": 2, "channel": "Web", "stya": 3, **COUNTED, "session.decisions": 1}
     assert (row.versions, row.scores, row.cart) == ({"bags": 1}, {"bags": expected.score}, ["flight"])
     assert row.offers == [{"item": "bag", "source": "bags"}]
 
@@ -56,7 +57,14 @@ def test_explained_reasons_add_up_to_the_score_however_values_are_spelled(server
     log_odds = bags["shap_base"] + sum(reason["contribution"] for reason in bags["reasons"])
     assert 1 / (1 + math.exp(-log_odds)) == pytest.approx(bags["score"])
     values = {reason["feature"]: reason["value"] for reason in bags["reasons"]}
-    assert values == {"stay": 21, "Party": 2, "channel": "web ", "trip_days": None}
+    assert values == {"stay": 21, "Party": 2, "channel": "web ", "trip_days": None, "session.events.view": 0}
+
+
+def test_a_model_reads_the_sessions_counters(server, shop):
+    shop.propensity()
+    server.events(*[{"type": "view", "session_id": "s"}] * 3)
+    reasons = server.decide(session_id="s", explain=True)["propensity"]["bags"]["reasons"]
+    assert {reason["feature"]: reason["value"] for reason in reasons}["session.events.view"] == 3
 
 
 def test_a_wrong_type_is_named_and_leaves_the_session_as_it_was(server, shop):
@@ -80,7 +88,7 @@ def test_rules_test_scores_segments_derived_features_the_cart_and_counters(serve
     shop.items(tent={"category": "Camping", "price": 80}, peg={"price": 25})
     tests = {
         "likely": ("score.Bags", ">", 0.5),
-        "segment": ("segment.Bags", "in", [propensity_scorer("bag").explain(TRIP).segment]),
+        "segment": ("segment.Bags", "in", [propensity_scorer("bag").explain(TRIP | COUNTED).segment]),
         "week": ("trip_days", ">=", 7),
         "has-tent": ("cart.items", "in", ["Tent"]),
         "camper": ("cart.categories", "in", ["camping"]),
@@ -166,6 +174,6 @@ def test_a_preview_explains_each_condition_and_records_nothing(both_storages, se
     ]
     assert preview["decision"]["propensity"] == server.decide(features={"stay": 21, "party": 2})["propensity"]
     server.decide(session_id="s")
-    assert [row.features for row in server.rows(decisions)][2:] == [{"stay": 21, "session.decisions": 2}]
+    assert [row.features for row in server.rows(decisions)][2:] == [{"stay": 21, **COUNTED, "session.decisions": 2}]
     assert server.admin.post("/preview", json={"session_id": "gone"}).status_code == 404
     assert server.admin.post("/preview", json={"placement": "hero"}).json()["decision"]["experience"]["name"] == "usual"

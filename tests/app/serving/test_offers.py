@@ -1,7 +1,8 @@
 """The chain of sources, the offer rules and the last filter."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
+import jwt
 import pytest
 
 from penchant.domain.catalogue import Item
@@ -112,6 +113,36 @@ def test_a_sensitive_item_causes_no_offer(server, shop):
     assert offered(server, cart=["test"], limit=1) == offered(server, viewing="test", limit=1) == ["vitamins"]
     shop.items(test={"sensitive": True})
     assert offered(server, cart=["test"]) == offered(server, viewing="test") == offered(server)
+
+
+def test_a_cause_in_the_profile_is_kept_from_browsers_and_a_sensitive_one_from_all(server, shop, cli, tmp_path):
+    lines = ["order,customer,date,item"]
+    for order in range(1200):
+        customer, day = order % 100, date(2026, 1, 1) + timedelta(days=order // 4)
+        lines += [f"{order},c{customer},{day},i{customer % 20}-{(order // 100 + step) % 6}" for step in range(2)]
+    (tmp_path / "orders.csv").write_text("\n".join(lines))
+    cli(
+        "train",
+        "recommender",
+        tmp_path / "orders.csv",
+        "--item",
+        "item",
+        "--order",
+        "order",
+        "--customer",
+        "customer",
+        "--date",
+        "date",
+    )
+    browser = server.browser(assume_consent=True)
+    token = jwt.encode({"sub": "c7", "exp": 2**32}, browser.key.token_secret)
+    public = server.decide(browser, customer_token=token)["offers"]
+    private = server.decide(customer_id="c7")["offers"]
+    assert private[0]["because"][0].startswith("i7-")
+    assert public == [offer | {"because": []} for offer in private]
+    shop.items(**{f"i7-{number}": {"sensitive": True} for number in range(6)})
+    causes = [cause for offer in server.decide(customer_id="c7")["offers"] for cause in offer["because"]]
+    assert not any(cause.startswith("i7-") for cause in causes)
 
 
 def test_a_cap_counts_across_a_visitors_sessions_and_is_rebuilt_from_the_journal(both_storages, server, shop):

@@ -73,12 +73,12 @@ def test_signing_in_keeps_the_session_and_another_customer_starts_it_empty(serve
 
 
 def test_a_full_session_refuses_more_and_names_its_limit(server):
-    features = {f"f{n}": "x" * 5000 for n in range(20)}
+    features = {f"f{n}": "x" * 5000 for n in range(30)}
     server.decide(session_id="s", features=features)
     problem = server.decide(session_id="s", features={f"g{name}": text for name, text in features.items()}, status=422)
-    assert "131,072 bytes" in problem["detail"]
+    assert "262,144 bytes" in problem["detail"]
     server.decide(session_id="s")
-    assert len(last(server).features) == 21
+    assert len(last(server).features) == 31
 
 
 def test_without_consent_the_request_alone_is_used_and_nothing_is_stored(server, shop):

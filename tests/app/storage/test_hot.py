@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from penchant.domain.errors import Unavailable
 from penchant.storage.hot.memory import BYTES_PER_KEY, MemoryStore
-from penchant.storage.hot.records import apply, unpack
+from penchant.storage.hot.records import apply, combined, unpack
 from penchant.storage.hot.redis import RedisStore
 from penchant.storage.hot.store import Change, Hold
 from tests.servers import redis_cluster
@@ -76,6 +76,23 @@ def test_every_store_applies_changes_alike(store, run, sequence):
         merged = unpack(run(store.merge, "k", change, HOLD))
     assert merged == {name: tuple(held) if isinstance(held, list) else held for name, held in expected.items()}
     assert unpack(run(store.read, "k")) == merged
+
+
+@given(st.lists(changes, min_size=2, max_size=6))
+def test_combined_changes_do_what_they_would_in_turn(sequence):
+    first, *rest = (
+        change._replace(
+            drop=[name for name in change.drop if name[0] != "$"],
+            put={name: value for name, value in change.put.items() if not isinstance(value, float)},
+            keep={name: (100, entries) for name, (_, entries) in change.keep.items()},
+            owner="",
+        )
+        for change in sequence
+    )
+    in_turn = apply({}, first)
+    for change in rest:
+        apply(in_turn, change)
+    assert apply(apply({}, first), combined(rest)) == in_turn
 
 
 def test_a_change_drops_puts_adds_and_keeps_the_latest_entries(store, run):

@@ -1,5 +1,8 @@
 """How a change is applied to a record. `merge.lua` does the same inside Redis, and a test holds the two together."""
 
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
 import msgpack
 
 from penchant.storage.hot.store import OWNER, Change, Record
@@ -33,7 +36,34 @@ def apply(record: Record, change: Change) -> Record:
         old = record.get(name, 0)
         record[name] = old + step if type(old) in (int, float) else step
     for name, texts in change.remove.items():
-        record[name] = [entry for entry in record.get(name, ()) if entry[1] not in texts]
+        unwanted = set(texts)
+        record[name] = [entry for entry in record.get(name, ()) if entry[1] not in unwanted]
     for name, (most, entries) in change.keep.items():
         record[name] = sorted({*record.get(name, ()), *entries})[-most:]
     return record
+
+
+def combined(changes: Sequence[Change]) -> Change:
+    """One change that does what several by one owner would do in turn, so that the record is rewritten once.
+
+    Entries are trimmed only at the end, and their fields must not be dropped or put.
+    """
+    drop, put, add = set[str](), dict[str, object](), Counter[str]()
+    remove, kept, most = defaultdict[str, set[str]](set), defaultdict[str, dict[str, list[float]]](dict), {}
+    for change in changes:
+        drop.update(change.drop)
+        for name in (*change.drop, *change.put):
+            put.pop(name, None)
+            add.pop(name, None)
+        put.update(change.put)
+        add.update(change.add)
+        for name, texts in change.remove.items():
+            remove[name].update(texts)
+            for text in texts:
+                kept[name].pop(text, None)
+        for name, (count, entries) in change.keep.items():
+            most[name] = count
+            for at, text in entries:
+                kept[name].setdefault(text, []).append(at)
+    keep = {name: (most[name], [(at, text) for text, ats in kept[name].items() for at in ats]) for name in most}
+    return Change(list(drop), put, add, {name: list(texts) for name, texts in remove.items()}, keep, changes[0].owner)

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+from redis.exceptions import NoScriptError, ReadOnlyError, RedisClusterException, RedisError
 
 from penchant.domain.errors import Unavailable
 from penchant.storage.batching import Batcher
@@ -54,7 +54,7 @@ class RedisStore:
 
     async def put(self, key: str, blob: bytes, seconds: int, *, if_absent: bool = False) -> bool:
         async with self._connected() as client:
-            return bool(await client.set(key, blob, ex=seconds, nx=if_absent))
+            return bool(await client.set(key, memoryview(blob), ex=seconds, nx=if_absent))  # a view is not copied
 
     async def get(self, key: str) -> bytes | None:
         async with self._connected() as client:
@@ -90,6 +90,8 @@ class RedisStore:
                 again = await _pipeline(client, [("EVAL", MERGE, *commands[place][2:]) for place in unknown])
                 for place, reply in zip(unknown, again, strict=True):
                     replies[place] = reply
+            if isinstance(client, Redis) and ReadOnlyError in map(type, replies):
+                await client.connection_pool.disconnect()  # after a failover, the name leads to the new primary
         return [Unavailable(f"Redis refused: {reply}") if isinstance(reply, Exception) else reply for reply in replies]
 
     @asynccontextmanager
