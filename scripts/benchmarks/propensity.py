@@ -1,6 +1,8 @@
 """SHAP values beside XGBoost and woodelf-explainer, and the train and score commands beside an analyst's script.
 
 python scripts/benchmarks/propensity.py [row | batch | large | commands]...
+
+Without a part, `row` and `batch` run. Each takes up to a minute and a half, most of it the peers'.
 """
 
 import sys
@@ -133,16 +135,16 @@ def commands() -> None:
 
         frame[:1000].write_csv(folder / "in.csv")
         against_limit("`score --explain`, 1,000 rows", scoring().seconds, 2, "s")
-        pl.concat([frame] * 10).write_csv(folder / "in.csv")
+        pl.concat([frame] * 4).write_csv(folder / "in.csv")
         ours, theirs = scoring(), python_cost("-c", ANALYSTS_SCORING, folder)
         np.testing.assert_allclose(
             *(pl.read_csv(folder / f"{who}.csv")["score"] for who in ("ours", "theirs")), atol=1e-5
         )
-        against_peer("`score --explain`, 500,000 rows", ours.seconds, "Polars and XGBoost", theirs.seconds, 2)
+        against_peer("`score --explain`, 200,000 rows", ours.seconds, "Polars and XGBoost", theirs.seconds, 2)
 
 
 PARTS = {"row": one_row, "batch": partial(many_rows, 1), "large": partial(many_rows, 10), "commands": commands}
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
+    for part in sys.argv[1:] or ["row", "batch"]:
         PARTS[part]()

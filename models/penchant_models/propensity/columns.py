@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from penchant_models.errors import BadInput
 from penchant_models.propensity.features import NORMALISERS, Feature, Kind, Schema
+from penchant_models.propensity.threads import in_threads
 from penchant_models.values import fold
 
 _LARGEST = 1e37
@@ -17,9 +18,9 @@ _LARGEST = 1e37
 def normalise(column: pl.Series, kind: Kind) -> pl.Series:
     """Text for a category, and otherwise floats, with null for what is missing."""
     if kind in ("number", "flag") and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        numbers = column.cast(pl.Float64).fill_nan(None)
-        if not numbers.is_infinite().any():
-            return numbers
+        numbers = column.cast(pl.Float64).fill_null(np.nan).to_numpy()
+        if not np.isinf(numbers).any():
+            return pl.Series(column.name, numbers, nan_to_null=True)
     dtype = pl.String if kind == "category" else pl.Float64
     if column.null_count() == len(column):
         return column.cast(pl.Null).cast(dtype)
@@ -30,6 +31,8 @@ def normalise(column: pl.Series, kind: Kind) -> pl.Series:
         normal = pl.Series([NORMALISERS[kind](value) for value in distinct.to_list()], dtype=dtype)
     except ValueError as error:
         raise BadInput(f"In column {column.name!r}, {error}.", field=column.name) from None
+    if column.dtype == dtype and normal.equals(distinct):
+        return column
     return column.replace_strict(distinct, normal, default=None, return_dtype=dtype)
 
 
@@ -67,10 +70,8 @@ def find_inputs(schema: Schema, columns: Iterable[str]) -> dict[str, str]:
 
 def read_features(schema: Schema, frame: pl.DataFrame) -> pl.DataFrame:
     """The normalised features of each row, in the model's order."""
-    kinds = schema.inputs()
-    values = {
-        name: normalise(frame[column], kinds[name]) for name, column in find_inputs(schema, frame.columns).items()
-    }
+    kinds, found = schema.inputs(), find_inputs(schema, frame.columns)
+    values = dict(zip(found, in_threads(lambda name: normalise(frame[found[name]], kinds[name]), found), strict=True))
     for feature in schema.features:
         if feature.between and values.keys() >= set(feature.between):
             days = values[feature.between[1]] - values[feature.between[0]]
@@ -81,13 +82,16 @@ def read_features(schema: Schema, frame: pl.DataFrame) -> pl.DataFrame:
 def encode(schema: Schema, values: pl.DataFrame) -> NDArray[np.float32]:
     """(rows, features) Normalised features as XGBoost takes them: levels as their codes, and NaN for missing."""
     matrix = np.empty((len(values), len(schema.features)), np.float32, order="F")
-    for place, feature in enumerate(schema.features):
-        matrix[:, place] = _encode(feature, values[feature.name]).to_numpy()
+
+    def fill(place: int) -> None:
+        feature, column = schema.features[place], values[schema.features[place].name]
+        numbers = _codes(feature, column) if feature.kind == "category" else column
+        np.clip(numbers.fill_null(np.nan).to_numpy(), -_LARGEST, _LARGEST, out=matrix[:, place], casting="same_kind")
+
+    in_threads(fill, range(len(schema.features)))
     return matrix
 
 
-def _encode(feature: Feature, column: pl.Series) -> pl.Series:
-    if feature.kind != "category":
-        return column.clip(-_LARGEST, _LARGEST)
+def _codes(feature: Feature, column: pl.Series) -> pl.Series:
     codes = column.cast(pl.Enum(list(map(str, feature.codes()))), strict=False).to_physical().cast(pl.Float32)
     return codes.fill_null(len(feature.levels)).set(column.is_null(), None)
