@@ -3,6 +3,8 @@
 import shutil
 import tarfile
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +78,8 @@ def measure(name: str, parts: int, wide: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         feed, out, joined = Path(scratch, "feed"), Path(scratch, "out"), Path(scratch, "all.tsv.gz")
         feed.mkdir()
-        hits, purchases = deliver(feed, parts, wide)
+        with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # A child's peak memory starts from its parent's.
+            hits, purchases = apart.submit(deliver, feed, parts, wide).result()
         ours = command_cost("feed", feed, "--out", out, "--page", "summary")
         if pl.read_parquet(out / "purchases.parquet")["amount"].sum() != 72.5 * purchases:
             raise SystemExit("The revenue differs from what was simulated.")

@@ -1,5 +1,7 @@
 """Times the reader beside pandas and beside bare Polars, which is told the types and checks nothing."""
 
+import gzip
+import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -35,9 +37,22 @@ def compare(job: str, path: Path, types: Types, total: str, peer: Callable[[], p
     return seconds
 
 
+def stream(folder: Path) -> None:
+    """Runs first: a child's peak memory starts from its parent's."""
+    large = folder / "large.csv"
+    with large.open("wb") as whole:
+        for copy in range(20):
+            with gzip.open(DATA / "online_retail.csv.gz") as part:
+                if copy:
+                    part.readline()
+                shutil.copyfileobj(part, whole)
+    cost = python_cost("-c", STREAM, large, folder / "large.parquet")
+    against_limit(f"Memory to stream a {large.stat().st_size / 1e6:.0f} MB CSV into Parquet", cost.megabytes, 600, "MB")
+
+
 def main(folder: Path) -> None:
     retail = pl.read_csv(DATA / "online_retail.csv.gz", infer_schema=False)
-    plain, german, orders, large = (folder / name for name in ("plain.csv", "german.csv", "orders.csv", "large.csv"))
+    plain, german, orders = (folder / name for name in ("plain.csv", "german.csv", "orders.csv"))
     pl.concat([retail] * 2).write_csv(plain)
     pl.read_csv(DATA / "instacart_orders.csv.gz").write_csv(orders)
     dotted = pl.col("InvoiceDate").str.to_datetime().dt.to_string("%d.%m.%Y %H:%M")
@@ -69,11 +84,8 @@ def main(folder: Path) -> None:
     hotel = DATA / "hotel_bookings.csv.gz"
     compare("Read and type 32 columns, 119,000 rows", hotel, {}, "adr", lambda: pd.read_csv(hotel, engine="pyarrow"))
 
-    pl.concat([retail] * 20).write_csv(large)
-    cost = python_cost("-c", STREAM, large, folder / "large.parquet")
-    against_limit(f"Memory to stream a {large.stat().st_size / 1e6:.0f} MB CSV into Parquet", cost.megabytes, 600, "MB")
-
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        stream(Path(scratch))
         main(Path(scratch))

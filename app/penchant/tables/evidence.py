@@ -1,5 +1,6 @@
 """What the text of a column shows about its numbers and its dates."""
 
+import re
 from typing import get_args
 
 import polars as pl
@@ -16,7 +17,8 @@ MAX_STRAY_WORDS = 10
 MAX_STRAY_SHARE = 0.05
 _FEW_LEVELS = 10
 _WORDS_SEEN = 1_000
-_CODE = r"^\s*(?:0\d{2,}|\d{17,})\s*$"
+_LETTERED_CODE = re.compile(r"[a-z]{1,3}-?\d{4,}|\d{4,}[a-z]{1,2}")
+_CODE = r"^ *(?:0[0-9]{2,}|[0-9]{17,}) *$"
 """Digits that a number would not give back: a postcode, or an id too long for a float."""
 
 
@@ -55,6 +57,8 @@ class NumberEvidence:
         graded = len(self._levels) <= _FEW_LEVELS
         if len(self.words) > MAX_STRAY_WORDS or (graded and any(map(_is_grade, self.words))):
             return False
+        if any(map(_LETTERED_CODE.fullmatch, self.words)):
+            return False
         return rare or (not graded and len(self.words) <= 3 and share < 0.5)
 
     def add(self, cells: Cells) -> None:
@@ -64,7 +68,7 @@ class NumberEvidence:
             plain = text.cast(pl.Float64, strict=False)
             plain = plain.set(~plain.is_finite().fill_null(False), None)
         if self._thorough and plain.count():
-            self.has_codes |= _has_codes(text)
+            self.has_codes |= text.str.contains(_CODE).any()
             self._tally(plain.drop_nulls(), plain.count(), "point", "comma")
         if plain.has_nulls():
             self._add_spelled(text.filter(plain.is_null()), cells)
@@ -107,10 +111,6 @@ class NumberEvidence:
                 if len(self.words) <= MAX_STRAY_WORDS:
                     self.words.add(fold(word))
         self.filled += int(seen["len"].slice(_WORDS_SEEN).sum())
-
-
-def _has_codes(text: pl.Series) -> bool:
-    return text.filter(text.str.len_bytes() > 2).str.contains(_CODE).any()
 
 
 def _is_grade(word: str) -> bool:

@@ -116,8 +116,7 @@ class Table:
         held: list[Batch] = []
         size = 0.0
         while not all(survey.is_settled for survey in surveys) and (batch := next(unread, None)):
-            for survey in surveys:
-                survey.add(batch.cells(survey.column))
+            list(in_parallel(partial(_add, batch), [survey for survey in surveys if not survey.is_settled]))
             size += batch.frame.estimated_size() + _CELL_BYTES * batch.frame.height * batch.frame.width
             held = [*held, batch] if size <= held_bytes else []
         return chain(_drain(held), unread) if size <= held_bytes else _batches(self._sources, wanted, self.notes)
@@ -178,6 +177,10 @@ def _batches(sources: Sequence[_Aligned], wanted: Sequence[str], notes: Notes) -
     filled = (batch for source in sources for batch in source.batches(wanted, notes) if batch.frame.height)
     yield next(filled, Batch(pl.DataFrame(schema=dict.fromkeys([LINE, *wanted], pl.String)), ""))
     yield from filled
+
+
+def _add(batch: Batch, survey: Survey) -> None:
+    survey.add(batch.cells(survey.column))
 
 
 def _drain(held: list[Batch]) -> Iterator[Batch]:

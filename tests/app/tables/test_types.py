@@ -115,6 +115,7 @@ def test_a_few_stray_words_leave_a_column_numeric_and_are_named(kind):
         (["12345678901234567890", "1"], pl.String, False),
         (["1.2.10", "1.2.11"], pl.String, False),
         (["2027-01-31", "5 Feb 2027"], pl.Datetime, False),
+        ([*map(str, range(536300, 536360)), "C536379"], pl.String, True),
         (["1", "2", "3"] * 20 + ["4+"], pl.String, True),
         (["01/02/2027", "03/04/2027"], pl.String, True),
         (["2027-01-31", "2027-02-01", "soon"], pl.String, True),

@@ -105,6 +105,6 @@ class _Conversion:
         hits = in_visit_order(group)
         self._reader.left_out["delivered twice"] += group.height - hits.height
         visits = describe_visits(
-            hits, self._options, self._reader.lookups, min(self._first_seconds), self._visits_left_out
+            hits, group, self._options, self._reader.lookups, min(self._first_seconds), self._visits_left_out
         )
         return visits, *describe_orders(hits, bool(self._options.customer), self.notes)

@@ -24,7 +24,9 @@ _WEEKDAYS = dict(enumerate(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], 1)
 
 
 def in_visit_order(hits: pl.DataFrame) -> pl.DataFrame:
-    """Without the hits that were delivered twice, and with `visit` (a number) and `step` (from 1 in each visit)."""
+    """Without features or the hits that were delivered twice, and with `row` (the place in `hits`), `hit` and
+    `visit` (running numbers) and `step` (from 1 in each visit)."""
+    hits = hits.select(~pl.selectors.starts_with(FEATURE)).with_row_index("row")
     hits = hits.sort(*_VISIT, "page_number", "seconds", maintain_order=True)
     hits = hits.with_columns(visit=pl.struct(_VISIT).rle_id())
     first_copy = pl.col("hit_id").is_null() | pl.struct("visit", "page_number", "seconds", "hit_id").is_first_distinct()
@@ -40,9 +42,14 @@ def visit_id() -> pl.Expr:
 
 
 def describe_visits(
-    hits: pl.DataFrame, options: FeedOptions, lookups: Lookups, feed_start: int, left_out: Counter[str]
+    hits: pl.DataFrame,
+    unordered: pl.DataFrame,
+    options: FeedOptions,
+    lookups: Lookups,
+    feed_start: int,
+    left_out: Counter[str],
 ) -> pl.DataFrame:
-    """`hits` come from `in_visit_order`. `feed_start` is the Unix time of the feed's first hit."""
+    """`hits` is `in_visit_order(unordered)`. `feed_start` is the Unix time of the feed's first hit."""
     at_cut = (
         pl.col("pagename").str.strip_chars().str.to_lowercase() == fold(options.page)
         if options.page
@@ -62,6 +69,7 @@ def describe_visits(
         "visit", "cut", outcome=pl.col("outcome_step").is_not_null()
     )
     known = hits.join(kept, on="visit", maintain_order="left").filter(pl.col("step") <= pl.col("cut"))
+    known = known.hstack(unordered.select(pl.selectors.starts_with(FEATURE).gather(known["row"])))
     return _features(known, options, lookups).sort("time", "visit_id")
 
 
@@ -98,7 +106,7 @@ def _features(known: pl.DataFrame, options: FeedOptions, lookups: Lookups) -> pl
         own.append(pl.len().alias("hits_so_far"))
     features = [*own, *counts, *latest]
     _check_names([*NOT_FEATURES, *(feature.meta.output_name() for feature in features)])
-    visits = known.group_by(_VISIT).agg(time, pl.first("outcome"), *features[1:])
+    visits = known.group_by("visit").agg(time, pl.first("visitor_id", "visit_start", "outcome"), *features)
     return visits.select(
         visit_id().alias("visit_id"),
         "visitor_id",
