@@ -14,12 +14,14 @@ class Blend(NamedTuple):
     output: NDArray[np.float32]
 
     def units(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        sums = self.weights @ features
+        sums: NDArray[np.float32] = self.weights @ features
         sums += self.biases
-        return np.maximum(sums, 0, out=sums)
+        np.maximum(sums, 0, out=sums)
+        return sums
 
     def chances(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         """Each candidate's chance of being the one that the shopper wants, if one of them is."""
         logits = self.output @ self.units(features)
         odds: NDArray[np.float32] = np.exp(logits - logits.max(initial=-np.inf))
-        return odds / odds.sum()
+        odds /= odds.sum()
+        return odds

@@ -51,6 +51,8 @@ def compare(
     past = split.past
     tuning = Exam.draw(split.tuning, past, TUNING_CASES, rng)
     carts = tuning.told["anonymous_cart"] if len(tuning.told["anonymous_cart"]) else tuning.told["one_item"]
+    # Where histories are the rows that methods learn from, every visit tests them, and visits are more plentiful.
+    histories = tuning.told["visit" if past.by_customer else "customer_alone"]
     for method, group in groupby(variants, lambda variant: variant.method):
         progress(f"Trying {method}")
         tried = list(group)
@@ -58,9 +60,7 @@ def compare(
         answer = method_answer(model, past)
         rmse = rating_error([v.fit_ratings for v in tried if v.fit_ratings], tuning, test, past)
         result = Result(method=method, settings=variant.settings, metrics=measure(answer, test.told, past, rmse))
-        yield Entrant(
-            variant, model, mean_ndcg(answer, carts), mean_ndcg(answer, tuning.told["customer_alone"]), result
-        )
+        yield Entrant(variant, model, mean_ndcg(answer, carts), mean_ndcg(answer, histories), result)
 
 
 def _tuned(variants: Sequence[Variant], cases: Cases, past: Log) -> tuple[Variant, Model]:

@@ -8,21 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.recommend.links import Links, Pull, Seeds
-from penchant_models.recommend.profile import FRESH_SPEED, HAD, TASTE, Profile
+from penchant_models.recommend.profile import FRESH_SPEED, HAD, MAX_HALVINGS, TASTE, Profile
 
 # The rows of `Evidence.features`. The last three describe the shopper, and are the same for every candidate.
 (
-    PULL, PULL_SHARE, BEST_LINK, SECOND_PULL, SUITS, TIMES, FADED_SHARE, FRESH, GROUP_SALES,
+    PULL, PULL_SHARE, BEST_LINK, SECOND_PULL, NEXT_DOOR, NEARBY, SUITS, TIMES, FADED_SHARE, FRESH, GROUP_SALES,
     SALES, FRESH_SALES, LOYALTY, SEED_COUNT, ORDER_COUNT, FAMILIAR,
-) = range(FEATURES := 15)  # fmt: skip
+) = range(FEATURES := 17)  # fmt: skip
 
 LINK_BUDGET = 3072
 SECOND_BUDGET = 768
 FROM_LINKS = 100
 FROM_HISTORY = 150
-NEW_PURCHASES = 32
-NEW_TASTE_BUDGET = 512
-NEW_TASTE = 24
+NEW_CAUSES = 16
+NEW_TASTE = 48
+STEPS = np.array([-1, 1, -2, 2, -3, 3, -4, 4])
+"""Codes follow the order of ids, and the variants of a product tend to have ids that sort together."""
 
 
 class Evidence(NamedTuple):
@@ -92,6 +93,9 @@ class Knowledge:
         features[PULL_SHARE] = total / (total.max() + 1e-9)
         features[BEST_LINK] = pulls.max(axis=0)
         features[SEED_COUNT] = math.log1p(count)
+        near = places.take(np.add.outer(STEPS, seeds.items), mode="wrap")
+        features[NEXT_DOOR] = np.bincount(near[:2].ravel(), minlength=len(total))
+        features[NEARBY] = np.bincount(near[2:].ravel(), minlength=len(total))
         if self.second_links is not None:
             second = self.second_links.pull(seeds.items, seeds.weights, SECOND_BUDGET)
             totals = np.bincount(places.take(second.items.ravel()), second.weights.ravel(), len(total))
@@ -105,7 +109,7 @@ class Knowledge:
         if not self.repeats:
             return
         had, width = profile.had, features.shape[1]
-        at = places.take(had["item"])
+        at = places.take(had["item"]).astype(np.intp)
         features[TIMES] = np.log1p(np.bincount(at, had["times"], width))
         features[FADED_SHARE] = np.bincount(at, had["faded"], width) / (profile.orders + 0.5)
         features[FRESH] = np.sqrt(np.bincount(at, had["fresh"], width))
@@ -114,29 +118,24 @@ class Knowledge:
             familiar[had["item"]] = True
             features[FAMILIAR] = np.count_nonzero(familiar.take(seeds.items)) / (len(seeds.items) + 1)
 
-    def updated(self, profile: Profile, purchases: list[tuple[int, float]]) -> Profile:
-        """The profile with the (item, age in days) bought since training, newest last."""
-        items = [item for item, _ in purchases]
-        halvings = np.maximum([age for _, age in purchases], 0) / self.half_life_days
+    def updated(self, profile: Profile, items: list[int], ages_days: list[float]) -> Profile:
+        """The profile with what was bought since training, newest first. Purchases of one age are one order."""
+        weights = {age: 0.5 ** min(max(age, 0) / self.half_life_days, MAX_HALVINGS) for age in set(ages_days)}
+        faded = np.array([weights[age] for age in ages_days], np.float32)
         had = np.empty(len(items), HAD)
-        faded = np.exp2(-np.minimum(halvings, 20), dtype=np.float32)
         had["item"], had["times"], had["faded"], had["fresh"] = items, 1, faded, faded**FRESH_SPEED
-        orders = sum(
-            {round(age, 2): weight for (_, age), weight in zip(purchases, faded.tolist(), strict=True)}.values()
-        )
-        taste = self._taste(items[-NEW_PURCHASES:], faded[-NEW_PURCHASES:])
-        return Profile(
-            profile.level, profile.orders + orders, _joined(had[::-1], profile.had), _joined(taste, profile.taste)
-        )
+        taste = self._taste(items[:NEW_CAUSES], faded[:NEW_CAUSES])
+        orders = profile.orders + sum(weights.values())
+        return Profile(profile.level, orders, _joined(had, profile.had), _joined(taste, profile.taste))
 
     def _taste(self, items: list[int], weights: NDArray[np.float32]) -> NDArray[Any]:
-        pull = self.links.pull(items, weights, NEW_TASTE_BUDGET)
-        leaders = self.links.leaders(pull, NEW_TASTE)
-        pulls = pull.spread(self.links.places(leaders), len(leaders))[:, 1:]
-        totals = pulls.sum(axis=0)
-        taste = np.empty(len(leaders), TASTE)
-        taste["item"], taste["score"] = leaders, totals / totals.max(initial=1e-9)
-        taste["cause"] = np.take(items, pulls.argmax(axis=0))
+        """The strongest few links of each item, the weakest first so that the strongest has the last word."""
+        pull = self.links.pull(items, weights, NEW_TASTE)
+        scores = pull.weights.ravel()
+        order = scores.argsort(kind="stable")[np.count_nonzero(scores <= 0) :]
+        taste = np.empty(len(order), TASTE)
+        taste["item"], taste["cause"] = pull.items.take(order), np.array(items).take(order // pull.items.shape[1])
+        taste["score"] = scores.take(order) / scores[order[-1:]]
         return taste
 
 

@@ -29,7 +29,7 @@ from penchant_models.recommend.report import RecommenderReport, Result, Situatio
 from penchant_models.recommend.scorer import Manifest, Scorer
 from penchant_models.values import fold
 
-LESSONS: dict[Situation, int] = {"visit": 5_000, "anonymous_cart": 2_500, "one_item": 1_500, "customer_alone": 1_500}
+LESSONS: dict[Situation, int] = {"visit": 4_000, "anonymous_cart": 4_000, "one_item": 1_500, "customer_alone": 1_500}
 """How many cases of each situation the blend learns from."""
 MIN_EXAMPLES = 300
 CHOOSING_CASES = 800

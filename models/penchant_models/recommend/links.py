@@ -48,7 +48,8 @@ class Pull(NamedTuple):
     def spread(self, places: NDArray[np.int16], count: int) -> NDArray[np.float32]:
         """Seeds × (1 + count): the weight on the item at each place. Place 0 stands for all others, and stays 0."""
         table = np.zeros((len(self.items), count + 1), np.float32)
-        cells = places.take(self.items) + np.arange(0, table.size, count + 1)[:, None]
+        cells = places.take(self.items).astype(np.intp)
+        cells += np.arange(0, table.size, count + 1)[:, None]
         table.ravel()[cells.ravel()] = self.weights.ravel()
         table[:, 0] = 0
         return table
@@ -64,7 +65,8 @@ class Links:
     def pull(self, seeds: list[int], weights: NDArray[np.float32], budget: int) -> Pull:
         """Reads at most `budget` links, so a large cart takes no longer than a small one."""
         depth, rows = budget // len(seeds), np.array(seeds)
-        return Pull(self.items[rows, :depth].astype(np.intp), self.weights[rows, :depth] * weights[:, None])
+        items, strengths = self.items.take(rows, axis=0)[:, :depth], self.weights.take(rows, axis=0)[:, :depth]
+        return Pull(items.astype(np.intp), strengths * weights[:, None])
 
     def leaders(self, pull: Pull, count: int) -> NDArray[np.intp]:
         """The items with the highest positive total, in no order. Only the items pulled are ever touched."""

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from penchant_models.recommend.profile import MAX_HALVINGS
+
 MIN_REPEAT_SHARE = 0.01
 
 
@@ -42,7 +44,7 @@ class Log:
     def fading(self, speed: float = 1.0) -> NDArray[np.float32]:
         """Each order's weight: 1 for the newest, halving `speed` times per half-life, and never quite 0."""
         halvings = speed * (self.days.max() - self.days) / self.half_life_days
-        return np.exp2(-np.minimum(halvings, 20)).astype(np.float32)
+        return np.asarray(np.exp2(-np.minimum(halvings, MAX_HALVINGS)), np.float32)
 
     def owners(self, weights: NDArray[np.float32] | None = None) -> sparse.csr_array:
         """Customers × orders. Multiplying by it sums each customer's orders."""
@@ -97,11 +99,12 @@ class Log:
 
     @cached_property
     def together(self) -> sparse.csr_array:
-        """The rows that item models learn from. Recent orders weigh more, and the mean square entry is 1."""
+        """The rows that item models learn from. Recent and small orders weigh more; the mean square entry is 1."""
         if self.by_customer:
             return sparse.vstack([binary(self.times), self.orders[self.customers < 0]], format="csr")
-        weights = self.fading()
-        return scale_rows(self.orders, np.sqrt(weights / np.average(weights, weights=np.diff(self.orders.indptr))))
+        sizes = np.diff(self.orders.indptr)
+        weights = self.fading(0.5) / np.sqrt(np.maximum(sizes, 1))
+        return scale_rows(self.orders, np.sqrt(weights / np.average(weights, weights=sizes)))
 
 
 def binary(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -110,7 +110,7 @@ class Rehearsal:
                 items = evidence.items[rank(evidence, blend)[0][:TOP]]
                 offered[case, : len(items)] = items
             short = np.flatnonzero(offered[:, -1] == self.profiler.log.item_count)
-            for case, fill in zip(short, sellers(cases.select(short)), strict=True):
+            for case, fill in zip(short.tolist(), sellers(cases.select(short)), strict=True):
                 items = offered[case][offered[case] < self.profiler.log.item_count]
                 offered[case, len(items) :] = fill[~np.isin(fill, items)][: TOP - len(items)]
             return offered

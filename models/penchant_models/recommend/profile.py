@@ -12,6 +12,8 @@ item that was rated low."""
 TASTE = np.dtype([("item", "<u4"), ("cause", "<u4"), ("score", "<f2")])
 """An item that suits the customer's history, the best scoring 1, and the item of theirs that is closest to it."""
 
+MAX_HALVINGS = 20
+"""No purchase fades further, so none is ever lost to rounding."""
 FRESH_SPEED = 5.0
 """How many times faster `fresh` fades than `faded`."""
 

@@ -78,8 +78,9 @@ class Scorer:
             if fold(name) in self.inputs and (level := as_category(value)) is not None:
                 profile = profile._replace(level=self._levels.get(level, -1))
         codes = self._codes
-        purchases = [(codes[item], age) for item, age in shopper.purchases[-MAX_PURCHASES:] if item in codes]
-        return self.knowledge.updated(profile, purchases) if purchases else profile
+        if bought := [purchase for purchase in shopper.purchases[: -MAX_PURCHASES - 1 : -1] if purchase[0] in codes]:
+            return self.knowledge.updated(profile, [codes[item] for item, _ in bought], [age for _, age in bought])
+        return profile
 
     def _explained(
         self, evidence: Evidence, page: NDArray[np.intp], scores: list[float], seeds: Seeds, profile: Profile
@@ -103,7 +104,7 @@ class Scorer:
             yield Offer(names[item], score, because)
 
     def save(self) -> Saved:
-        arrays = {}
+        arrays: dict[str, NDArray[Any]] = {}
         for field in fields(Knowledge):
             value = getattr(self.knowledge, field.name)
             if isinstance(value, Links):

@@ -73,7 +73,8 @@ def candidates(vectors: sparse.csr_array, count: int) -> Candidates:
         weights[np.argsort(-weights, kind="stable")[depth:]] = 0
     by_word.eliminate_zeros()
     nearest = strongest(lambda block: vectors[block] @ by_word, diagonal(items), count)
-    return Candidates(*nearest.as_matrix(items).nonzero(), exact=depth == longest)
+    rows, columns = nearest.as_matrix(items).nonzero()
+    return Candidates(rows, columns, exact=depth == longest)
 
 
 def products(vectors: sparse.csr_array, pairs: Candidates) -> NDArray[np.float32]:

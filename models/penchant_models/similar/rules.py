@@ -124,7 +124,7 @@ class Rules:
         heights: dict[Term, Values] = {}
         for rule in self.rules:
             truth = np.minimum.reduce([condition.truth(measures) for condition in rule.conditions])
-            heights[rule.conclusion] = np.maximum(heights.get(rule.conclusion, truth), truth)
+            heights[rule.conclusion] = np.maximum(heights.setdefault(rule.conclusion, truth), truth)
         shapes = {term: term.membership(GRID)[:, None] for term in heights}
         # The ends of the grid count half, as in the trapezoid rule.
         widths = np.where((GRID > 0) & (GRID < 1), np.float32(1), np.float32(0.5))

@@ -95,7 +95,7 @@ def _variants(method: Method, config: RecommenderConfig) -> Iterator[Variant]:
         for kind in [config.similarity] if config.similarity else kinds:
             yield of(kind, partial(fit_neighbours, kind=kind), partial(fit_neighbours, kind=kind, average=True))
     elif method == "ease":
-        for penalty in [config.regularization] if config.regularization else (50, 200, 800):
+        for penalty in [config.regularization] if config.regularization else (40, 160, 640):
             fit: Fit = partial(fit_ease, regularization=penalty)
             yield of(f"regularization {penalty:g}", fit, fit)
     elif method == "svd":

@@ -1,0 +1,188 @@
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+from penchant_models.errors import BadInput, NoSignal
+from penchant_models.estimates import Estimate
+from penchant_models.offers import Shopper
+from penchant_models.recommend.cases import split_log
+from penchant_models.recommend.config import RecommenderConfig
+from penchant_models.recommend.fit import fit
+from penchant_models.recommend.lines import read_log
+from penchant_models.recommend.methods import grid
+from penchant_models.recommend.profile import Profile
+from tests.models.recommend.shop import CONFIG, aisle_of, aisles_of, favourite_of, rated, shop
+from tests.models.recommend.test_methods import top
+
+QUICK = CONFIG.model_copy(update={"method": ("item_knn",), "similarity": "cosine", "blend": False})
+
+
+def quick(**changes):
+    return QUICK.model_copy(update=changes)
+
+
+@pytest.fixture(scope="module")
+def model():
+    config = CONFIG.model_copy(update={"attribute": "region", "method": ("ease", "item_knn")})
+    return fit(shop(favourites=True), config)
+
+
+def test_the_blend_finds_habits_that_no_method_alone_does(model):
+    report = model.report
+    assert report.served == "blend"
+    assert report.metrics.ndcg.low > max(result.metrics.ndcg.high for result in report.compared)
+    for customer, profile in list(model.profiles())[:20]:
+        cart = [f"a{min(aisles_of(customer))}-{item}" for item in range(3)]
+        reasons = {offer.item: offer.because for offer in top(model.scorer, 10, cart=cart, profile=profile)}
+        assert favourite_of(customer) in reasons[favourite_of(customer)]
+
+
+def test_every_offer_has_a_reason_and_comes_once(model):
+    offers = top(model.scorer, 500, cart=["a1-1"], views=["a7-7"], profile=next(model.profiles())[1])
+    assert len(offers) > 30
+    assert all(offer.because for offer in offers)
+    assert len({offer.item for offer in offers}) == len(offers)
+
+
+def test_the_page_counts_more_than_an_old_view(model):
+    offers = top(model.scorer, 25, viewing="a2-0", views=["a8-0", "nope", "nope", "nope"])
+    assert {aisle_of(offer.item) for offer in offers[:5]} == {2}
+    assert any(offer.because == ("A8-0",) for offer in offers)
+
+
+def test_purchases_since_training_lead_to_offers(model):
+    offers = top(model.scorer, 5, purchases=[("a4-0", 2.0), ("a4-1", 2.0)])
+    assert [aisle_of(offer.item) for offer in offers] == [4] * 5
+    assert all(offer.because in (("A4-0",), ("A4-1",)) for offer in offers)
+
+
+def test_best_sellers_follow_the_attribute_and_then_list_every_item(model):
+    offers = list(model.scorer.best_sellers(Shopper(features={"region": " SOUTH"})))
+    assert all(aisle_of(offer.item) >= 6 and offer.because == ("region=south",) for offer in offers[:10])
+    assert sorted(offer.item for offer in offers) == sorted(model.scorer.manifest.items)
+    assert next(model.scorer.best_sellers(Shopper(features={"region": "Mars"}))).because == ()
+
+
+def test_recent_sales_outrank_older_larger_ones():
+    lines = shop().with_columns(number=pl.col("order").str.slice(6).cast(int))
+    old, new = lines.filter(pl.col("number") < 600), lines.filter(pl.col("number") >= 1300)
+    lines = pl.concat([lines, old.with_columns(item=pl.lit("old")), new.with_columns(item=pl.lit("new"))])
+    assert next(fit(lines, quick(method=("best_sellers",))).scorer.best_sellers(Shopper())).item == "new"
+
+
+def test_a_sensitive_item_leaves_no_trace_in_a_profile(model):
+    sensitive = [f"a0-{item}" for item in range(10)]
+    profile = dict(model.profiles(sensitive))["customer-0"]
+    names = model.scorer.manifest.items
+    assert {aisle_of(names[item]) for item in Profile.from_text(profile).had["item"]} == {1, 50}
+    assert not any(aisle_of(cause) == 0 for offer in top(model.scorer, 100, profile=profile) for cause in offer.because)
+
+
+def test_later_orders_are_held_out_and_no_customer_is_in_two_parts():
+    split = split_log(read_log(shop(), CONFIG).log, np.random.default_rng(0))
+    parts = split.tuning, split.choosing, split.testing
+    assert split.past.days.max() < min(part.days.min() for part in parts)
+    assert sum(len(set(part.customers)) for part in parts) == len({c for part in parts for c in part.customers})
+
+
+def test_what_is_only_in_held_out_orders_is_never_found():
+    honest = fit(shop(), QUICK).report
+    later = pl.col("date") >= date.fromisoformat(honest.held_out_from)
+    renamed = shop().with_columns(item=pl.when(later).then(pl.col("item") + "-new").otherwise("item"))
+    assert honest.metrics.hit_rate.value > 0.8
+    assert fit(renamed, QUICK).report.metrics.hit_rate.value == 0
+
+
+def test_shuffled_items_give_no_gain():
+    report = fit(shop().with_columns(pl.col("item").shuffle(0)), quick(blend=True)).report
+    assert report.gain.low < 0 < report.gain.high
+
+
+@pytest.mark.parametrize(
+    "without", [{"order"}, {"customer"}, {"date"}, {"order", "date"}, {"customer", "date"}], ids=str
+)
+def test_any_columns_that_group_items_will_do(without):
+    model = fit(shop().to_pandas(), quick(**dict.fromkeys(without)))
+    assert model.report.gain.low > 0
+    assert (model.report.held_out_from is None) == ("date" in without)
+    assert {aisle_of(offer.item) for offer in top(model.scorer, 5, viewing="a3-0")} == {3}
+
+
+def test_orders_of_one_item_teach_through_their_customers():
+    model = fit(shop().with_columns(order=pl.int_range(pl.len())), quick(blend=True))
+    assert {aisle_of(offer.item) for offer in top(model.scorer, 5, cart=["a3-0", "a3-1"])} == {3}
+
+
+def test_orders_counted_per_customer_or_named_on_one_line_are_the_same_orders():
+    lines = shop()
+    counted = lines.with_columns(pl.col("order").rank("dense").over("customer"))
+    named_once = lines.with_columns(pl.when(pl.col("order").is_first_distinct()).then(pl.col("customer", "date")))
+    clean = read_log(lines, CONFIG).log
+    for variant in counted, named_once:
+        log = read_log(variant, CONFIG).log
+        assert len(log.days) == 1500
+        np.testing.assert_allclose(log.history.toarray(), clean.history.toarray(), atol=1e-6)
+
+
+def test_returns_and_blank_lines_are_skipped_and_counted():
+    lines = shop().with_columns(quantity=1)
+    returned = lines.head(3).with_columns(item=pl.lit("returned"), quantity=-1)
+    coded = read_log(
+        pl.concat([lines, returned, lines.head(2).with_columns(item=pl.lit(" "))]), quick(quantity="quantity")
+    )
+    assert coded.skipped == {"no item": 2, "quantity of zero or less": 3}
+    assert "returned" not in coded.items
+
+
+def test_ratings_are_predicted_and_nothing_rated_is_offered_again():
+    ratings = rated()
+    model = fit(ratings, RecommenderConfig(item="item", customer="customer", rating="rating", blend=False))
+    errors = {result.method: result.metrics.rmse for result in model.report.compared}
+    assert errors["als"] is None
+    assert max(errors[method].high for method in ("item_knn", "user_knn", "svd")) < errors["best_sellers"].low
+    for customer, profile in list(model.profiles())[:20]:
+        shopper = Shopper(cart=["a0-0"], profile=profile)
+        offered = {offer.item for offer in [*model.scorer.offers(shopper), *model.scorer.best_sellers(shopper)]}
+        assert offered
+        assert not offered & set(ratings.filter(customer=customer)["item"])
+
+
+def test_a_method_too_slow_for_the_data_is_left_out_or_refused(monkeypatch):
+    monkeypatch.setattr(grid, "MAX_EASE_WORK", 1_000)
+    log = read_log(shop(), CONFIG).log
+    assert grid.variants(log, CONFIG)[1] == {
+        "ease": "would need 1.7e+06 steps, and the limit is 1e+03",
+        "slope_one": "needs ratings",
+    }
+    with pytest.raises(BadInput, match="ease would need"):
+        grid.variants(log, quick(method=("ease",)))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"item": None}, "holds the item"),
+        ({"order": None, "customer": None}, "order or a customer"),
+        ({"date": "region"}, "must hold dates"),
+        ({"rating": "region"}, "must hold numbers"),
+        ({"customer": "item"}, "cannot be both"),
+        ({"attribute": "colour"}, "no column 'colour'"),
+    ],
+)
+def test_wrong_columns_are_named(changes, message):
+    with pytest.raises(BadInput, match=message):
+        fit(shop(20), quick(**changes))
+
+
+@pytest.mark.parametrize("orders", [0, 1, 15])
+def test_too_little_data_is_no_signal(orders):
+    with pytest.raises(NoSignal, match=r"no lines|Too little data"):
+        fit(shop(20).head(4 * orders), CONFIG)
+
+
+def test_intervals_cover_the_truth_though_a_customers_cases_are_alike():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(40), 10)
+    estimates = [Estimate.of(rng.random(400) < rng.beta(1, 2, 40)[groups], groups) for _ in range(500)]
+    assert 0.92 < np.mean([estimate.low < 1 / 3 < estimate.high for estimate in estimates]) < 0.98
