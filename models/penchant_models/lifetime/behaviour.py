@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 
 from penchant_models.errors import NoSignal
-from penchant_models.lifetime.arrays import WEEK_DAYS, Floats, Ints, distinct, dot, sum_by
+from penchant_models.lifetime.arrays import WEEK_DAYS, Floats, distinct, dot, sum_by
 from penchant_models.lifetime.bgnbd import BetaGeometric
 from penchant_models.lifetime.config import ModelName
 from penchant_models.lifetime.histories import Histories, Weights
 from penchant_models.lifetime.likelihood import PurchaseModel, maximise
 from penchant_models.lifetime.pareto import Pareto
+from penchant_models.lifetime.season import Spans
 from penchant_models.lifetime.spend import SpendModel
 
 MODELS: dict[ModelName, PurchaseModel] = {
@@ -69,10 +70,11 @@ class Outlook:
         behaviour = self.behaviour
         return behaviour.model.purchases_if_alive(behaviour.estimates, self._frequency, self._age_days, days)
 
-    def purchases(self, ends: Ints, *weightings: Floats) -> list[Floats]:
-        """Per customer and weighting, the weighted sum of the purchases in the spans that end `ends` days from now."""
-        spans = np.diff(self._if_alive(ends.astype(np.float64)), axis=0, prepend=0)
-        return [self.p_alive * np.einsum("s,sp->p", weights, spans)[self._pair] for weights in weightings]
+    def purchases(self, spans: Spans) -> tuple[Floats, Floats]:
+        """Per customer, the purchases in all the spans, and the same with each span's discount."""
+        within = self._if_alive(spans.ends)
+        discounted = np.einsum("s,sp->p", spans.discount, np.diff(within, axis=0, prepend=0))
+        return self.p_alive * within[-1][self._pair], self.p_alive * discounted[self._pair]
 
     def total_purchases(self, days: Floats) -> Floats:
         """Of all the customers together, within each of `days`."""

@@ -16,7 +16,7 @@ from penchant_models.lifetime.ledger import MICROS, Ledger
 from penchant_models.lifetime.report import Holdout
 from penchant_models.lifetime.season import Season, Spans
 from penchant_models.lifetime.subscription import fit_subscriptions
-from penchant_models.lifetime.timeline import Timeline, covered_days, holdout_start
+from penchant_models.lifetime.timeline import covered_days, holdout_start
 from penchant_models.lifetime.valuation import Valuation, require_purchases, try_holdout
 
 _NOTABLE_BIAS = 0.15
@@ -41,12 +41,11 @@ def fit_ledger(ledger: Ledger, config: LifetimeConfig, progress: Progress = sile
     start = holdout_start(first, last, config)
     histories = Histories.of(ledger, last, refunds_through=int(ledger.day.max()))
     progress("Fitting purchases and spend")
-    behaviour = Behaviour.fit(Weights.of(histories), config.model)
+    behaviour = Behaviour.fit(Weights.of(Season.of(config).paced(histories)), config.model)
     progress("Checking on a holdout")
     holdout, notes = try_holdout(lambda: check(ledger, histories, start, config), config)
     progress("Valuing customers")
-    season = Timeline.of(ledger, histories, histories).season(config, last) if config.seasonal_index else Season.flat()
-    values = value_customers(ledger.ids, histories, behaviour, season, config)
+    values = value_customers(ledger.ids, histories, behaviour, config)
     return Valuation.of(
         values,
         config,
@@ -64,13 +63,12 @@ def fit_ledger(ledger: Ledger, config: LifetimeConfig, progress: Progress = sile
     )
 
 
-def value_customers(
-    ids: pl.Series, histories: Histories, behaviour: Behaviour, season: Season, config: LifetimeConfig
-) -> pl.DataFrame:
+def value_customers(ids: pl.Series, histories: Histories, behaviour: Behaviour, config: LifetimeConfig) -> pl.DataFrame:
     """Each customer's past and future. A row does not depend on the others, so customers can be valued in parts."""
-    outlook = Outlook(behaviour, histories)
+    season = Season.of(config)
+    outlook = Outlook(behaviour, season.paced(histories))
     spans = Spans.of(histories.as_of, config.horizon_days, season, config.discount_rate)
-    purchases, discounted = outlook.purchases(spans.ends, spans.season, spans.season * spans.discount)
+    purchases, discounted = outlook.purchases(spans)
     return pl.DataFrame(
         {
             "customer_id": ids.gather(histories.customer),

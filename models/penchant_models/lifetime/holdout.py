@@ -12,7 +12,7 @@ from penchant_models.lifetime.histories import Histories, Weights
 from penchant_models.lifetime.intervals import mean_of, ratio_of
 from penchant_models.lifetime.ledger import MICROS, Ledger
 from penchant_models.lifetime.report import BINS, BinCheck, Errors, FrequencyCheck, Holdout
-from penchant_models.lifetime.season import Spans
+from penchant_models.lifetime.season import Season, Spans
 from penchant_models.lifetime.timeline import Timeline
 
 _TOP_FREQUENCY = 7
@@ -86,10 +86,10 @@ class Comparison:
 
 def check(ledger: Ledger, everyone: Histories, start: int, config: LifetimeConfig) -> Holdout:
     """Fits on the days before `start`, and forecasts the rest for the customers who were known by then."""
-    known = Histories.of(ledger, start - 1)
-    behaviour = Behaviour.fit(Weights.of(known), config.model)
-    outlook, timeline = Outlook(behaviour, known), Timeline.of(ledger, known, everyone)
-    season, days = timeline.season(config, known.as_of), everyone.as_of - known.as_of
+    known, season = Histories.of(ledger, start - 1), Season.of(config)
+    paced, days = season.paced(known), everyone.as_of - known.as_of
+    behaviour = Behaviour.fit(Weights.of(paced), config.model)
+    outlook, timeline = Outlook(behaviour, paced), Timeline.of(ledger, known, everyone)
     spans = Spans.of(known.as_of, days, season)
 
     def per_customer(amounts: Numbers) -> Floats:
@@ -102,7 +102,7 @@ def check(ledger: Ledger, everyone: Histories, start: int, config: LifetimeConfi
     comparison = Comparison(
         frequency=known.frequency,
         actual=per_customer(ledger.bought & held_out),
-        predicted=outlook.purchases(spans.ends, spans.season)[0],
+        predicted=outlook.purchases(spans)[0],
         baseline=(before - (known.age_days < before_days)) * (days / before_days),
         revenue=per_customer(ledger.net_micros * held_out) / MICROS,
         spend=outlook.spend,

@@ -1,11 +1,17 @@
-"""The calendar's part in a forecast: busy and quiet months, and the discount on later money."""
+"""The calendar's part in a model: busy and quiet months, and the discount on later money.
 
-from dataclasses import dataclass
+A season changes the pace of the clock: a day of a month that is twice as busy as the average counts as two days. The
+models are fitted and asked in that time, in which customers buy at a steady rate, as the models assume.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from penchant_models.lifetime.arrays import YEAR_DAYS, Floats, Ints, dot
+from penchant_models.lifetime.arrays import YEAR_DAYS, Floats
+from penchant_models.lifetime.config import LifetimeConfig
+from penchant_models.lifetime.histories import Histories
 
 _DISCOUNT_STEP_DAYS = 30
 
@@ -13,40 +19,41 @@ _DISCOUNT_STEP_DAYS = 30
 @dataclass(frozen=True, slots=True)
 class Season:
     index: Floats
-    """By month, relative to the period that the model was fitted on."""
+    """By month, with a mean of 1."""
 
     @classmethod
-    def flat(cls) -> Self:
-        return cls(np.ones(12))
+    def of(cls, config: LifetimeConfig) -> Self:
+        index = np.array(config.seasonal_index or [1.0] * 12)
+        return cls(index / index.mean())
 
-    @classmethod
-    def of(cls, given: tuple[float, ...] | None, days: Ints, repeats: Ints) -> Self:
-        """The fitted rates already hold the season of the `days` they were fitted on, so that much is divided out."""
-        if given is None:
-            return cls.flat()
-        index = np.array(given)
-        return cls(index * dot(repeats, 1 / cls(index).on(days)) / repeats.sum())
+    def clock(self, start: int, days: int) -> Floats:
+        """The time that has passed 0, 1, … `days` days after the day `start`."""
+        months = np.arange(start + 1, start + days + 1).astype("datetime64[D]").astype("datetime64[M]")
+        return np.append(0, np.cumsum(self.index[months.astype(np.int64) % 12]))
 
-    def on(self, days: Ints) -> Floats:
-        return self.index[days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12]
+    def paced(self, histories: Histories) -> Histories:
+        """The histories with their recency and age in whole days of the season's clock."""
+        if (self.index == 1).all() or not len(histories):
+            return histories
+        longest = int(histories.age_days.max())
+        clock, first = self.clock(histories.as_of - longest, longest), longest - histories.age_days
+        recency = np.rint(clock[first + histories.recency_days] - clock[first]).astype(np.int64)
+        recency = np.maximum(recency, histories.frequency > 0)
+        age = np.maximum(np.rint(clock[-1] - clock[first]).astype(np.int64), recency)
+        return replace(histories, recency_days=recency, age_days=age)
 
 
 @dataclass(frozen=True, slots=True)
 class Spans:
-    """A horizon, cut wherever the season changes and, if money is discounted, every 30 days."""
+    """A horizon, cut every 30 days if money is discounted."""
 
-    ends: Ints
-    """In days from now."""
-    season: Floats
+    ends: Floats
+    """From now, on the season's clock."""
     discount: Floats
 
     @classmethod
     def of(cls, as_of: int, horizon_days: int, season: Season, discount_rate: float = 0.0) -> Self:
-        ahead = np.arange(1, horizon_days + 1)
-        index = season.on(as_of + ahead)
-        is_end = np.append(index[1:] != index[:-1], True)
-        if discount_rate:
-            is_end |= ahead % _DISCOUNT_STEP_DAYS == 0
-        ends = ahead[is_end]
+        step = _DISCOUNT_STEP_DAYS if discount_rate else horizon_days
+        ends = np.append(np.arange(step, horizon_days, step), horizon_days)
         middles = ends - np.diff(ends, prepend=0) / 2
-        return cls(ends, index[is_end], (1 + discount_rate) ** (-middles / YEAR_DAYS))
+        return cls(season.clock(as_of, horizon_days)[ends], (1 + discount_rate) ** (-middles / YEAR_DAYS))

@@ -81,15 +81,11 @@ class Timeline:
         days, first = start + np.arange(length), np.bincount(everyone.age_days)[::-1]
         return cls(days, first, purchases - first * (days <= histories.as_of))
 
-    def season(self, config: LifetimeConfig, as_of: int) -> Season:
-        return Season.of(config.seasonal_index, self.days, self.repeats * (self.days <= as_of))
-
     def weeks(self, outlook: Outlook, season: Season, start: int) -> list[Week]:
         """Before the holdout, what the model expects given only the first purchases; in it, its actual forecast."""
         fitted_days = start - int(self.days[0])
-        newcomer = np.diff(outlook.behaviour.of_newcomer(np.arange(fitted_days, dtype=np.float64)), prepend=0)
-        fitted = np.convolve(self.first[:fitted_days], newcomer)[:fitted_days]
-        predicted = np.append(fitted, _daily_forecast(outlook, len(self.days) - fitted_days)) * season.on(self.days)
+        fitted = _daily_fit(outlook, self.first[:fitted_days], season.clock(int(self.days[0]), fitted_days - 1))
+        predicted = np.append(fitted, _daily_forecast(outlook, season.clock(start - 1, len(self.days) - fitted_days)))
 
         starts = np.union1d([0], np.arange(fitted_days % WEEK_DAYS, len(self.days), WEEK_DAYS))
         weekly = {
@@ -104,8 +100,16 @@ class Timeline:
         ]
 
 
-def _daily_forecast(outlook: Outlook, days: int) -> Floats:
+def _daily_fit(outlook: Outlook, newcomers: Ints, clock: Floats) -> Floats:
+    """The repeats expected on each day of all who had arrived by then. `clock` is the season's time on each day."""
+    ticks = np.arange(np.ceil(clock[-1]) + 1)
+    arrivals = np.bincount(np.rint(clock).astype(np.int64), newcomers)
+    cumulative = np.convolve(arrivals, outlook.behaviour.of_newcomer(ticks))[: len(ticks)]
+    return np.diff(np.interp(clock, ticks, cumulative), prepend=0)
+
+
+def _daily_forecast(outlook: Outlook, clock: Floats) -> Floats:
     """The total is smooth in the root of time, so a few exact points, the last day among them, give every day."""
-    roots = days**0.5 * (1 - np.cos(np.linspace(0, np.pi, _CURVE_POINTS + 1))) / 2
+    roots = clock[-1] ** 0.5 * (1 - np.cos(np.linspace(0, np.pi, _CURVE_POINTS + 1))) / 2
     curve = Chebyshev.fit(roots, np.append(0, outlook.total_purchases(roots[1:] ** 2)), _CURVE_POINTS)
-    return np.diff(curve(np.sqrt(np.arange(days + 1))))
+    return np.diff(curve(np.sqrt(clock)))

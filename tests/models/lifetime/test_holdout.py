@@ -64,8 +64,7 @@ def test_a_seasonal_index_mends_a_christmas_holdout_whatever_its_scale(config):
 
     plain, seasonal = report(), report(seasonal_index="nov=2, December=2")
     assert plain.holdout.bias.high < -0.25
-    # The index scales the forecast, but the fit does not know of it, so a little of the bias stays.
-    assert abs(seasonal.holdout.bias.value) < abs(plain.holdout.bias.value) / 4
+    assert abs(seasonal.holdout.bias.value) < 0.06
     assert seasonal.total_value < 0.9 * plain.total_value
     assert report(seasonal_index=[50] * 10 + [100] * 2).total_value == pytest.approx(seasonal.total_value)
 

@@ -16,7 +16,6 @@ from penchant_models.lifetime.fit import fit, fit_batches, value_customers
 from penchant_models.lifetime.histories import Histories, Weights
 from penchant_models.lifetime.ledger import Ledger
 from penchant_models.lifetime.lines import number_ids
-from penchant_models.lifetime.season import Season
 
 
 def row_of(fitted, customer):
@@ -149,7 +148,6 @@ def test_parts_split_by_customer_give_the_same_fit_and_values(log, config, fitte
     assert weights.patterns.customers.sum() == 2000
     behaviour = Behaviour.fit(weights, "bgnbd")
     values = [
-        value_customers(ledger.ids, part, behaviour, Season.flat(), config())
-        for ledger, part in zip(ledgers, parts, strict=True)
+        value_customers(ledger.ids, part, behaviour, config()) for ledger, part in zip(ledgers, parts, strict=True)
     ]
     assert_frame_equal(pl.concat(values), fitted.values.drop("value_bin"), check_row_order=False, rel_tol=1e-7)

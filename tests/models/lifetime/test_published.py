@@ -8,6 +8,7 @@ from penchant_models.lifetime.behaviour import Behaviour, Outlook
 from penchant_models.lifetime.fit import fit
 from penchant_models.lifetime.histories import Histories, Weights
 from penchant_models.lifetime.ledger import Ledger
+from penchant_models.lifetime.season import Spans
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +59,7 @@ def test_cdnow_gives_the_published_spend_and_the_papers_example_customer(cdnow, 
     assert behaviour.spend.log_likelihood == pytest.approx(-4055.92, abs=0.01)
     row = ledger.ids.index_of("0001")
     assert (histories.frequency[row], histories.recency_days[row], histories.age_days[row]) == (2, 213, 272)
-    [purchases] = Outlook(behaviour, histories).purchases(np.array([39 * 7]), np.ones(1))
+    purchases, _ = Outlook(behaviour, histories).purchases(Spans(np.array([39 * 7.0]), np.ones(1)))
     assert purchases[row] == pytest.approx(1.226, abs=5e-4)
 
 
