@@ -67,7 +67,7 @@ def _rows(stored: Stored, rule: Rule | None = None) -> "Labelled":
     """With a rule, also a column for each name that it tests, spelled its way: servers ignore the case of names."""
     from penchant_models.audiences.labelled import Labelled
 
-    rows = stored.rows("sample", ["features", "outcome", "split", "weight", "score", "segment"])
+    rows = stored.rows("sample")
     # Dates are kept as day numbers, which no page sends.
     dates = [feature.name for feature in stored.scorer.schema.features if feature.kind == "date"]
     features = rows["features"].struct.unnest().drop(dates)
@@ -75,7 +75,8 @@ def _rows(stored: Stored, rule: Rule | None = None) -> "Labelled":
         known = {fold(column.name): column for column in features}
         known |= {fold(f"{fact}.{stored.version.name}"): rows[fact] for fact in ("score", "segment")}
         features = features.with_columns(known[fold(name)].alias(name) for name in rule.features if fold(name) in known)
-    return Labelled(features, rows["outcome"], rows["split"] == "held_out", rows["weight"], rows["score"])
+    held_out, groups = rows["split"] == "held_out", rows.get_column("group", default=None)
+    return Labelled(features, rows["outcome"], held_out, rows["weight"], rows["score"], groups)
 
 
 def _save(installation: Installation, audience: Audience, replace: bool) -> list[str]:

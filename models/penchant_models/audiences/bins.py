@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import ceil, floor, log10
 from typing import NamedTuple
 
@@ -60,7 +61,10 @@ class Bins:
 
     def passing(self, test: Test) -> Mask:
         codes = self.features[test.feature].codes
-        named = codes >= test.bins[0] if test.op in (AT_LEAST, UNDER) else np.equal.outer(test.bins, codes).any(axis=0)
+        if test.op in (AT_LEAST, UNDER):
+            named = codes >= test.bins[0]
+        else:
+            named = reduce(np.logical_or, (codes == listed for listed in test.bins))
         return np.asarray(named if test.op in (AT_LEAST, IN) else ~named & (codes != MISSING))
 
     def condition(self, test: Test) -> Condition:

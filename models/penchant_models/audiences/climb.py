@@ -22,6 +22,8 @@ Draft = tuple[Tests, ...]
 """A rule in the making. Its clauses and their tests are kept sorted, so that equal drafts are found in the caches."""
 Item = TypeVar("Item", Test, Tests)
 
+DISCOUNTS = (1.0, 0.8, 0.55)
+
 
 class Climber:
     """`gains` and `weights` have a value for each row of `bins`; the weights add up to 1."""
@@ -30,9 +32,11 @@ class Climber:
         self._bins, self._gains, self._weights = bins, gains, weights
         self._max_clauses, self._max_conditions = max_clauses, max_conditions
         self._passing = lru_cache(256)(bins.passing)
+        self._detail = lru_cache(4096)(self._find_detail)
         self._inside = lru_cache(256)(self._find_inside)
         self._totals = lru_cache(4096)(self._find_totals)
         self._tally = lru_cache(256)(self._find_tally)
+        self._best_move = lru_cache(4096)(self._find_best_move)
         self._best_test = lru_cache(4096)(self._find_best_test)
 
     def search(self, goals: Sequence[Goal], restarts: int, rng: np.random.Generator, slack: float = 0) -> Rule | None:
@@ -47,8 +51,14 @@ class Climber:
             kept = best
             if len(best) == self._max_clauses or (best and restart >= self._max_clauses and rng.random() < 0.5):
                 kept = _without(best, int(rng.integers(len(best))))
-            draft = _with(kept, self._sprout(kept, goals[0], rng if restart >= self._max_clauses else None))
-            for goal in goals:
+            *easier, last = goals
+            if restart >= self._max_clauses:
+                # How good a rule's last rows can be is not known beforehand, so restarts try several prices.
+                discount = rng.choice(DISCOUNTS)
+                easier = [goal._replace(price=goal.price * discount) for goal in easier]
+            stages = [*easier, last]
+            draft = _with(kept, self._sprout(kept, stages[0], rng if restart >= self._max_clauses else None))
+            for goal in stages:
                 draft = self._climb(draft, goal)
             best = max(best, draft, key=lambda candidate: self._worth(candidate, goals[-1]))
         return self._rule(self._unpad(self._tidy(best, goals[-1]), goals[-1], slack)) if best else None
@@ -72,16 +82,20 @@ class Climber:
         value, place, settled = self._worth(draft, goal), 0, 0
         while settled < len(draft):
             place = (place + 1) % len(draft)
-            moved = max(self._moves(draft, place, goal), key=lambda move: self._worth(move, goal))
-            moved_value = self._worth(moved, goal)
+            moved_value, moved = self._best_move(draft, place, goal)
             settled += 1
             if moved_value > value + 1e-9:
                 draft, value, settled = moved, moved_value, 0
         return draft
 
+    def _find_best_move(self, draft: Draft, place: int, goal: Goal) -> tuple[float, Draft]:
+        return max((self._worth(move, goal), move) for move in self._moves(draft, place, goal))
+
     def _moves(self, draft: Draft, place: int, goal: Goal) -> Iterator[Draft]:
         others, clause = _without(draft, place), draft[place]
         yield others
+        if len(draft) < self._max_clauses and (test := self._best_test(draft, (), goal, 0)):
+            yield _with(draft, (test,))
         rests = [_without(clause, at) for at in range(len(clause))]
         yield from (_with(others, rest) for rest in rests)
         for rest in [*rests, clause] if len(clause) < self._max_conditions else rests:
@@ -132,7 +146,7 @@ class Climber:
         gain, weight = totals(self._covered(draft), self._gains, self._weights)
         return gain, weight, length
 
-    def _detail(self, test: Test) -> float:
+    def _find_detail(self, test: Test) -> float:
         return len(test.bins) - 1 + float(self._bins.digits[self._bins.starts[test.feature] + test.bins[0]])
 
     def _find_inside(self, clause: Tests) -> Mask:

@@ -4,7 +4,9 @@ from math import exp, hypot, log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-from penchant_models.audiences.labelled import Floats, Mask
+import numpy as np
+
+from penchant_models.audiences.labelled import Mask, Outcomes
 from penchant_models.audiences.report import Measure
 
 
@@ -14,24 +16,31 @@ class Share(NamedTuple):
     high: float
 
 
-def share_of(flags: Mask, weights: Floats, confidence: float = 0.95) -> Share | None:
-    """The weighted share of true flags, with Wilson's interval on Kish's effective sample size; None without rows."""
-    total = float(weights.sum())
+def share_of(flags: Mask, rows: Outcomes, confidence: float = 0.95) -> Share | None:
+    """The weighted share of true flags, with Wilson's interval; None without rows.
+
+    The sample size is Kish's effective one, or less where the rows of a group resemble each other.
+    """
+    total = float(rows.weights.sum())
     if total == 0:
         return None
-    share = min(float(weights[flags].sum()) / total, 1.0)
-    slack = NormalDist().inv_cdf((1 + confidence) / 2) ** 2 * float(((weights / total) ** 2).sum())
+    share, parts = min(float(rows.weights[flags].sum()) / total, 1.0), rows.weights / total
+    spread = float((parts**2).sum())
+    if 0 < share < 1:
+        surpluses = parts * (flags - share)
+        spread *= max(1.0, float((np.bincount(rows.groups, surpluses) ** 2).sum() / (surpluses**2).sum()))
+    slack = NormalDist().inv_cdf((1 + confidence) / 2) ** 2 * spread
     centre = (share + slack / 2) / (1 + slack)
     half = sqrt(slack * share * (1 - share) + slack**2 / 4) / (1 + slack)
     return Share(share, max(min(centre - half, share), 0.0), min(max(centre + half, share), 1.0))
 
 
-def measure_group(group: Mask, outcome: Mask, weights: Floats, confidence: float = 0.95) -> Measure:
+def measure_group(group: Mask, rows: Outcomes, confidence: float = 0.95) -> Measure:
     """The rows in `group` against all rows, of which there must be some."""
-    reach = share_of(group, weights, confidence)
+    reach = share_of(group, rows, confidence)
     assert reach is not None
-    inside = share_of(outcome[group], weights[group], confidence)
-    outside = share_of(outcome[~group], weights[~group], confidence)
+    inside = share_of(rows.bought[group], rows.among(group), confidence)
+    outside = share_of(rows.bought[~group], rows.among(~group), confidence)
     rate, rate_low, rate_high = inside or (None, None, None)
     lift, lift_low, lift_high = _lift(reach.value, inside, outside) or (None, None, None)
     return Measure(

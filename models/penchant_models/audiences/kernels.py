@@ -34,7 +34,10 @@ class Goal(NamedTuple):
 @kernel
 def worth(goal: Goal, gain: float, weight: float) -> float:
     """Before the cost of conditions. The pull of the reach eases far away, since no rule may be able to meet it."""
-    return gain - goal.price * weight - 0.2 * log1p(5 * goal.stiffness * (weight - goal.reach) ** 2)
+    profit = gain - goal.price * weight
+    if profit > 0 and 0 < goal.reach < weight:
+        profit *= goal.reach / weight  # Rows past the reach earn nothing, however good.
+    return profit - 0.2 * log1p(5 * goal.stiffness * (weight - goal.reach) ** 2)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Rows with known outcomes, some of them held out to measure what is learned from the others."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,10 +14,20 @@ Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 
 
+class Outcomes(NamedTuple):
+    bought: Mask
+    weights: Floats
+    groups: NDArray[np.intp]
+
+    def among(self, rows: Mask) -> "Outcomes":
+        return Outcomes(self.bought[rows], self.weights[rows], self.groups[rows])
+
+
 class Labelled:
     """`features` has numbers, flags (Boolean) and categories (text); the rest have one value for each of its rows.
 
-    `held_out` marks the rows that took no part in fitting the classifier, and `scores` are its probabilities.
+    `held_out` marks the rows that took no part in fitting the classifier, and `scores` are its probabilities. Rows
+    with the same value in `groups`, such as one customer's, are not independent, which widens intervals.
     """
 
     def __init__(
@@ -27,16 +37,25 @@ class Labelled:
         held_out: ArrayLike,
         weights: ArrayLike | None = None,
         scores: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> None:
         self.features = as_polars(features)
         self.outcome = self._flags("outcome", outcome)
         self.held_out = self._flags("held_out", held_out)
         self.weights = np.ones(len(self.features)) if weights is None else self._numbers("weights", weights)
         self.scores = None if scores is None else self._numbers("scores", scores)
+        self.groups = np.arange(len(self.features))
+        if groups is not None:
+            self.groups = self._numbers("groups", np.unique(np.asarray(groups), return_inverse=True)[1]).astype(np.intp)
         if (self.weights < 0).any():
             raise BadInput("Weights cannot be negative.", "weights")
         if not (self.weights[self.held_out].any() and self.weights[~self.held_out].any()):
             raise BadInput("Some rows must be held out, and some not.", "held_out")
+
+    @property
+    def tested(self) -> Outcomes:
+        """Those of the held-out rows."""
+        return Outcomes(self.outcome, self.weights, self.groups).among(self.held_out)
 
     def training_sample(self, most: int, rng: np.random.Generator) -> NDArray[np.intp]:
         """The places of at most `most` rows that are not held out, in order."""

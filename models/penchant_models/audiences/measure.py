@@ -20,11 +20,11 @@ def measure(rule: Rule, data: Labelled) -> AudienceReport:
         raise BadInput(
             f"The rule tests {unknown[0]!r}, which the model's rows do not have. They have: {known}.", "rule"
         )
-    outcome, weights = data.outcome[data.held_out], data.weights[data.held_out]
+    outcome, weights, _ = tested = data.tested
     base_rate = float(np.average(outcome, weights=weights))
     if base_rate == 0:
         raise NoSignal("Nobody in the held-out rows bought, so no rule can be measured.")
-    group = measure_group(select(rule, data.features.select(rule.features).filter(data.held_out)), outcome, weights)
+    group = measure_group(select(rule, data.features.select(rule.features).filter(data.held_out)), tested)
 
     curve, model_lift, lift_kept = list[CurvePoint](), None, None
     if data.scores is not None:

@@ -5,8 +5,9 @@ of it, so a rule that is tuned closely to it still holds on new visitors. It see
 """
 
 import numpy as np
+import polars as pl
 
-from penchant_models.audiences.bins import Bins
+from penchant_models.audiences.bins import Bins, Feature
 from penchant_models.audiences.climb import Climber
 from penchant_models.audiences.config import SearchConfig
 from penchant_models.audiences.kernels import Goal
@@ -19,6 +20,7 @@ from penchant_models.config import Progress, silent
 from penchant_models.errors import BadInput, NoSignal
 
 MAX_ROWS = 50_000
+MAX_FEATURES, SCREENING_ROWS = 32, 8000
 RESTARTS = 36
 CONDITION_COST = 0.003
 """The share of the model's lift that a condition must add."""
@@ -62,14 +64,32 @@ def _search(data: Labelled, config: SearchConfig) -> tuple[Rule, list[str]]:
     rows = data.training_sample(MAX_ROWS, rng)
     weights = data.weights[rows] / data.weights[rows].sum()
     gains, price = _gains(data.scores[rows], weights, config.reach)
-    bins = Bins(data.features.select(features)[rows])
+    frame = data.features.select(features)[rows]
+    promising, dated = _screen(frame, gains, weights, rng) if frame.width > MAX_FEATURES else (features, [])
+    bins = Bins(frame.select(promising))
     variance = config.reach * (1 - config.reach)
     goals = [Goal(PRICE * price, CONDITION_COST, config.reach, stiffness / variance) for stiffness in STIFFNESSES]
     slack = SLACK * variance**0.5
     rule = Climber(bins, gains, weights, config.max_clauses, config.max_conditions).search(goals, RESTARTS, rng, slack)
     if rule is None:
         raise NoSignal("No feature that a rule may test tells visitors apart.")
-    return rule, bins.dated
+    return rule, dated + bins.dated
+
+
+def _screen(
+    frame: pl.DataFrame, gains: Floats, weights: Floats, rng: np.random.Generator
+) -> tuple[list[str], list[str]]:
+    """The features whose bins explain most of the score in a sample, beyond chance; and those that are dated."""
+    rows = rng.permutation(len(frame))[:SCREENING_ROWS]
+    bins, gains, weights = Bins(frame[rows]), gains[rows], weights[rows]
+
+    def explained(feature: Feature) -> float:
+        own = np.bincount(feature.codes, weights)
+        # The products of different rows' gains in a bin, which add up to about 0 in a feature without effect.
+        products = np.bincount(feature.codes, gains) ** 2 - np.bincount(feature.codes, gains**2)
+        return float((products[own > 0] / own[own > 0]).sum())
+
+    return [feature.name for feature in sorted(bins.features, key=explained)[-MAX_FEATURES:]], bins.dated
 
 
 def _gains(scores: Floats, weights: Floats, reach: float) -> tuple[Floats, float]:

@@ -21,8 +21,9 @@ class Explained(Labelled):
         outcome: ArrayLike,
         held_out: ArrayLike,
         weights: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> None:
-        super().__init__(features, outcome, held_out, weights)
+        super().__init__(features, outcome, held_out, weights, groups=groups)
         values = np.asarray(getattr(shap, "values", shap), np.float32)
         self.shap = values[..., 1] if values.shape[2:] == (2,) else values
         if self.shap.shape != self.features.shape:

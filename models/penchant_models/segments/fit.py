@@ -104,14 +104,14 @@ def _name(
 def _measure(
     data: Explained, members: Mask, name: str, rule: Rule | None, features: tuple[FeatureProfile, ...], count: int
 ) -> Segment:
-    members, outcome, weights = members[data.held_out], data.outcome[data.held_out], data.weights[data.held_out]
-    group = measure_group(members, outcome, weights)
+    members, tested = members[data.held_out], data.tested
+    group = measure_group(members, tested)
     precision = recall = audience = None
     if rule:
         selected = select(rule, data.features.select(rule.features).filter(data.held_out))
-        precision = share_of(members[selected], weights[selected])
-        recall = share_of(selected[members], weights[members])
-        audience = measure_group(selected, outcome, weights)
+        precision = share_of(members[selected], tested.among(selected))
+        recall = share_of(selected[members], tested.among(members))
+        audience = measure_group(selected, tested)
     return Segment(
         name=name,
         rows=group.rows,
@@ -121,7 +121,7 @@ def _measure(
         rate_high=group.rate_high,
         lift=group.lift,
         # Bonferroni: among `count` segments, one would otherwise often look good by chance.
-        above_average=measure_group(members, outcome, weights, 1 - 0.05 / count).above_average,
+        above_average=measure_group(members, tested, 1 - 0.05 / count).above_average,
         features=features,
         rule=rule,
         description=rule.describe() if rule else "",

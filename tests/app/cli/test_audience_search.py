@@ -57,10 +57,10 @@ def test_an_audience_in_use_changes_only_when_asked(cli, hotel, tmp_path):
     site.write_text('[[placements]]\nname = "hero"\nexperiences = [{name = "a", audience = "keen"}, {name = "b"}]')
     cli("apply", site)
     assert cli.json(*find)["rule"] == first
-    assert "used by hero" in cli(*find, "--without", "party_size", status=2).stderr
+    assert "used by hero" in cli(*find, "--reach", 0.25, status=2).stderr
     assert saved(cli)["keen"] == first
-    assert "replaces its earlier rule" in cli(*find, "--without", "party_size", "--replace").stdout
-    assert "party_size" not in Rule.model_validate(saved(cli)["keen"]).features
+    assert "replaces its earlier rule" in cli(*find, "--reach", 0.25, "--replace").stdout
+    assert saved(cli)["keen"] != first
 
 
 def test_refusals_name_their_cause_and_save_nothing(cli, hotel):

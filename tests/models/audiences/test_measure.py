@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 from penchant_models.audiences.intervals import measure_group
-from penchant_models.audiences.labelled import Labelled
+from penchant_models.audiences.labelled import Labelled, Outcomes
 from penchant_models.audiences.measure import measure
 from penchant_models.audiences.rule import Condition, Rule
 from penchant_models.errors import BadInput
@@ -43,9 +43,9 @@ def test_rows_that_tie_on_a_score_share_the_curve_whatever_their_order():
 
 def test_a_weight_counts_a_row_more_without_narrowing_the_interval():
     group, outcome = np.array([True, True, False, False]), np.array([True, False, True, False])
-    weighted = measure_group(group, outcome, np.array([3.0, 1, 1, 5]))
+    weighted = measure_group(group, Outcomes(outcome, np.array([3.0, 1, 1, 5]), np.arange(4)))
     assert (weighted.reach, weighted.rate, weighted.lift) == pytest.approx((0.4, 0.75, 0.75 / 0.4))
-    scaled = measure_group(group, outcome, np.array([3000.0, 1000, 1000, 5000]))
+    scaled = measure_group(group, Outcomes(outcome, np.array([3000.0, 1000, 1000, 5000]), np.arange(4)))
     assert scaled.rate_low == pytest.approx(weighted.rate_low)
 
 
@@ -54,8 +54,16 @@ def test_the_interval_of_the_lift_covers_the_truth_95_times_in_100(inside, outsi
     random, group = np.random.default_rng(0), np.arange(2000) < 200
     truth = inside / (0.1 * inside + 0.9 * outside)
     draws = random.random((1500, 2000)) < np.where(group, inside, outside)
-    measures = [measure_group(group, outcome, np.ones(2000)) for outcome in draws]
+    measures = [measure_group(group, Outcomes(outcome, np.ones(2000), np.arange(2000))) for outcome in draws]
     assert np.mean([m.lift_low <= truth <= m.lift_high for m in measures]) == pytest.approx(0.95, abs=0.018)
+
+
+def test_copies_of_a_row_in_one_group_do_not_narrow_the_intervals(ten_held_out):
+    rows = np.tile(np.arange(20), 9)
+    copied = Labelled(ten_held_out.features[rows], ten_held_out.outcome[rows], ten_held_out.held_out[rows], groups=rows)
+    once, again = measure(over(6), ten_held_out), measure(over(6), copied)
+    for bound in ("reach_low", "rate_low", "lift_low", "lift_high"):
+        assert getattr(again, bound) == pytest.approx(getattr(once, bound))
 
 
 def test_an_unknown_feature_is_named(ten_held_out):

@@ -158,3 +158,20 @@ def test_features_that_tell_nobody_apart_give_no_audience(visitors, labelled):
 )
 def test_thresholds_are_the_roundest_numbers_that_make_the_same_cut(values, cuts):
     assert round_cuts(np.array(values, float)) == cuts
+
+
+def test_a_block_of_sure_buyers_is_cut_down_or_topped_up_to_the_reach(visitors, labelled):
+    data = labelled(
+        visitors, pl.when(stay > 35).then(0.99).when(member).then(0.3 + fare.clip(0, 400) / 2000).otherwise(0.05)
+    )
+    for reach in (0.02, 0.2):
+        found = find(data, SearchConfig(reach=reach))
+        assert found.reach == pytest.approx(reach, abs=0.015)
+        assert found.lift_kept > 0.9
+
+
+def test_the_features_that_matter_are_found_among_a_hundred(visitors, labelled):
+    noise = pl.DataFrame(np.random.default_rng(2).random((len(visitors), 95)))
+    planted = ((stay >= 30) & (channel == "Web")) | (route == "R7")
+    found = find(labelled(noise.hstack(visitors), either(planted)), SearchConfig(reach=0.114))
+    assert found.description == "stay is at least 30 and channel is Web; or route is R7"
