@@ -143,7 +143,14 @@ def _find_segments(
     previous: Scorer | None,
 ) -> Segments:
     examples = dataset.examples.take(kept)
-    explained = Explained(scored.shap, features, examples.bought, dataset.held_out[kept], examples.weights)
+    explained = Explained(
+        scored.shap,
+        features,
+        examples.bought,
+        dataset.held_out[kept],
+        examples.weights,
+        groups=dataset.split.groups[kept],
+    )
     dates = tuple(feature.name for feature in dataset.schema.features if feature.kind == "date")
     try:
         former = score(previous, examples.frame).segments.to_list() if previous else None

@@ -4,6 +4,7 @@
 |---|---|
 | `split` | `fit`, `choose` or `held_out`. Only held-out rows took no part in making the model |
 | `outcome`, `weight` | Whether the row bought, and how much it counts |
+| `group` | A number shared by twins, or by one customer's rows, which intervals count as one draw |
 | `score`, `segment` | What the model says of it |
 | `features` | A struct of the features, so that any name is allowed |
 | `customer_id` | Only if the model was trained with an id |
@@ -48,6 +49,7 @@ def kept_rows(
         "split": pl.Series(PARTS).gather(dataset.split.parts[kept]),
         "outcome": pl.Series(examples.bought),
         "weight": pl.Series(examples.weights),
+        "group": pl.Series(np.unique(dataset.split.groups[kept], return_inverse=True)[1]),
         "score": pl.Series(scored.scores),
         "segment": scored.segments,
         "features": features.to_struct(),

@@ -35,7 +35,7 @@ def test_held_out_outcomes_take_no_part_in_the_model(visits):
 def test_kept_rows_score_as_they_are_stored(model):
     scored = model.score(model.rows["features"].struct.unnest())
     assert scored.to_frame().equals(model.rows.select("score", "segment"))
-    assert model.rows.columns == ["split", "outcome", "weight", "score", "segment", "features"]
+    assert model.rows.columns == ["split", "outcome", "weight", "group", "score", "segment", "features"]
 
 
 def test_both_importances_find_the_planted_order(model):
