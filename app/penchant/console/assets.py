@@ -1,0 +1,38 @@
+"""The stylesheet and the scripts. Plotly's is the one that its Python package installs."""
+
+import gzip
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+from penchant.domain.errors import NotFound
+
+
+@dataclass
+class Asset:
+    path: Path
+
+    @cached_property
+    def stamp(self) -> str:
+        """Goes in its address, so that browsers may keep it until it changes."""
+        return f"{self.path.stat().st_mtime_ns:x}"
+
+    @cached_property
+    def compressed(self) -> bytes:
+        return gzip.compress(self.path.read_bytes(), 1)
+
+
+def asset(name: str) -> Asset:
+    if name not in _assets():
+        raise NotFound("There is no such file.")
+    return _assets()[name]
+
+
+@cache
+def _assets() -> dict[str, Asset]:
+    plotly = find_spec("plotly")  # found, but never imported
+    assert plotly
+    assert plotly.origin
+    script = Path(plotly.origin).with_name("package_data") / "plotly.min.js"
+    return {path.name: Asset(path) for path in [script, *Path(__file__).with_name("static").iterdir()]}

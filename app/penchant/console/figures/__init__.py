@@ -1,0 +1,1 @@
+"""Plots, as the plain dictionaries that plotly.js takes."""

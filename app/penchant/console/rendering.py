@@ -1,0 +1,55 @@
+"""Templates, and the addresses and formats that they use. Every value is escaped."""
+
+from datetime import UTC, datetime
+from urllib.parse import quote, urlencode
+
+import orjson
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from penchant.console.assets import asset
+from penchant.domain.summary import Facts, Grid, Note, shown
+
+ROOT = "/console"
+
+
+def url(*parts: object, **query: object) -> str:
+    """`url("models", name, version=2)`. A parameter that is None or empty is left out."""
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    path = "/".join([ROOT, *(quote(str(part), safe="") for part in parts or [""])])
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
+
+
+def render(template: str, /, **context: object) -> str:
+    return _templates.get_template(template).render(context)
+
+
+def _static(name: str) -> str:
+    return url("static", name, v=asset(name).stamp)
+
+
+def _percent(share: float | None, decimals: int = 1) -> str:
+    return shown(share, f".{decimals}%")
+
+
+def _moment(at: datetime | None) -> str:
+    return "–" if at is None else f"{at.astimezone(UTC):%d %b %Y, %H:%M} UTC".lstrip("0")
+
+
+def _count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+_templates = Environment(
+    loader=PackageLoader("penchant.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(url=url, static=_static, Note=Note, Facts=Facts, Grid=Grid)
+_templates.filters.update(shown=shown, percent=_percent, moment=_moment, counted=_count, json=_json)

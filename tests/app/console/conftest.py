@@ -1,0 +1,24 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import chromium, signed_in_client, signed_in_tab
+
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright keeps an event loop running in this thread, so it must not outlive the tests that use it."""
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def tab(browser, server):
+    with signed_in_tab(browser, server) as signed_in:
+        yield signed_in
+
+
+@pytest.fixture
+def console(server):
+    return signed_in_client(server)
