@@ -13,6 +13,7 @@ from penchant.storage import (
     recommend,
     revisions,
     segments,
+    sign_ins,
     site,
 )
 from penchant.storage.metadata import metadata
@@ -31,5 +32,6 @@ __all__ = [
     "recommend",
     "revisions",
     "segments",
+    "sign_ins",
     "site",
 ]

@@ -254,6 +254,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("version_id", "name", name="pk_segments"),
     )
     op.create_table(
+        "sign_ins",
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("key_hash", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("token_hash", name="pk_sign_ins"),
+    )
+    op.create_table(
         "version_parts",
         sa.Column("version_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("part", sa.Text(), nullable=False),
