@@ -28,23 +28,27 @@ class Cost:
     megabytes: float
 
 
+# A process's peak memory starts from that of its parent, so the job is started and measured by a small one.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+
+
 def python_cost(*arguments: object, **environment: str) -> Cost:
     """The wall time and peak memory of a fresh Python process, with an installation of its own unless one is given."""
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile("w+") as errors:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PENCHANT_")}
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)],
-            env={**inherited, "PENCHANT_HOME": home, **environment},
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            errors.seek(0)
-            raise SystemExit(errors.read())
-    return Cost(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PENCHANT_")}
+    with tempfile.TemporaryDirectory() as home:
+        command = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, arguments)]
+        environment = {**inherited, "PENCHANT_HOME": home, **environment}
+        run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if run.returncode:
+        raise SystemExit(run.stderr)
+    seconds, peak = map(float, run.stdout.split())
+    return Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e3))
 
 
 def command_cost(*arguments: object, **environment: str) -> Cost:
