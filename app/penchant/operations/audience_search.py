@@ -75,8 +75,8 @@ def _rows(stored: Stored, rule: Rule | None = None) -> "Labelled":
         known = {fold(column.name): column for column in features}
         known |= {fold(f"{fact}.{stored.version.name}"): rows[fact] for fact in ("score", "segment")}
         features = features.with_columns(known[fold(name)].alias(name) for name in rule.features if fold(name) in known)
-    held_out, groups = rows["split"] == "held_out", rows.get_column("group", default=None)
-    return Labelled(features, rows["outcome"], held_out, rows["weight"], rows["score"], groups)
+    held_out = rows["split"] == "held_out"
+    return Labelled(features, rows["outcome"], held_out, rows["weight"], rows["score"], rows["group"])
 
 
 def _save(installation: Installation, audience: Audience, replace: bool) -> list[str]:
