@@ -9,6 +9,10 @@ import os
 import sys
 import tempfile
 import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -89,24 +93,39 @@ def time_readouts(installation: Installation, environment: dict[str, str]) -> No
         against_limit(f"`experiments read`, 10 million journal rows, {label}", seconds, 5, "s")
 
 
-def time_decisions(folder: Path, key: str, environment: dict[str, str]) -> None:
-    port, done = free_port(), threading.Event()
-
-    def read_until_done() -> None:
-        while not done.is_set():
-            command_cost("experiments", "read", "bags", **environment)
-
+def time_decisions(installation: Installation, folder: Path, key: str, environment: dict[str, str]) -> None:
+    """A readout takes one core of the database's host. The busy loop shows what losing that core costs by itself."""
+    port = free_port()
+    backgrounds: dict[str, Callable[[], object]] = {
+        "alone": lambda: time.sleep(0.1),
+        "beside back-to-back readouts": lambda: experiments_readout.read(installation, "bags"),
+        "beside a busy loop": lambda: python_cost("-c", "sum(range(10**8))"),
+    }
     serve = [sys.executable, "-m", "penchant", "serve", "--port", port]
     with running(serve, port, "/readyz", folder, **environment) as server:
         server.load("/v1/decide", folder / "decisions", key, PAUSE_MS, seconds=1)
-        alone = server.load("/v1/decide", folder / "decisions", key, PAUSE_MS, seconds=8)
-        (reader := threading.Thread(target=read_until_done)).start()
-        beside = server.load("/v1/decide", folder / "decisions", key, PAUSE_MS, seconds=8)
-        done.set()
-        reader.join()
-    for label, load in (("with no readout", alone), ("during readouts", beside)):
-        rate = f"{load.per_second:,.0f} a second over {CONNECTIONS} connections, median {load.median_ms:.1f} ms"
-        against_limit(f"p99 of enrolled decisions {label} ({rate})", load.p99_ms, 10, "ms")
+        for label, job in backgrounds.items():
+            with repeating(job):
+                load = server.load("/v1/decide", folder / "decisions", key, PAUSE_MS, seconds=8)
+            rate = f"{load.per_second:,.0f} a second over {CONNECTIONS} connections, median {load.median_ms:.1f} ms"
+            against_limit(f"p99 of enrolled decisions {label} ({rate})", load.p99_ms, 10, "ms")
+
+
+@contextmanager
+def repeating(job: Callable[[], object]) -> Iterator[None]:
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.is_set():
+            job()
+
+    with ThreadPoolExecutor() as pool:
+        repeated = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            done.set()
+        repeated.result()
 
 
 def time_files(folder: Path) -> None:
@@ -135,7 +154,7 @@ def main() -> None:
         time_readouts(installation, environment)
         time_files(folder)
         os.sched_setaffinity(0, OTHER_CORES or [SERVER_CORE])
-        time_decisions(folder, key, environment)
+        time_decisions(installation, folder, key, environment)
         installation.database.close()
 
 

@@ -72,10 +72,7 @@ def widen(installation: Installation, name: Name, widening: experiments.Widening
 def read(installation: Installation, name: Name) -> Answer:
     """Show the lift and the verdict so far. It is safe to look every day."""
     reading = experiments_readout.read(installation, name)
-    blocks = list(summary.of_readout(reading, name))
-    if reading.holdback:
-        blocks += summary.of_readout(reading.holdback, "Since shipping, against the holdback")
-    return Answer(reading, blocks)
+    return Answer(reading, summary.of_reading(reading))
 
 
 @command(app)

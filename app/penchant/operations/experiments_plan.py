@@ -48,6 +48,8 @@ def plan(
         return _plan(options, journal, ["The baseline and the traffic are the journal's."])
     if audience:
         return _from_model(installation, options, audience)
+    if options.baseline:
+        return _plan(options, None, ["The journal has too few days to give the traffic."])
     raise BadInput(
         f"The journal has fewer than three whole days of visitors on {options.placement!r}. Give the baseline and "
         "the daily visitors, or a history file.",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from penchant.domain.experiments import Arm, Experiment
 from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
+from penchant.operations.experiments_readout import Reading
 from penchant_models.experiments.config import PLANNED_WEEKS
 from penchant_models.experiments.report import (
     Amount,
@@ -89,7 +90,16 @@ def _shows(arm: Arm) -> str:
     return "the usual page" if own == "{}" else own
 
 
-def of_readout(readout: Readout, title: str) -> Iterator[Block]:
+def of_reading(reading: Reading) -> Iterator[Block]:
+    yield from _of_readout(reading, reading.experiment.name)
+    covariate = reading.experiment.covariate
+    if covariate and any(each.variance_removed == 0 for each in reading.comparisons):
+        yield Note(f"The covariate {covariate} was missing or the same for everyone, so it was not used.", "warning")
+    if reading.holdback:
+        yield from _of_readout(reading.holdback, "Since shipping, against the holdback")
+
+
+def _of_readout(readout: Readout, title: str) -> Iterator[Block]:
     of_planned = f" of {readout.planned_days}" if readout.planned_days else ""
     yield from _opening(readout, f"{title}, day {readout.day}{of_planned}", "Visitors")
     if readout.verdict is None:
@@ -152,8 +162,8 @@ def _figures(comparison: Comparison) -> list[str]:
     return [
         shown(comparison.control_mean, spec),
         shown(comparison.mean, spec),
-        _interval(*difference, "+" + spec).replace("%", " pts", 1).replace("%", ""),
-        _interval(comparison.lift, comparison.lift_low, comparison.lift_high, "+.1%"),
+        _interval(*difference, "+z" + spec).replace("%", " pts", 1).replace("%", ""),
+        _interval(comparison.lift, comparison.lift_low, comparison.lift_high, "+z.1%"),
     ]
 
 
@@ -163,7 +173,7 @@ def _interval(value: float | None, low: float | None, high: float | None, spec: 
 
 def of_projection(projection: Projection) -> Iterator[Block]:
     facts = {
-        "Per visitor": f"{_money(projection.per_visitor, '+,.2f')}, measured by the {projection.source}",
+        "Per visitor": f"{_money(projection.per_visitor, '+z,.2f')}, measured by the {projection.source}",
         "New visitors a day": f"{projection.daily_visitors:,.0f}",
     }
     if projection.earned:
@@ -182,5 +192,5 @@ def of_projection(projection: Projection) -> Iterator[Block]:
         yield Note("A winner's estimate tends to be too high. Budget on the low end, and keep a holdback.", "quiet")
 
 
-def _money(amount: Amount, spec: str = "+,.0f") -> str:
+def _money(amount: Amount, spec: str = "+z,.0f") -> str:
     return with_interval(amount.estimate, amount.low, amount.high, spec)

@@ -1,10 +1,9 @@
 """An experiment's sums by arm and day, made in the database. No visitor's row travels.
 
-A visitor's outcome grows as they return, and the statistics need its square as it stood on each day. So each day on
-which a visitor did something contributes the change in that square, and the days add up to the sum of squares.
+A visitor's outcome grows as they return, and the statistics need its square as it stood on each day. So each event
+contributes the change in its visitor's square, and the changes up to any day add up to that day's sum of squares.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
@@ -19,6 +18,7 @@ from penchant_models.experiments.moments import Cell, Moments
 
 NEGLIGIBLE = 1e-7
 """Less than this is no money. It is what rounding leaves of a refund, and Postgres refuses a square that underflows."""
+_SUMMED = ("count", "value")
 
 # Postgres cannot know that a computed day has few values, or that a young experiment already has many rows. Left to
 # guess, it sorts what it could hash and probes an index a million times. One process leaves the other cores to serving.
@@ -55,14 +55,10 @@ def tally(
     prepare_to_scan(connection)
     enrolled = (exposures.c.experiment_id == experiment.id) & (exposures.c.phase == phase) & (exposures.c.at < end)
     cells = list(_visitors(connection, enrolled, start))
-    by_type: dict[str, dict[str, str]] = defaultdict(dict)
-    for name in experiment.metrics:
-        event_type, measure = Metric.named(name)
-        by_type[event_type][name] = measure
-    for event_type, measures in by_type.items():
-        counted = enrolled & (events.c.type == event_type) & (events.c.received_at >= start)
-        counted &= (events.c.received_at < end) & (events.c.at >= exposures.c.at)
-        cells += _outcomes(connection, _visitor_days(connection, counted, start), measures)
+    metrics = {name: Metric.named(name) for name in experiment.metrics}
+    counted = enrolled & events.c.type.in_({metric.event_type for metric in metrics.values()})
+    counted &= (events.c.received_at >= start) & (events.c.received_at < end) & (events.c.at >= exposures.c.at)
+    cells += _outcomes(connection, _running_totals(connection, counted, start), metrics)
     if len(experiment.openings(phase)) == 1:
         return cells, {}
     by_bucket = select(exposures.c.bucket, func.count()).where(enrolled).group_by(exposures.c.bucket)
@@ -71,55 +67,55 @@ def tally(
 
 def _visitors(connection: Connection, enrolled: ColumnElement[bool], start: datetime) -> Iterator[Cell]:
     x = exposures.c.covariate
-    keys = exposures.c.arm, days_since(connection, start, exposures.c.at).label("day"), *_TRAITS
+    keys = *exposures.c["arm", "segment", "value_bin"], days_since(connection, start, exposures.c.at).label("day")
     query = select(*keys, func.count(), func.count(x), func.sum(x), func.sum(x * x)).where(enrolled).group_by(*keys)
-    for arm, day, segment, value_bin, n, known, xs, xxs in connection.execute(query):
+    for arm, segment, value_bin, day, n, known, xs, xxs in connection.execute(query):
         yield Cell(None, arm, max(day, 0) + 1, Moments(n, known=known, x=xs or 0, xx=xxs or 0), segment, value_bin)
 
 
-_TRAITS = exposures.c.segment, exposures.c.value_bin
-
-
-def _visitor_days(connection: Connection, counted: ColumnElement[bool], start: datetime) -> Subquery:
-    """A row for each visitor and day with such events: their count and value, on that day and up to its end."""
-    day = days_since(connection, start, events.c.received_at).label("day")
+def _running_totals(connection: Connection, counted: ColumnElement[bool], start: datetime) -> Subquery:
+    """Each event that counts, with what it adds, and its visitor's count and value of that type up to and with it."""
     visitor = exposures.c.visitor_id.collate("BINARY" if connection.dialect.name == "sqlite" else "C")
-    keys = visitor.label("visitor"), day, exposures.c.arm, *_TRAITS, exposures.c.covariate
-    daily = (
-        select(*keys, *(func.sum(amount(measure)).label(f"{measure}_today") for measure in ("count", "value")))
+    window: dict[str, Any] = {"partition_by": (visitor, events.c.type), "order_by": events.c.received_at}
+    return (
+        select(
+            *exposures.c["arm", "segment", "value_bin", "covariate"],
+            days_since(connection, start, events.c.received_at).label("day"),
+            events.c.type,
+            *(amount(measure).label(f"{measure}_added") for measure in _SUMMED),
+            *(
+                func.sum(amount(measure)).over(**window, rows=(None, 0)).label(f"{measure}_after")
+                for measure in _SUMMED
+            ),
+        )
         .join_from(events, exposures, events.c.visitor_id == exposures.c.visitor_id)
         .where(counted)
-        .group_by(*keys)
         .subquery()
     )
-    so_far = (
-        func.sum(daily.c[f"{measure}_today"])
-        .over(partition_by=daily.c.visitor, order_by=daily.c.day, rows=(None, 0))
-        .label(f"{measure}_so_far")
-        for measure in ("count", "value")
-    )
-    return select(daily, *so_far).subquery()
 
 
-def _outcomes(connection: Connection, rows: Subquery, measures: Mapping[str, str]) -> Iterator[Cell]:
+def _outcomes(connection: Connection, rows: Subquery, metrics: Mapping[str, Metric]) -> Iterator[Cell]:
     keys = rows.c["arm", "day", "segment", "value_bin"]
-    sums = [func.sum(change) for measure in measures.values() for change in _changes(rows, measure)]
+    sums = [
+        func.sum(change).filter(rows.c.type == metric.event_type)
+        for metric in metrics.values()
+        for change in _changes(rows, metric.measure)
+    ]
     for arm, day, segment, value_bin, *totals in connection.execute(select(*keys, *sums).group_by(*keys)):
-        for place, name in enumerate(measures):
+        for place, name in enumerate(metrics):
             nonzero, y, yy, xy, y_known = (float(total or 0) for total in totals[5 * place : 5 * place + 5])
             yield Cell(name, arm, day + 1, Moments(0, nonzero, y, yy, xy=xy, y_known=y_known), segment, value_bin)
 
 
 def _changes(rows: Subquery, measure: str) -> list[ColumnElement[Any]]:
-    """What a visitor's day adds to `nonzero`, `y`, `yy`, `xy` and `y_known`."""
+    """What an event adds to `nonzero`, `y`, `yy`, `xy` and `y_known`."""
     source = "value" if measure == "value" else "count"
-    after: ColumnElement[Any] = rows.c[f"{source}_so_far"]
-    before = after - rows.c[f"{source}_today"]
+    added: ColumnElement[Any] = rows.c[f"{source}_added"]
+    after, x = rows.c[f"{source}_after"], rows.c.covariate
+    nonzero, squares = _is_nonzero(after) - _is_nonzero(after - added), added * (2 * after - added)
     if measure == "any":
-        after, before = _is_nonzero(after), _is_nonzero(before)
-    added, x = after - before, rows.c.covariate
-    known = case((x.is_not(None), added))
-    return [_is_nonzero(after) - _is_nonzero(before), added, added * (after + before), added * x, known]
+        nonzero = added = squares = case((after == 1, added), else_=0.0)
+    return [nonzero, added, squares, added * x, case((x.is_not(None), added))]
 
 
 def _is_nonzero(total: ColumnElement[Any]) -> ColumnElement[Any]:

@@ -12,6 +12,8 @@ from penchant.storage.journal import decisions, events
 from penchant.storage.tallies import amount, days_since, prepare_to_scan
 
 ENOUGH_DECISIONS = 500_000
+GLIMPSE = 50
+"""The size of the journal is judged from one visitor in so many."""
 
 
 def visitor_days(
@@ -28,8 +30,9 @@ def visitor_days(
     there += [_is_in(connection, audience)] if audience else []
     one_in = 1
     if connection.dialect.name == "postgresql":
-        one_in += connection.execute(select(func.count()).where(*there)).scalar_one() // ENOUGH_DECISIONS
-        there.insert(0, func.hashtext(decisions.c.visitor_id) % one_in == 0)
+        glimpse = connection.execute(select(func.count()).where(_one_in(GLIMPSE), *there)).scalar_one()
+        one_in += glimpse * GLIMPSE // ENOUGH_DECISIONS
+        there.insert(0, _one_in(one_in))
     day = days_since(connection, start, decisions.c.at).label("day")
     seen = select(decisions.c.visitor_id, day, func.min(decisions.c.at).label("at")).where(*there)
     visits = seen.group_by(decisions.c.visitor_id, day).cte("visits")
@@ -42,6 +45,10 @@ def visitor_days(
     return connection.execute(
         union_all(select(visits.c.visitor_id, visits.c.day, literal(0.0)), outcomes)
     ).all(), one_in
+
+
+def _one_in(count: int) -> ColumnElement[bool]:
+    return func.hashtext(decisions.c.visitor_id) % count == 0
 
 
 def _is_in(connection: Connection, audience: str) -> ColumnElement[bool]:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from penchant_models.errors import BadInput
 from penchant_models.experiments import columns
@@ -34,7 +36,7 @@ def analyze(data: Frame, config: AnalysisConfig) -> Analysis:
     if config.covariate:
         _refuse_affected_covariate(sums, control, config.covariate)
     if ratio.status == "alarm" and not config.weights:
-        notes.append("An equal split was assumed. If another was intended, give the weights.")
+        notes.append(_why_uneven(sums))
     verdict, winner, reason = conclude(comparisons, ratio, _sign(config))
     unit: Literal["row", "visitor", "day"] = "day" if config.day else "visitor" if config.visitor else "row"
     return Analysis(
@@ -122,11 +124,23 @@ def _units(rows: pl.DataFrame, config: AnalysisConfig, notes: list[str]) -> pl.D
 
 
 def _moments(units: pl.DataFrame, *keys: str) -> dict[tuple[str, ...], Moments]:
-    x, y = pl.col("x"), pl.col("y")
-    sums = [(y != 0), y, y * y, x.is_not_null(), x, x * x, x * y, y * x.is_not_null()]
-    named = (value.sum().alias(f"sum_{name}") for name, value in zip(Moments._fields[1:], sums, strict=True))
-    grouped = units.lazy().group_by(keys).agg(pl.len(), *named).collect()
-    return {row[: len(keys)]: Moments(*row[len(keys) :]) for row in grouped.iter_rows()}
+    groups = units.select(*keys, "x", "y").partition_by(keys, as_dict=True, include_key=False)
+    return {key: _sums(group["x"].to_numpy(), group["y"].to_numpy()) for key, group in groups.items()}
+
+
+def _sums(x: NDArray[np.float64], y: NDArray[np.float64]) -> Moments:
+    """In NumPy, whose sums do not depend on how threads divide the rows."""
+    known = ~np.isnan(x)
+    x, y_known = x[known], y[known]
+    terms = y != 0, y, y * y, known, x, x * x, x * y_known, y_known
+    return Moments(len(y), *(float(term.sum()) for term in terms))
+
+
+def _why_uneven(sums: dict[str, Moments]) -> str:
+    rarest = min(sums, key=lambda arm: sums[arm].n)
+    if 100 * sums[rarest].n < max(side.n for side in sums.values()):
+        return f"Only {sums[rarest].n:,.0f} are in the arm {rarest!r}. If that is a misspelling, correct it."
+    return "An equal split was assumed. If another was intended, give the weights."
 
 
 def _weights(found: Sequence[str], config: AnalysisConfig) -> dict[str, float]:

@@ -15,8 +15,9 @@ from penchant.operations import experiments, experiments_plan, site
 from penchant.operations.experiments import Shipping, Widening
 from penchant.operations.experiments_plan import Planning
 from penchant.operations.experiments_readout import Projecting, project, read
-from penchant.serving.duties import prune_journal
+from penchant.operations.experiments_summary import of_reading
 from penchant.storage import exposures, journal
+from penchant.storage.retention import prune_events
 from penchant_models.errors import BadInput
 from penchant_models.experiments.analysis import analyze
 from penchant_models.experiments.config import AnalysisConfig
@@ -196,14 +197,14 @@ def test_a_stopped_test_cannot_restart_and_its_id_is_never_used_again(shop, both
 def test_retention_changes_no_readout(shop, both_storages):
     shop.sell(shop.start(traffic=0.5), VISITORS, 0.5, {"control": 10, "new": 5})
     shop.send([("never-enrolled", 0.5, "purchase", 1.0)])
-    shop.now += 200 * DAY
+    shop.now += (shop.installation.settings.event_days + 10) * DAY
     before, sent = read(shop.installation, "test"), shop.count(journal.events)
-    prune_journal(shop.installation.database, shop.now, 30, 30)
+    prune_events(shop.installation.database, shop.installation.settings, shop.now)
     assert (read(shop.installation, "test"), shop.count(journal.events)) == (before, sent - 1)
 
     experiments.stop(shop.installation, "test")
     final = read(shop.installation, "test")
-    prune_journal(shop.installation.database, shop.now, 30, 30)
+    prune_events(shop.installation.database, shop.installation.settings, shop.now)
     assert (shop.count(journal.events), shop.count(exposures.exposures)) == (0, 0)
     assert read(shop.installation, "test") == final
     assert final.comparisons[0].mean == before.comparisons[0].mean > 0
@@ -252,6 +253,12 @@ def test_a_projection_allows_for_the_traffic_that_was_enrolled(shop):
     shop.sell(wide, visitors[4000:], 1.5, {"control": 10, "new": 2})
     shop.now += DAY
     assert project(shop.installation, "test", Projecting()).daily_visitors == pytest.approx(4000, rel=0.05)
+
+
+def test_a_covariate_that_nobody_has_is_pointed_out(shop):
+    shop.sell(shop.start(covariate="nihgts"), VISITORS, 0.5, {"control": 10, "new": 5})
+    shop.now += DAY
+    assert "nihgts was missing" in list(of_reading(read(shop.installation, "test")))[-1].text
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,11 @@ def test_too_little_data_gives_no_figures(arms):
     assert (found.verdict, found.difference, found.low, found.p_value) == ("not enough data", None, None, None)
 
 
+def test_a_misspelt_arm_is_named():
+    result = analysed(converted(a=(90, 3000), b=(90, 3000), bb=(0, 1)))
+    assert (result.verdict, "the arm 'bb'" in result.notes[0]) == (None, True)
+
+
 def test_an_arm_that_sells_nothing_is_stopped():
     assert analysed(converted(a=(90, 3000), b=(0, 3000))).verdict == "stop"
 
