@@ -67,7 +67,8 @@ def tally(
 
 def _visitors(connection: Connection, enrolled: ColumnElement[bool], start: datetime) -> Iterator[Cell]:
     x = exposures.c.covariate
-    keys = *exposures.c["arm", "segment", "value_bin"], days_since(connection, start, exposures.c.at).label("day")
+    since = days_since(connection, start, exposures.c.at).label("day")
+    keys = exposures.c.arm, exposures.c.segment, exposures.c.value_bin, since
     query = select(*keys, func.count(), func.count(x), func.sum(x), func.sum(x * x)).where(enrolled).group_by(*keys)
     for arm, segment, value_bin, day, n, known, xs, xxs in connection.execute(query):
         yield Cell(None, arm, max(day, 0) + 1, Moments(n, known=known, x=xs or 0, xx=xxs or 0), segment, value_bin)
