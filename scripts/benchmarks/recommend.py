@@ -94,12 +94,13 @@ def retail(folder: Path) -> None:
 def movielens(folder: Path) -> None:
     """Each user's last fifth of ratings is held out; a hit is one of those, rated 4 or more, among ten offers.
 
-    implicit's settings are chosen in the same way within the earlier ratings.
+    implicit's settings are chosen in the same way within the earlier ratings. Neither side sees dates: users stop in
+    any year from 1996 on, and offers made for 2018 would be films that most of them could not yet have seen.
     """
     with zipfile.ZipFile(DATA / "movielens_small.zip") as archive:
         ratings = pl.read_csv(archive.read("ml-latest-small/ratings.csv")).sort("timestamp", "movieId")
-    past, later = _last_fifth(ratings.with_columns(date=pl.from_epoch("timestamp")))
-    model = fit(past, RecommenderConfig(item="movieId", customer="userId", date="date", rating="rating"))
+    past, later = _last_fifth(ratings)
+    model = fit(past, RecommenderConfig(item="movieId", customer="userId", rating="rating"))
     offers = {int(user): model.scorer.offers(Shopper(profile=text)) for user, text in model.profiles()}
     ours = _precision({user: [int(offer.item) for offer in islice(own, 10)] for user, own in offers.items()}, later)
     als = partial(AlternatingLeastSquares, random_state=0)

@@ -31,7 +31,7 @@ from penchant_models.values import fold
 
 LESSONS: dict[Situation, int] = {"visit": 4_000, "anonymous_cart": 4_000, "one_item": 1_500, "customer_alone": 1_500}
 """How many cases of each situation the blend learns from."""
-MIN_EXAMPLES = 300
+MIN_FACTS = 100
 CHOOSING_CASES = 800
 
 
@@ -106,14 +106,16 @@ def _team(entrants: Sequence[Entrant], past: Log) -> Team:
 
 def _winning_blend(rehearsal: Rehearsal, split: Split, rng: np.random.Generator) -> Blend | None:
     """None if there is too little to learn from, or if the best methods alone do as well on other cases."""
-    examples = []
+    examples, facts = [], set()
     for situation, count in LESSONS.items():
         cases = draw_cases(split.tuning, split.past, count, rng).told(situation, split.past)
-        for hidden, evidence in zip(cases.hidden, rehearsal.evidence(cases), strict=True):
-            examples += [Example(evidence.features, int(at)) for at in np.flatnonzero(evidence.items == hidden)]
-    if len(examples) < MIN_EXAMPLES:
+        for person, hidden, evidence in zip(cases.people, cases.hidden, rehearsal.evidence(cases), strict=True):
+            for place in np.flatnonzero(evidence.items == hidden).tolist():
+                examples.append(Example(evidence.features, place))
+                facts.add((person, hidden))
+    if len(facts) < MIN_FACTS:
         return None
-    blend = learn_blend(examples, rng)
+    blend = learn_blend(examples, len(facts), rng)
     exam = Exam.draw(split.choosing, split.past, CHOOSING_CASES, rng)
     blended, alone = (sum(mean_ndcg(rehearsal.answer(b), cases) for cases in exam.told.values()) for b in (blend, None))
     return blend if blended > alone else None

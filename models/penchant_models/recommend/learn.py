@@ -14,7 +14,8 @@ CASES_PER_BATCH = 48
 EPOCHS = 8
 MIN_STEPS = 200
 LEARNING_RATE = 0.02
-WEIGHT_DECAY = 2e-4
+PRIOR = 2.0
+"""Weight decay is this over the number of distinct facts, so that little data gives a plain blend."""
 
 
 class Example(NamedTuple):
@@ -30,7 +31,8 @@ class _Batch(NamedTuple):
     wanted: NDArray[np.intp]
 
 
-def learn_blend(examples: Sequence[Example], rng: np.random.Generator) -> Blend:
+def learn_blend(examples: Sequence[Example], facts: int, rng: np.random.Generator) -> Blend:
+    """`facts` counts the distinct (person, item) among the examples, which may repeat one many times."""
     shuffled = [examples[index] for index in rng.permutation(len(examples))]
     batches = [_batch(shuffled[at : at + CASES_PER_BATCH]) for at in range(0, len(shuffled), CASES_PER_BATCH)]
     sample = np.hstack([batch.features for batch in batches[:50]])
@@ -39,7 +41,7 @@ def learn_blend(examples: Sequence[Example], rng: np.random.Generator) -> Blend:
     scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-4)
     batches = [batch._replace(features=(batch.features - means) * scales) for batch in batches]
     with threadpool_limits(1, "blas"):
-        blend = _descend(batches, rng)
+        blend = _descend(batches, PRIOR / facts, rng)
     weights = blend.weights * scales.T
     return Blend(weights, blend.biases - weights @ means, blend.output)
 
@@ -51,7 +53,7 @@ def _batch(examples: Sequence[Example]) -> _Batch:
     return _Batch(features, starts, sizes, starts + [example.wanted for example in examples])
 
 
-def _descend(batches: list[_Batch], rng: np.random.Generator) -> Blend:
+def _descend(batches: list[_Batch], decay: float, rng: np.random.Generator) -> Blend:
     shapes = [(UNITS, len(batches[0].features)), (UNITS, 1), (UNITS,)]
     blend = Blend(*(0.2 * rng.standard_normal(shape, np.float32) for shape in shapes))
     means, squares = [np.zeros_like(part) for part in blend], [np.zeros_like(part) for part in blend]
@@ -60,7 +62,7 @@ def _descend(batches: list[_Batch], rng: np.random.Generator) -> Blend:
         rate = LEARNING_RATE * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
         gradients = gradient(blend, batches[step % len(batches)])
         for part, slope, mean, square in zip(blend, gradients, means, squares, strict=True):
-            slope += WEIGHT_DECAY * part
+            slope += decay * part
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope**2 - square)
             part -= rate * mean / (np.sqrt(square) + 1e-8)

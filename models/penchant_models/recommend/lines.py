@@ -125,6 +125,9 @@ def _with_orders(lines: pl.DataFrame, config: RecommenderConfig) -> pl.DataFrame
 def _log(lines: pl.DataFrame, customer_count: int, config: RecommenderConfig) -> Log:
     orders = lines.group_by("order").agg(pl.col("customer", "level", "day").max()).sort("order")
     days = orders["day"].fill_null(strategy="min").fill_null(0.0).to_numpy()
+    # A stray date in 1970 must not stretch the span, nor one in 2099 make every other order look old.
+    first, last = np.quantile(days, [0.005, 0.995], method="nearest")
+    days = np.where(days > last + (last - first) / 4, last, days)
     shape = (len(orders), int(lines["item"].to_numpy().max()) + 1)
 
     def matrix(chosen: pl.DataFrame, value: pl.Expr) -> sparse.csr_array:
@@ -144,6 +147,5 @@ def _log(lines: pl.DataFrame, customer_count: int, config: RecommenderConfig) ->
         levels=orders["level"].to_numpy(),
         days=days,
         customer_count=customer_count,
-        # The quantile keeps one stray date in 1970 from stretching the span.
-        half_life_days=config.half_life_days or float(days.max() - np.quantile(days, 0.005)) / 4 or 1.0,
+        half_life_days=config.half_life_days or float(days.max() - first) / 4 or 1.0,
     )

@@ -126,6 +126,13 @@ def test_orders_counted_per_customer_or_named_on_one_line_are_the_same_orders():
         np.testing.assert_allclose(log.history.toarray(), clean.history.toarray(), atol=1e-6)
 
 
+@pytest.mark.parametrize("year", [1970, 2099])
+def test_one_stray_date_does_not_change_how_orders_fade(year):
+    stray = pl.when(pl.col("order") == "order-5").then(date(year, 1, 1)).otherwise("date")
+    clean, odd = (read_log(lines, CONFIG).log for lines in (shop(), shop().with_columns(date=stray)))
+    assert np.median(odd.fading()) == pytest.approx(np.median(clean.fading()), rel=0.02)
+
+
 def test_returns_and_blank_lines_are_skipped_and_counted():
     lines = shop().with_columns(quantity=1)
     returned = lines.head(3).with_columns(item=pl.lit("returned"), quantity=-1)
