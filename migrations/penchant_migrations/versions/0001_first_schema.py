@@ -98,6 +98,7 @@ def upgrade() -> None:
         sa.Column("audiences", sa.JSON(), nullable=False),
         sa.Column("offers", sa.JSON(), nullable=False),
         sa.Column("degraded", sa.JSON(), nullable=False),
+        sa.Column("displayed", sa.Boolean()),
         sa.PrimaryKeyConstraint("id", name="pk_decisions"),
     )
     op.create_index("ix_decisions_at", "decisions", ["at"])
