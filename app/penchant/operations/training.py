@@ -18,6 +18,8 @@ class Publishing(Strict):
     """The model's name. By default, the target column or the kind."""
     promote: bool = True
     """Make the version live if it passes its gate."""
+    unattended: bool = False
+    """Replace the live version only if rows that neither has seen rule out that the new one is 1% worse."""
 
 
 def train(
