@@ -8,17 +8,18 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
-from penchant.api import health, online
+from penchant.api import health, online, target
 from penchant.api.admin.router import router as admin
 from penchant.api.front import Front
-from penchant.api.problems import handle_problems
+from penchant.api.problems import handle_problems, problem_response
+from penchant.console.mount import Console
 from penchant.domain.settings import Settings
 from penchant.operations import pool
 from penchant.operations.installation import Installation
 from penchant.serving.duties import SERVING_DUTIES, running
 from penchant.serving.engine import Engine
 
-ROUTERS = [online.described, health.router, admin]
+ROUTERS = [online.described, target.router, health.router, admin]
 DUTIES = [*SERVING_DUTIES]
 
 
@@ -42,4 +43,5 @@ def create_app(settings: Settings) -> Front:
     handle_problems(api)
     for router in ROUTERS:
         api.include_router(router)
+    api.mount("/console", Console(api.state, problem_response))
     return Front(api, engine)

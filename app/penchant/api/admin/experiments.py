@@ -1,16 +1,12 @@
 """`/v1/admin/experiments`"""
 
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Form, Query, UploadFile
 from pydantic import Json
 
 from penchant.api.admin.access import Admin, PathName
+from penchant.api.admin.uploaded import on_disk
 from penchant.domain.experiments import Design, Experiment
 from penchant.domain.reading import ReadOptions
 from penchant.operations import experiments, experiments_plan, experiments_readout
@@ -47,7 +43,7 @@ def plan_from_history(
     admin: Admin, file: UploadFile, options: Annotated[Json[Planning], Form()], reading: FormReading = None
 ) -> Plan:
     """From the uploaded history, which is not kept."""
-    with _on_disk(file) as path:
+    with on_disk(file) as path:
         return apart(experiments_plan.plan, admin, options, path, reading)
 
 
@@ -56,7 +52,7 @@ def analyze_experiment(
     admin: Admin, file: UploadFile, options: Annotated[Json[AnalysisConfig], Form()], reading: FormReading = None
 ) -> Analysis:
     """A single look at the uploaded file of a finished test, which is not kept."""
-    with _on_disk(file) as path:
+    with on_disk(file) as path:
         return apart(experiments_plan.analyze, admin, path, reading or ReadOptions(), options)
 
 
@@ -112,12 +108,3 @@ def read_experiment(admin: Admin, name: PathName) -> Reading:
 @router.get("/{name}/projection")
 def project_revenue(admin: Admin, name: PathName, options: Annotated[Projecting, Query()]) -> Projection:
     return apart(experiments_readout.project, admin, name, options)
-
-
-@contextmanager
-def _on_disk(file: UploadFile) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "upload")
-        with path.open("wb") as copy:
-            shutil.copyfileobj(file.file, copy)
-        yield str(path)

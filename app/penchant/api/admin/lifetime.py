@@ -1,14 +1,12 @@
 """`/v1/admin/models/{name}/values`"""
 
-import shutil
-import tempfile
-from pathlib import Path
 from typing import Annotated
 
 import fastapi
 from fastapi import APIRouter, Form, UploadFile
 
 from penchant.api.admin.access import Admin, PathName
+from penchant.api.admin.uploaded import on_disk
 from penchant.domain.reading import DateOrder, DecimalMark, ReadOptions
 from penchant.operations import lifetime
 from penchant.operations.pool import apart
@@ -39,8 +37,5 @@ def break_down(
 ) -> lifetime.Breakdowns:
     """Customers' values by the columns `by` of the uploaded file, which is not kept."""
     reading = ReadOptions(sheet=sheet, decimal=decimal, date_order=date_order)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "upload")
-        with path.open("wb") as copy:
-            shutil.copyfileobj(file.file, copy)
-        return apart(lifetime.break_down, admin, name, str(path), reading, by, customer, version)
+    with on_disk(file) as path:
+        return apart(lifetime.break_down, admin, name, path, reading, by, customer, version)
