@@ -9,12 +9,14 @@ from penchant.storage import (
     journal,
     lifetime,
     models,
+    outbox,
     profiles,
     recommend,
     revisions,
     segments,
     sign_ins,
     site,
+    webhooks,
 )
 from penchant.storage.metadata import metadata
 
@@ -28,10 +30,12 @@ __all__ = [
     "lifetime",
     "metadata",
     "models",
+    "outbox",
     "profiles",
     "recommend",
     "revisions",
     "segments",
     "sign_ins",
     "site",
+    "webhooks",
 ]

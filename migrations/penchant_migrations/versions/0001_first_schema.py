@@ -28,6 +28,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("version_id", "rule", name="pk_association_rules"),
     )
     op.create_table(
+        "audience_memberships",
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("audiences", sa.JSON(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("customer_id", name="pk_audience_memberships"),
+    )
+    op.create_table(
         "audiences",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
@@ -226,6 +233,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="pk_models"),
     )
     op.create_table(
+        "outbox",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("webhook_id", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("customer_id", sa.Text()),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True)),
+        sa.Column("outcome", sa.Text()),
+        sa.PrimaryKeyConstraint("id", name="pk_outbox"),
+    )
+    op.create_index("ix_outbox_age", "outbox", ["webhook_id", "created_at"])
+    op.create_index("ix_outbox_customer_id", "outbox", ["customer_id"])
+    op.create_index("ix_outbox_due", "outbox", ["webhook_id", "due_at"])
+    op.create_table(
         "placements",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
@@ -269,4 +293,16 @@ def upgrade() -> None:
         sa.Column("piece", sa.Integer(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("version_id", "part", "piece", name="pk_version_parts"),
+    )
+    op.create_table(
+        "webhook_marks",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_webhook_marks"),
+    )
+    op.create_table(
+        "webhooks",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_webhooks"),
     )
