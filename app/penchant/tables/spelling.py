@@ -65,11 +65,16 @@ def parse_flags(text: pl.Series) -> pl.Series:
 
 def _untidy(missing: Collection[str]) -> str:
     words = "|".join(map(pl.escape_regex, sorted({*MISSING_WORDS, *missing})))
-    return rf"^\s|\s$|^(?i:{words})$"
+    return rf"^\s|\s$|[\u0300-\u036f\u1160-\u11ff\u3099\u309a]|^(?i:{words})$"
 
 
 def _tidy(text: pl.Series, missing: Collection[str]) -> pl.Series:
-    return text.str.strip_chars().set(folded(text).is_in([*MISSING_WORDS, *missing]).fill_null(False), None)
+    # Some programs save an accent apart from its letter. Browsers send the two as one.
+    return (
+        text.str.strip_chars()
+        .str.normalize("NFC")
+        .set(folded(text).is_in([*MISSING_WORDS, *missing]).fill_null(False), None)
+    )
 
 
 def _plain_ids(text: pl.Series) -> pl.Series:

@@ -181,3 +181,8 @@ def test_data_warehouse_codes_count_months_from_zero():
     assert values(["1260901", "12600051345", "12611"], "date", date_order="adobe") == list(
         map(datetime.fromisoformat, starts)
     )
+
+
+def test_an_accent_saved_apart_from_its_letter_is_the_same_text(table_of):
+    frame = table_of("item,name\ncaf\u00e9,cr\u00e8me\ncafe\u0301,cre\u0300me\n").read({"item": "id"}, others=True)
+    assert frame.unique().rows() == [("caf\u00e9", "cr\u00e8me")]
