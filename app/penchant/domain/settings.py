@@ -1,8 +1,9 @@
 """What the operator sets, as environment variables that begin with `PENCHANT_`."""
 
+from ipaddress import ip_network
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -31,3 +32,14 @@ class Settings(BaseSettings):
     """The addresses and networks, separated by commas, whose `X-Forwarded-For` is believed."""
     client_code: str = Field("penchant", pattern=r"^[\w-]{1,64}$")
     """The Adobe Target client code. New experiments keep it for their hash."""
+    webhook_networks: str = ""
+    """Private addresses and networks, separated by commas, to which webhooks may be sent."""
+    segment_secret: str | None = Field(None, repr=False)
+    """The shared secret with which Segment signs its webhooks. Without one, they are refused."""
+
+    @field_validator("webhook_networks")
+    @classmethod
+    def _are_networks(cls, listed: str) -> str:
+        for network in filter(str.strip, listed.split(",")):
+            ip_network(network.strip(), strict=False)
+        return listed
