@@ -13,11 +13,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from penchant.console.access import Guard, SecurityHeaders
-from penchant.console.pages import models, sign_in, static
+from penchant.console.pages import audience_builder, audiences, models, searches, sign_in, static
 from penchant.console.replies import from_script, page
 from penchant_models.errors import PenchantError
 
-ROUTERS = [static.router, sign_in.router, models.router]
+ROUTERS = [static.router, sign_in.router, models.router, searches.router, audience_builder.router, audiences.router]
 
 
 def create_console(state: State, problem_response: Callable[[Exception], Response]) -> ASGIApp:

@@ -7,6 +7,7 @@ import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from penchant.console.assets import asset
+from penchant.console.figures.theme import number
 from penchant.domain.summary import Facts, Grid, Note, shown
 
 ROOT = "/console"
@@ -52,4 +53,4 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(url=url, static=_static, Note=Note, Facts=Facts, Grid=Grid)
-_templates.filters.update(shown=shown, percent=_percent, moment=_moment, counted=_count, json=_json)
+_templates.filters.update(shown=shown, percent=_percent, moment=_moment, counted=_count, json=_json, number=number)

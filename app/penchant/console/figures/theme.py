@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any, TypeAlias
 
+from penchant_models.estimates import Estimate
+
 Figure: TypeAlias = dict[str, Any]
 Trace: TypeAlias = dict[str, Any]
 
@@ -21,7 +23,8 @@ _AXIS = {
     "gridcolor": GRID,
     "zerolinecolor": "#d5d9e0",
     "ticklabelstandoff": 6,
-    "title": {"standoff": 10},
+    "title": {"standoff": 10, "font": {"size": 12}},
+    "separatethousands": True,
 }
 _TEMPLATE = {
     "layout": {
@@ -64,6 +67,15 @@ def labelled(labels: Sequence[str], title: str = "", **more: Any) -> dict[str, A
 
 def short(label: str, most: int = MAX_LABEL) -> str:
     return label if len(label) <= most else label[: most - 1].rstrip() + "…"
+
+
+def number(value: float) -> str:
+    """About three significant digits, and no exponent for a large number."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def interval(estimate: Estimate) -> tuple[float, float, float]:
+    return estimate.value, estimate.low, estimate.high
 
 
 def hover(template: str) -> Trace:

@@ -1,13 +1,94 @@
-"""`/console/models`"""
+"""`/console/models`: the list, each model's page, its versions and its downloads."""
 
-from fastapi import APIRouter, Request, Response
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Literal
 
-from penchant.console.access import Admin
-from penchant.console.replies import page
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import FileResponse, RedirectResponse
+from starlette.background import BackgroundTask
+
+from penchant.console.access import Admin, PathName
+from penchant.console.areas import AREAS, current_versions, model_context
+from penchant.console.rendering import url
+from penchant.console.replies import done, download, page
+from penchant.console.report import report
+from penchant.operations import models
+from penchant.operations.export import export
+from penchant.operations.pool import apart
 
 router = APIRouter()
 
 
 @router.get("/")
-def home(request: Request, admin: Admin) -> Response:
-    return page(request, "layout.html")
+def home(admin: Admin) -> Response:
+    return RedirectResponse(url("models" if models.versions(admin) else "start"))
+
+
+@router.get("/propensity")
+@router.get("/cross-sell")
+@router.get("/lifetime-value")
+def first_of_section(request: Request, admin: Admin) -> Response:
+    section = request.url.path.rpartition("/")[2]
+    if found := current_versions(admin, section):
+        return RedirectResponse(url("models", min(found, key=lambda version: not version.live).name))
+    return page(request, "no_model.html", section=section)
+
+
+@router.get("/models")
+def list_models(request: Request, admin: Admin) -> Response:
+    stored = [models.stored(admin, version.name, version.version) for version in current_versions(admin)]
+    return page(request, "models.html", models=stored, areas=AREAS)
+
+
+@router.get("/models/{name}")
+def show_model(request: Request, admin: Admin, name: PathName, version: int | None = None) -> Response:
+    section = AREAS[models.stored(admin, name, version).version.kind].section
+    others = current_versions(admin, section)
+    return page(request, "model.html", section=section, others=others, **model_context(admin, name, version))
+
+
+@router.get("/models/{name}/versions")
+def list_versions(request: Request, admin: Admin, name: PathName) -> Response:
+    current = models.stored(admin, name).version
+    stored = [models.stored(admin, name, each.version) for each in models.versions(admin) if each.name == name]
+    return page(request, "versions.html", current=current, models=stored, section=AREAS[current.kind].section)
+
+
+@router.post("/models/{name}/promote")
+def promote(admin: Admin, name: PathName, version: Annotated[int, Form()]) -> Response:
+    return _switched(models.promote(admin, name, version))
+
+
+@router.post("/models/{name}/rollback")
+def roll_back(admin: Admin, name: PathName) -> Response:
+    return _switched(models.rollback(admin, name))
+
+
+@router.post("/models/{name}/delete")
+def delete_model(admin: Admin, name: PathName) -> Response:
+    models.delete(admin, name)
+    return done(url("models"), f"Deleted {name}.")
+
+
+@router.get("/models/{name}/report")
+def download_report(admin: Admin, name: PathName, version: int | None = None) -> Response:
+    return download(report(admin, name, version), f"{name}.html", "text/html")
+
+
+@router.get("/models/{name}/tables/{table}.{ending}")
+def download_table(
+    admin: Admin, name: PathName, table: str, ending: Literal["csv", "xlsx", "parquet"], version: int | None = None
+) -> Response:
+    with ExitStack() as on_failure:
+        folder = Path(tempfile.mkdtemp())
+        on_failure.callback(shutil.rmtree, folder)
+        apart(export, admin, name, folder / f"table.{ending}", table, version)
+        tidy = BackgroundTask(on_failure.pop_all().close)
+    return FileResponse(folder / f"table.{ending}", filename=f"{name}-{table}.{ending}", background=tidy)
+
+
+def _switched(live: models.Switched) -> Response:
+    return done(url("models", live.name, "versions"), f"Version {live.version} is live.", *live.notes)

@@ -1,6 +1,7 @@
 // Sends forms without leaving the page, so that a refusal loses nothing that was typed. Attributes say the rest:
 //   data-target="#id"   on a form or its button: the reply is HTML for that element
-//   data-auto           on a form: send it whenever it changes
+//   data-auto           on a form: send it whenever it changes; with data-auto="now", also on arrival
+//   data-with="#id"     on a form: send that form's fields too
 //   data-confirm="…"    on a form or its button: ask first
 //   data-load="URL"     fill this element from there; with data-every="MS", again and again
 //   data-add="#id"      on a button: put a copy of that template before it
@@ -35,8 +36,13 @@ function fill(target, html) {
   target.innerHTML = html;
   if (focused) document.getElementById(focused)?.focus();
   drawPlots(target);
-  target.querySelectorAll("[data-load]").forEach(load);
+  start(target);
   target.dispatchEvent(new Event("filled", { bubbles: true }));
+}
+
+function start(root) {
+  root.querySelectorAll("[data-load]").forEach(load);
+  root.querySelectorAll("form[data-auto=now]").forEach(form => send(form));
 }
 
 function go({ location: address, messages }) {
@@ -76,6 +82,7 @@ function send(form, button) {
   if (target === form && form.ariaBusy) return;
   if (said("data-confirm") && !confirm(said("data-confirm"))) return;
   const action = said("formaction", "action"), fields = new FormData(form, button);
+  if (form.dataset.with) new FormData(document.querySelector(form.dataset.with) ?? undefined).forEach((value, name) => fields.append(name, value));
   target.ariaBusy = "true";
   if (said("formmethod", "method") !== "post") return request(form, target, `${action}?${new URLSearchParams(fields)}`);
   const body = form.querySelector("[type=file]") ? fields : new URLSearchParams(fields);
@@ -84,20 +91,24 @@ function send(form, button) {
 
 document.addEventListener("submit", event => {
   const { target: form, submitter } = event;
-  const plain = form.getAttribute("method") !== "post" && !form.dataset.target;
-  if (plain || submitter?.hasAttribute("data-download")) return;
+  if (form.getAttribute("method") !== "post" && !form.dataset.target) return;
   event.preventDefault();
   send(form, submitter);
 });
 
 document.addEventListener("input", ({ target }) => {
+  if (target.type === "range") target.parentElement.querySelector("output")?.replaceChildren(target.value);
   const form = target.closest("form[data-auto]");
   if (!form) return;
   clearTimeout(form.pause);
   form.pause = setTimeout(() => form.checkValidity() && form.requestSubmit(), PAUSE_MS);
 });
 
+const closeMenus = spared => document.querySelectorAll(".menu[open]").forEach(menu => { menu.open = menu === spared; });
+document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus());
+
 document.addEventListener("click", async ({ target }) => {
+  closeMenus(target.closest("summary")?.parentElement);
   const button = target.closest("button"), form = button?.form;
   if (button?.dataset.add) {
     button.before(document.querySelector(button.dataset.add).content.cloneNode(true));
@@ -117,7 +128,7 @@ document.addEventListener("click", async ({ target }) => {
 const messages = JSON.parse(sessionStorage.messages ?? "[]");
 document.querySelector("#messages").append(...messages.map((text, place) => note(text, place ? "plain" : "good")));
 sessionStorage.removeItem("messages");
-document.querySelectorAll("[data-load]").forEach(load);
+start(document);
 
 const link = document.querySelector("[data-from-address]");
 if (link && location.hash) {

@@ -10,7 +10,7 @@ from penchant_models.recommend.report import Metrics, RecommenderReport, Situati
 
 Report = RecommenderReport
 
-_NAMES = {
+METHOD_NAMES = {
     "best_sellers": "Best-sellers",
     "item_knn": "Item neighbours",
     "user_knn": "User neighbours",
@@ -52,7 +52,7 @@ def summarise(report: Report) -> Iterator[Block]:
             "Tested on": f"{report.test_cases:,} items hidden from {held_out}",
         },
     )
-    rows = {f"{_NAMES[result.method]}, {result.settings}": result.metrics for result in report.compared}
+    rows = {f"{METHOD_NAMES[result.method]}, {result.settings}": result.metrics for result in report.compared}
     rows["As served"] = report.metrics
     rated = any(metrics.rmse for metrics in rows.values())
     yield Grid(
@@ -72,16 +72,16 @@ def summarise(report: Report) -> Iterator[Block]:
         [[name, *(_shown(m.hit_rate_by_situation[s]) for s in situations)] for name, m in rows.items()],
     )
     for method, reason in report.left_out.items():
-        yield Note(f"Left out {_NAMES[method]}: it {reason}.", "quiet")
+        yield Note(f"Left out {METHOD_NAMES[method]}: it {reason}.", "quiet")
 
 
 def _served(report: Report) -> str:
-    carts = " and ".join(_NAMES[method] for method in report.cart_methods)
-    customers = f", {_NAMES[report.customer_method]} for customers" if report.customer_method else ""
+    carts = " and ".join(METHOD_NAMES[method] for method in report.cart_methods)
+    customers = f", {METHOD_NAMES[report.customer_method]} for customers" if report.customer_method else ""
     if report.served == "blend":
         history = ", their own history" if report.customer_method and report.repeats else ""
         return f"A blend of {carts} for carts{customers}{history}, and recent sales"
-    return f"{carts} for carts{customers}" if carts else _NAMES[report.served]
+    return f"{carts} for carts{customers}" if carts else METHOD_NAMES[report.served]
 
 
 def _shown(figure: Estimate | None) -> str:

@@ -1,0 +1,103 @@
+"""`/console/audiences`: finding a rule by reach, editing it while it is measured, and saving it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from penchant.console.access import Admin, PathName
+from penchant.console.areas import current_versions
+from penchant.console.figures.propensity import against_model
+from penchant.console.rendering import url
+from penchant.console.replies import done, page
+from penchant.console.rule_form import OPERATORS, PostedRule, value_text
+from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.names import Name, checked_name
+from penchant.domain.placements import Audience
+from penchant.operations import audience_search, models, site
+from penchant.operations.installation import Installation
+from penchant.operations.pool import apart
+from penchant_models.audiences.rule import Rule
+from penchant_models.propensity.report import PropensityReport
+from penchant_models.values import fold
+
+router = APIRouter()
+
+Text = Annotated[str, Form()]
+
+
+@router.get("/audiences")
+def show_builder(
+    request: Request, admin: Admin, model: Name | None = None, audience: Name | None = None, segment: str = ""
+) -> Response:
+    """It starts from a saved audience, from a segment's rule, or else from a search."""
+    editing = site.audience(admin, audience) if audience else None
+    names = [version.name for version in current_versions(admin, "propensity")]
+    model = model or next(iter((editing and models_for(admin, editing)) or names), None)
+    context = {"names": names, "saved": site.current(admin).audiences, "editing": editing}
+    if model is None:
+        return page(request, "audiences.html", model=None, **context)
+    report = _report(admin, model)
+    rule = editing.rule if editing else _segment_rule(report, segment)
+    return page(request, "audiences.html", **_editor(model, report, rule), **context)
+
+
+@router.get("/models/{name}/audiences/find")
+def find(
+    request: Request,
+    admin: Admin,
+    name: PathName,
+    percent: Annotated[int, Query(ge=1, le=90)] = 10,
+    without: Annotated[tuple[str, ...], Query()] = (),
+) -> Response:
+    options = audience_search.FindOptions(reach=percent / 100, without=without, save=False)
+    found = apart(audience_search.find, admin, name, options)
+    editor = _editor(name, _report(admin, name), found.rule)
+    return page(request, "parts/workbench.html", **editor, measured=found, curve=against_model(found))
+
+
+@router.post("/models/{name}/audiences/measure")
+def measure(request: Request, admin: Admin, name: PathName, rule: PostedRule) -> Response:
+    measured = apart(audience_search.measure, admin, name, rule)
+    return page(request, "parts/measured.html", measured=measured, curve=against_model(measured))
+
+
+@router.post("/audiences")
+def save(
+    admin: Admin, rule: PostedRule, name: Text, model: Text, description: Text = "", editing: Text = ""
+) -> Response:
+    name = checked_name(name.strip())
+    if name != editing and any(other.name == name for other in site.current(admin).audiences):
+        raise Conflict(f"There is already an audience called {name}. Choose another name, or edit that one.", "name")
+    site.save_audience(admin, Audience(name=name, rule=rule, description=description.strip()))
+    return done(url("audiences", name, model=model), f"Saved the audience {name}.")
+
+
+def models_for(installation: Installation, audience: Audience) -> list[str]:
+    """The propensity models whose rows can measure the audience, the likeliest to be its own first."""
+    tested = set(map(fold, audience.rule.features))
+    names = [version.name for version in current_versions(installation, "propensity")]
+    able = [name for name in names if tested <= set(map(fold, _features(name, _report(installation, name))))]
+    return sorted(able, key=lambda name: (name != audience.model, not audience.name.startswith(name), -len(name)))
+
+
+def _report(installation: Installation, model: str) -> PropensityReport:
+    report: PropensityReport = models.stored(installation, model, kind="propensity").report
+    return report
+
+
+def _features(model: str, report: PropensityReport) -> list[str]:
+    own = [feature.name for feature in report.features if feature.kind != "date"]
+    return [*own, f"score.{model}", f"segment.{model}"]
+
+
+def _segment_rule(report: PropensityReport, name: str) -> Rule | None:
+    rules = {segment.name: segment.rule for segment in report.segments.segments}
+    if name and name not in rules:
+        raise NotFound.among("segment", name, rules)
+    return rules.get(name)
+
+
+def _editor(model: str, report: PropensityReport, rule: Rule | None) -> dict[str, object]:
+    features = list(dict.fromkeys([*_features(model, report), *(rule.features if rule else ())]))
+    form = {"features": features, "operators": OPERATORS, "value_text": value_text}
+    return {"model": model, "report": report, "rule": rule, **form}

@@ -1,0 +1,68 @@
+"""`/console/audiences/{name}`: a saved audience, its exports, and the plan for its test."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+
+from penchant.console.access import Admin, PathName
+from penchant.console.figures.propensity import against_model
+from penchant.console.pages.audience_builder import models_for
+from penchant.console.rendering import url
+from penchant.console.replies import done, page
+from penchant.domain.names import Name
+from penchant.operations import audience_export, audience_search, experiments_plan, experiments_summary, site
+from penchant.operations.pool import apart
+
+router = APIRouter(prefix="/audiences/{name}")
+
+
+@router.get("")
+def show_audience(request: Request, admin: Admin, name: PathName, model: Name | None = None) -> Response:
+    audience = site.audience(admin, name)
+    able = models_for(admin, audience)
+    users = [
+        placement.name
+        for placement in site.current(admin).placements
+        if any(experience.audience == name for experience in placement.experiences)
+    ]
+    chosen = model if model in able else next(iter(able), None)
+    return page(request, "audience.html", audience=audience, names=able, model=chosen, placements=users)
+
+
+@router.get("/measured")
+def measure(request: Request, admin: Admin, name: PathName, model: Name) -> Response:
+    measured = apart(audience_search.measure, admin, model, site.audience(admin, name).rule)
+    return page(request, "parts/measured.html", measured=measured, curve=against_model(measured))
+
+
+@router.get("/export")
+def export(
+    request: Request,
+    admin: Admin,
+    name: PathName,
+    form: Literal["postgres", "sqlite", "jsonlogic", "profile-script", "steps"] = "postgres",
+    table: Annotated[str, Query(max_length=200)] = "",
+) -> Response:
+    sql = audience_export.SqlOptions(table=table or "visitors", dialect="sqlite" if form == "sqlite" else "postgres")
+    exported = audience_export.export(admin, name, "sql" if form in ("postgres", "sqlite") else form, sql)
+    return page(request, "parts/exported.html", exported=exported)
+
+
+@router.get("/plan")
+def plan(
+    request: Request,
+    admin: Admin,
+    name: PathName,
+    model: Name,
+    lift: Annotated[float, Query(gt=0, le=10_000)],
+    daily_visitors: Annotated[float, Query(gt=0)],
+) -> Response:
+    options = experiments_plan.Planning(audience=name, model=model, mde=lift / 100, daily_visitors=daily_visitors)
+    planned = apart(experiments_plan.plan, admin, options)
+    return page(request, "parts/plan.html", plan=planned, blocks=experiments_summary.of_plan(planned), audience=name)
+
+
+@router.post("/delete")
+def delete(admin: Admin, name: PathName) -> Response:
+    site.delete_audience(admin, name)
+    return done(url("audiences"), f"Deleted the audience {name}.")

@@ -1,0 +1,38 @@
+"""Looking up what a recommender, or a model of similar items, offers beside an item."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+from penchant.operations.installation import Installation
+from penchant.operations.models import stored
+from penchant.storage import catalogue
+from penchant_models.errors import BadInput
+from penchant_models.offers import Shopper
+from penchant_models.values import fold
+
+ITEMS, NEIGHBOURS = 8, 4
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    of: dict[str, list[str]]
+    """For each item found, its neighbours, the best first, before stock and a placement's rules are applied."""
+    names: dict[str, str]
+
+
+def look_up(installation: Installation, name: str, search: str, number: int | None = None) -> Neighbours:
+    """For the first few items that have `search` in their id, or in their name in the catalogue."""
+    model, wanted = stored(installation, name, number), fold(search)
+    if model.version.kind not in ("recommender", "similar"):
+        raise BadInput(f"{name!r} is a {model.version.kind} model, which has no neighbours.", "model")
+    with installation.database.read() as connection:
+        listed = {fold(item.item) for item in catalogue.page(connection, search.strip(), 1_000, 0)}
+    matches = [item for item in model.scorer.manifest.items if wanted in fold(item) or fold(item) in listed]
+    found = {
+        item: [offer.item for offer in islice(model.scorer.offers(Shopper(viewing=fold(item))), NEIGHBOURS)]
+        for item in sorted(matches, key=lambda item: fold(item) != wanted)[:ITEMS]
+    }
+    shown = {*found, *(other for others in found.values() for other in others)}
+    with installation.database.read() as connection:
+        names = {fold(item.item): item.name for item in catalogue.find(connection, shown).values()}
+    return Neighbours(found, {item: known for item in shown if (known := names.get(fold(item)))})
