@@ -36,6 +36,18 @@ class Settings(BaseSettings):
     """Private addresses and networks, separated by commas, to which webhooks may be sent."""
     segment_secret: str | None = Field(None, repr=False)
     """The shared secret with which Segment signs its webhooks. Without one, they are refused."""
+    sources_file: Path | None = None
+    """The TOML file of the sources that jobs may read. By default, `sources.toml` in the home folder."""
+    upload_days: float = Field(7, gt=0, le=365)
+    """How long an upload is kept."""
+    job_hours: float = Field(6, gt=0, le=24 * 30)
+    """How long a job may run before it is stopped."""
+    run_jobs: bool | None = None
+    """Whether the server runs jobs itself. By default it does with SQLite, and leaves them to workers with Postgres."""
+
+    @property
+    def server_runs_jobs(self) -> bool:
+        return self.database_url is None if self.run_jobs is None else self.run_jobs
 
     @field_validator("webhook_networks")
     @classmethod
