@@ -13,12 +13,15 @@ from penchant.api.access import secret_key
 from penchant.api.asgi import read_body
 from penchant.api.online import ENDPOINTS, MAX_BROWSER_BODY_BYTES
 from penchant.api.problems import problem_response
+from penchant.api.target import DELIVERY, DELIVERY_PATH, deliver
 from penchant.domain.errors import TooLarge
 from penchant.serving import metrics
 from penchant.serving.engine import Engine
 from penchant_models.errors import BadInput, PenchantError
 
 ADMIN = "/v1/admin/"
+CONSOLE = "/console/"
+CONSOLE_UPLOADS = "/console/start/files"
 MAX_BODY_BYTES = 4 * 2**20
 MAX_UPLOAD_BYTES = 2 * 2**30
 
@@ -34,12 +37,15 @@ class Front:
         if route in ENDPOINTS and scope["method"] in ("POST", "OPTIONS"):
             status = await ENDPOINTS[route](self.engine, scope, receive, send)
             return _timer(route, status).observe(perf_counter() - started)
+        if DELIVERY_PATH.fullmatch(route) and scope["method"] in ("POST", "OPTIONS"):
+            status = await deliver(self.engine, scope, receive, send)
+            return _timer(DELIVERY, status).observe(perf_counter() - started)
 
         async def reply(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                if status < 300 and scope["method"] != "GET" and route.startswith(ADMIN):
+                if status < 300 and scope["method"] != "GET" and route.startswith((ADMIN, CONSOLE)):
                     await self.engine.watcher.catch_up()  # so that the caller's next decision shows their change
             await send(message)
 
@@ -51,7 +57,8 @@ class Front:
     async def _ordinary(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, unread = Request({**scope, "app": self.api}), list[Message]()
         try:
-            if scope["path"].startswith(ADMIN) and request.headers.get("content-type", "").startswith("multipart/"):
+            takes_files = scope["path"].startswith((ADMIN, CONSOLE_UPLOADS))
+            if takes_files and request.headers.get("content-type", "").startswith("multipart/"):
                 await _check_upload(request)
             else:
                 unread.append({"type": "http.request", "body": await _bounded_body(request, receive)})
@@ -81,7 +88,8 @@ async def _bounded_body(request: Request, receive: Receive) -> bytes:
 
 async def _check_upload(request: Request) -> None:
     """A file goes on to be streamed to disk, so its sender and its size must be known first."""
-    await secret_key(request, "admin")
+    if request.scope["path"].startswith(ADMIN):  # the console checks its cookie before it reads a body
+        await secret_key(request, "admin")
     if int(request.headers.get("content-length", MAX_UPLOAD_BYTES + 1)) > MAX_UPLOAD_BYTES:
         raise TooLarge(f"An upload must state its Content-Length, which may be {MAX_UPLOAD_BYTES:,} bytes.")
 

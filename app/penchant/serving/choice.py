@@ -3,6 +3,7 @@
 It reads one snapshot and one visitor, waits for nothing and stores nothing, so a preview is the very same code.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import mmh3
@@ -16,6 +17,7 @@ from penchant.serving.facts import Visitor, facts_of, value_bin
 from penchant.serving.offers import OfferList
 from penchant.serving.snapshot import LivePlacement, Snapshot
 from penchant_models.errors import BadInput
+from penchant_models.experiments.assignment import BUCKETS, bucket
 from penchant_models.values import fold
 
 EVERY_SOURCE = OfferRules()
@@ -68,7 +70,10 @@ def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, v
     choice = Choice(decision, facts, None, {})
     rules: OfferRules | None = EVERY_SOURCE
     if live := placement_of(snapshot, request):
-        choice.treatment = treatment = _treat(live, audiences, request, visitor.consents)
+        someone = request.visitor_id or request.session_id  # a typed preview may name neither
+        client_code, visitor_id = snapshot.configuration.client_code, request.visitor_id if visitor.consents else None
+        held = visitor.consents and bool(someone) and in_holdback(live.placement, client_code, someone)
+        choice.treatment = treatment = treat(live, audiences, held, lambda experiment: experiment.enrol(visitor_id))
         decision["experience"] = {"name": treatment.experience, "content": treatment.content}
         if treatment.enrolment:
             decision["experiment"] = {"name": treatment.enrolment[0].name, "arm": treatment.enrolment[1].arm.name}
@@ -80,28 +85,38 @@ def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, v
     return choice
 
 
-def in_holdback(placement: Placement, visitor_or_session_id: str) -> bool:
-    """Independent between placements. Raising the share keeps everyone who was in it."""
-    return mmh3.hash(f"holdback/{placement.name}/{visitor_or_session_id}", signed=False) < placement.holdback * 2**32
+def in_holdback(placement: Placement, client_code: str, visitor_or_session_id: str) -> bool:
+    """Hashed as an experiment's arms are, which Adobe's SDKs can do on the device."""
+    return bucket(client_code, holdback_salt(placement), visitor_or_session_id) in holdback_band(placement)
 
 
-def _treat(live: LivePlacement, audiences: list[str], request: DecisionRequest, consents: bool) -> Treatment:
+def holdback_salt(placement: Placement) -> int:
+    """Stands for an experiment's id, and is above them all, so each placement and experiment hashes independently."""
+    return 2**32 + mmh3.hash(placement.name, signed=False)
+
+
+def holdback_band(placement: Placement) -> range:
+    """Raising the share keeps everyone who was in it."""
+    return range(round(placement.holdback * BUCKETS))
+
+
+def treat(
+    live: LivePlacement, audiences: list[str], held: bool, enrol: Callable[[Experiment], Assignment | None]
+) -> Treatment:
+    """For a visitor who is in these audiences, is in the holdback or not, and has the arms that `enrol` gives."""
     experiences = live.placement.experiences
-    someone = request.visitor_id or request.session_id  # a typed preview may name neither
-    held = consents and bool(someone) and in_holdback(live.placement, someone)
     for experience in experiences[-1:] if held else experiences:
         if experience.audience is None or experience.audience in audiences:
             break
     treatment = Treatment(experience.name, experience.content, experience.offers, held)
     for experiment in live.experiments:
         if experiment.audience is None or experiment.audience in audiences:
-            _apply_arm(treatment, experiment, request.visitor_id if consents else None)
+            _apply_arm(treatment, experiment, enrol(experiment))
     return treatment
 
 
-def _apply_arm(treatment: Treatment, experiment: Experiment, visitor_id: str | None) -> None:
+def _apply_arm(treatment: Treatment, experiment: Experiment, assignment: Assignment | None) -> None:
     """An arm depends on the visitor's id alone, so it outranks the holdback. A shipped winner does not."""
-    assignment = experiment.enrol(visitor_id)
     if assignment:
         treatment.enrolment = experiment, assignment
     arm = assignment.arm if assignment else None if treatment.holdback else experiment.default_arm

@@ -24,8 +24,11 @@ from penchant_models.values import fold
 PROFILE_SHARE_OF_DEADLINE = 0.6
 
 
-async def decide(engine: Engine, key: StoredKey, request: DecisionRequest) -> Decision:
-    """Answers by the deadline, whatever is down. Refuses only a bad request, and then has changed nothing."""
+async def decide(engine: Engine, key: StoredKey, request: DecisionRequest, *, displayed: bool = False) -> Decision:
+    """Answers by the deadline, whatever is down. Refuses only a bad request, and then has changed nothing.
+
+    A `displayed` decision counts as shown without a display event.
+    """
     started, at = monotonic(), datetime.now(UTC)
     snapshot, now = engine.snapshot, at.timestamp()
     placement_of(snapshot, request)
@@ -40,7 +43,8 @@ async def decide(engine: Engine, key: StoredKey, request: DecisionRequest) -> De
     decision = choice.decision
     decision["decision_id"], decision["degraded"] = new_decision_id(request.session_id, now), degraded
     if visitor.consents:
-        await _record(engine, snapshot, request, visitor, choice, at, started + engine.deadline_seconds)
+        entry = _entry(snapshot, request, visitor, choice, at, displayed)
+        await _record(engine, snapshot, request, visitor, decision, entry, started + engine.deadline_seconds)
     if not trusted:
         decision["customer"] = None
         decision["audiences"] = [name for name in decision["audiences"] if name not in snapshot.private_audiences]
@@ -99,15 +103,15 @@ async def _record(
     snapshot: Snapshot,
     request: DecisionRequest,
     visitor: Visitor,
-    choice: Choice,
-    at: datetime,
+    decision: Decision,
+    entry: Decided,
     deadline: float,
 ) -> None:
-    decision, counted = choice.decision, None
+    counted = None
     if decision["offers"] and (key := offer_counts_key(snapshot, request, visitor.customer_id)):
         items, caps = [offer["item"] for offer in decision["offers"]], snapshot.placements[request.placement or ""].caps
         counted = count_offers(engine.hot, key, caps, items, visitor.now, visitor.offered)
-    decision["stored"] = await engine.journal.add_decision(_entry(snapshot, request, visitor, choice, at), deadline)
+    decision["stored"] = await engine.journal.add_decision(entry, deadline)
     if not decision["stored"]:
         decision["degraded"].append("journal")
     # The next request may reach another worker, and must find these offers counted.
@@ -115,7 +119,9 @@ async def _record(
         decision["degraded"].append("frequency_caps")
 
 
-def _entry(snapshot: Snapshot, request: DecisionRequest, visitor: Visitor, choice: Choice, at: datetime) -> Decided:
+def _entry(
+    snapshot: Snapshot, request: DecisionRequest, visitor: Visitor, choice: Choice, at: datetime, displayed: bool
+) -> Decided:
     decision, treatment, features = choice.decision, choice.treatment, visitor.session.features
     segments = {name: answer["segment"] for name, answer in decision["propensity"].items()}
     segment = next(iter(segments.values()), None)
@@ -143,6 +149,7 @@ def _entry(snapshot: Snapshot, request: DecisionRequest, visitor: Visitor, choic
         "audiences": decision["audiences"],
         "offers": [{"item": offer["item"], "source": offer["source"]} for offer in decision["offers"]],
         "degraded": decision["degraded"],
+        "displayed": displayed,
     }
     exposure = None
     if treatment and treatment.enrolment and request.visitor_id:

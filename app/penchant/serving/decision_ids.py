@@ -7,8 +7,12 @@ STEM_LENGTH = 20
 
 
 def new_decision_id(session_id: str, now: float) -> str:
+    return decision_id_of(session_id, now, getrandbits(32))
+
+
+def decision_id_of(session_id: str, moment: float, chance: int) -> str:
     """32 hexadecimal digits: milliseconds (12), chance (8), and a digest of those with the session's id (12)."""
-    stem = f"{first_id_at(now)}{getrandbits(32):08x}"
+    stem = f"{first_id_at(moment)}{chance:08x}"
     return stem + _digest(stem, session_id)
 
 

@@ -33,7 +33,7 @@ class Engine:
         self.settings, self.database = settings, database
         self.deadline_seconds = settings.decision_deadline_ms / 1000
         self.hot = _hot_store(settings, self.deadline_seconds * HOT_SHARE_OF_DEADLINE)
-        self.watcher = Watcher(database, self.deadline_seconds)
+        self.watcher = Watcher(database, self.deadline_seconds, settings.client_code)
         self.copy = SnapshotCopy(self.hot)
         self.sessions = Sessions(self.hot, max(1, round(settings.session_idle_minutes * 60)))
         self.profiles = Profiles(self.hot, database)

@@ -22,6 +22,8 @@ class Configuration(Strict):
     """The site at one revision, as it is read from the database and copied to Redis."""
 
     revision: int
+    client_code: str = ""
+    """Salts the hash of every holdback."""
     versions: tuple[Version, ...] = ()
     audiences: tuple[Audience, ...] = ()
     placements: tuple[Placement, ...] = ()
@@ -42,6 +44,7 @@ class LivePlacement:
     experiments: tuple[Experiment, ...]
     caps: tuple[FrequencyCap, ...]
     """Those of its experiences and of its experiments' arms. If there is one, all its offers are counted."""
+    has_offers: bool
 
 
 def tag_of(version: Version) -> str:
@@ -102,7 +105,7 @@ def _live(placement: Placement, experiments: Iterable[Experiment]) -> LivePlacem
     own = tuple(experiment for experiment in experiments if experiment.placement == placement.name)
     rules: list[OfferRules | None] = [experience.offers for experience in placement.experiences]
     rules += [arm.offers for experiment in own for arm in experiment.arms]
-    return LivePlacement(placement, own, tuple(offers.cap for offers in rules if offers and offers.cap))
+    return LivePlacement(placement, own, tuple(offers.cap for offers in rules if offers and offers.cap), any(rules))
 
 
 def _with_folded_names(rule: Rule) -> Rule:

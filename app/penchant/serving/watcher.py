@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 class Watcher:
     """The site and the catalogue are followed apart, so that a large model's loading never delays a stock change."""
 
-    def __init__(self, database: Database, patience_seconds: float) -> None:
-        self._database, self._patience_seconds = database, patience_seconds
+    def __init__(self, database: Database, patience_seconds: float, client_code: str) -> None:
+        self._database, self._client_code, self._patience_seconds = database, client_code, patience_seconds
         self._site: Batcher[None, None] = Batcher("The database", self._refresh_site)
         self._stock: Batcher[None, None] = Batcher("The database", self._refresh_catalogue)
         self.snapshot: Snapshot | None = None
@@ -90,6 +90,7 @@ class Watcher:
             live = [model for version in models.live_versions(connection) if (model := self._load(connection, version))]
             configuration = Configuration(
                 revision=revision,
+                client_code=self._client_code,
                 versions=tuple(model.version for model in live),
                 audiences=tuple(site.audiences.all(connection).values()),
                 placements=tuple(site.placements.all(connection).values()),

@@ -7,7 +7,7 @@ each row while it runs, so the writing thread hardly contends with requests for 
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import orjson
 from sqlalchemy import (
@@ -60,6 +60,7 @@ decisions = Table(
     Column("audiences", JSON, nullable=False),
     Column("offers", JSON, nullable=False),
     Column("degraded", JSON, nullable=False),
+    Column("displayed", Boolean),
     _index_where_known("decisions", "visitor_id"),
     _index_where_known("decisions", "customer_id", "at"),
 )
@@ -92,7 +93,7 @@ class DecisionRow(TypedDict):
     visitor_id: str | None
     customer_id: str | None
     sequence: int | None
-    """1 for a session's first decision. Null if the session could not be reached."""
+    """1 for a session's first decision. Null if the session could not be reached, or the device decided."""
     placement: str | None
     experience: str | None
     holdback: bool
@@ -113,6 +114,8 @@ class DecisionRow(TypedDict):
     offers: list[dict[str, str]]
     """`item` and `source`."""
     degraded: Sequence[str]
+    displayed: NotRequired[bool]
+    """Whether it was shown as it was made, so that no display event need follow."""
 
 
 class EventRow(TypedDict):

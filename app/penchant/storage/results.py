@@ -16,6 +16,8 @@ from sqlalchemy import (
     case,
     cast,
     func,
+    literal,
+    null,
     select,
     true,
     type_coerce,
@@ -40,8 +42,10 @@ def tally(connection: Connection, by: By, since: datetime, placement: str | None
     else:
         source, group = decisions, _group(connection, by)
         credits = _credits_of_decisions(since, chosen, group)
+    no_event = null(), literal("display"), null()
+    at_once = select(decisions.c.placement, group, decisions.c.id, *no_event).select_from(source)
     shown = select(decisions.c["placement", "id", "session_id"], group.label("name")).select_from(source).where(chosen)
-    made, credit = shown.subquery().c, credits.subquery().c
+    made, credit = shown.subquery().c, union_all(credits, at_once.where(chosen, decisions.c.displayed)).subquery().c
     reach = select(made.placement, made.name, func.count(made.id.distinct()), func.count(made.session_id.distinct()))
     outcomes = select(
         credit.placement,

@@ -42,7 +42,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path | str) -> int:
             yield frame
 
     batches = counted()
-    with _replacing(path) as stream:
+    with replacing(path) as stream:
         write(chain([next(batches, pl.DataFrame())], batches), stream)
     return rows
 
@@ -68,7 +68,7 @@ def _writer_for(path: Path) -> Callable[[Frames, IO[bytes]], None]:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path) -> Iterator[IO[bytes]]:
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:

@@ -124,7 +124,7 @@ def test_an_unknown_placement_is_named(server):
 def test_the_holdback_is_a_steady_share_that_gets_the_default_and_is_marked(server, shop, hero):
     shop.site(placements=[HERO | {"holdback": 0.3}])
     placement = server.engine.snapshot.placements["hero"].placement
-    assert sum(in_holdback(placement, f"v{n}") for n in range(20_000)) == pytest.approx(6000, abs=200)
+    assert sum(in_holdback(placement, "penchant", f"v{n}") for n in range(20_000)) == pytest.approx(6000, abs=200)
     for number in [*range(20), *range(20)]:
         server.decide(placement="hero", visitor_id=f"v{number}", features=TRIP)
     seen = {(row.visitor_id, row.holdback, row.experience) for row in server.rows(decisions)}

@@ -1,0 +1,1 @@
+"""Translations between Penchant and other systems."""

@@ -1,0 +1,1 @@
+"""Adobe Target: standing in for its decision server, and feeding a real account."""

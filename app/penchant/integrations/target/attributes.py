@@ -1,0 +1,56 @@
+"""Value bins, segments and audiences as attributes of a Target profile."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from penchant.serving.catalogue import Catalogue
+from penchant.serving.facts import Visitor, facts_of, value_bin
+from penchant.serving.snapshot import Snapshot
+from penchant_models.values import Value
+
+VALUE_BIN = "penchant_value_bin"
+NONE = "none"
+"""Target ignores an empty value and would keep the old one."""
+
+
+class TargetAudience(NamedTuple):
+    """Those whose profile attribute equals a value: the one kind of rule whose spelling Adobe documents."""
+
+    name: str
+    attribute: str
+    value: str
+
+    @property
+    def rule(self) -> dict[str, object]:
+        return {"and": [{"profile": self.attribute, "equals": [self.value]}]}
+
+
+def attribute_name(kind: str, name: str) -> str:
+    """Plain characters only. A name that loses any gains a checksum, so that no two become one."""
+    plain = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:80]
+    return f"penchant_{kind}_{plain}" + ("" if plain == name else f"_{zlib.crc32(name.encode()):08x}")
+
+
+class Attributes:
+    def __init__(self, snapshot: Snapshot, catalogue: Catalogue) -> None:
+        self._snapshot, self._catalogue = snapshot, catalogue
+        models = [name for name, model in snapshot.models.items() if model.version.kind == "propensity"]
+        self.segments = {name: attribute_name("segment", name) for name in models}
+        self.audiences = {name: attribute_name("audience", name) for name in snapshot.rules}
+        self.names = [*([VALUE_BIN] if snapshot.value_bin_tags else []), *self.segments.values()]
+        self.names += self.audiences.values()
+
+    def of(self, visitor: Visitor) -> Mapping[str, str]:
+        """As a decision would find them. A customer of whom no feature is known has no score and no segment."""
+        snapshot = self._snapshot
+        features: Mapping[str, Value] = dict(visitor.session.features)
+        facts = facts_of(snapshot, self._catalogue, visitor, None)
+        scored = snapshot.propensities.score(visitor.session.features, facts, explain=False) if features else {}
+        matching = set(snapshot.matcher.matching(facts))
+        return {
+            VALUE_BIN: value_bin(snapshot, visitor.profile) or NONE,
+            **{column: (scored[m]["segment"] if scored else None) or NONE for m, column in self.segments.items()},
+            **{column: "true" if name in matching else "false" for name, column in self.audiences.items()},
+        }

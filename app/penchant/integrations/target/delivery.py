@@ -1,0 +1,162 @@
+"""One call of Target's Delivery API, as decisions and events.
+
+All of the call is checked first. Then come its events, which are safe to repeat and may be refused while a store is
+down, and last its decisions, which always come. So a call that fails and is sent again has decided nothing.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import NamedTuple
+from uuid import uuid4
+
+import orjson
+
+from penchant.domain.decisions import Decision, DecisionRequest
+from penchant.domain.keys import StoredKey
+from penchant.integrations.target.messages import (
+    GLOBAL_MBOX,
+    MAX_MBOXES,
+    PENCHANT_MBOX,
+    DeliveryRequest,
+    Details,
+    Reply,
+)
+from penchant.integrations.target.notifications import record
+from penchant.integrations.target.parameters import (
+    Caller,
+    caller_of,
+    checked,
+    decision_options,
+    features_of,
+    ids_to_return,
+)
+from penchant.integrations.target.retries import once
+from penchant.integrations.target.tokens import event_token
+from penchant.serving.access import consent_of
+from penchant.serving.decide import decide
+from penchant.serving.engine import Engine
+from penchant.serving.snapshot import Snapshot
+from penchant_models.errors import BadInput
+
+
+class Slot(NamedTuple):
+    """An mbox or the page load, with its place in the reply."""
+
+    where: str
+    executed: bool
+    name: str
+    details: Details
+    answer: Reply
+
+
+class Delivery:
+    def __init__(self, engine: Engine, key: StoredKey, session_id: str, request: DeliveryRequest) -> None:
+        self._engine, self._key, self._request, self._snapshot = engine, key, request, engine.snapshot
+        ids = ids_to_return(request.get("id"), session_id)
+        self._request_id = request.get("requestId") or uuid4().hex
+        # No `edgeHost`, which would send the SDK to Adobe, and no `message`, which at.js takes for an error.
+        self._reply: Reply = {
+            "status": 200,
+            "requestId": self._request_id,
+            "client": engine.settings.client_code,
+            "id": ids,
+        }
+        self._slots = list(_slots(request, self._reply))
+        self._notifications = request.get("notifications") or []
+        self._caller = caller_of(ids, session_id, [*(slot.details for slot in self._slots), *self._notifications])
+        self._asked = [(slot, one) for slot in self._slots if (one := _question(self._snapshot, slot, self._caller))]
+
+    @property
+    def decisions(self) -> int:
+        return len(self._asked)
+
+    async def answer(self, body: bytes) -> bytes:
+        """`body` is the request as it came, by which a repeat is known."""
+        engine, key, caller = self._engine, self._key, self._caller
+        orders = [(slot.where, slot.details) for slot in self._slots if slot.executed and slot.details.get("order")]
+        if orders or self._notifications or len(self._asked) > 1:
+            for _, asked in self._asked:
+                self._snapshot.propensities.check(asked.features)
+        if orders or self._notifications:
+            await record(engine, key, caller, self._request_id, orders, self._notifications)
+        if self._notifications:
+            self._reply["notifications"] = [{"id": one["id"]} for one in self._notifications]
+        if self._asked and self._request.get("requestId") and consent_of(key, caller.consent):
+            digest = sha256(b"%b/%b/%b" % (key.hash.encode(), body, caller.session_id.encode())).hexdigest()
+            return await once(engine, digest, self._decide_all)
+        return await self._decide_all()
+
+    async def _decide_all(self) -> bytes:
+        """Side by side, so that they share one deadline and one commit. They still join the session in order."""
+        if len(self._asked) == 1:
+            await self._decide(*self._asked[0])
+        else:
+            await asyncio.gather(*(self._decide(slot, asked) for slot, asked in self._asked))
+        return orjson.dumps(self._reply)
+
+    async def _decide(self, slot: Slot, asked: DecisionRequest) -> None:
+        shown = asked.placement is not None or slot.name == PENCHANT_MBOX
+        decision = await decide(self._engine, self._key, asked, displayed=slot.executed and shown)
+        if not shown:
+            return
+        option = {"type": "json", "content": self._content(asked, decision), "responseTokens": _about(decision)}
+        slot.answer["options"] = [option]
+        if consent_of(self._key, asked.consent):
+            token = event_token(self._key, decision["decision_id"], asked)
+            slot.answer["metrics"] = [{"type": "click", "eventToken": token}]
+            if not slot.executed:
+                option["eventToken"] = token
+
+    def _content(self, asked: DecisionRequest, decision: Decision) -> object:
+        if not (asked.placement and decision["experience"]):
+            return decision
+        content = decision["experience"]["content"]
+        if isinstance(content, dict) and self._snapshot.placements[asked.placement].has_offers:
+            return {**content, "offers": decision["offers"]}
+        return content
+
+
+def _slots(request: DeliveryRequest, reply: Reply) -> Iterator[Slot]:
+    """Lays out the reply as it goes. The same name may come twice, so answers are told apart by their index."""
+    count = 0
+    for mode, asked in (("execute", request.get("execute")), ("prefetch", request.get("prefetch"))):
+        if asked is None:
+            continue
+        answers = reply[mode] = {}
+        if (page := asked.get("pageLoad")) is not None:
+            yield Slot(f"{mode}.pageLoad", mode == "execute", GLOBAL_MBOX, page, answers.setdefault("pageLoad", {}))
+        for place, mbox in enumerate(asked.get("mboxes") or ()):
+            index = mbox.get("index")
+            answer = {"index": place if index is None else index, "name": mbox["name"]}
+            answers.setdefault("mboxes", []).append(answer)
+            if (count := count + 1) > MAX_MBOXES:
+                raise BadInput(f"A call may ask for {MAX_MBOXES} mboxes.", mode)
+            yield Slot(f"{mode}.mboxes[{place}]", mode == "execute", mbox["name"], mbox, answer)
+
+
+def _question(snapshot: Snapshot, slot: Slot, caller: Caller) -> DecisionRequest | None:
+    """None for an mbox that is no placement. A page load that is none still adds what it knows to the session."""
+    fields = {**caller._asdict(), "features": features_of(slot.details), **decision_options(slot.details)}
+    if slot.name == PENCHANT_MBOX:
+        pass
+    elif slot.name in snapshot.placements:
+        fields["placement"] = slot.name
+    elif slot.name == GLOBAL_MBOX and (fields["features"] or fields["viewing"] or "cart" in fields):
+        fields["limit"] = 0
+    else:
+        return None
+    return checked(DecisionRequest, fields, slot.where)
+
+
+def _about(decision: Decision) -> Reply:
+    """Response tokens. The first three have Adobe's names, since the SDKs allow no others on the device."""
+    tokens: Reply = {}
+    if experience := decision["experience"]:
+        tokens["experience.name"] = experience["name"]
+    if experiment := decision["experiment"]:
+        tokens["activity.name"], tokens["option.name"] = experiment["name"], experiment["arm"]
+    tokens["penchant.decision_id"], tokens["penchant.stored"] = decision["decision_id"], decision["stored"]
+    if decision["degraded"]:
+        tokens["penchant.degraded"] = decision["degraded"]
+    return tokens

@@ -1,0 +1,90 @@
+"""What an SDK cannot decide on the device, and why. It sees one mbox's parameters and the visitor's id, and no more."""
+
+import re
+from typing import Any
+
+from penchant.domain.decisions import FACT_PREFIXES
+from penchant.integrations.target.messages import GLOBAL_MBOX, PENCHANT_MBOX
+from penchant.integrations.target.parameters import PROFILE_PREFIX, RESERVED
+from penchant.serving.snapshot import LivePlacement, Snapshot
+from penchant_models.audiences.rule import Condition
+from penchant_models.values import fold
+
+_PRIVATE_WORDS = frozenset(
+    [
+        "account",
+        "address",
+        "card",
+        "code",
+        "coupon",
+        "customer",
+        "email",
+        "guid",
+        "id",
+        "ids",
+        "ip",
+        "key",
+        "login",
+        "mail",
+        "member",
+        "name",
+        "number",
+        "password",
+        "phone",
+        "promo",
+        "secret",
+        "token",
+        "user",
+        "username",
+        "uuid",
+        "voucher",
+    ]
+)
+
+
+def remote_audiences(snapshot: Snapshot, *, public: bool) -> dict[str, str]:
+    """The reason, by name. `public` rules can be read by anyone."""
+    scorers: list[Any] = [model.scorer for model in snapshot.models.values() if model.version.kind == "propensity"]
+    day_counts = {fold(feature.name) for scorer in scorers for feature in scorer.schema.features if feature.between}
+    reasons = {}
+    for audience in snapshot.configuration.audiences:
+        for condition in audience.rule.conditions:
+            if reason := _unseen(condition.feature, day_counts) or (public and _private(condition)):
+                reasons[audience.name] = reason
+                break
+    return reasons
+
+
+def why_remote(live: LivePlacement, client_code: str, audiences: dict[str, str]) -> str | None:
+    """`audiences` are the remote ones."""
+    if live.placement.name == GLOBAL_MBOX:
+        return "the Python SDK would report it as shown on every call"
+    if live.placement.name == PENCHANT_MBOX:
+        return "the mbox of that name is Penchant's own"
+    if live.has_offers:
+        return "its offers need the models and the stock"
+    for experiment in live.experiments:
+        if experiment.open_bands and experiment.client_code != client_code:
+            return f"the experiment {experiment.name} was made under the client code {experiment.client_code}"
+    for name in [*(one.audience for one in live.placement.experiences), *(one.audience for one in live.experiments)]:
+        if name in audiences:
+            return f"the audience {name} {audiences[name]}"
+    return None
+
+
+def _unseen(feature: str, day_counts: set[str]) -> str | None:
+    if fold(feature).startswith(FACT_PREFIXES) or fold(feature) in day_counts:
+        return f"tests {feature}, which the server works out"
+    if fold(feature).startswith(PROFILE_PREFIX) or feature in RESERVED:
+        return f"tests {feature}, which is not an ordinary mbox parameter"
+    if "" in feature.split(".") or feature.endswith("_lc"):
+        return f"tests {feature}, a name that the SDKs read in their own way"
+    return None
+
+
+def _private(condition: Condition) -> str | None:
+    words = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", condition.feature))
+    listed = [str(value) for value in condition.listed if not isinstance(value, bool)]
+    if listed and (not _PRIVATE_WORDS.isdisjoint(words) or any("@" in value for value in listed)):
+        return f"lists values of {condition.feature}, which may be personal or secret"
+    return None

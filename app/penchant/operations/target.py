@@ -1,0 +1,102 @@
+"""What Adobe's SDKs can decide on the device, and the audiences that are kept in a Target account."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any, Literal, cast
+
+from penchant.domain.errors import NotFound
+from penchant.integrations.target.attributes import VALUE_BIN, TargetAudience, attribute_name
+from penchant.integrations.target.on_device import Rules
+from penchant.operations.installation import Installation
+from penchant.serving.snapshot import Snapshot
+from penchant.serving.watcher import Watcher
+from penchant_models.config import Strict
+from penchant_models.lifetime.report import BINS
+
+
+class Reach(Strict):
+    kind: Literal["placement", "audience"]
+    name: str
+    why_remote: str | None
+    """Null if the device decides it."""
+
+
+class PushOptions(Strict):
+    attribute: tuple[str, ...] = ()
+    """Push only the audiences of this profile attribute."""
+    dry_run: bool = False
+    """Compare with the account, and change nothing."""
+
+
+class Pushed(Strict):
+    name: str
+    attribute: str
+    value: str
+    action: Literal["create", "update", "keep", "conflict"]
+    """A conflict is an audience of that name which someone else made. It is left alone."""
+
+
+def live_snapshot(installation: Installation) -> Snapshot:
+    """What a server would decide from now."""
+    snapshot = Watcher(installation.database, 0, installation.settings.client_code).read_snapshot()
+    assert snapshot is not None
+    return snapshot
+
+
+def on_device(installation: Installation, *, browser: bool = False) -> list[Reach]:
+    snapshot = live_snapshot(installation)
+    rules = Rules(snapshot, public=browser, assume_consent=not browser)
+    return [
+        *(Reach(kind="placement", name=n, why_remote=rules.remote_placements.get(n)) for n in snapshot.placements),
+        *(Reach(kind="audience", name=n, why_remote=rules.remote_audiences.get(n)) for n in snapshot.rules),
+    ]
+
+
+def data_provider() -> str:
+    return files("penchant.integrations.target").joinpath("data_provider.js").read_text("utf-8")
+
+
+def chosen_attributes(known: list[str], asked: tuple[str, ...]) -> list[str]:
+    for name in asked:
+        if name not in known:
+            raise NotFound.among("attribute", name, known)
+    if not known:
+        raise NotFound("There is nothing for Target yet: train a propensity or clv model, or add an audience.")
+    return list(dict.fromkeys(asked or known))
+
+
+def target_audiences(installation: Installation, attributes: tuple[str, ...] = ()) -> list[TargetAudience]:
+    """One for each value bin, segment and audience, or for those of the attributes named."""
+    every = list(_target_audiences(installation))
+    chosen = set(chosen_attributes([audience.attribute for audience in every], attributes))
+    return [audience for audience in every if audience.attribute in chosen]
+
+
+def push(installation: Installation, options: PushOptions) -> list[Pushed]:
+    import httpx
+
+    from penchant.integrations.target.account import Account, AdminApi
+
+    account, wanted, done = Account.from_environment(), target_audiences(installation, options.attribute), []
+    if not options.dry_run:
+        with installation.database.write() as connection:
+            installation.log(connection, "push audiences to Target", account.tenant)
+    with httpx.Client(timeout=30) as http:
+        for audience, action in AdminApi(account, http).push(wanted, dry_run=options.dry_run):
+            done.append(Pushed(**audience._asdict(), action=action))
+            installation.progress(f"{len(done):,} of {len(wanted):,} audiences, at up to 50 calls a minute")
+    return done
+
+
+def _target_audiences(installation: Installation) -> Iterator[TargetAudience]:
+    snapshot = live_snapshot(installation)
+    for name in BINS if snapshot.value_bin_tags else ():
+        yield TargetAudience(f"Penchant value: {name}", VALUE_BIN, name)
+    for name, model in snapshot.models.items():
+        if model.version.kind == "propensity":
+            for segment in cast("Any", model.scorer).segments.names:
+                yield TargetAudience(
+                    f"Penchant segment: {name}: {segment}"[:255], attribute_name("segment", name), segment
+                )
+    for name in snapshot.rules:
+        yield TargetAudience(f"Penchant audience: {name}", attribute_name("audience", name), "true")

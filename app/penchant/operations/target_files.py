@@ -1,0 +1,214 @@
+"""Files for a Target account: customers' profile attributes, and the two feeds of Recommendations."""
+
+import io
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from pydantic import Field
+
+from penchant.domain.decisions import FACT_PREFIXES, MAX_OFFERS, DecisionRequest
+from penchant.domain.names import Name
+from penchant.domain.placements import OfferRules
+from penchant.domain.reading import ReadOptions
+from penchant.integrations.target import files
+from penchant.integrations.target.attributes import Attributes
+from penchant.operations.installation import Installation
+from penchant.operations.models import stored
+from penchant.operations.target import chosen_attributes, live_snapshot
+from penchant.serving.catalogue import Catalogue, listings_of
+from penchant.serving.facts import Visitor
+from penchant.serving.offers import OfferList
+from penchant.serving.profiles import Profile, read_profiles
+from penchant.serving.sessions import Session, folded
+from penchant.serving.snapshot import Snapshot
+from penchant.storage import catalogue, customers
+from penchant.storage.hot.records import apply
+from penchant_models.config import Strict
+from penchant_models.errors import BadInput, NoSignal
+
+PAGE = 2000
+STANDARD_ATTRIBUTES = 5
+FORMATS = {"bulk-update": files.BULK_UPDATE, "customer-attributes": files.CUSTOMER_ATTRIBUTES}
+
+Page: TypeAlias = dict[str, dict[str, Any]]
+"""Customers by id, each with the features that a file gives them."""
+
+
+class ProfileOptions(Strict):
+    format: Literal["bulk-update", "customer-attributes"] = "bulk-update"
+    """For Target's Bulk Profile Update API, or for Experience Cloud's Customer Attributes."""
+    attribute: tuple[str, ...] = ()
+    """Write only this attribute, such as penchant_value_bin."""
+
+
+class FeedOptions(Strict):
+    model: Name | None = Field(None, title="MODEL")
+    """Write this model's offers for each item, as custom criteria, in place of the items themselves."""
+    limit: int = Field(20, ge=1, le=MAX_OFFERS)
+    """How many offers each item gets."""
+
+
+class CustomerFile(NamedTuple):
+    """A row for each customer, whose other columns are features."""
+
+    data: str
+    reading: ReadOptions
+    customer: str | None
+
+
+class Written(Strict):
+    files: list[Path]
+    rows: int
+    attributes: list[str] = Field(default_factory=list)
+    notes: list[str]
+
+
+def write_profiles(
+    installation: Installation, folder: Path, options: ProfileOptions, source: CustomerFile | None = None
+) -> Written:
+    """Of the customers in `source`, or else of all who are known. All of a customer's attributes go in one row."""
+    snapshot, form, notes = live_snapshot(installation), FORMATS[options.format], list[str]()
+    attributes, unfit, rows = Attributes(snapshot, _catalogue(installation)), list[str](), 0
+    names = chosen_attributes(attributes.names, options.attribute)
+    if form.max_attributes and len(names) > form.max_attributes:
+        raise BadInput(
+            f"Target uses at most {form.max_attributes} customer attributes. Name those you want.", "attribute"
+        )
+    if form.max_attributes and len(names) > STANDARD_ATTRIBUTES:
+        notes.append(f"Target Standard can use {STANDARD_ATTRIBUTES} of these {len(names)} attributes.")
+
+    def lines() -> Iterator[bytes]:
+        nonlocal rows
+        for page in _file_pages(source, notes) if source else _known_pages(installation, snapshot):
+            for customer_id, visitor in _visitors(installation, snapshot, page):
+                if any(character in customer_id for character in form.unfit):
+                    unfit.append(customer_id)
+                    continue
+                values, rows = attributes.of(visitor), rows + 1
+                yield form.line([customer_id, *map(values.__getitem__, names)])
+            installation.progress(f"Wrote {rows:,} customers")
+        if unfit:
+            notes.append(_left_out("customer", unfit, f"whose id holds {' or '.join(form.unfit)}"))
+        if not rows:
+            raise NoSignal(
+                " ".join(["There is no customer to write. Train a clv model, or give a file of them.", *notes])
+            )
+
+    paths = files.write_parts(form, form.header(names), lines(), folder)
+    return Written(files=paths, rows=rows, attributes=names, notes=notes)
+
+
+def zipped_profiles(installation: Installation, options: ProfileOptions) -> bytes:
+    archive = io.BytesIO()
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
+        written = write_profiles(installation, Path(folder), options)
+        for path in written.files:
+            zipped.write(path, path.name)
+        if written.notes:
+            zipped.writestr("notes.txt", "\n".join(written.notes))
+    return archive.getvalue()
+
+
+def feed(installation: Installation, options: FeedOptions) -> tuple[list[str], list[str]]:
+    """The lines of the entity feed or of custom criteria, and notes."""
+    items = _catalogue(installation)
+    if not items.listings:
+        raise BadInput("The feeds are of the catalogue's items, and it is empty. Use `penchant items import`.")
+    listings = [listing for _, listing in sorted(items.listings.items())]
+    unfit = [listing.item for listing in listings if not files.is_entity_id(listing.item)]
+    notes = [_left_out("item", unfit, "whose id would need encoding in a URL")] if unfit else []
+    fit = [listing for listing in listings if files.is_entity_id(listing.item)]
+    if options.model is None:
+        return [files.entity_header(), *(files.csv_line(files.entity_row(listing)) for listing in fit)], notes
+    rows = _criteria(installation, items, [listing.item for listing in fit], options.model, options.limit)
+    return list(map(files.csv_line, rows)), notes
+
+
+def write_feed(installation: Installation, out: Path, options: FeedOptions, header: Path | None = None) -> Written:
+    """`header` holds lines of Adobe's template, which go first."""
+    from penchant.tables.writer import replacing
+
+    lines, notes = feed(installation, options)
+    first = header.read_bytes().rstrip(b"\r\n") + b"\n" if header else b""
+    with replacing(out) as stream:
+        stream.write(first + "".join(lines).encode())
+    if options.model and not header:
+        notes.append(
+            "The file has no header lines. Copy them from the template in Target, and give them with --header."
+        )
+    return Written(files=[out], rows=len(lines) - (options.model is None), notes=notes)
+
+
+def _criteria(
+    installation: Installation, items: Catalogue, keys: Iterable[str], model: str, limit: int
+) -> Iterator[Sequence[str]]:
+    """What a new visitor to each item's page would be offered, through the same last filter."""
+    snapshot, rules = live_snapshot(installation), OfferRules(sources=(model,))
+    if stored(installation, model).version.name not in snapshot.offer_sources:
+        raise BadInput(f"{model} offers nothing for an item. Name a baskets, recommender or similar model.", "model")
+    visitor = Visitor(Session.of({}), installation.now().timestamp(), consents=False)
+    for key in keys:
+        offers = OfferList(
+            snapshot, items, rules, DecisionRequest(session_id="feed", viewing=key, limit=limit), visitor
+        )
+        offers.fill({})
+        if offered := [offer["item"] for offer in offers.offers if files.is_entity_id(offer["item"])]:
+            yield key, *offered
+
+
+def _catalogue(installation: Installation) -> Catalogue:
+    with installation.database.read() as connection:
+        return Catalogue(listings=listings_of(catalogue.changed_since(connection)))
+
+
+def _known_pages(installation: Installation, snapshot: Snapshot) -> Iterator[Page]:
+    valued = [snapshot.models[name].version.id for name in snapshot.value_bin_tags]
+    with installation.database.read() as connection:
+        for page in customers.pages(connection, valued, PAGE):
+            yield {customer_id: {} for customer_id in page}
+
+
+def _file_pages(source: CustomerFile, notes: list[str]) -> Iterator[Page]:
+    from penchant.tables.reader import open_table
+
+    table, seen, nameless = open_table(source.data, source.reading), set[str](), 0
+    column = table.column("customer", source.customer)
+    for batch in table.batches({column: "id"}, others=True):
+        nameless += batch[column].null_count()
+        for rows in batch.drop_nulls(column).iter_slices(PAGE):
+            page: Page = {}
+            for row in rows.iter_rows(named=True):
+                if (customer_id := row.pop(column)) in seen:
+                    raise BadInput(f"The customer {customer_id!r} has more than one row. Keep one for each.", "data")
+                seen.add(customer_id)
+                page[customer_id] = {name: value for name, value in folded(row).items() if _is_feature(name, value)}
+            yield page
+    notes += [*table.notes, *([f"Left out {nameless:,} rows without a customer."] if nameless else [])]
+
+
+def _is_feature(name: str, value: object) -> bool:
+    return value is not None and not name.startswith(FACT_PREFIXES)
+
+
+def _visitors(installation: Installation, snapshot: Snapshot, page: Page) -> Iterator[tuple[str, Visitor]]:
+    """Each customer as they were on their last visit, with today's profile and the file's features on top."""
+    ids, now = list(page), installation.now().timestamp()
+    profiles = read_profiles(installation.database, ids, snapshot.profile_sources)
+    with installation.database.read() as connection:
+        visits = customers.last_visits(connection, ids)
+    for customer_id, features in page.items():
+        try:
+            snapshot.propensities.check(features)
+        except BadInput as error:
+            raise BadInput(f"The customer {customer_id!r}: {error}", "data") from None
+        last = visits.get(customer_id)
+        session = Session((last.features if last else {}) | features, last.cart if last else [], [], (), customer_id)
+        profile = Profile(apply({}, profiles[customer_id]))
+        yield customer_id, Visitor(session, now, consents=True, customer_id=customer_id, profile=profile)
+
+
+def _left_out(noun: str, ids: Sequence[str], reason: str) -> str:
+    return f"Left out {len(ids):,} {noun}{'s' * (len(ids) > 1)} {reason}, such as {ids[0]!r}."
