@@ -1,0 +1,1 @@
+"""Whether live visitors still resemble those that a propensity model learned from."""
