@@ -6,6 +6,7 @@ from penchant.storage import (
     catalogue,
     experiments,
     exposures,
+    jobs,
     journal,
     lifetime,
     models,
@@ -16,6 +17,7 @@ from penchant.storage import (
     segments,
     sign_ins,
     site,
+    uploads,
     webhooks,
 )
 from penchant.storage.metadata import metadata
@@ -26,6 +28,7 @@ __all__ = [
     "catalogue",
     "experiments",
     "exposures",
+    "jobs",
     "journal",
     "lifetime",
     "metadata",
@@ -37,5 +40,6 @@ __all__ = [
     "segments",
     "sign_ins",
     "site",
+    "uploads",
     "webhooks",
 ]
