@@ -1,0 +1,30 @@
+"""The server's part in jobs. Training itself is always in another process, which lives only as long as its job."""
+
+from penchant.operations import jobs_upkeep
+from penchant.operations.installation import Installation
+from penchant.operations.jobs_worker import Worker
+from penchant.serving.duties import Duty
+from penchant.serving.engine import Engine
+from penchant.storage.batching import in_thread
+
+
+def _installation(engine: Engine) -> Installation:
+    return Installation(engine.settings, engine.database, "server")
+
+
+async def _attend(engine: Engine) -> None:
+    if not engine.settings.server_runs_jobs:
+        await in_thread(jobs_upkeep.tend, _installation(engine))
+        return
+    worker = Worker(_installation(engine))
+    try:
+        await in_thread(worker.run_ready)
+    finally:
+        worker.stopping.set()
+
+
+async def _prune(engine: Engine) -> None:
+    await in_thread(jobs_upkeep.prune, _installation(engine))
+
+
+JOB_DUTIES = (Duty("attend to jobs", 1, _attend), Duty("prune jobs and uploads", jobs_upkeep.PRUNE_SECONDS, _prune))

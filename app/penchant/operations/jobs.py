@@ -1,0 +1,123 @@
+"""Starting, following, cancelling and scheduling trainings. `jobs_worker` runs them."""
+
+from collections.abc import Collection
+from contextlib import closing, suppress
+
+from pydantic import BaseModel, ValidationError
+
+from penchant.domain.errors import Conflict, Unavailable
+from penchant.domain.jobs import UPLOAD_PREFIX, Job, JobRequest, Schedule, Scheduled, Source, State
+from penchant.domain.sources import data_file_fields
+from penchant.domain.validation import complaint, field_path
+from penchant.operations import jobs_data, uploads
+from penchant.operations.installation import Installation
+from penchant.storage import jobs
+from penchant.storage.job_queue import JobQueue
+from penchant.training.kinds import Folder
+from penchant_models.errors import BadInput
+
+MAX_UNFINISHED = 100
+MAX_SCHEDULES = 100
+
+
+def start(installation: Installation, request: JobRequest) -> Job:
+    """Refuses at once what is wrong with the request. What is wrong with the data shows as a failed job."""
+    check(installation, request)
+    with installation.database.write() as connection:
+        if jobs.count_unfinished(connection) >= MAX_UNFINISHED:
+            raise Conflict(f"{MAX_UNFINISHED} jobs are waiting, which is the limit. Is a worker running?")
+        job = jobs.get(connection, jobs.add(connection, request, installation.actor, installation.now()))
+        installation.log(connection, "start job", f"{job.id}: {request.kind} from {request.data}")
+    # The job is stored. If the queue misses it now, the next worker to look will offer it.
+    with suppress(Unavailable), closing(JobQueue(installation.settings, installation.database)) as queue:
+        queue.offer([job.id])
+    return _explained(installation, job)
+
+
+def get(installation: Installation, job_id: int) -> Job:
+    with installation.database.read() as connection:
+        return _explained(installation, jobs.get(connection, job_id))
+
+
+def latest(
+    installation: Installation, limit: int = 50, before: int | None = None, state: State | None = None
+) -> list[Job]:
+    """Newest first. `before` is the last id of the page before."""
+    with installation.database.read() as connection:
+        return [_explained(installation, job) for job in jobs.latest(connection, limit, before, state)]
+
+
+def cancel(installation: Installation, job_id: int) -> Job:
+    """Once this returns, the job can store no version, even though its process may take a second to end."""
+    with installation.database.write() as connection:
+        jobs.get(connection, job_id)
+        if jobs.cancel(connection, job_id, installation.now(), f"Cancelled by {installation.actor}."):
+            installation.log(connection, "cancel job", str(job_id))
+        job = jobs.get(connection, job_id)
+    if job.state != "cancelled":
+        raise Conflict(f"Job {job_id} has already {job.state if job.finished else 'stored its version'}.")
+    return job
+
+
+def schedules(installation: Installation) -> list[Scheduled]:
+    with installation.database.read() as connection:
+        return jobs.every_schedule(connection)
+
+
+def schedule(installation: Installation, name: str, plan: Schedule) -> Scheduled:
+    """Adds the schedule, or replaces the one of that name."""
+    if any(source.data.startswith(UPLOAD_PREFIX) for source in check(installation, plan.job).values()):
+        raise BadInput("Uploads expire, so a schedule must read a source or the journal.", "data")
+    next_at = plan.next_after(installation.now())
+    with installation.database.write() as connection:
+        jobs.put_schedule(connection, name, plan, next_at)
+        saved = {each.name: each for each in jobs.every_schedule(connection)}
+        if len(saved) > MAX_SCHEDULES:
+            raise Conflict(f"There are {MAX_SCHEDULES} schedules, which is the limit.")
+        installation.log(connection, "schedule", name)
+    return saved[name]
+
+
+def unschedule(installation: Installation, name: str) -> None:
+    with installation.database.write() as connection:
+        jobs.delete_schedule(connection, name)
+        installation.log(connection, "unschedule", name)
+
+
+def forget(installation: Installation, person_ids: Collection[str]) -> int:
+    """For an erasure. Deletes every upload, as any might hold the person, and counts them."""
+    with installation.database.write() as connection:
+        for person_id in person_ids:
+            jobs.blank_messages(connection, person_id, "The message was removed when a person was erased.")
+    return uploads.prune(installation, everything=True)
+
+
+def check(installation: Installation, request: JobRequest) -> dict[str, Source]:
+    """What the job reads: under "data", and under each option that names a second file."""
+    if request.options.get("cluster") is not None:
+        raise BadInput("A job cannot name a cluster. The operator gives one to a source.", "options.cluster")
+    options = _options(request)
+    sources = {"data": jobs_data.find(installation, request.data)}
+    jobs_data.reading_of(sources["data"], request.reading)
+    for name in data_file_fields(type(options)):
+        if (data := getattr(options, name)) is not None:
+            sources[name] = jobs_data.find(installation, data, f"options.{name}")
+            if sources[name].model_fields_set != {"data"} or "://" in sources[name].data:
+                raise BadInput(f"options.{name} takes only a source that is a plain file.", f"options.{name}")
+    return sources
+
+
+def _options(request: JobRequest) -> BaseModel:
+    try:
+        return Folder(request.kind).options.model_validate(request.options)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = field_path(("options", *problem["loc"]))
+        raise BadInput(f"{field}: {complaint(problem)}.", field) from None
+
+
+def _explained(installation: Installation, job: Job) -> Job:
+    if job.state != "queued" or job.message:
+        return job
+    who = "the server" if installation.settings.server_runs_jobs else "a `penchant worker`"
+    return job.model_copy(update={"message": f"Waiting for {who} to take it up."})

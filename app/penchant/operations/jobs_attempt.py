@@ -1,0 +1,118 @@
+"""One attempt at a job. A worker runs it as a process of its own, so that it can be killed and its memory returned."""
+
+import json
+import os
+import shutil
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from penchant.domain.errors import Conflict, Unavailable
+from penchant.domain.jobs import Job
+from penchant.domain.settings import Settings
+from penchant.operations import jobs_data, training
+from penchant.operations.installation import Installation
+from penchant.operations.jobs import check
+from penchant.operations.models import Described, verdict
+from penchant.storage import jobs
+from penchant.training.kinds import Folder
+from penchant_models.errors import PenchantError
+
+MAX_STEPS = 50
+MAX_MESSAGE_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class _Fenced(Installation):
+    """Changes the installation only while the lease is held.
+
+    Every change is logged in its own transaction, so marking the job there makes publishing and cancelling exclude
+    each other, and keeps a job that has published from being run again.
+    """
+
+    lease: jobs.Lease = field(kw_only=True)
+
+    def log(self, connection: Connection, action: str, subject: str) -> None:
+        if not jobs.change(connection, self.lease, published=True):
+            raise Conflict("The job was cancelled, or has gone to another worker.")
+        super().log(connection, action, subject)
+
+
+def attempt(installation: Installation, lease: jobs.Lease, folder: Path) -> None:
+    """Trains, and records how that ended. Raises `Unavailable` if a later attempt might do better."""
+    with installation.database.read() as connection:
+        job = jobs.get(connection, lease.job_id)
+    steps: list[str] = []
+
+    def record(**values: Any) -> None:
+        with installation.database.write() as connection:
+            jobs.change(connection, lease, **values)
+
+    def progress(step: str) -> None:
+        steps.append(step)
+        with suppress(Unavailable):
+            record(steps=steps[-MAX_STEPS:])
+
+    fenced = _Fenced(**vars(replace(installation, actor=f"job {job.id} ({job.actor})", progress=progress)), lease=lease)
+    try:
+        version = _train(fenced, job, folder).version
+    except Unavailable:
+        raise
+    except Exception as error:
+        record(state="failed", message=_put_in_words(error), finished_at=installation.now())
+    else:
+        state, stored = "succeeded" if version.gate.passed else "failed", version.model_dump(mode="json")
+        record(state=state, message=verdict(version).text, version=stored, finished_at=installation.now())
+
+
+def _train(installation: Installation, job: Job, folder: Path) -> Described:
+    request, shape = job.request, Folder(job.request.kind).options
+    sources = check(installation, request)
+    given: dict[str, Any] = {name: jobs_data.locate(installation, source, folder) for name, source in sources.items()}
+    data, source = given.pop("data"), sources["data"]
+    if source.cluster and "cluster" in shape.model_fields:
+        given["cluster"] = source.cluster
+    options = shape.model_validate(request.options | given)
+    publishing = training.Publishing(name=request.name, promote=request.promote, unattended=request.unattended)
+    reading = jobs_data.reading_of(source, request.reading)
+    return training.train(installation, request.kind, data, reading, options, publishing)
+
+
+def _put_in_words(error: Exception) -> str:
+    """The text of a fault could hold anything, a password included, so only its type and place are kept."""
+    if isinstance(error, PenchantError):
+        return str(error)[:MAX_MESSAGE_CHARACTERS].replace("\0", "").encode(errors="replace").decode()
+    if isinstance(error, OSError) and error.strerror:
+        return f"The worker's system refused: {error.strerror}."
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"Training stopped on {type(error).__name__}, at {Path(place.filename).name}:{place.lineno} in {place.name}."
+
+
+def _end_with_worker(folder: Path) -> None:
+    """Standard input closes when the worker ends, however it ends."""
+    os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
+
+
+def main() -> None:
+    """The orders come on standard input, since the settings hold passwords and arguments are public."""
+    orders = json.loads(sys.stdin.readline())
+    folder = Path(orders["folder"])
+    threading.Thread(target=_end_with_worker, args=[folder], daemon=True).start()
+    if sys.platform != "win32":
+        os.nice(10)  # decisions on the same host come first
+    try:
+        attempt(Installation.open(Settings(**orders["settings"]), "worker"), jobs.Lease(**orders["lease"]), folder)
+    except Unavailable:
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

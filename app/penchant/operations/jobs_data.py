@@ -1,0 +1,115 @@
+"""What a job may read: an upload, a source that the operator configured, or the journal. Never a caller's path."""
+
+import os
+import tomllib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from penchant.domain.errors import NotFound
+from penchant.domain.jobs import JOURNAL, UPLOAD_PREFIX, ColumnPreview, Preview, Source
+from penchant.domain.names import Name
+from penchant.domain.reading import ReadOptions
+from penchant.domain.validation import complaint, field_path
+from penchant.operations import uploads
+from penchant.operations.installation import Installation
+from penchant.operations.jobs_upkeep import SCRATCH_PREFIX
+from penchant_models.errors import BadInput
+
+if TYPE_CHECKING:
+    import polars as pl
+
+PREVIEW_ROWS = 10_000
+SAMPLES = 5
+SAMPLE_CHARACTERS = 80
+
+
+def source_names(installation: Installation) -> list[str]:
+    return sorted(_sources(installation))
+
+
+def find(installation: Installation, data: str, field: str = "data") -> Source:
+    """Checks that `data` may be read. A refusal does not repeat it, since it might be a URL with a password."""
+    if data.startswith(UPLOAD_PREFIX):
+        try:
+            return Source(data=uploads.get(installation, data).id)
+        except NotFound as error:
+            raise NotFound(str(error), field) from None
+    sources = _sources(installation)
+    if data == JOURNAL and field == "data":
+        return Source(data=JOURNAL)
+    if data not in sources:
+        known = f"The sources are: {', '.join(sorted(sources))}." if sources else "No source is configured."
+        raise BadInput(f"{field} must be an upload's id or a source's name, not a path or a URL. {known}", field)
+    return sources[data]
+
+
+def locate(installation: Installation, source: Source, folder: Path) -> str:
+    """DATA, as `penchant train` would be given it on this host. An upload is written below `folder`."""
+    is_upload = source.data.startswith(UPLOAD_PREFIX)
+    return str(uploads.fetch(installation, source.data, folder)) if is_upload else source.data
+
+
+def reading_of(source: Source, asked: ReadOptions) -> ReadOptions:
+    """The caller may add to how a source is read, but the operator's choices stand."""
+    if asked.query is not None:
+        raise BadInput("A job cannot bring its own query. The operator writes it in the sources file.", "reading.query")
+    return asked.model_copy(update=source.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True))
+
+
+def columns(installation: Installation, data: str, reading: ReadOptions) -> Preview:
+    """Of an upload or a source. Heavy: a server calls this through `pool.apart`."""
+    from penchant.tables.reader import open_table
+
+    if data == JOURNAL:
+        raise BadInput("The journal's columns depend on the kind of model, so they cannot be listed.", "data")
+    source = find(installation, data)
+    reading = reading_of(source, reading)
+    with TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
+        table = open_table(locate(installation, source, Path(folder)), reading)
+        batches = table.batches({}, others=True)
+        first = next(batches)
+        whole = first.height <= PREVIEW_ROWS and next(batches, None) is None
+    head = first.head(PREVIEW_ROWS)
+    return Preview(rows=head.height, whole=whole, columns=tuple(map(_preview, head)), notes=tuple(table.notes))
+
+
+def _preview(column: "pl.Series") -> ColumnPreview:
+    import polars as pl
+
+    kind = column.dtype
+    word: Any = "number" if kind.is_numeric() else "date" if kind.is_temporal() else "text"
+    counts = column.drop_nulls().to_frame("value").group_by("value", maintain_order=True).len()
+    commonest = counts.sort("len", descending=True, maintain_order=True)["value"].head(SAMPLES)
+    texts = (str(value).removesuffix(" 00:00:00" if word == "date" else "") for value in commonest)
+    return ColumnPreview(
+        name=column.name,
+        type="flag" if kind == pl.Boolean else word,
+        samples=tuple(text if len(text) <= SAMPLE_CHARACTERS else f"{text[:SAMPLE_CHARACTERS]}…" for text in texts),
+        distinct=counts.height,
+        missing=column.null_count(),
+    )
+
+
+def _sources(installation: Installation) -> dict[str, Source]:
+    """Read at each use, so that a change needs no restart."""
+    path = (installation.settings.sources_file or installation.settings.home / "sources.toml").absolute()
+    try:
+        sources = TypeAdapter(dict[Name, Source]).validate_python(tomllib.loads(path.read_text("utf-8-sig")))
+    except FileNotFoundError:
+        return {}
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadInput(f"In {path.name}, {field_path(problem['loc'])}: {complaint(problem)}.") from None
+    except (OSError, ValueError) as error:
+        raise BadInput(f"{path.name} cannot be read: {error}.") from None
+    if taken := [name for name in sources if name == JOURNAL or name.startswith(UPLOAD_PREFIX)]:
+        raise BadInput(f"In {path.name}, {taken[0]!r} cannot name a source: it stands for the journal or an upload.")
+    return {name: _placed(source, path.parent) for name, source in sources.items()}
+
+
+def _placed(source: Source, folder: Path) -> Source:
+    data = os.path.expandvars(source.data)
+    return source.model_copy(update={"data": data if "://" in data else str(folder / Path(data).expanduser())})

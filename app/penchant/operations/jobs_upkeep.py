@@ -1,0 +1,74 @@
+"""What keeps jobs moving. Every server and worker does it, and it is safe for all of them to do it at once."""
+
+import logging
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from penchant.operations import uploads
+from penchant.operations.installation import Installation
+from penchant.storage import jobs
+
+MAX_ATTEMPTS = 3
+RETRY_AFTER = timedelta(seconds=10)
+KEPT_FOR = timedelta(days=90)
+KEPT_JOBS = 1000
+PRUNE_SECONDS = 300
+SCRATCH_PREFIX = "penchant-job-"
+SCRATCH_IDLE_SECONDS = 3600
+
+log = logging.getLogger(__name__)
+
+
+def tend(installation: Installation) -> list[int]:
+    """Starts the schedules that are due and takes back lapsed leases. Returns the ids of the jobs that may start."""
+    now = installation.now()
+    with installation.database.read() as connection:
+        schedules, lapsed = jobs.every_schedule(connection, due_by=now), jobs.due(connection, "running", now)
+        ready = jobs.due(connection, "queued", now)
+    for schedule in schedules:
+        with installation.database.write() as connection:
+            # Runs that were missed become one, and none is added while the one before is unfinished.
+            mine = jobs.advance(connection, schedule, schedule.next_after(now))
+            if mine and not jobs.count_unfinished(connection, schedule.name):
+                request = schedule.job.model_copy(update={"unattended": True})
+                jobs.add(connection, request, f"schedule {schedule.name}", now, schedule.name)
+    for lease in lapsed:
+        with installation.database.write() as connection:
+            if (held := jobs.lock(connection, lease)) and held.due_at <= now:
+                log.warning("The worker of job %d stopped answering.", lease.job_id)
+                give_back(connection, lease, now, "Its worker stopped answering.")
+    return [lease.job_id for lease in ready]
+
+
+def give_back(connection: Connection, lease: jobs.Lease, now: datetime, why: str, *, counted: bool = True) -> None:
+    """Ends an attempt that recorded no outcome: the job waits for another, unless it has had its last."""
+    held = jobs.lock(connection, lease)
+    if held is None:
+        return
+    if held.published:
+        message = f"{why} The version was already stored: `penchant models list` shows it."
+        jobs.change(connection, lease, state="succeeded", message=message, finished_at=now)
+    elif counted and held.attempts >= MAX_ATTEMPTS:
+        message = f"{why} That was the last of {MAX_ATTEMPTS} attempts."
+        jobs.change(connection, lease, state="failed", message=message, finished_at=now)
+    else:
+        attempts, due_at = (held.attempts, now + RETRY_AFTER) if counted else (held.attempts - 1, now)
+        message = f"{why} It will be tried again."
+        jobs.change(connection, lease, state="queued", message=message, attempts=attempts, due_at=due_at)
+
+
+def prune(installation: Installation) -> None:
+    """Old jobs, expired uploads, and the copies of uploads that were on this host when it lost power."""
+    with installation.database.write() as connection:
+        jobs.prune(connection, installation.now() - KEPT_FOR, KEPT_JOBS)
+    uploads.prune(installation)
+    for folder in Path(tempfile.gettempdir()).glob(f"{SCRATCH_PREFIX}*"):
+        with suppress(OSError):
+            if folder.stat().st_mtime < time.time() - SCRATCH_IDLE_SECONDS:
+                shutil.rmtree(folder)

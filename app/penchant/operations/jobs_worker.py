@@ -1,0 +1,129 @@
+"""Takes jobs from the queue and watches over the process of each. It is light: a server can have one in a thread."""
+
+import json
+import logging
+import os
+import secrets
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import monotonic
+
+from penchant.domain.errors import Unavailable
+from penchant.operations import jobs_upkeep
+from penchant.operations.installation import Installation
+from penchant.storage import jobs
+from penchant.storage.job_queue import JobQueue
+
+LEASE = timedelta(seconds=60)
+HEARTBEAT_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Runs one job at a time. Setting `stopping` ends its work within a heartbeat, and hands its job back."""
+
+    def __init__(self, installation: Installation) -> None:
+        self._installation = installation
+        self.stopping = threading.Event()
+
+    def run(self) -> None:
+        """Until stopped, through any outage of the database."""
+        pruned_at, failing = -float("inf"), False
+        with self._queue() as queue:
+            while not self.stopping.is_set():
+                try:
+                    if monotonic() - pruned_at > jobs_upkeep.PRUNE_SECONDS:
+                        jobs_upkeep.prune(self._installation)
+                        pruned_at = monotonic()
+                    self._take_one(queue, jobs_upkeep.tend(self._installation))
+                    failing = False
+                except Unavailable as error:
+                    if not failing:
+                        log.warning("Cannot take jobs: %s", error)
+                    failing = True
+                    self.stopping.wait(HEARTBEAT_SECONDS)
+
+    def run_ready(self) -> None:
+        """Until no job is ready to start."""
+        with self._queue() as queue:
+            while not self.stopping.is_set() and (ready := jobs_upkeep.tend(self._installation)):
+                self._take_one(queue, ready)
+
+    def run_job(self, job_id: int) -> None:
+        """Does nothing unless that job is ready to start."""
+        lease, now = jobs.Lease(job_id, secrets.token_hex(8)), self._installation.now()
+        with self._installation.database.write() as connection:
+            if not jobs.claim(connection, lease, now, now + LEASE):
+                return
+        log.info("Job %d started.", job_id)
+        try:
+            with self._process(lease) as (process, folder):
+                self._watch(process, lease, folder)
+        except OSError as error:
+            self._give_back(lease, f"Its process could not be started: {error.strerror}.")
+        finally:
+            self._give_back(lease, "Its worker was stopped.", counted=False)
+        with self._installation.database.read() as connection:
+            log.info("Job %d is now %s.", job_id, jobs.get(connection, job_id).state)
+
+    def _queue(self) -> closing[JobQueue]:
+        return closing(JobQueue(self._installation.settings, self._installation.database))
+
+    def _take_one(self, queue: JobQueue, ready: list[int]) -> None:
+        if ready:
+            queue.offer(ready)
+        if (job_id := queue.take()) is not None:
+            self.run_job(job_id)
+
+    @contextmanager
+    def _process(self, lease: jobs.Lease) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
+        """All its temporary files are in one folder, which goes when it does."""
+        command = [sys.executable, "-P", "-m", "penchant.operations.jobs_attempt"]
+        settings = self._installation.settings.model_dump(mode="json")
+        with (
+            TemporaryDirectory(prefix=jobs_upkeep.SCRATCH_PREFIX) as folder,
+            subprocess.Popen(
+                command, stdin=subprocess.PIPE, bufsize=0, env=os.environ | {"TMPDIR": folder}, start_new_session=True
+            ) as process,
+        ):
+            try:
+                assert process.stdin is not None
+                orders = {"settings": settings, "lease": asdict(lease), "folder": folder}
+                process.stdin.write(f"{json.dumps(orders)}\n".encode())
+                yield process, Path(folder)
+            finally:
+                process.kill()
+
+    def _watch(self, process: subprocess.Popen[bytes], lease: jobs.Lease, folder: Path) -> None:
+        hours = self._installation.settings.job_hours
+        deadline = monotonic() + hours * 3600
+        while not self.stopping.is_set():
+            with suppress(subprocess.TimeoutExpired):
+                return self._give_back(lease, _cause_of_death(process.wait(HEARTBEAT_SECONDS)))
+            os.utime(folder)
+            with suppress(Unavailable), self._installation.database.write() as connection:
+                now = self._installation.now()
+                if monotonic() > deadline:
+                    jobs.overrun(connection, lease, now, f"It ran for longer than PENCHANT_JOB_HOURS, {hours:g}.")
+                if not jobs.change(connection, lease, due_at=now + LEASE):
+                    return None
+        return None
+
+    def _give_back(self, lease: jobs.Lease, why: str, *, counted: bool = True) -> None:
+        """If the database is down, the lease will lapse instead."""
+        with suppress(Unavailable), self._installation.database.write() as connection:
+            jobs_upkeep.give_back(connection, lease, self._installation.now(), why, counted=counted)
+
+
+def _cause_of_death(status: int) -> str:
+    if status < 0:
+        return f"Its process was killed by signal {-status}, perhaps for want of memory."
+    return "Its process ended early, perhaps because the database was not available."
