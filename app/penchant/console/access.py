@@ -11,6 +11,7 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from penchant.console.assets import plotly_styles, policy_hash
 from penchant.console.rendering import ROOT, url
 from penchant.console.replies import from_script
 from penchant.domain.errors import Forbidden, Unauthorized
@@ -22,11 +23,11 @@ from penchant_models.errors import PenchantError
 COOKIE = "penchant_console"
 CSRF_HEADER = "X-CSRF-Token"
 _OPEN = (f"{ROOT}/static/", f"{ROOT}/sign-in")
-_EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
-"""plotly.js adds an empty style element, and fills it through the CSS object model."""
+_PLOTLY_STYLES = " ".join(map(policy_hash, plotly_styles()))
 _HEADERS = {
     "Content-Security-Policy": (
-        f"default-src 'none'; script-src 'self'; style-src 'self' {_EMPTY_STYLE}; img-src 'self' data: blob:; "
+        f"default-src 'none'; script-src 'self'; style-src 'self' {_PLOTLY_STYLES}; img-src 'self' data: blob:; "
+        f"style-src-attr 'unsafe-hashes' {policy_hash('')}; "  # a colour bar sets its style to nothing
         "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",

@@ -1,6 +1,9 @@
 """The stylesheet and the scripts. Plotly's is the one that its Python package installs."""
 
+import base64
 import gzip
+import hashlib
+import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import find_spec
@@ -27,6 +30,16 @@ def asset(name: str) -> Asset:
     if name not in _assets():
         raise NotFound("There is no such file.")
     return _assets()[name]
+
+
+def policy_hash(inline: str) -> str:
+    """How a content security policy names an inline script or style."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(inline.encode()).digest()).decode()}'"
+
+
+def plotly_styles() -> list[str]:
+    """The style elements that plotly.js adds to a page: one that it fills rule by rule, and the one for its maps."""
+    return ["", *re.findall(r"textContent=`(\.maplibregl[^`]*)`", asset("plotly.min.js").path.read_text("utf-8"))]
 
 
 @cache

@@ -40,7 +40,7 @@ def read_rule(fields: Iterable[tuple[str, object]]) -> Rule:
 
 def _member_text(member: Level) -> str:
     text = str(member).lower() if isinstance(member, bool) else str(member)
-    return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text
+    return '"' + text.replace('"', '""') + '"' if set(text) & set(',"\r\n') else text
 
 
 def _condition(feature: str, op: str, text: str) -> Condition:

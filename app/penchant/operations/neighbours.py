@@ -10,7 +10,7 @@ from penchant_models.errors import BadInput
 from penchant_models.offers import Shopper
 from penchant_models.values import fold
 
-ITEMS, NEIGHBOURS = 8, 4
+ITEMS, NEIGHBOURS = 6, 4
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,16 @@ class Neighbours:
 
 
 def look_up(installation: Installation, name: str, search: str, number: int | None = None) -> Neighbours:
-    """For the first few items that have `search` in their id, or in their name in the catalogue."""
+    """For a few items that have `search` in their id or their catalogue name: best-sellers first, where known."""
     model, wanted = stored(installation, name, number), fold(search)
     if model.version.kind not in ("recommender", "similar"):
         raise BadInput(f"{name!r} is a {model.version.kind} model, which has no neighbours.", "model")
     with installation.database.read() as connection:
         listed = {fold(item.item) for item in catalogue.page(connection, search.strip(), 1_000, 0)}
-    matches = [item for item in model.scorer.manifest.items if wanted in fold(item) or fold(item) in listed]
+    items = dict.fromkeys(
+        [*(offer.item for offer in model.scorer.best_sellers(Shopper())), *model.scorer.manifest.items]
+    )
+    matches = [item for item in items if wanted in fold(item) or fold(item) in listed]
     found = {
         item: [offer.item for offer in islice(model.scorer.offers(Shopper(viewing=fold(item))), NEIGHBOURS)]
         for item in sorted(matches, key=lambda item: fold(item) != wanted)[:ITEMS]

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.browser import chromium, signed_in_client, signed_in_tab
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, combinations
 
 from penchant.console.figures import theme
 from penchant.console.figures.theme import Figure, Trace, axis, bars, dots, figure, labelled, line
@@ -73,7 +73,7 @@ def scatter(report: BasketsReport) -> Figure | None:
     marker |= {"size": 5 if len(lifts) > 300 else 8}
     tip = "Support %{x:.2%}, confidence %{y:.0%}, lift %{marker.color:.1f}"
     trace = dots([round(x, 7) for x in rules.support], [round(y, 4) for y in rules.confidence], tip, marker)
-    return figure(trace, x=axis("Support", "~%"), y=axis("Confidence", ".0%"), height=320)
+    return figure(trace, x=theme.wide_axis("Support", rules.support, "~%"), y=axis("Confidence", ".0%"), height=320)
 
 
 def graph(report: BasketsReport) -> Figure | None:
@@ -83,7 +83,8 @@ def graph(report: BasketsReport) -> Figure | None:
         return None
     items = list(_by_family(list(links)))
     rows, names = {item: row for row, item in enumerate(items)}, [report.names.get(item, item) for item in items]
-    arcs = [_arc(rows[start], rows[end], rule, _described(rule, report)) for (start, end), rule in links.items()]
+    pairs = [pair for pair in combinations(items, 2) if pair in links or pair[::-1] in links]
+    arcs = [_arc(rows[a], rows[b], links.get((a, b)), links.get((b, a)), report) for a, b in pairs]
     nodes = dots([0] * len(items), list(rows.values()), "%{text}", {"color": theme.INK, "size": 7}, text=names)
     column = labelled(names, range=[len(items) - 0.5, -0.5])
     return figure(*arcs, nodes, x={"visible": False}, y=column, height=max(280, 60 + 26 * len(items)))
@@ -110,14 +111,17 @@ def _by_family(pairs: Sequence[tuple[str, str]]) -> Iterator[str]:
             waiting += [other for pair in reversed(pairs) if item in pair for other in pair]
 
 
-def _arc(start: int, end: int, rule: Rule, text: str) -> Trace:
-    """Arrows down are drawn wider than arrows up, so that the two between a pair do not cover each other."""
-    width = math.sqrt(abs(end - start)) * (1 if end > start else 0.8)
-    x = [round(0.05 + width * math.sin(angle), 3) for angle in _ARC]
-    y = [round(start + (end - start) * (1 - math.cos(angle)) / 2, 3) for angle in _ARC]
-    head = {"symbol": "triangle-left", "size": [0] * (len(_ARC) - 1) + [10], "line": {"width": 0}, "opacity": 1}
-    arc = line(x, y, "%{text}", text=text, mode="lines+markers", marker=head, opacity=0.3 + 0.6 * rule.confidence)
-    arc["line"]["width"] = 0.7 + 2.5 * rule.confidence
+def _arc(top: int, bottom: int, down: Rule | None, up: Rule | None, report: BasketsReport) -> Trace:
+    """One arc for a pair of items, with a head at each end that a rule offers."""
+    rules = [rule for rule in (down, up) if rule]
+    surest = max(rule.confidence for rule in rules)
+    x = [round(0.05 + math.sqrt(bottom - top) * math.sin(angle), 3) for angle in _ARC]
+    y = [round(top + (bottom - top) * (1 - math.cos(angle)) / 2, 3) for angle in _ARC]
+    sizes = [10 * bool(up), *[0] * (len(_ARC) - 2), 10 * bool(down)]
+    heads = {"symbol": "triangle-left", "size": sizes, "line": {"width": 0}, "opacity": 1}
+    tip = "<br>".join(f"%{{meta[{place}]}}" for place in range(len(rules)))
+    arc = line(x, y, tip, meta=[_described(rule, report) for rule in rules], mode="lines+markers", marker=heads)
+    arc["line"]["width"], arc["opacity"] = 0.7 + 2.5 * surest, 0.25 + 0.7 * surest
     return arc
 
 

@@ -11,7 +11,7 @@ _LEAST = 0.01
 _COLOURS = {"high": theme.ACCENT, "medium": "#12958f", "low": theme.FAINT}
 
 
-def weekly(holdout: Holdout, cumulative: bool = False) -> Figure | None:
+def weekly(holdout: Holdout, events: str, cumulative: bool = False) -> Figure | None:
     """A week of fewer than seven days would look like a slump, so only the running total shows it."""
     weeks = [week for week in holdout.weeks if cumulative or week.days == 7]
     if not weeks:
@@ -26,13 +26,13 @@ def weekly(holdout: Holdout, cumulative: bool = False) -> Figure | None:
         line(days, actual, "%{y:,.0f} actual", theme.INK, name="Actual"),
         line(days, predicted, "%{y:,.0f} predicted", theme.WARM, name="Predicted"),
         x=axis(type="date", hoverformat="Week of %e %b %Y"),
-        y=axis("Repeat purchases", rangemode="tozero"),
+        y=axis(events.capitalize(), rangemode="tozero"),
         shapes=[held_out] if days[-1] > holdout.start else [],
         hovermode="x",
     )
 
 
-def by_frequency(holdout: Holdout) -> Figure | None:
+def by_frequency(holdout: Holdout, events: str) -> Figure | None:
     if not (rows := holdout.by_frequency):
         return None
     places, actual = list(range(len(rows))), [interval(row.actual) for row in rows]
@@ -46,13 +46,12 @@ def by_frequency(holdout: Holdout) -> Figure | None:
             error_y=whiskers(actual),
             name="Actual",
         ),
-        x=labelled([f"{row.frequency}{'+' * row.or_more}" for row in rows], "Repeat purchases before the holdout"),
-        y=axis("Purchases per customer"),
+        x=labelled([f"{row.frequency}{'+' * row.or_more}" for row in rows], f"Earlier {events}"),
+        y=axis(f"{events.capitalize()} per customer"),
     )
 
 
 def purchases_and_spend(report: LifetimeReport) -> Figure | None:
-    """An axis is logarithmic when a few customers are far above the rest."""
     if not report.cells:
         return None
     most, traces = max(cell.customers for cell in report.cells), []
@@ -66,19 +65,11 @@ def purchases_and_spend(report: LifetimeReport) -> Figure | None:
             traces.append(dots(x, y, tip, marker, customdata=counts, name=name.capitalize()))
     return figure(
         *traces,
-        x=_wide_axis("Expected purchases", [cell.purchases for cell in report.cells]),
-        y=_wide_axis("Expected spend per purchase", [cell.spend for cell in report.cells]),
+        x=theme.wide_axis("Expected purchases", [x for trace in traces for x in trace["x"]], ",~g"),
+        y=theme.wide_axis("Expected spend per purchase", [y for trace in traces for y in trace["y"]], ",~g"),
         legend={"itemsizing": "constant"},
         height=320,
     )
-
-
-def _wide_axis(title: str, values: list[float]) -> dict[str, object]:
-    least, most = max(min(values), _LEAST), max(*values, _LEAST)
-    if most < 20 * least:
-        return axis(title)
-    steps = (1,) if most > 1_000 * least else (1, 2, 5)
-    return axis(title, ",~g", type="log", tickvals=[step * 10.0**power for power in range(-2, 13) for step in steps])
 
 
 def concentration(report: LifetimeReport) -> Figure:

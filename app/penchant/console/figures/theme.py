@@ -56,7 +56,17 @@ def figure(*traces: Trace, x: dict[str, Any], y: dict[str, Any], height: int = 2
 
 
 def axis(title: str = "", tickformat: str = "", **more: Any) -> dict[str, Any]:
-    return {"title": {"text": title}, "tickformat": tickformat, **more}
+    return {"tickformat": tickformat, **({"title": {"text": title}} if title else {}), **more}
+
+
+def wide_axis(title: str, values: Sequence[float], tickformat: str) -> dict[str, Any]:
+    """For positive values. It is logarithmic if the largest is far above the smallest."""
+    spread = max(values) / min(values)
+    if spread < 20:
+        return axis(title, tickformat)
+    steps = (1,) if spread > 1_000 else (1, 2, 5)
+    ticks = [step * 10.0**power for power in range(-7, 13) for step in steps]
+    return axis(title, tickformat, type="log", tickvals=ticks)
 
 
 def labelled(labels: Sequence[str], title: str = "", **more: Any) -> dict[str, Any]:

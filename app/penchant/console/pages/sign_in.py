@@ -23,6 +23,8 @@ def show_form(request: Request, then: str = "") -> Response:
 def enter(request: Request, key: Text = "", link: Text = "", then: Text = "") -> Response:
     """A link holds its token after the `#`, where neither a proxy's log nor a link preview sees it."""
     installation = request.app.state.installation
+    if link and not key and sign_in.holder(installation, request.cookies.get(COOKIE, "")):
+        return done(url())  # a second click on the link
     token = sign_in.with_link(installation, link) if link and not key else sign_in.with_key(installation, key)
     reply = done(then if then.startswith(url()) else url())
     seconds = int(sign_in.LIFETIMES["cookie"].total_seconds())

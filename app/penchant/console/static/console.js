@@ -82,7 +82,8 @@ function send(form, button) {
   if (target === form && form.ariaBusy) return;
   if (said("data-confirm") && !confirm(said("data-confirm"))) return;
   const action = said("formaction", "action"), fields = new FormData(form, button);
-  if (form.dataset.with) new FormData(document.querySelector(form.dataset.with) ?? undefined).forEach((value, name) => fields.append(name, value));
+  const other = form.dataset.with && document.querySelector(form.dataset.with);
+  if (other) new FormData(other).forEach((value, name) => fields.append(name, value));
   target.ariaBusy = "true";
   if (said("formmethod", "method") !== "post") return request(form, target, `${action}?${new URLSearchParams(fields)}`);
   const body = form.querySelector("[type=file]") ? fields : new URLSearchParams(fields);
@@ -116,7 +117,7 @@ document.addEventListener("click", async ({ target }) => {
   } else if (button?.dataset.remove) {
     const doomed = button.closest(button.dataset.remove), parent = doomed.parentElement;
     doomed.remove();
-    parent.querySelector(":scope > [data-add]")?.focus();
+    [parent, form].map(near => near?.querySelector(":scope > [data-add]")).find(add => add?.checkVisibility())?.focus();
     form?.dispatchEvent(new Event("input", { bubbles: true }));
   } else if (button?.hasAttribute("data-copy")) {
     getSelection().selectAllChildren(button.previousElementSibling);
