@@ -83,8 +83,11 @@ def _open_ended(installation: Installation, experiment: Experiment) -> Monitorin
 
 
 def project(installation: Installation, name: str, options: Projecting) -> Projection:
+    return projected(read(installation, name), options, installation.now())
+
+
+def projected(reading: Reading, options: Projecting, now: datetime) -> Projection:
     """From the holdback once its interval is at most twice as wide as the test's; until then, from the test."""
-    reading = read(installation, name)
     experiment, arm = reading.experiment, options.arm or _obvious_arm(reading)
     if reading.sample_ratio.status == "alarm":
         raise NoSignal(reading.reason)
@@ -93,7 +96,6 @@ def project(installation: Installation, name: str, options: Projecting) -> Proje
         arms = ", ".join(comparison.arm for comparison in reading.comparisons)
         raise BadInput(f"Name the arm to project, one of: {arms}.", "arm")
     held = _revenue(reading.holdback, arm) if reading.holdback and reading.holdback.verdict else None
-    now = installation.now()
     test_traffic = _daily_visitors(experiment, TEST, reading, now)
     if reading.holdback is None or held is None or held.difference is None:
         return project_revenue(tested, test_traffic, options)

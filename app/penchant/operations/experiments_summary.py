@@ -28,7 +28,7 @@ _FIGURES = ["Control", "Arm's", "Difference", "Lift"]
 
 def of_plan(plan: Plan) -> Iterator[Block]:
     yield from (Note(note, "quiet") for note in plan.notes)
-    units, spec = f"{plan.unit}s", _spec(plan.is_rate, plan.baseline)
+    units, spec = f"{plan.unit}s", format_of(plan.is_rate, plan.baseline)
     facts = {"Baseline": f"{plan.baseline:{spec}}" + ("" if plan.is_rate else f", standard deviation {plan.sd:{spec}}")}
     facts["Read"] = f"{_METHODS[plan.method]}, with alpha {plan.alpha:g} and {plan.power:.0%} power"
     if plan.mde is not None:
@@ -102,6 +102,10 @@ def of_reading(reading: Reading) -> Iterator[Block]:
 def _of_readout(readout: Readout, title: str) -> Iterator[Block]:
     of_planned = f" of {readout.planned_days}" if readout.planned_days else ""
     yield from _opening(readout, f"{title}, day {readout.day}{of_planned}", "Visitors")
+    yield from of_comparisons(readout)
+
+
+def of_comparisons(readout: Readout) -> Iterator[Block]:
     if readout.verdict is None:
         return
     rows = [[each.arm, *_figures(each), _decided(each)] for each in readout.comparisons]
@@ -152,12 +156,12 @@ def _decided(comparison: MonitoredComparison) -> str:
     return f"{comparison.verdict}" + (f" (day {comparison.decided_on_day})" if comparison.decided_on_day else "")
 
 
-def _spec(is_rate: bool, size: float) -> str:
+def format_of(is_rate: bool, size: float) -> str:
     return (".2%" if size >= 0.005 else ".3%") if is_rate else ",.2f" if size >= 1 else ".4f"
 
 
 def _figures(comparison: Comparison) -> list[str]:
-    spec = _spec(comparison.is_rate, abs(comparison.control_mean or 0))
+    spec = format_of(comparison.is_rate, abs(comparison.control_mean or 0))
     difference = comparison.difference, comparison.low, comparison.high
     return [
         shown(comparison.control_mean, spec),

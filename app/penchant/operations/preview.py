@@ -1,12 +1,16 @@
 """Shows what a visitor would be given, and why, condition by condition. Nothing is recorded."""
 
 import time
+from bisect import bisect_left
+from itertools import accumulate
 from time import monotonic
 
 from pydantic import JsonValue
 
 from penchant.domain.decisions import Decision, DecisionRequest, Id
 from penchant.domain.errors import NotFound, Unavailable
+from penchant.operations import models
+from penchant.operations.installation import Installation
 from penchant.serving.choice import Choice, choose, placement_of
 from penchant.serving.decide import offer_counts_key
 from penchant.serving.engine import Engine
@@ -15,8 +19,11 @@ from penchant.serving.sessions import Session, change_by_request
 from penchant.serving.snapshot import LivePlacement, Snapshot
 from penchant.storage.hot.records import unpack
 from penchant.storage.hot.store import answered
+from penchant.training.stored import Stored
 from penchant_models.audiences.rule import Condition, Rule
 from penchant_models.config import Strict
+from penchant_models.propensity.features import Kind
+from penchant_models.propensity.report import FeatureReport
 from penchant_models.values import fold
 
 MAX_TURNED_AWAY = 100
@@ -60,6 +67,40 @@ class Preview(Strict):
     holdback: bool
     turned_away: dict[str, str]
     """The best items that were not offered, each with the reason."""
+
+
+class Input(Strict):
+    """A value that a live propensity model reads."""
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    typical: str = ""
+
+
+def inputs(installation: Installation) -> list[Input]:
+    """Each with a typical value from training, from which to start typing a visitor."""
+    found: dict[str, Input] = {}
+    for version in models.versions(installation):
+        if version.live and version.kind == "propensity":
+            stored = Stored(installation.database, version)
+            schema, typical = stored.scorer.schema, {each.name: _typical(each) for each in stored.report.features}
+            levels = {feature.name: feature.levels for feature in schema.features}
+            for name, kind in schema.inputs().items():
+                described = Input(name=name, kind=kind, levels=levels.get(name, ()), typical=typical.get(name, ""))
+                found.setdefault(fold(name), described)
+    return list(found.values())
+
+
+def _typical(feature: FeatureReport) -> str:
+    """The commonest level, or a number from the middle of the range."""
+    if not feature.bins or feature.kind == "date":
+        return ""
+    if feature.kind == "category":
+        return max(feature.bins, key=lambda each: each.share).label
+    shares = list(accumulate(each.share for each in feature.bins))
+    middle = feature.bins[bisect_left(shares, shares[-1] / 2)].middle
+    return "" if middle is None else f"{middle:.6g}"
 
 
 async def preview(engine: Engine, request: PreviewRequest) -> Preview:

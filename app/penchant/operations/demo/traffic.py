@@ -1,0 +1,136 @@
+"""Four weeks of simulated visitors. Their decisions are the real code's; what they then do is planted.
+
+Two things are there to be found: an experiment's arm that sells more, and a last-minute sale in the final week.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from penchant.domain.decisions import Decision, DecisionRequest
+from penchant.domain.experiments import Arm, Design
+from penchant.domain.placements import Experience, OfferRules, Placement
+from penchant.operations import experiments, site
+from penchant.operations.installation import Installation
+from penchant.serving.choice import choose
+from penchant.serving.decide import _entry
+from penchant.serving.decision_ids import new_decision_id
+from penchant.serving.facts import Visitor
+from penchant.serving.journal import Decided
+from penchant.serving.sessions import DECISIONS, Session, change_by_request
+from penchant.serving.watcher import Watcher
+from penchant.storage import exposures, journal
+from penchant_models.simulated.bookings import OUTCOMES, planted, simulate_visits
+
+DAYS, TESTED_DAYS, PLANNED_DAYS, SALE_DAYS = 28, 17, 21, 7
+DAILY_VISITORS = 400
+EXPERIMENT, WINNER, CHECKOUT = "pay-later-test", "pay-later", "checkout"
+PLANTED_LIFT = 0.2
+"""In the winning arm, the chance of each purchase is this much higher."""
+_BUSY = (1.1, 1.1, 1.05, 1.0, 0.9, 0.8, 1.05)
+_IDLE_CLICKS, _CHECKOUT_SALES = 0.12, 0.25
+_DAY = timedelta(days=1)
+
+
+def simulate(installation: Installation, placement: str, daily_visitors: int = DAILY_VISITORS) -> None:
+    """Adds a checkout placement and a running experiment, and fills the journal up to now."""
+    now, random = installation.now(), np.random.default_rng(0)
+    cross_sell = Experience(name="goes-well-with", offers=OfferRules())
+    site.save_placement(installation, Placement(name=CHECKOUT, experiences=(cross_sell,), holdback=0))
+    experiments.save(installation, _design(placement))
+
+    def serve(name: str, ages: range) -> None:
+        shop = _Shop(installation, placement, random, name)
+        for age in ages:
+            visits = _visits(round(daily_visitors * _BUSY[age % 7]), random, sale=age <= SALE_DAYS)
+            shop.open_for_a_day(now - age * _DAY, visits)
+        with installation.database.write() as connection:
+            journal.add_decisions(connection, [entry.row for entry in shop.decisions])
+            exposures.record(connection, [entry.exposure for entry in shop.decisions if entry.exposure])
+            journal.add_events(connection, shop.events)
+
+    serve("early", range(DAYS, TESTED_DAYS, -1))
+    experiments.start(replace(installation, now=lambda: now - TESTED_DAYS * _DAY), EXPERIMENT)
+    serve("late", range(TESTED_DAYS, 0, -1))
+
+
+def _design(placement: str) -> Design:
+    content = {"headline": "Add it now, pay later", "text": "Extras are charged on the day you fly."}
+    return Design(
+        name=EXPERIMENT,
+        description="Travellers add more extras if they can pay on the day they fly. The visitors are simulated.",
+        placement=placement,
+        planned_days=PLANNED_DAYS,
+        arms=(Arm(name="control"), Arm(name=WINNER, content=dict(content))),
+    )
+
+
+def _visits(count: int, random: np.random.Generator, *, sale: bool) -> pl.DataFrame:
+    """In the sale, half of the visitors are about to travel."""
+    hurried = pl.Series(random.random(count) < (0.5 if sale else 0))
+    notice = pl.when(hurried).then(pl.Series(random.integers(0, 8, count))).otherwise("days_to_travel")
+    return simulate_visits(count, random).with_columns(days_to_travel=notice)
+
+
+class _Shop:
+    """The site as it stands, and the journal's rows that its visitors leave."""
+
+    def __init__(self, installation: Installation, placement: str, random: np.random.Generator, name: str) -> None:
+        watcher = Watcher(installation.database, 0, installation.settings.client_code)
+        snapshot, (self.catalogue, _) = watcher.read_snapshot(), watcher.read_catalogue()
+        assert snapshot
+        self.snapshot, self.placement, self.random, self.name = snapshot, placement, random, name
+        self.decisions: list[Decided] = []
+        self.events: list[bytes] = []
+
+    def open_for_a_day(self, start: datetime, visits: pl.DataFrame) -> None:
+        arrivals = np.sort(self.random.uniform(0.001, 0.99, visits.height))
+        for features, chances, arrival in zip(visits.to_dicts(), planted(visits).to_dicts(), arrivals, strict=True):
+            self._visit(start + float(arrival) * _DAY, features, chances)
+
+    def _visit(self, at: datetime, features: dict[str, Any], chances: dict[str, Any]) -> None:
+        who = f"{self.name}-{len(self.decisions)}"
+        request = DecisionRequest(session_id=who, visitor_id=who, placement=self.placement, features=features, limit=3)
+        decision = self._decide(request, at, 1)
+        lift = PLANTED_LIFT if decision["experiment"] and decision["experiment"]["arm"] == WINNER else 0
+        bought = [item for item in OUTCOMES if self.random.random() < chances[item] * (1 + lift)]
+        self._act(request, decision, at, bought)
+        if bought:
+            at, request = at + timedelta(minutes=3), request.model_copy(update={"placement": CHECKOUT, "cart": bought})
+            decision = self._decide(request, at, 2)
+            extras = [offer["item"] for offer in decision["offers"][:1] if self.random.random() < _CHECKOUT_SALES]
+            self._act(request, decision, at, extras)
+
+    def _decide(self, request: DecisionRequest, at: datetime, sequence: int) -> Decision:
+        now = at.timestamp()
+        visitor = Visitor(Session.after(change_by_request(request, None, now)), now, consents=True)
+        visitor.session.features[DECISIONS] = sequence
+        choice = choose(self.snapshot, self.catalogue, request, visitor)
+        choice.decision["decision_id"] = new_decision_id(request.session_id, now)
+        self.decisions.append(_entry(self.snapshot, request, visitor, choice, at, True))
+        return choice.decision
+
+    def _act(self, request: DecisionRequest, decision: Decision, at: datetime, bought: Sequence[str]) -> None:
+        looked_at = bought or [offer["item"] for offer in decision["offers"][:1] if self.random.random() < _IDLE_CLICKS]
+        for minutes, kind, items in ((1, "click", looked_at), (2, "purchase", bought)):
+            if items:
+                prices = {item: self.catalogue.listings[item].price or 0 for item in items}
+                row: journal.EventRow = {
+                    "caller": "",
+                    "id": f"{self.name}-{len(self.events)}",
+                    "type": kind,
+                    "at": at + timedelta(minutes=minutes),
+                    "received_at": at + timedelta(minutes=minutes),
+                    "session_id": request.session_id,
+                    "visitor_id": request.visitor_id,
+                    "customer_id": None,
+                    "decision_id": decision["decision_id"],
+                    "value": sum(prices.values()) if kind == "purchase" else None,
+                    "items": [{"item": item, "quantity": 1, "price": price} for item, price in prices.items()],
+                    "features": {},
+                }
+                self.events.append(journal.encode(row))
