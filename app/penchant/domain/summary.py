@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-_FIGURE = re.compile(r"([-+−–<>≥≤×∞±%.,()\s\de]|to|points)*")
+_FIGURE = re.compile(r"([-+−–<>≥≤×∞±%.,()\s\de]|to|points|pts)*")
 
 
 @dataclass(frozen=True, slots=True)
