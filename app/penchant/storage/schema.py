@@ -17,6 +17,7 @@ from penchant.storage import (
     segments,
     sign_ins,
     site,
+    tombstones,
     uploads,
     webhooks,
 )
@@ -40,6 +41,7 @@ __all__ = [
     "segments",
     "sign_ins",
     "site",
+    "tombstones",
     "uploads",
     "webhooks",
 ]

@@ -222,6 +222,7 @@ def upgrade() -> None:
         sa.Column("holder", sa.Text()),
         sa.Column("published", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
+        info={"transient": True},
         sqlite_autoincrement=True,
     )
     op.create_index("ix_jobs_state", "jobs", ["state"])
@@ -315,11 +316,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("token_hash", name="pk_sign_ins"),
     )
     op.create_table(
+        "tombstones",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("finished", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("hash", name="pk_tombstones"),
+    )
+    op.create_index("ix_tombstones_at", "tombstones", ["at"])
+    op.create_table(
         "upload_pieces",
         sa.Column("upload_id", sa.Text(), nullable=False),
         sa.Column("piece", sa.Integer(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("upload_id", "piece", name="pk_upload_pieces"),
+        info={"transient": True},
     )
     op.create_table(
         "uploads",
@@ -330,6 +340,7 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("pieces", sa.Integer()),
         sa.PrimaryKeyConstraint("id", name="pk_uploads"),
+        info={"transient": True},
     )
     op.create_table(
         "version_parts",
