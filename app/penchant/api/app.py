@@ -8,19 +8,21 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
-from penchant.api import health, online, target
+from penchant.api import browser, health, online, target
 from penchant.api.admin.router import router as admin
 from penchant.api.front import Front
+from penchant.api.jobs import JOB_DUTIES
 from penchant.api.problems import handle_problems, problem_response
 from penchant.console.mount import Console
 from penchant.domain.settings import Settings
 from penchant.operations import pool
 from penchant.operations.installation import Installation
+from penchant.operations.webhook_duties import WEBHOOK_DUTIES
 from penchant.serving.duties import SERVING_DUTIES, running
 from penchant.serving.engine import Engine
 
-ROUTERS = [online.described, target.router, health.router, admin]
-DUTIES = [*SERVING_DUTIES]
+ROUTERS = [online.described, target.router, browser.router, health.router, admin]
+DUTIES = [*SERVING_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES]
 
 
 def create_app(settings: Settings) -> Front:

@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
@@ -21,33 +21,43 @@ from penchant.serving import metrics
 from penchant.storage.hot.claim import sole_server
 from penchant_models.errors import BadInput
 
+if TYPE_CHECKING:
+    from fastapi import APIRouter
+
 DRAIN_SECONDS = 5
 KEEP_ALIVE_SECONDS = 75
 """Longer than a load balancer's usual 60, so that it is never the server that closes a connection about to be used."""
 
 
-def run(settings: Settings, host: str, port: int, workers: int, announce: Callable[[str], object]) -> None:
-    """Serves until SIGTERM or Ctrl-C. `announce` is given the address once the port is open."""
+def run(settings: Settings, host: str, port: int, workers: int, announce: Callable[[str], "APIRouter | None"]) -> None:
+    """Serves until SIGTERM or Ctrl-C.
+
+    `announce` is given the address once the port is open. A lone worker also serves the routes that it returns.
+    """
     if workers > 1 and not settings.redis_url:
         raise BadInput("Several workers need PENCHANT_REDIS_URL: without Redis, each would have its own sessions.")
     claim: AbstractContextManager[None] = nullcontext() if settings.redis_url else sole_server(settings.home)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         stack.enter_context(claim)
         listener = stack.enter_context(_listen(host, port))
-        announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        more_routes = announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         # Once it has shut down, uvicorn raises the signal again. A clean stop should not look like a killing.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         if workers > 1:
             os.environ[metrics.SHARED_FOLDER_VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory())
             Multiprocess(_config(f"{__name__}:worker_app", settings, workers), sockets=[listener]).run()
         else:
-            uvicorn.Server(_config(lambda: worker_app(settings), settings, workers)).run(sockets=[listener])
+            uvicorn.Server(_config(lambda: worker_app(settings, more_routes), settings, workers)).run(
+                sockets=[listener]
+            )
 
 
-def worker_app(settings: Settings | None = None) -> Any:
+def worker_app(settings: Settings | None = None, more_routes: "APIRouter | None" = None) -> Any:
     from penchant.api.app import create_app
 
     app = create_app(settings or Settings())
+    if more_routes:
+        app.api.include_router(more_routes)
     threading.Thread(target=_stop_with_supervisor, daemon=True).start()
     # A full collection would walk every imported module while requests wait.
     gc.freeze()
