@@ -8,7 +8,13 @@ from pydantic import Field
 from penchant_models.config import Strict
 
 EventType = Literal[
-    "audience.entered", "audience.left", "model.live", "model.gate_failed", "model.drifted", "experiment.verdict"
+    "audience.entered",
+    "audience.left",
+    "model.live",
+    "model.gate_failed",
+    "model.drifted",
+    "experiment.verdict",
+    "job.failed",
 ]
 State = Literal["queued", "delivered", "failed"]
 

@@ -1,13 +1,14 @@
 """The webhooks themselves, and what has been announced already."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import JSON, Column, Connection, Table, Text, select
+from sqlalchemy import JSON, Column, Connection, Row, Table, Text, select
 
 from penchant.domain.webhooks import StoredWebhook
 from penchant.storage.documents import Documents
+from penchant.storage.journal import decisions
 from penchant.storage.metadata import Moment, metadata, upsert
 
 webhooks = Documents("webhooks", "webhook", StoredWebhook)
@@ -58,3 +59,17 @@ def put_memberships(connection: Connection, latest: Mapping[str, Membership]) ->
     fresh = {"audiences": statement.excluded.audiences, "at": statement.excluded.at}
     if rows := [{"customer_id": customer_id, **held._asdict()} for customer_id, held in sorted(latest.items())]:
         connection.execute(statement.on_conflict_do_update(index_elements=["customer_id"], set_=fresh), rows)
+
+
+def customer_decisions(connection: Connection, after: str, before: str, limit: int) -> Sequence[Row[Any]]:
+    """A page of the decisions between two ids that were made for a known customer, from their session."""
+    # Hidden in an expression, the test cannot tempt a planner away from the range of ids.
+    known = (decisions.c.customer_id + "").is_not(None) & decisions.c.sequence.is_not(None)
+    query = select(*decisions.c["id", "at", "customer_id", "audiences", "degraded"])
+    query = query.where(decisions.c.id > after, decisions.c.id < before, known)
+    return connection.execute(query.order_by(decisions.c.id).limit(limit)).all()
+
+
+def hold_decisions(connection: Connection, ids: Collection[str]) -> set[str]:
+    """Those that still exist. An erasure of them waits for this transaction, and then finds what it wrote."""
+    return set(connection.scalars(select(decisions.c.id).where(decisions.c.id.in_(ids)).with_for_update(read=True)))

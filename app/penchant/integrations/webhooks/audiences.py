@@ -1,0 +1,99 @@
+"""Follows the journal, and announces each customer whose decision has other audiences than their last.
+
+A decision can be committed long after its time: it waits in its worker while the database is away. So every stretch
+of the journal is read twice, at once and again some minutes after that first reading. Reading again is harmless,
+since only a decision that is later than the customer's last one counts.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
+from penchant.domain.webhooks import EventType
+from penchant.serving.decision_ids import first_id_at
+from penchant.storage import outbox, site, webhooks
+from penchant.storage.database import Database
+from penchant.storage.outbox import Announcement
+from penchant.storage.webhooks import Membership
+from penchant_models.config import Strict
+
+PAGE = 500
+COMMIT_TIME = timedelta(seconds=1)
+SETTLING_TIME = timedelta(minutes=2)
+MARK = "journal"
+
+
+class Bookmarks(Strict):
+    """Places in the journal, as decision ids."""
+
+    read: str
+    read_again: str
+    settled: str
+    """The second reading goes as far as this."""
+    settling: str
+    """Where the first reading stood at `settling_since`."""
+    settling_since: datetime
+
+
+def listening_since(connection: Connection) -> datetime | None:
+    listeners = [w for w in webhooks.enabled(connection) if w.wants("audience.entered") or w.wants("audience.left")]
+    return min((webhook.created_at for webhook in listeners), default=None)
+
+
+def follow(database: Database, now: datetime) -> bool:
+    """Takes one page, and tells whether more are waiting. Of workers that take the same page, one announces it."""
+    with database.read() as connection:
+        if (since := listening_since(connection)) is None:
+            return False
+        mark = webhooks.mark(connection, MARK)
+        marks = _bookmarks(mark, first_id_at(since.timestamp()), now)
+        horizon = first_id_at((now - COMMIT_TIME).timestamp())
+        fresh, read = _page(connection, marks.read, horizon)
+        old, read_again = _page(connection, marks.read_again, marks.settled)
+    moved = {"read": read, "read_again": read_again}
+    settles = now - marks.settling_since >= SETTLING_TIME
+    if settles:
+        moved |= {"settled": marks.settling, "settling": read}
+    if fresh or old or settles or mark is None:
+        marks = marks.model_copy(update={**moved, "settling_since": now if settles else marks.settling_since})
+        with database.write() as connection:
+            if webhooks.move_mark(connection, MARK, mark, marks.model_dump_json()):
+                _announce(connection, [row for row in (*old, *fresh) if "profile" not in row.degraded])
+    return PAGE in (len(fresh), len(old))
+
+
+def _bookmarks(mark: str | None, start: str, now: datetime) -> Bookmarks:
+    marks = Bookmarks.model_validate_json(mark) if mark else None
+    if marks and marks.read_again >= start:
+        return marks
+    return Bookmarks(read=start, read_again=start, settled=start, settling=start, settling_since=now)
+
+
+def _page(connection: Connection, after: str, before: str) -> tuple[Sequence[Row[Any]], str]:
+    """With the place at which the next page begins."""
+    rows = webhooks.customer_decisions(connection, after, before, PAGE)
+    return rows, rows[-1].id if len(rows) == PAGE else max(after, before)
+
+
+def _announce(connection: Connection, decisions: Sequence[Row[Any]]) -> None:
+    held = webhooks.memberships(connection, {decision.customer_id for decision in decisions})
+    not_erased = webhooks.hold_decisions(connection, [decision.id for decision in decisions])
+    existing = site.audiences.all(connection)
+    latest, news = dict[str, Membership](), list[Announcement]()
+    for decision in sorted(decisions, key=lambda decision: decision.at):
+        last = held.get(decision.customer_id)
+        if decision.id in not_erased and (last is None or last.at < decision.at):
+            news += _changes(decision, set(last.audiences if last else ()), existing)
+            held[decision.customer_id] = latest[decision.customer_id] = Membership(decision.audiences, decision.at)
+    webhooks.put_memberships(connection, latest)
+    outbox.announce_all(connection, news)
+
+
+def _changes(decision: Row[Any], before: set[str], existing: Collection[str]) -> Iterator[Announcement]:
+    """Nobody is said to leave an audience because it was deleted."""
+    for name in sorted(before.symmetric_difference(decision.audiences)):
+        if name in existing:
+            event: EventType = "audience.left" if name in before else "audience.entered"
+            yield Announcement(event, {"customer_id": decision.customer_id, "audience": name}, decision.at)

@@ -1,0 +1,80 @@
+"""What a server does for outgoing webhooks in the background."""
+
+from datetime import UTC, datetime, timedelta
+
+from penchant.domain.experiments import TEST, Experiment
+from penchant.integrations.webhooks import audiences, outgoing
+from penchant.operations import pool
+from penchant.operations.experiments_readout import read_phase
+from penchant.operations.installation import Installation
+from penchant.serving.duties import Duty
+from penchant.serving.engine import Engine
+from penchant.storage import deliveries, experiments, outbox, webhooks
+from penchant.storage.batching import in_thread
+
+VERDICT_SECONDS = 300
+PRUNE_SECONDS = 60
+
+
+def announce_verdicts(installation: Installation) -> None:
+    """The first `ship` or `stop` of each running experiment, once."""
+    for experiment in _undecided(installation):
+        readout = read_phase(installation, experiment, TEST)
+        if readout.verdict in ("ship", "stop"):
+            fields = readout.model_dump(include={"verdict", "winner", "reason", "day", "visitors"})
+            data = {"experiment": experiment.name, **fields}
+            with installation.database.write() as connection:
+                if webhooks.move_mark(connection, _mark(experiment), None, readout.verdict):
+                    outbox.announce(connection, "experiment.verdict", data, installation.now())
+
+
+def prune(installation: Installation) -> None:
+    """A customer's last audiences are kept as long as their events, and only while someone listens."""
+    database, now = installation.database, installation.now()
+    deliveries.prune(database, now)
+    deliveries.remove_orphans(database)
+    deliveries.forget_tombstones(database, now)
+    with database.read() as connection:
+        listened_for = audiences.listening_since(connection) is not None
+    deliveries.forget_memberships(database, now - timedelta(days=installation.settings.event_days * listened_for))
+
+
+def _undecided(installation: Installation) -> list[Experiment]:
+    with installation.database.read() as connection:
+        if not any(webhook.wants("experiment.verdict") for webhook in webhooks.enabled(connection)):
+            return []
+        running = [experiment for experiment in experiments.every(connection) if experiment.state == "running"]
+        return [experiment for experiment in running if not webhooks.mark(connection, _mark(experiment))]
+
+
+def _mark(experiment: Experiment) -> str:
+    return f"verdict of experiment {experiment.id}"
+
+
+async def _my_turn(engine: Engine, work: str, seconds: int) -> bool:
+    """Only spares the other workers the effort: all of this is safe to do twice at once."""
+    return await engine.hot.put(f"penchant:turn:{work}", b"", seconds, if_absent=True)
+
+
+async def _follow_audiences(engine: Engine) -> None:
+    while await in_thread(audiences.follow, engine.database, datetime.now(UTC)):
+        pass
+
+
+async def _watch_verdicts(engine: Engine) -> None:
+    installation = Installation(engine.settings, engine.database, "server")
+    if await in_thread(_undecided, installation) and await _my_turn(engine, "verdicts", VERDICT_SECONDS):
+        await in_thread(pool.apart, announce_verdicts, installation)
+
+
+async def _prune(engine: Engine) -> None:
+    if await _my_turn(engine, "prune-outbox", PRUNE_SECONDS - 1):
+        await in_thread(prune, Installation(engine.settings, engine.database, "server"))
+
+
+WEBHOOK_DUTIES = (
+    Duty("send webhooks", 1, lambda engine: outgoing.send_due(engine.database, engine.settings.webhook_networks)),
+    Duty("announce audiences", 1, _follow_audiences),
+    Duty("announce verdicts", 10, _watch_verdicts),
+    Duty("prune the outbox", PRUNE_SECONDS, _prune),
+)
