@@ -6,15 +6,18 @@ Two things are there to be found: an experiment's arm that sells more, and a las
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from pydantic import JsonValue
 
 from penchant.domain.decisions import Decision, DecisionRequest
 from penchant.domain.experiments import Arm, Design
+from penchant.domain.jobs import JobRequest
 from penchant.domain.placements import Experience, OfferRules, Placement
-from penchant.operations import experiments, site
+from penchant.operations import experiments, jobs, site, uploads
 from penchant.operations.installation import Installation
 from penchant.serving.choice import choose
 from penchant.serving.decide import _entry
@@ -56,6 +59,15 @@ def simulate(installation: Installation, placement: str, daily_visitors: int = D
     serve("early", range(DAYS, TESTED_DAYS, -1))
     experiments.start(replace(installation, now=lambda: now - TESTED_DAYS * _DAY), EXPERIMENT)
     serve("late", range(TESTED_DAYS, 0, -1))
+
+
+def queue_retraining(installation: Installation, bookings: Path) -> None:
+    """Leaves a file to start from, and a job whose version can be promoted. The server runs it once it is up."""
+    with bookings.open("rb") as file:
+        upload = uploads.save(installation, bookings.name, file)
+    outcome, *others = OUTCOMES
+    options: dict[str, JsonValue] = {"target": outcome, "drop": [*others, "route"], "offer": outcome}
+    jobs.start(installation, JobRequest(kind="propensity", data=upload.id, options=options, promote=False))
 
 
 def _design(placement: str) -> Design:
