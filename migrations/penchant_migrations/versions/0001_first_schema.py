@@ -125,6 +125,19 @@ def upgrade() -> None:
         postgresql_where=sa.text("visitor_id IS NOT NULL"),
     )
     op.create_table(
+        "erasure_keys",
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("secret", name="pk_erasure_keys"),
+    )
+    op.create_table(
+        "erasures",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("digest", "kind", name="pk_erasures"),
+    )
+    op.create_index("ix_erasures_at", "erasures", ["at"])
+    op.create_table(
         "events",
         sa.Column("caller", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -186,6 +199,12 @@ def upgrade() -> None:
         sa.Column("value_bin", sa.Text()),
         sa.Column("covariate", sa.Double()),
         sa.PrimaryKeyConstraint("experiment_id", "phase", "visitor_id", name="pk_exposures"),
+    )
+    op.create_table(
+        "hot_notices",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digests", sa.JSON(none_as_null=True)),
+        sa.PrimaryKeyConstraint("id", name="pk_hot_notices"),
     )
     op.create_table(
         "items",
