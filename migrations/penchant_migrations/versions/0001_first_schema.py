@@ -93,6 +93,7 @@ def upgrade() -> None:
         sa.Column("placement", sa.Text()),
         sa.Column("experience", sa.Text()),
         sa.Column("holdback", sa.Boolean(), nullable=False),
+        sa.Column("weight", sa.Double()),
         sa.Column("experiment", sa.Text()),
         sa.Column("arm", sa.Text()),
         sa.Column("segment", sa.Text()),
@@ -123,6 +124,12 @@ def upgrade() -> None:
         ["visitor_id"],
         sqlite_where=sa.text("visitor_id IS NOT NULL"),
         postgresql_where=sa.text("visitor_id IS NOT NULL"),
+    )
+    op.create_table(
+        "drift_reports",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_drift_reports"),
     )
     op.create_table(
         "erasure_keys",
@@ -261,6 +268,7 @@ def upgrade() -> None:
         sa.Column("gate_passed", sa.Boolean(), nullable=False),
         sa.Column("gate_reason", sa.Text(), nullable=False),
         sa.Column("replaced", sa.Integer()),
+        sa.Column("waiting", sa.Text()),
         sa.PrimaryKeyConstraint("id", name="pk_model_versions"),
         sa.UniqueConstraint("model", "version", name="uq_model_versions_model_version"),
         sqlite_autoincrement=True,
@@ -271,6 +279,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("last_version", sa.Integer(), nullable=False),
         sa.Column("live_version_id", sa.Integer()),
+        sa.Column("paused", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_models"),
     )
     op.create_table(
