@@ -19,7 +19,6 @@ from penchant.storage import (
     segments,
     sign_ins,
     site,
-    tombstones,
     uploads,
     webhooks,
 )
@@ -45,7 +44,6 @@ __all__ = [
     "segments",
     "sign_ins",
     "site",
-    "tombstones",
     "uploads",
     "webhooks",
 ]

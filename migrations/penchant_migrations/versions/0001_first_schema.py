@@ -212,6 +212,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("digests", sa.JSON(none_as_null=True)),
         sa.PrimaryKeyConstraint("id", name="pk_hot_notices"),
+        info={"transient": True},
     )
     op.create_table(
         "items",
@@ -343,14 +344,6 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("token_hash", name="pk_sign_ins"),
     )
-    op.create_table(
-        "tombstones",
-        sa.Column("hash", sa.Text(), nullable=False),
-        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("finished", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("hash", name="pk_tombstones"),
-    )
-    op.create_index("ix_tombstones_at", "tombstones", ["at"])
     op.create_table(
         "upload_pieces",
         sa.Column("upload_id", sa.Text(), nullable=False),
