@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -107,6 +108,20 @@ def _sqlite(settings: Settings) -> Engine:
 
     @event.listens_for(engine, "connect")
     def make_durable(connection: sqlite3.Connection, _: object) -> None:
-        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+        _switch_to_wal(connection)
+        connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
 
     return engine
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """When processes open a new file together, SQLite refuses this to some at once, where it would otherwise wait."""
+    deadline = time.monotonic() + SQLITE_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL").close()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)

@@ -22,11 +22,13 @@ def is_current(connection: Connection) -> bool:
 
 def migrate(connection: Connection) -> None:
     """Runs inside the caller's write transaction. Of replicas that start together, one migrates and the rest wait."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
+    if is_current(connection):  # another replica, perhaps of a later release, came first
+        return
     from alembic.command import upgrade
     from alembic.config import Config
 
-    if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "penchant_migrations:")
     upgrade(config, "head")
