@@ -1,5 +1,7 @@
 """The server's part in jobs. Training itself is always in another process, which lives only as long as its job."""
 
+import asyncio
+
 from penchant.operations import jobs_upkeep
 from penchant.operations.installation import Installation
 from penchant.operations.jobs_worker import Worker
@@ -19,8 +21,9 @@ async def _attend(engine: Engine) -> None:
     worker = Worker(_installation(engine))
     try:
         await in_thread(worker.run_ready)
-    finally:
-        worker.stopping.set()
+    except asyncio.CancelledError:
+        await in_thread(worker.stop)
+        raise
 
 
 async def _prune(engine: Engine) -> None:

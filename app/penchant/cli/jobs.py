@@ -157,7 +157,7 @@ def _followed(installation: Installation, job_id: int) -> Answer:
                     installation.progress((said := latest).rstrip("."))
                 time.sleep(LOOK_SECONDS)
         finally:
-            worker.stopping.set()
+            worker.stop()
     return _shown(job, 0 if job.state == "succeeded" else 3 if job.version else 2)
 
 

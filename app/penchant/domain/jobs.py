@@ -28,7 +28,7 @@ def _known_kind(kind: str) -> str:
 
 class JobRequest(Strict):
     kind: Annotated[str, AfterValidator(_known_kind)]
-    data: str = Field(max_length=200)
+    data: str
     """An upload's id, the name of a configured source, or `journal`."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """The kind's own options. One that names a second file takes an upload's id or a source's name."""

@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.jobs import Job
 from penchant.domain.settings import Settings
-from penchant.operations import jobs_data, training
+from penchant.operations import jobs_data, jobs_upkeep, training
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import check
 from penchant.operations.models import Described, verdict
@@ -65,7 +65,8 @@ def attempt(installation: Installation, lease: jobs.Lease, folder: Path) -> None
     except Unavailable:
         raise
     except Exception as error:
-        record(state="failed", message=_put_in_words(error), finished_at=installation.now())
+        with installation.database.write() as connection:
+            jobs_upkeep.fail(connection, lease, installation.now(), _put_in_words(error))
     else:
         state, stored = "succeeded" if version.gate.passed else "failed", version.model_dump(mode="json")
         record(state=state, message=verdict(version).text, version=stored, finished_at=installation.now())
@@ -107,7 +108,7 @@ def main() -> None:
     folder = Path(orders["folder"])
     threading.Thread(target=_end_with_worker, args=[folder], daemon=True).start()
     if sys.platform != "win32":
-        os.nice(10)  # decisions on the same host come first
+        os.nice(5)  # decisions on the same host come first
     try:
         attempt(Installation.open(Settings(**orders["settings"]), "worker"), jobs.Lease(**orders["lease"]), folder)
     except Unavailable:

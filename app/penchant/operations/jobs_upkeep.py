@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from penchant.operations import uploads
 from penchant.operations.installation import Installation
-from penchant.storage import jobs
+from penchant.storage import jobs, outbox
 
 MAX_ATTEMPTS = 3
 RETRY_AFTER = timedelta(seconds=10)
@@ -55,12 +55,19 @@ def give_back(connection: Connection, lease: jobs.Lease, now: datetime, why: str
         message = f"{why} The version was already stored: `penchant models list` shows it."
         jobs.change(connection, lease, state="succeeded", message=message, finished_at=now)
     elif counted and held.attempts >= MAX_ATTEMPTS:
-        message = f"{why} That was the last of {MAX_ATTEMPTS} attempts."
-        jobs.change(connection, lease, state="failed", message=message, finished_at=now)
+        fail(connection, lease, now, f"{why} That was the last of {MAX_ATTEMPTS} attempts.")
     else:
         attempts, due_at = (held.attempts, now + RETRY_AFTER) if counted else (held.attempts - 1, now)
         message = f"{why} It will be tried again."
         jobs.change(connection, lease, state="queued", message=message, attempts=attempts, due_at=due_at)
+
+
+def fail(connection: Connection, lease: jobs.Lease, now: datetime, message: str) -> None:
+    """Webhooks are told, but not the message, which may quote the data."""
+    if jobs.change(connection, lease, state="failed", message=message, finished_at=now):
+        job = jobs.get(connection, lease.job_id)
+        facts = {"id": job.id, "kind": job.request.kind, "data": job.request.data, "schedule": job.schedule}
+        outbox.announce(connection, "job.failed", facts, now)
 
 
 def prune(installation: Installation) -> None:

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import monotonic
+from time import monotonic, sleep
 
 from penchant.domain.errors import Unavailable
 from penchant.operations import jobs_upkeep
@@ -23,22 +23,31 @@ from penchant.storage.job_queue import JobQueue
 
 LEASE = timedelta(seconds=60)
 HEARTBEAT_SECONDS = 1.0
+LOOK_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    """Runs one job at a time. Setting `stopping` ends its work within a heartbeat, and hands its job back."""
+    """Runs one job at a time."""
 
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
-        self.stopping = threading.Event()
+        self._busy = threading.Lock()
+        self.stopping = False
+        """A plain flag, so that a signal handler can set it."""
+
+    def stop(self) -> None:
+        """From another thread. Returns once the job in hand has been ended and handed back."""
+        self.stopping = True
+        with self._busy:
+            pass
 
     def run(self) -> None:
         """Until stopped, through any outage of the database."""
         pruned_at, failing = -float("inf"), False
         with self._queue() as queue:
-            while not self.stopping.is_set():
+            while not self.stopping:
                 try:
                     if monotonic() - pruned_at > jobs_upkeep.PRUNE_SECONDS:
                         jobs_upkeep.prune(self._installation)
@@ -49,12 +58,12 @@ class Worker:
                     if not failing:
                         log.warning("Cannot take jobs: %s", error)
                     failing = True
-                    self.stopping.wait(HEARTBEAT_SECONDS)
+                    sleep(HEARTBEAT_SECONDS)
 
     def run_ready(self) -> None:
         """Until no job is ready to start."""
         with self._queue() as queue:
-            while not self.stopping.is_set() and (ready := jobs_upkeep.tend(self._installation)):
+            while not self.stopping and (ready := jobs_upkeep.tend(self._installation)):
                 self._take_one(queue, ready)
 
     def run_job(self, job_id: int) -> None:
@@ -64,6 +73,12 @@ class Worker:
             if not jobs.claim(connection, lease, now, now + LEASE):
                 return
         log.info("Job %d started.", job_id)
+        with self._busy:
+            self._attempt(lease)
+        with self._installation.database.read() as connection:
+            log.info("Job %d is now %s.", job_id, jobs.get(connection, job_id).state)
+
+    def _attempt(self, lease: jobs.Lease) -> None:
         try:
             with self._process(lease) as (process, folder):
                 self._watch(process, lease, folder)
@@ -71,8 +86,6 @@ class Worker:
             self._give_back(lease, f"Its process could not be started: {error.strerror}.")
         finally:
             self._give_back(lease, "Its worker was stopped.", counted=False)
-        with self._installation.database.read() as connection:
-            log.info("Job %d is now %s.", job_id, jobs.get(connection, job_id).state)
 
     def _queue(self) -> closing[JobQueue]:
         return closing(JobQueue(self._installation.settings, self._installation.database))
@@ -91,7 +104,7 @@ class Worker:
         with (
             TemporaryDirectory(prefix=jobs_upkeep.SCRATCH_PREFIX) as folder,
             subprocess.Popen(
-                command, stdin=subprocess.PIPE, bufsize=0, env=os.environ | {"TMPDIR": folder}, start_new_session=True
+                command, stdin=subprocess.PIPE, bufsize=0, env=os.environ | {"TMPDIR": folder}, process_group=0
             ) as process,
         ):
             try:
@@ -103,19 +116,27 @@ class Worker:
                 process.kill()
 
     def _watch(self, process: subprocess.Popen[bytes], lease: jobs.Lease, folder: Path) -> None:
-        hours = self._installation.settings.job_hours
-        deadline = monotonic() + hours * 3600
-        while not self.stopping.is_set():
-            with suppress(subprocess.TimeoutExpired):
-                return self._give_back(lease, _cause_of_death(process.wait(HEARTBEAT_SECONDS)))
-            os.utime(folder)
-            with suppress(Unavailable), self._installation.database.write() as connection:
-                now = self._installation.now()
-                if monotonic() > deadline:
-                    jobs.overrun(connection, lease, now, f"It ran for longer than PENCHANT_JOB_HOURS, {hours:g}.")
-                if not jobs.change(connection, lease, due_at=now + LEASE):
-                    return None
-        return None
+        started = renewed = monotonic()
+        while not self.stopping:
+            if (status := process.poll()) is not None:
+                self._give_back(lease, _cause_of_death(status))
+                return
+            if monotonic() - renewed > HEARTBEAT_SECONDS:
+                os.utime(folder)
+                renewed = monotonic()
+                with suppress(Unavailable):
+                    if not self._renew(lease, hours_run=(renewed - started) / 3600):
+                        return
+            sleep(LOOK_SECONDS)
+
+    def _renew(self, lease: jobs.Lease, hours_run: float) -> bool:
+        """False once the job is no longer this worker's to run."""
+        limit = self._installation.settings.job_hours
+        with self._installation.database.write() as connection:
+            now = self._installation.now()
+            if hours_run > limit and (held := jobs.lock(connection, lease)) and not held.published:
+                jobs_upkeep.fail(connection, lease, now, f"It ran past PENCHANT_JOB_HOURS, which is {limit:g}.")
+            return jobs.change(connection, lease, due_at=now + LEASE)
 
     def _give_back(self, lease: jobs.Lease, why: str, *, counted: bool = True) -> None:
         """If the database is down, the lease will lapse instead."""

@@ -43,6 +43,7 @@ jobs = Table(
     Column("holder", Text),
     Column("published", Boolean, nullable=False),
     sqlite_autoincrement=True,
+    info={"transient": True},
 )
 schedules = Table(
     "schedules",
@@ -115,12 +116,6 @@ def lock(connection: Connection, lease: Lease) -> Any:
 def cancel(connection: Connection, job_id: int, now: datetime, message: str) -> bool:
     stoppable = jobs.c.state.in_(UNFINISHED) & ~jobs.c.published
     return _update(connection, job_id, stoppable, state="cancelled", finished_at=now, message=message)
-
-
-def overrun(connection: Connection, lease: Lease, now: datetime, message: str) -> None:
-    _update(
-        connection, lease.job_id, _held(lease) & ~jobs.c.published, state="failed", finished_at=now, message=message
-    )
 
 
 def _held(lease: Lease) -> ColumnElement[bool]:

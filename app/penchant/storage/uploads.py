@@ -21,6 +21,7 @@ uploads = Table(
     Column("created_at", Moment, nullable=False),
     Column("expires_at", Moment, nullable=False),
     Column("pieces", Integer),  # null while the file is being stored or deleted
+    info={"transient": True},
 )
 upload_pieces = Table(
     "upload_pieces",
@@ -28,6 +29,7 @@ upload_pieces = Table(
     Column("upload_id", Text, primary_key=True),
     Column("piece", Integer, primary_key=True),
     Column("data", LargeBinary, nullable=False),
+    info={"transient": True},
 )
 _FIELDS = [column for column in uploads.c if column.name != "pieces"]
 
