@@ -8,7 +8,7 @@ from penchant.cli.command import command
 from penchant.cli.options import ModelName, VersionNumber
 from penchant.cli.output import Answer
 from penchant.domain.summary import Grid, Note
-from penchant.operations import models
+from penchant.operations import models, training
 from penchant.operations.installation import Installation
 
 app = typer.Typer()
@@ -40,6 +40,20 @@ def promote(installation: Installation, model: ModelName, version: Annotated[int
 def rollback(installation: Installation, model: ModelName) -> Answer:
     """Return to the version that the live one replaced."""
     return _switched(models.rollback(installation, model))
+
+
+@command(app)
+def resume(installation: Installation, model: ModelName) -> Answer:
+    """End the pause in unattended promotion that a rollback began."""
+    version = models.resume(installation, model)
+    return Answer(version, [Note(f"The next unattended version of {model} goes live if it is no worse.")])
+
+
+@command(app)
+def retrain(installation: Installation, model: ModelName, promotion: training.Promotion) -> Answer:
+    """Train a new version from the journal, with the live version's options."""
+    new = training.retrain(installation, model, promotion)
+    return Answer(new.fields, new.blocks, status=0 if new.version.gate.passed else 3)
 
 
 @command(app)

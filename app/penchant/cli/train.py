@@ -1,12 +1,12 @@
 """`penchant train KIND`, one command for each kind, made from the kind's own options."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 from pydantic import BaseModel
 
 from penchant.cli.command import command
-from penchant.cli.options import Data
 from penchant.cli.output import Answer
 from penchant.domain.kinds import KINDS, Kind
 from penchant.domain.reading import ReadOptions
@@ -14,10 +14,17 @@ from penchant.operations import training
 from penchant.operations.installation import Installation
 from penchant.operations.training import Publishing
 from penchant.training.kinds import Folder
+from penchant_models.errors import BadInput
+
+Data = Annotated[
+    str,
+    typer.Argument(metavar="DATA", help="A file or glob, a database URL with --query, or the word journal."),
+]
+_ON_A_CLUSTER = ("propensity", "baskets", "clv")
 
 
 def commands(kinds: Iterable[str]) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, help="Learn a model from a file.")
+    app = typer.Typer(no_args_is_help=True, help="Learn a model from a file, a database or the journal.")
     for kind in kinds:
         _add(app, KINDS[kind])
     return app
@@ -25,9 +32,19 @@ def commands(kinds: Iterable[str]) -> typer.Typer:
 
 def _add(app: typer.Typer, kind: Kind) -> None:
     def train(
-        installation: Installation, data: Data, options: BaseModel, publishing: Publishing, reading: ReadOptions
+        installation: Installation,
+        data: Data,
+        options: BaseModel,
+        publishing: Publishing,
+        reading: ReadOptions,
+        cluster: Annotated[
+            str | None,
+            typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.", hidden=kind.name not in _ON_A_CLUSTER),
+        ] = None,
     ) -> Answer:
-        model = training.train(installation, kind.name, data, reading, options, publishing)
+        if cluster is not None and kind.name not in _ON_A_CLUSTER:
+            raise BadInput(f"Only these kinds train on a cluster: {', '.join(_ON_A_CLUSTER)}.", "cluster")
+        model = training.train(installation, kind.name, data, reading, options, publishing, cluster)
         return Answer(model.fields, model.blocks, status=0 if model.version.gate.passed else 3)
 
     train.__annotations__["options"] = Folder(kind.name).options

@@ -4,6 +4,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+JOURNAL = "journal"
+"""The DATA that means Penchant's own decisions, events and catalogue."""
+
 _MARK = {"format": "data-file"}
 DataFile = Annotated[str | None, Field(json_schema_extra=dict(_MARK))]
 

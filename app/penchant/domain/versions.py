@@ -27,7 +27,13 @@ class Version(Strict):
     format: int
     replaced: int | None
     """The version that was live before this one, to which a rollback returns."""
+    waiting: str | None = None
+    """Why a version that was trained unattended did not go live."""
+    paused: bool = False
+    """Whether a rollback has paused the model's unattended promotion."""
 
     @property
     def state(self) -> str:
-        return "live" if self.live else "passed its gate" if self.gate.passed else "failed its gate"
+        if self.live:
+            return "live, promotion paused" if self.paused else "live"
+        return "waiting" if self.waiting else "passed its gate" if self.gate.passed else "failed its gate"

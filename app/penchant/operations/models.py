@@ -13,13 +13,15 @@ from penchant.domain.versions import Version
 from penchant.operations import site
 from penchant.operations.installation import Installation
 from penchant.operations.uses import Uses
-from penchant.storage import models, revisions
+from penchant.storage import drift, models, revisions
+from penchant.storage.outbox import announce
 from penchant.storage.pruning import delete_draft
 from penchant.training.kinds import Folder
 from penchant.training.stored import Origin, Stored
 from penchant_models.errors import BadInput
 
 ABANDONED_AFTER = timedelta(days=1)
+PAUSED = "Unattended promotion is paused until somebody promotes a version or resumes it."
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ def verdict(version: Version) -> Note:
     title = f"{version.name} version {version.version}"
     if not version.gate.passed:
         return Note(f"{title} did not pass its gate, and is not live. {version.gate.reason}", "warning")
+    if version.waiting:
+        return Note(f"{title} passed its gate, but waits for somebody to promote it. {version.waiting}", "warning")
     if version.live:
         return Note(f"{title} is live. {version.gate.reason}", "good")
     return Note(f"{title} passed its gate, but is not live. {version.gate.reason}")
@@ -74,29 +78,53 @@ def promote(installation: Installation, name: str, number: int) -> Switched:
         version = models.find(connection, name, number)
         if not version.gate.passed:
             raise Conflict(verdict(version).text)
+        if version.live and version.paused:
+            _resume(installation, connection, name)
         changes = [] if version.live else go_live(installation, connection, version)
         return Switched(**vars(models.find(connection, name)), notes=changes)
 
 
 def rollback(installation: Installation, name: str) -> Switched:
-    """Returns to the version that the live one replaced. Repeated, it walks further back."""
+    """Returns to the version that the live one replaced. Repeated, it walks further back.
+
+    It pauses unattended promotion, or the next scheduled training would bring the fault straight back.
+    """
     with installation.change("roll back", name) as connection:
         live = models.find(connection, name)
         earlier = next((v for v in models.versions(connection, name) if v.version == live.replaced), None)
         if not live.live or earlier is None:
             raise Conflict(f"{name!r} has no earlier live version to return to.")
-        changes = _switch(connection, earlier, earlier.replaced)
-        return Switched(**vars(models.find(connection, name)), notes=changes)
+        models.pause(connection, name, paused=True)
+        changes = _switch(installation, connection, earlier, earlier.replaced)
+        return Switched(**vars(models.find(connection, name)), notes=[*changes, PAUSED])
+
+
+def resume(installation: Installation, name: str) -> Version:
+    """Lets the next unattended version go live if it earns it. Those that wait already stay as they are."""
+    with installation.database.write() as connection:
+        if models.find(connection, name).paused:
+            _resume(installation, connection, name)
+        return models.find(connection, name)
+
+
+def _resume(installation: Installation, connection: Connection, name: str) -> None:
+    models.pause(connection, name, paused=False)
+    installation.log(connection, "resume promotion", name)
 
 
 def go_live(installation: Installation, connection: Connection, version: Version) -> list[str]:
     """Says what became of the model's audiences."""
     before = models.find(connection, version.name)
     installation.log(connection, "promote", f"{version.name} version {version.version}")
-    return _switch(connection, version, before.version if before.live else None)
+    models.pause(connection, version.name, paused=False)
+    return _switch(installation, connection, version, before.version if before.live else None)
 
 
-def _switch(connection: Connection, version: Version, replaced: int | None) -> list[str]:
+def _switch(installation: Installation, connection: Connection, version: Version, replaced: int | None) -> list[str]:
+    before = models.find(connection, version.name)
+    about = {"model": version.name, "kind": version.kind, "version": version.version}
+    previous = {"previous_version": before.version if before.live else None}
+    announce(connection, "model.live", about | previous, installation.now())
     models.point_at(connection, version, replaced)
     origin = Origin.model_validate_json(models.read_part(connection, version, "origin") or b"")
     return site.follow_segments(connection, version.name, origin.audiences)
@@ -110,6 +138,8 @@ def delete(installation: Installation, name: str) -> None:
         doomed = [version.id for version in models.versions(connection, name)]
         models.withdraw(connection, doomed)
         models.remove_model(connection, name)
+        if name in drift.reports.all(connection):
+            drift.reports.delete(connection, name)
     for version_id in doomed:
         delete_draft(installation.database, version_id)
 

@@ -1,46 +1,122 @@
 """Training, the same for every kind: read, fit, store, and go live if the gate allows."""
 
+from typing import TYPE_CHECKING, Any
+
 from pydantic import BaseModel
+from sqlalchemy import Connection
 
 from penchant.domain.kinds import KINDS
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
+from penchant.domain.sources import JOURNAL
+from penchant.domain.versions import Gate, Version
 from penchant.operations.installation import Installation
-from penchant.operations.models import Described, describe, go_live, prune
+from penchant.operations.models import Described, describe, go_live, prune, stored
 from penchant.storage import models
+from penchant.storage.outbox import announce
 from penchant.training.kinds import Folder
 from penchant.training.stored import Stored
 from penchant_models.config import Strict
+from penchant_models.errors import BadInput
+
+if TYPE_CHECKING:
+    from penchant.training.run import Run, Trained
 
 
-class Publishing(Strict):
-    name: Name | None = None
-    """The model's name. By default, the target column or the kind."""
+class Promotion(Strict):
     promote: bool = True
     """Make the version live if it passes its gate."""
     unattended: bool = False
     """Replace the live version only if rows that neither has seen rule out that the new one is 1% worse."""
 
 
+class Publishing(Promotion):
+    name: Name | None = None
+    """The model's name. By default, the target column or the kind."""
+
+
 def train(
-    installation: Installation, kind: str, data: str, reading: ReadOptions, options: BaseModel, publishing: Publishing
+    installation: Installation,
+    kind: str,
+    data: str,
+    reading: ReadOptions,
+    options: BaseModel,
+    publishing: Publishing,
+    cluster: str | None = None,
 ) -> Described:
+    """`data` may be the word `journal`. `cluster` is the address of a Dask scheduler."""
+    from penchant.tables.cluster import connect
+    from penchant.training.erased import clean_draft
+    from penchant.training.journal import from_journal
     from penchant.training.run import Run
     from penchant.training.store import write_draft
 
-    installation.progress("Reading the data")
-    run = Run(KINDS[kind], data, reading, options, publishing.name, installation.database, installation.progress)
-    name = run.name
-    with installation.database.read() as connection:
-        models.check_kind(connection, name, kind)
-    trained = Folder(kind).train(run)
-    installation.progress("Storing the version")
-    draft_id = write_draft(run, trained, installation.now())
-    changes: list[str] = []
-    with installation.change("train", name) as connection:
-        version = models.number_draft(connection, draft_id, name, kind)
-        if publishing.promote and trained.gate.passed:
-            changes = go_live(installation, connection, version)
-        version = models.find(connection, name, version.version)
-    prune(installation, name)
-    return describe(Stored(installation.database, version), changes)
+    if cluster is not None and data == JOURNAL:
+        raise BadInput("The journal is read on this machine, so --cluster does not apply.", "cluster")
+    database, progress = installation.database, installation.progress
+    progress("Reading the data")
+    with connect(cluster) as workers:
+        run = Run(KINDS[kind], data, reading, options, publishing.name, database, progress, installation.now(), workers)
+        with database.read() as connection:
+            models.check_kind(connection, run.name, kind)
+        if data == JOURNAL:
+            run = from_journal(run)
+        trained = Folder(kind).train(run)
+        contest = _contest(run, trained) if publishing.promote and publishing.unattended else None
+        progress("Storing the version")
+        draft_id = write_draft(run, trained, installation.now())
+    clean_draft(database, draft_id, run.now)
+    with installation.change("train", run.name) as connection:
+        version = models.number_draft(connection, draft_id, run.name, kind)
+        changes = _publish(installation, connection, version, publishing, contest)
+        version = models.find(connection, run.name, version.version)
+    prune(installation, run.name)
+    return describe(Stored(database, version), changes)
+
+
+def retrain(installation: Installation, name: str, promotion: Promotion) -> Described:
+    """From the journal, with the options of the live version."""
+    model = stored(installation, name)
+    kind, shape = model.version.kind, Folder(model.version.kind).options
+    required = {option: model.origin.options[option] for option, f in shape.model_fields.items() if f.is_required()}
+    publishing = Publishing(name=name, **dict(promotion))
+    return train(installation, kind, JOURNAL, ReadOptions(), shape.model_validate(required), publishing)
+
+
+def _contest(run: "Run[Any]", trained: "Trained") -> tuple[int, Gate] | None:
+    """The id of the live version, and whether the new one may replace it."""
+    from penchant.training.contest import judge
+
+    if run.live is None or not trained.gate.passed:
+        return None
+    run.progress("Comparing with the live version")
+    return run.live.version.id, judge(run, trained, run.live)
+
+
+def _publish(
+    installation: Installation,
+    connection: Connection,
+    version: Version,
+    promotion: Promotion,
+    contest: tuple[int, Gate] | None,
+) -> list[str]:
+    about = {"model": version.name, "kind": version.kind, "version": version.version}
+    if not version.gate.passed:
+        announce(connection, "model.gate_failed", about | {"reason": version.gate.reason}, installation.now())
+        return []
+    if not promotion.promote:
+        return []
+    live = models.find(connection, version.name)
+    if promotion.unattended and live.live and (reason := _reason_to_wait(live, contest)):
+        models.keep_waiting(connection, version, reason)
+        announce(connection, "model.waiting", about | {"reason": reason}, installation.now())
+        return []
+    return [*([contest[1].reason] if contest else []), *go_live(installation, connection, version)]
+
+
+def _reason_to_wait(live: Version, contest: tuple[int, Gate] | None) -> str | None:
+    if contest is None or contest[0] != live.id:
+        return f"Version {live.version} went live while it was being trained, and the two were not compared."
+    if live.paused:
+        return f"A rollback has paused unattended promotion, until somebody promotes or resumes. {contest[1].reason}"
+    return None if contest[1].passed else contest[1].reason

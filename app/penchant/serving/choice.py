@@ -14,6 +14,7 @@ from penchant.domain.experiments import Assignment, Experiment
 from penchant.domain.placements import OfferRules, Placement
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor, facts_of, value_bin
+from penchant.serving.feedback import learning_weight
 from penchant.serving.offers import OfferList
 from penchant.serving.snapshot import LivePlacement, Snapshot
 from penchant_models.errors import BadInput
@@ -32,6 +33,7 @@ class Treatment:
     offers: OfferRules | None
     holdback: bool
     enrolment: tuple[Experiment, Assignment] | None = None
+    weight: float = 1
 
 
 @dataclass(slots=True)
@@ -74,6 +76,7 @@ def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, v
         client_code, visitor_id = snapshot.configuration.client_code, request.visitor_id if visitor.consents else None
         held = visitor.consents and bool(someone) and in_holdback(live.placement, client_code, someone)
         choice.treatment = treatment = treat(live, audiences, held, lambda experiment: experiment.enrol(visitor_id))
+        treatment.weight = learning_weight(live, audiences, treatment, visitor_id)
         decision["experience"] = {"name": treatment.experience, "content": treatment.content}
         if treatment.enrolment:
             decision["experiment"] = {"name": treatment.enrolment[0].name, "arm": treatment.enrolment[1].arm.name}

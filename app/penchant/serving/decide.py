@@ -43,7 +43,7 @@ async def decide(engine: Engine, key: StoredKey, request: DecisionRequest, *, di
     decision = choice.decision
     decision["decision_id"], decision["degraded"] = new_decision_id(request.session_id, now), degraded
     if visitor.consents:
-        entry = _entry(snapshot, request, visitor, choice, at, displayed)
+        entry = journal_entry(snapshot, request, visitor, choice, at, displayed)
         await _record(engine, snapshot, request, visitor, decision, entry, started + engine.deadline_seconds)
     if not trusted:
         decision["customer"] = None
@@ -119,7 +119,7 @@ async def _record(
         decision["degraded"].append("frequency_caps")
 
 
-def _entry(
+def journal_entry(
     snapshot: Snapshot, request: DecisionRequest, visitor: Visitor, choice: Choice, at: datetime, displayed: bool
 ) -> Decided:
     decision, treatment, features = choice.decision, choice.treatment, visitor.session.features
@@ -137,6 +137,7 @@ def _entry(
         "placement": request.placement,
         "experience": treatment.experience if treatment else None,
         "holdback": treatment.holdback if treatment else False,
+        "weight": treatment.weight if treatment else 1,
         "experiment": enrolled["name"] if enrolled else None,
         "arm": enrolled["arm"] if enrolled else None,
         "segment": segment,

@@ -30,8 +30,10 @@ def record(connection: Connection, at: datetime, actor: str, action: str, subjec
     connection.execute(insert(audit_log).values(at=at, actor=actor, action=action, subject=subject))
 
 
-def latest(connection: Connection, limit: int, before: int | None = None) -> list[Entry]:
-    query = select(audit_log).order_by(audit_log.c.id.desc()).limit(limit)
+def latest(connection: Connection, limit: int, before: int | None = None, **having: str | None) -> list[Entry]:
+    """`having` gives text that the `actor`, `action` or `subject` must contain."""
+    wanted = (audit_log.c[column].icontains(text, autoescape=True) for column, text in having.items() if text)
+    query = select(audit_log).where(*wanted).order_by(audit_log.c.id.desc()).limit(limit)
     if before is not None:
         query = query.where(audit_log.c.id < before)
     return [Entry(**row) for row in connection.execute(query).mappings()]

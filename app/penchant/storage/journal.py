@@ -48,6 +48,7 @@ decisions = Table(
     Column("placement", Text),
     Column("experience", Text),
     Column("holdback", Boolean, nullable=False),
+    Column("weight", Double),
     Column("experiment", Text),
     Column("arm", Text),
     Column("segment", Text),
@@ -98,6 +99,8 @@ class DecisionRow(TypedDict):
     experience: str | None
     holdback: bool
     """Whether the visitor was kept on the default experience, whatever their audiences."""
+    weight: NotRequired[float]
+    """0 if the visitor was targeted, and otherwise how many like them they stand for. See `serving.feedback`."""
     experiment: str | None
     arm: str | None
     segment: str | None

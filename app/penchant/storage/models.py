@@ -14,6 +14,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     delete,
+    false,
     insert,
     select,
     update,
@@ -31,6 +32,7 @@ models = Table(
     Column("kind", Text, nullable=False),
     Column("last_version", Integer, nullable=False),
     Column("live_version_id", Integer),
+    Column("paused", Boolean, nullable=False, server_default=false()),
 )
 model_versions = Table(
     "model_versions",
@@ -43,6 +45,7 @@ model_versions = Table(
     Column("gate_passed", Boolean, nullable=False),
     Column("gate_reason", Text, nullable=False),
     Column("replaced", Integer),
+    Column("waiting", Text),
     UniqueConstraint("model", "version"),
     sqlite_autoincrement=True,
 )
@@ -68,7 +71,7 @@ PIECE_BYTES = 4_000_000
 
 def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
     query = (
-        select(model_versions, models.c.kind, models.c.live_version_id)
+        select(model_versions, *models.c["kind", "live_version_id", "paused"])
         .join(models, models.c.name == model_versions.c.model)
         .where(model_versions.c.version.is_not(None), *conditions)
         .order_by(model_versions.c.model, model_versions.c.version.desc())
@@ -84,6 +87,8 @@ def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Ve
             trained_at=row.trained_at,
             format=row.format,
             replaced=row.replaced,
+            waiting=row.waiting,
+            paused=row.paused,
         )
         for row in connection.execute(query)
     ]
@@ -159,7 +164,15 @@ def number_draft(connection: Connection, draft_id: int, name: str, kind: str) ->
 
 def point_at(connection: Connection, version: Version, replaced: int | None) -> None:
     connection.execute(update(models).filter_by(name=version.name).values(live_version_id=version.id))
-    connection.execute(update(model_versions).filter_by(id=version.id).values(replaced=replaced))
+    connection.execute(update(model_versions).filter_by(id=version.id).values(replaced=replaced, waiting=None))
+
+
+def keep_waiting(connection: Connection, version: Version, reason: str) -> None:
+    connection.execute(update(model_versions).filter_by(id=version.id).values(waiting=reason))
+
+
+def pause(connection: Connection, name: str, *, paused: bool) -> None:
+    connection.execute(update(models).filter_by(name=name).values(paused=paused))
 
 
 def withdraw(connection: Connection, version_ids: list[int]) -> None:

@@ -12,6 +12,8 @@ from penchant.domain.summary import Block
 if TYPE_CHECKING:
     import polars as pl
 
+    from penchant.training.contest import Contest
+    from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
     from penchant.training.stored import Stored
 
@@ -42,6 +44,15 @@ class Folder:
     def train(self, run: "Run[Any]") -> "Trained":
         trained: Trained = self._load("train:train")(run)
         return trained
+
+    def read_journal(self, run: "Run[Any]") -> "Journalled":
+        journalled: Journalled = self._load("journal:read")(run)
+        return journalled
+
+    def contest(self, run: "Run[Any]", trained: "Trained", live: "Stored") -> "Contest":
+        """The new version against the live one, on rows that neither has seen."""
+        contest: Contest = self._load("contest:contest")(run, trained, live)
+        return contest
 
     def headline(self, report: BaseModel) -> dict[str, JsonValue]:
         """The report's main figures, for programs."""

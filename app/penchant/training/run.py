@@ -1,7 +1,8 @@
 """What a kind's `train` function is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -12,10 +13,13 @@ from sqlalchemy import Table as SqlTable
 from penchant.domain.kinds import Kind
 from penchant.domain.names import checked_name
 from penchant.domain.reading import ReadOptions
+from penchant.domain.sources import JOURNAL
 from penchant.domain.versions import Gate
 from penchant.storage import models
 from penchant.storage.database import Database
-from penchant.tables.reader import Table, open_table
+from penchant.tables.cluster import Cluster
+from penchant.tables.reader import Table, open_table, table_from
+from penchant.training.erased import without_erased
 from penchant.training.stored import Stored
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Progress
@@ -33,25 +37,34 @@ class Run(Generic[Options]):
     given_name: str | None
     database: Database
     progress: Progress
+    now: datetime
+    cluster: Cluster | None = None
+    rows: pl.DataFrame | None = None
+    """What to read in place of `data`: the journal's rows, or a part of the data."""
     notes: list[str] = field(default_factory=list)
     """What was chosen or skipped on the user's behalf. Those of the tables are added to it."""
     _opened: list[Table] = field(default_factory=list)
 
     @cached_property
     def table(self) -> Table:
-        self._opened.append(open_table(self.data, self.reading))
-        return self._opened[-1]
+        if self.rows is None:
+            return self.open(self.data, self.reading)
+        return self._kept(table_from(self.rows, self.reading, f"the {JOURNAL if self.data == JOURNAL else 'data'}"))
 
     def open(self, data: str, reading: ReadOptions | None = None) -> Table:
         """A second file, named by a `DataFile` option."""
-        self._opened.append(open_table(data, reading or ReadOptions()))
+        return self._kept(open_table(data, reading or ReadOptions()))
+
+    def _kept(self, table: Table) -> Table:
+        self._opened.append(without_erased(table, self.database, self.kind.name, self.options))
         return self._opened[-1]
 
     @cached_property
     def name(self) -> str:
         option = self.kind.named_after
         if self.given_name is None and option is not None:
-            return checked_name(self.table.column(option, getattr(self.options, option)))
+            column = getattr(self.options, option)
+            return checked_name(column if self.data == JOURNAL else self.table.column(option, column))
         return self.given_name or self.kind.name
 
     @cached_property
@@ -76,7 +89,7 @@ class Trained:
     """Frames for later questions. A person's id may stand only in a `customer_id` column, where erasure finds it."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """What belongs to the version but not in a server's memory, such as XGBoost's own model."""
-    tables: Sequence[tuple[SqlTable, pl.DataFrame]] = ()
+    tables: Iterable[tuple[SqlTable, pl.DataFrame]] = ()
     """Rows for the ordinary tables that analysts query, without their `version_id`."""
     audiences: Mapping[str, Rule] = field(default_factory=dict)
     """By segment. They are saved, as `<model>-<segment>`, when the version goes live."""

@@ -3,6 +3,8 @@
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 
+MIN_SESSIONS = 200
+
 
 class Share(Strict):
     label: str

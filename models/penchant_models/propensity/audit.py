@@ -1,6 +1,6 @@
 """How a model treats the groups of a sensitive column, which it never saw, and what it may see of them anyway."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from penchant_models.propensity.bins import binning
 from penchant_models.propensity.columns import normalise
 from penchant_models.propensity.features import Feature, Schema
 from penchant_models.propensity.quality import HeldOut, estimate
-from penchant_models.propensity.report import GroupAudit, Proxy
+from penchant_models.propensity.report import GroupAudit, GroupShare, Proxy
 from penchant_models.propensity.screening import MAX_LEVELS, common_levels, kind_of
 
 MIN_GROUP_ROWS = 20
@@ -34,10 +34,7 @@ def audit_groups(
 ) -> tuple[GroupAudit, ...]:
     """The groups, largest first. Every array is of the held-out rows, and `audiences` marks each one's members."""
     audits = []
-    for label in labels.unique().sort():
-        inside = (labels == label).to_numpy()
-        if inside.sum() < MIN_GROUP_ROWS:
-            continue
+    for label, inside in _groups(labels):
         own, own_scores = held_out.among(inside), scores[inside]
         audit = GroupAudit(
             group=label,
@@ -54,6 +51,26 @@ def audit_groups(
         )
         audits.append(audit)
     return tuple(sorted(audits, key=lambda audit: -audit.share))
+
+
+def group_shares(labels: pl.Series, held_out: HeldOut, members: NDArray[np.bool_]) -> tuple[GroupShare, ...]:
+    """The groups, largest first, in one audience; none if it is too small to describe."""
+    shares = [
+        GroupShare(
+            group=label,
+            of_everyone=held_out.mean(inside)[0],
+            of_audience=estimate(held_out.mean(inside, members), 0, 1),
+            reach=estimate(held_out.mean(members, inside), 0, 1),
+        )
+        for label, inside in (_groups(labels) if members.sum() >= MIN_GROUP_ROWS else ())
+    ]
+    return tuple(sorted(shares, key=lambda share: -share.of_everyone))
+
+
+def _groups(labels: pl.Series) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    for label in labels.unique().sort():
+        if (inside := (labels == label).to_numpy()).sum() >= MIN_GROUP_ROWS:
+            yield label, inside
 
 
 def find_proxies(labels: pl.Series, schema: Schema, values: pl.DataFrame) -> tuple[Proxy, ...]:

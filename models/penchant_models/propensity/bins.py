@@ -52,5 +52,12 @@ def binning(feature: Feature, values: pl.Series, most: int) -> Binning:
     return Binning((f"under {starts[0]}", *between, f"{starts[-1]} or more"), tuple(cuts))
 
 
+def are_rare(feature: Feature, values: pl.Series) -> NDArray[np.bool_]:
+    """Which normalised values are levels that the model pools as rare."""
+    if feature.kind != "category":
+        return np.zeros(len(values), bool)
+    return (~values.is_in(list(feature.codes()))).fill_null(False).to_numpy()
+
+
 def _spell(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 1e5 else f"{number:,.6g}"

@@ -38,6 +38,8 @@ class PropensityConfig(Strict):
     """A date or number by which to split: the model learns from earlier rows and is measured on the latest."""
     id: str | None = Field(None, title="COL")
     """A customer id. One customer's rows stay on one side of the split."""
+    together: str | None = Field(None, title="COL")
+    """An id, such as a visitor's or a household's, to split by in place of the customer's. It is not stored."""
     weight: str | None = Field(None, title="COL")
     """A column of sampling weights."""
     trials: str | None = Field(None, title="COL")
@@ -63,13 +65,18 @@ class PropensityConfig(Strict):
             raise ValueError("with trials the target is a count, so it has no positive value")
         return self
 
+    @property
+    def unit(self) -> str | None:
+        """The column whose rows stay on one side of the split."""
+        return self.together or self.id
+
     def outcome_columns(self) -> list[str]:
         """The columns that test data needs besides the features."""
         return [name for name in (self.target, self.weight, self.trials, *self.sensitive) if name]
 
     def columns(self) -> list[str]:
         """Every column that a setting names."""
-        named = [self.time, self.id, *self.drop, *self.categorical, *self.rename]
+        named = [self.time, self.id, self.together, *self.drop, *self.categorical, *self.rename]
         named += [name for name in self.keep if name not in self.days] + [
             date for pair in self.days.values() for date in pair
         ]

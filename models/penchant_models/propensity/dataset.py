@@ -120,7 +120,9 @@ def _add_test(
     test = label(frame, config)
     shared = [column for column in own.values() if column in frame.columns]
     groups, _ = find_groups(
-        test, shared, config if config.id in frame.columns else config.model_copy(update={"id": None})
+        test,
+        shared,
+        config if config.unit in frame.columns else config.model_copy(update={"id": None, "together": None}),
     )
     notes = (*examples.notes, *(f"Test data: {note}" for note in test.notes), *_check_unseen(examples, test, schema))
     joined = Examples(

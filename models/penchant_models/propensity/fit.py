@@ -1,10 +1,13 @@
 """Training a propensity model: trees, their compiled SHAP values, segments, and an honest report."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from xgboost import Booster
 
 from penchant_models.audiences.selection import select
 from penchant_models.compiling import announce_compiling
@@ -13,10 +16,11 @@ from penchant_models.errors import BadInput
 from penchant_models.frames import Frame
 from penchant_models.propensity import audit, gate, profiles
 from penchant_models.propensity.batch import Scored, score, scores_of
-from penchant_models.propensity.boosting import choose_size, grow
+from penchant_models.propensity.boosting import Learnable, Size, choose_size, grow
 from penchant_models.propensity.compiler import compile_trees
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset, prepare, sample
+from penchant_models.propensity.features import Schema
 from penchant_models.propensity.quality import HeldOut
 from penchant_models.propensity.report import Audit, FeatureReport, PropensityReport, Rival, SplitReport
 from penchant_models.propensity.rivals import logistic_scores
@@ -28,6 +32,7 @@ from penchant_models.segments.explained import Explained
 from penchant_models.segments.fit import Segments
 from penchant_models.segments.fit import fit as fit_segments
 from penchant_models.segments.scorer import SegmentScorer
+from penchant_models.values import fold
 
 MAX_KEPT_ROWS = 200_000
 _MAX_KEPT_CELLS = 20_000_000
@@ -46,6 +51,19 @@ class Propensity:
         return score(self.scorer, data)
 
 
+class Learning(NamedTuple):
+    """The rows that fit the trees, those that choose their size, and both together."""
+
+    fit: Learnable
+    choose: Learnable
+    both: Learnable
+
+
+def _own_rows(dataset: Dataset) -> Learning:
+    rows, parts = dataset.rows, dataset.split.parts
+    return Learning(rows.take(parts == FIT), rows.take(parts == CHOOSE), rows.take(~dataset.held_out))
+
+
 def fit(
     data: Frame,
     config: PropensityConfig,
@@ -53,24 +71,36 @@ def fit(
     *,
     test: Frame | None = None,
     previous: Scorer | None = None,
+    learning: Callable[[Dataset], Learning] = _own_rows,
 ) -> Propensity:
     """Raises NoSignal unless the model clearly beats the base rate on held-out rows.
 
     `test` gives those rows; otherwise a quarter of `data` is set aside. `previous` is the model being replaced: it is
-    measured on the same rows, and segments of the same people keep its names.
+    measured on the same rows, and segments of the same people keep its names. Where `data` is a sample, `learning`
+    adds the rest of the rows to those that the trees are grown on.
     """
     progress("Choosing features")
     with announce_compiling(progress):
-        return _fit(prepare(data, config, test), config, progress, previous)
+        dataset = prepare(data, config, test)
+        progress("Growing trees")
+        return _fit(dataset, *_grow(dataset.schema, learning(dataset), config), config, progress, previous)
 
 
-def _fit(dataset: Dataset, config: PropensityConfig, progress: Progress, previous: Scorer | None) -> Propensity:
+def _grow(schema: Schema, rows: Learning, config: PropensityConfig) -> tuple[Booster, Size]:
+    size = choose_size(schema, rows.fit, rows.choose, config.depth, config.seed)
+    return grow(schema, rows.both, size, config.seed), size
+
+
+def _fit(
+    dataset: Dataset,
+    booster: Booster,
+    size: Size,
+    config: PropensityConfig,
+    progress: Progress,
+    previous: Scorer | None,
+) -> Propensity:
     schema, rows, parts, is_held_out = dataset.schema, dataset.rows, dataset.split.parts, dataset.held_out
-    learning, tested = rows.take(~is_held_out), rows.take(is_held_out)
-
-    progress("Growing trees")
-    size = choose_size(schema, rows.take(parts == FIT), rows.take(parts == CHOOSE), config.depth, config.seed)
-    booster = grow(schema, learning, size, config.seed)
+    tested = rows.take(is_held_out)
 
     progress("Compiling SHAP values")
     tables, base = compile_trees(booster, schema.features)
@@ -80,7 +110,7 @@ def _fit(dataset: Dataset, config: PropensityConfig, progress: Progress, previou
 
     progress("Measuring on held-out rows")
     held_out = HeldOut(tested.bought, tested.weights, dataset.split.groups[is_held_out])
-    scores, rate = scores_of(classifier, tested.matrix), np.average(learning.bought, weights=learning.weights)
+    scores, rate = scores_of(classifier, tested.matrix), np.average(rows.bought, weights=rows.weights * ~is_held_out)
     quality, base_rate = held_out.quality(scores), held_out.against(scores, np.full(len(scores), rate))
     gate.require_signal(base_rate.gain, quality)
     logistic = logistic_scores(schema, rows.take(sample(~is_held_out, _MAX_LOGISTIC_ROWS)), tested.matrix)
@@ -90,7 +120,7 @@ def _fit(dataset: Dataset, config: PropensityConfig, progress: Progress, previou
     kept = sample(np.ones(len(parts), bool), min(MAX_KEPT_ROWS, _MAX_KEPT_CELLS // len(schema.features)))
     features = readable(dataset, kept)
     scored = score(classifier, features)
-    segments = _find_segments(dataset, kept, scored, features, config, previous if replaced else None)
+    segments = _find_segments(dataset, kept, scored, features, config, previous)
     manifest = manifest.model_copy(update={"segments": segments.scorer.names})
     scorer = Scorer(manifest, tables, segments.scorer, classifier.xgboost_model)
     scored = Scored(scorer, scored.values, scored.shap)
@@ -152,13 +182,21 @@ def _find_segments(
         groups=dataset.split.groups[kept],
     )
     dates = tuple(feature.name for feature in dataset.schema.features if feature.kind == "date")
-    try:
-        former = score(previous, examples.frame).segments.to_list() if previous else None
-    except BadInput:
-        former = None
+    former = _former_segments(previous, examples.frame) if previous else None
     return fit_segments(
         explained, SegmentsConfig(segments=config.segments, without=dates, seed=config.seed), previous=former
     )
+
+
+def _former_segments(previous: Scorer, frame: pl.DataFrame) -> list[str] | None:
+    """A feature that the data no longer has counts as missing, as it does on a page that has stopped sending it."""
+    schema = previous.schema
+    present = {fold(schema.renamed.get(column, column)) for column in frame.columns}
+    absent = {name: pl.lit(None) for name in schema.names if fold(name) not in present}
+    try:
+        return score(previous, frame.with_columns(**absent)).segments.to_list()
+    except BadInput:
+        return None
 
 
 def _describe_features(

@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 
 from penchant_models.estimates import Estimate
 from penchant_models.propensity.batch import scores_of
-from penchant_models.propensity.bins import binning
+from penchant_models.propensity.bins import are_rare, binning
 from penchant_models.propensity.boosting import Rows
 from penchant_models.propensity.features import Feature
 from penchant_models.propensity.kernel import shap_values
-from penchant_models.propensity.quality import HeldOut, estimate
+from penchant_models.propensity.quality import HeldOut, effective_rows, estimate
 from penchant_models.propensity.report import Bin, FeatureReport, ScoreDistribution, SwarmCell
 from penchant_models.propensity.scorer import Scorer
 
@@ -49,7 +49,7 @@ def profile(
         low, high = np.quantile(shap[inside], [0.1, 0.9])
         return Bin(
             label=scheme.all_labels[place],
-            share=len(inside) / len(places),
+            share=rows.weights[inside].sum() / rows.weights.sum(),
             rate=np.average(rows.bought[inside], weights=rows.weights[inside]),
             middle=None if np.isnan(numbers[inside[0]]) else np.median(numbers[inside]),
             shap_mean=shap[inside].mean(),
@@ -71,7 +71,7 @@ def profile(
         ),
         other=other,
         missing=missing,
-        rare_share=(~values.is_in(list(feature.codes()))).sum() / len(values) if is_category else 0,
+        rare_share=np.average(are_rare(feature, values), weights=rows.weights),
         swarm=_swarm(pl.Series(numbers, nan_to_null=True), shap),
     )
 
@@ -89,10 +89,12 @@ def _swarm(numbers: pl.Series, shap: NDArray[np.float64]) -> tuple[SwarmCell, ..
 
 def score_distribution(rows: pl.DataFrame, names: tuple[str, ...]) -> ScoreDistribution:
     scores, segments = rows["score"].to_numpy(), rows["segment"]
+    weights = rows["weight"].to_numpy()
     cuts = np.setdiff1d(np.quantile(scores, np.arange(1, _RANGES) / _RANGES, method="higher"), scores.min())
     return ScoreDistribution(
-        mean=scores.mean(),
+        effective_rows=effective_rows(weights),
+        mean=np.average(scores, weights=weights),
         cuts=tuple(cuts),
-        shares=tuple(np.bincount(cuts.searchsorted(scores, "right")) / len(scores)),
-        segments={name: (segments == name).sum() / len(scores) for name in names},
+        shares=tuple(np.bincount(cuts.searchsorted(scores, "right"), weights) / weights.sum()),
+        segments={name: np.average((segments == name).to_numpy(), weights=weights) for name in names},
     )

@@ -108,6 +108,11 @@ def auc(buyers: NDArray[Any], others: NDArray[Any]) -> Floats:
     return _ratio((buyers * beaten).sum(axis=-1), buyers.sum(axis=-1) * others.sum(axis=-1))
 
 
+def effective_rows(weights: Floats) -> float:
+    """How many rows of equal weight would say as much (Kish 1965)."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+
 def estimate(figures: Floats, least: float = -np.inf, most: float = np.inf) -> Estimate:
     """A figure with the normal interval that its resamples give."""
     value, margin = figures[0], 1.96 * np.nanstd(figures[1:])

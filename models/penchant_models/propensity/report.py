@@ -45,7 +45,7 @@ class Bin(Strict):
 
     label: str
     share: float
-    """Of the rows kept with the model, unweighted."""
+    """Of the rows kept with the model, by weight."""
     rate: float
     """The purchase rate of those rows."""
     middle: float | None
@@ -85,10 +85,12 @@ class FeatureReport(Strict):
 
 
 class ScoreDistribution(Strict):
+    effective_rows: float
+    """How many rows of equal weight would say as much as the held-out ones."""
     mean: float
     cuts: tuple[float, ...]
     shares: tuple[float, ...]
-    """`shares[i]` of the held-out rows, unweighted, score from `cuts[i - 1]` up to but not including `cuts[i]`."""
+    """`shares[i]` of the held-out rows, by weight, score from `cuts[i - 1]` up to but not including `cuts[i]`."""
     segments: dict[str, float]
     """Each segment's share of those rows."""
 
@@ -106,6 +108,16 @@ class GroupAudit(Strict):
     """For each segment's audience, the share of its members who are in this group."""
     audience_reach: dict[str, float]
     """For each segment's audience, the share of this group who are in it."""
+
+
+class GroupShare(Strict):
+    """One group and one audience."""
+
+    group: str
+    of_everyone: float
+    of_audience: Estimate
+    reach: Estimate
+    """The share of the group who are in the audience."""
 
 
 class Proxy(Strict):

@@ -42,7 +42,7 @@ def screen(frame: pl.DataFrame, config: PropensityConfig, source_rows: int) -> S
     for column in frame.drop(config.target):
         kind = kind_of(column, column.name in config.categorical)
         unfit = _why_unfit(column, kind, source_rows)
-        if not unfit and column.name not in (config.id, config.weight, config.trials):
+        if not unfit and column.name not in (config.id, config.together, config.weight, config.trials):
             descriptive.append(column.name)
         if reason := None if column.name in config.keep and kind else roles.get(column.name, unfit):
             left_out[column.name] = reason
@@ -72,6 +72,7 @@ def _roles(config: PropensityConfig) -> dict[str | None, str]:
     roles: dict[str | None, str] = dict.fromkeys(config.drop, "dropped as asked")
     roles |= {date: f"a date, used to count {name}" for name, dates in config.days.items() for date in dates}
     roles |= {config.time: "the time, used to split", config.id: "the customer id, used to split"}
+    roles |= {config.together: "an id, used to split"}
     roles |= {config.weight: "the weight", config.trials: "the number of visits"}
     return roles | dict.fromkeys(config.sensitive, "sensitive, used only to audit")
 
@@ -84,7 +85,7 @@ def _check_names(columns: list[str], config: PropensityConfig) -> None:
     for name in filter(re.compile(r"\*|\^.*\$").fullmatch, names):
         raise BadInput(f"A column cannot be called {name!r}, which Polars reads as a pattern. Rename it in the data.")
     dates = {date for pair in config.days.values() for date in pair}
-    for column in {*config.keep, *dates} & {config.target, config.id, *config.sensitive}:
+    for column in {*config.keep, *dates} & {config.target, config.id, config.together, *config.sensitive}:
         raise BadInput(f"{column} is the target, the id or sensitive, so no feature can be made from it.")
     for column in set(config.keep) & set(config.drop):
         raise BadInput(f"{column} is both kept and dropped.", field="keep")

@@ -39,18 +39,27 @@ def split(examples: Examples, columns: Iterable[str], config: PropensityConfig, 
     """`columns` are those by which twins are known. Without `hold_out`, every row fits or chooses."""
     groups, kept_together = find_groups(examples, columns, config)
     if config.time:
-        position = _position_in_time(examples.frame[config.time], groups if config.id else None)
+        position = _position_in_time(examples.frame[config.time], groups if config.unit else None)
     else:
-        position = _mix(groups + np.uint64(config.seed)) / 2.0**64
+        position = position_at_random(groups, config.seed)
     learning = 1 - HELD_OUT_SHARE * hold_out
     parts = np.digitize(position, [learning * (1 - CHOOSE_SHARE), learning], right=True)
     method = f"by {config.time}, with the latest rows held out" if config.time else "at random"
     return Split(parts, groups, f"{method}, keeping {kept_together} together" if kept_together else method)
 
 
+def are_held_out(ids: pl.Series, seed: int) -> NDArray[np.bool_]:
+    """Which of these ids a split at random holds out, whatever other rows there are."""
+    return position_at_random(_hash_values(normalise(ids, "category")), seed) > 1 - HELD_OUT_SHARE
+
+
+def position_at_random(groups: Keys, seed: int) -> NDArray[np.float64]:
+    return _mix(groups + np.uint64(seed)) / 2.0**64
+
+
 def find_groups(examples: Examples, columns: Iterable[str], config: PropensityConfig) -> tuple[Keys, str | None]:
     """A key for each row, and the words for what shares one."""
-    if config.trials and not config.id:
+    if config.trials and not config.unit:
         # One total's visits share a day's luck. They stay together, unless the totals are too few to split.
         keys = hash_rows(examples.frame, examples.frame.columns)
         sizes = np.unique(keys, return_counts=True)[1]
@@ -63,9 +72,9 @@ def find_groups(examples: Examples, columns: Iterable[str], config: PropensityCo
         twins = pl.DataFrame({"key": keys + examples.bought})
         turn = twins.select(pl.int_range(pl.len(), dtype=pl.UInt64).over("key")).to_series().to_numpy()
         keys = np.where(alone, _mix(_mix(keys + examples.bought) + turn), keys)
-    if config.id:
-        ids = normalise(examples.frame[config.id], "category")
-        return np.where(ids.is_null().to_numpy(), keys, _hash_values(ids)), f"each {config.id}"
+    if config.unit:
+        ids = normalise(examples.frame[config.unit], "category")
+        return np.where(ids.is_null().to_numpy(), keys, _hash_values(ids)), f"each {config.unit}"
     return keys, kept_together
 
 
@@ -115,11 +124,14 @@ def read_times(column: pl.Series) -> pl.Series:
     return normalise(column, "number" if column.dtype.is_numeric() else "date")
 
 
+def last_times(column: pl.Series, groups: Keys | None) -> NDArray[np.float64]:
+    """A customer stands at their last row, so nothing is learned from the future. A blank is early."""
+    rows = pl.DataFrame({"time": read_times(column).fill_null(-np.inf), "group": groups})
+    return rows.select(pl.col("time") if groups is None else pl.col("time").max().over("group")).to_series().to_numpy()
+
+
 def _position_in_time(column: pl.Series, groups: Keys | None) -> NDArray[np.float64]:
-    """From 0 to 1. A customer stands at their last row, so nothing is learned from the future. A blank is early."""
-    times = read_times(column)
-    if times.drop_nulls().n_unique() < 3:
+    """From 0 to 1."""
+    if read_times(column).drop_nulls().n_unique() < 3:
         raise BadInput(f"{column.name} has fewer than three different times, so it cannot split.", field="time")
-    rows = pl.DataFrame({"time": times.fill_null(-np.inf), "group": groups})
-    time = pl.col("time") if groups is None else pl.col("time").max().over("group")
-    return rows.select(time.rank("average") / pl.len()).to_series().to_numpy()
+    return pl.Series(last_times(column, groups)).rank("average").to_numpy() / len(column)

@@ -40,6 +40,12 @@ def roll_back(admin: Admin, name: PathName) -> models.Switched:
     return models.rollback(admin, name)
 
 
+@router.post("/{name}/resume")
+def resume_promotion(admin: Admin, name: PathName) -> Version:
+    """Ends the pause in unattended promotion that a rollback began."""
+    return models.resume(admin, name)
+
+
 @router.delete("/{name}", status_code=204)
 def delete_model(admin: Admin, name: PathName) -> None:
     models.delete(admin, name)

@@ -109,7 +109,21 @@ def _segment(segment: Segment) -> list[str]:
 
 
 def _audit(audit: Audit) -> Iterator[Block]:
-    yield Grid(
+    yield calibration_by_group(audit)
+    if audiences := list(audit.groups[0].audience_share) if audit.groups else []:
+        yield Grid(
+            f"Each group's share of the audiences, by {audit.column}",
+            ["Group", "Everyone", *audiences],
+            [
+                [group.group, *(f"{share:.1%}" for share in (group.share, *group.audience_share.values()))]
+                for group in audit.groups
+            ],
+        )
+    yield stand_ins(audit)
+
+
+def calibration_by_group(audit: Audit) -> Grid:
+    return Grid(
         f"Audit by {audit.column}",
         ["Group", "Share", "Mean score", "Bought", "Score − bought"],
         [
@@ -123,17 +137,10 @@ def _audit(audit: Audit) -> Iterator[Block]:
             for group in audit.groups
         ],
     )
-    if audiences := list(audit.groups[0].audience_share) if audit.groups else []:
-        yield Grid(
-            f"Each group's share of the audiences, by {audit.column}",
-            ["Group", "Everyone", *audiences],
-            [
-                [group.group, *(f"{share:.1%}" for share in (group.share, *group.audience_share.values()))]
-                for group in audit.groups
-            ],
-        )
+
+
+def stand_ins(audit: Audit) -> Note:
     proxies = ", ".join(f"{proxy.feature} ({proxy.association:.2f})" for proxy in audit.proxies[:5])
     if proxies:
-        yield Note(f"Features that stand in for {audit.column}, from 0 to 1: {proxies}.", "warning")
-    else:
-        yield Note(f"No single feature stands in for {audit.column}.")
+        return Note(f"Features that stand in for {audit.column}, from 0 to 1: {proxies}.", "warning")
+    return Note(f"No single feature stands in for {audit.column}.")

@@ -1,0 +1,88 @@
+"""The journal's rows as training, drift and audits read them. JSON comes as text, to be parsed a column at a time."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, Text, cast, exists, func, select
+
+from penchant.storage.catalogue import items
+from penchant.storage.journal import decisions, events
+
+_PEOPLE = ("session_id", "visitor_id", "customer_id")
+
+
+def _text(column: ColumnElement[Any]) -> ColumnElement[str]:
+    return cast(column, Text).label(column.name)
+
+
+def first_of_session(since: datetime, until: datetime, placement: str | None) -> ColumnElement[bool]:
+    """A decision without a sequence was made without its session, and so without its features."""
+    within = decisions.c.at.between(since, until)
+    if placement is None:
+        return within & (decisions.c.sequence == 1)
+    other = decisions.alias()
+    earlier = exists().where(
+        other.c.session_id == decisions.c.session_id,
+        other.c.placement == placement,
+        other.c.sequence < decisions.c.sequence,
+    )
+    return within & (decisions.c.placement == placement) & decisions.c.sequence.is_not(None) & ~earlier
+
+
+def count(connection: Connection, chosen: ColumnElement[bool], most: int | None = None) -> int:
+    rows = select(decisions.c.at).where(chosen).limit(most).subquery()
+    return connection.execute(select(func.count()).select_from(rows)).scalar_one()
+
+
+def every_nth(chosen: ColumnElement[bool], step: int) -> Select[Any]:
+    """Evenly through time, so that a sample has every hour of the day."""
+    query = select(*decisions.c[(*_PEOPLE, "at")], _text(decisions.c.features))
+    if step == 1:
+        return query.where(chosen)
+    ranked = select(decisions.c.id, func.row_number().over(order_by=decisions.c.at).label("rank")).where(chosen).cte()
+    return query.where(decisions.c.id.in_(select(ranked.c.id).where(ranked.c.rank % step == 0)))
+
+
+def latest_decisions(since: datetime, most: int) -> Select[Any]:
+    query = select(decisions.c.session_id, _text(decisions.c.features), _text(decisions.c.audiences))
+    return query.where(decisions.c.at >= since, decisions.c.sequence > 0).order_by(decisions.c.at.desc()).limit(most)
+
+
+def targeting(since: datetime) -> Select[Any]:
+    """When each session was first targeted, or spared by chance, at each placement."""
+    keys = decisions.c["session_id", "placement", "weight"]
+    query = select(*keys, func.min(decisions.c.at).label("at"))
+    return query.where(decisions.c.at >= since, decisions.c.weight != 1).group_by(*keys)
+
+
+def _session_of_event() -> ColumnElement[str]:
+    """A back end may name only the decision or the person. The event then goes to their latest session."""
+    before = select(decisions.c.session_id).where(decisions.c.at <= events.c.at).order_by(decisions.c.at.desc())
+    guesses = (
+        select(decisions.c.session_id).where(decisions.c.id == events.c.decision_id),
+        before.where(decisions.c.customer_id == events.c.customer_id),
+        before.where(decisions.c.visitor_id == events.c.visitor_id),
+    )
+    found = (guess.limit(1).correlate(events).scalar_subquery() for guess in guesses)
+    return func.coalesce(events.c.session_id, *found)
+
+
+def session_events(types: Collection[str], since: datetime) -> Select[Any]:
+    columns = _session_of_event().label("session_id"), *events.c["type", "at", "value"], _text(events.c["items"])
+    return select(*columns).where(events.c.type.in_(types), events.c.received_at >= since)
+
+
+def purchases(*, with_features: bool) -> Select[Any]:
+    """With features: the event's own, and those of its session's last decision."""
+    order = (events.c.caller + " " + events.c.id).label("order")
+    query = select(order, *events.c["customer_id", "visitor_id", "at", "value"], _text(events.c["items"]))
+    if with_features:
+        decided = select(_text(decisions.c.features)).where(decisions.c.session_id == events.c.session_id)
+        last = decided.order_by(decisions.c.at.desc()).limit(1).scalar_subquery()
+        query = query.add_columns(_text(events.c.features), last.label("session_features"))
+    return query.where(events.c.type == "purchase")
+
+
+def catalogue() -> Select[Any]:
+    return select(*items.c["folded", "item", "name", "category"]).order_by(items.c.folded)

@@ -1,0 +1,23 @@
+"""Baskets from the journal: each purchase event is one, and the catalogue names its items."""
+
+import polars as pl
+
+from penchant.storage import learning
+from penchant.training.baskets.options import Options
+from penchant.training.journal import Journalled
+from penchant.training.purchases import COLUMNS, read_lines
+from penchant.training.run import Run
+from penchant.training.sessions import gather
+from penchant_models.baskets.gather import DATE_PARTS
+from penchant_models.values import fold
+
+
+def read(run: Run[Options]) -> Journalled:
+    lines = read_lines(run.database, [name for name in run.options.condition if fold(name) not in DATE_PARTS])
+    settings = {**COLUMNS, "layout": "orders", "weight": None}
+    if run.options.names:
+        return Journalled(lines, dict(settings))
+    labels = gather(run.database, learning.catalogue()).select("folded", item_name="name", item_category="category")
+    folded = pl.col("item").str.strip_chars().str.to_lowercase()
+    lines = lines.with_columns(folded=folded).join(labels, "folded", "left", maintain_order="left").drop("folded")
+    return Journalled(lines, {**settings, "item_name": "item_name", "item_category": "item_category"})

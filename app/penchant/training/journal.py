@@ -1,0 +1,49 @@
+"""Training from Penchant's own journal. Each kind makes a table of it, and is then trained as if on a file."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import polars as pl
+from pydantic import ValidationError
+
+from penchant.domain.reading import ReadOptions
+from penchant.domain.sources import data_file_fields
+from penchant.domain.validation import complaint
+from penchant.training.kinds import Folder
+from penchant.training.run import Run
+from penchant_models.errors import BadInput
+
+_OF_ONE_PERIOD = ("since", "until", "as_of", "holdout_from")
+
+
+class Journalled(NamedTuple):
+    rows: pl.DataFrame
+    settings: dict[str, object]
+    """The options that name these rows' columns, and None for those that name a column which the journal lacks."""
+
+
+def from_journal(run: Run[Any]) -> Run[Any]:
+    """An option that was not given is the live version's, unless it names a file, a column or a period."""
+    if run.reading != ReadOptions():
+        raise BadInput("The options for reading a file do not apply to the journal. For a file, write ./journal.")
+    folder, given = Folder(run.kind.name), run.options.model_dump(exclude_unset=True)
+    inherited = {}
+    if run.live:
+        spent = {*_OF_ONE_PERIOD, *data_file_fields(folder.options)}
+        inherited = {name: value for name, value in run.live.origin.options.items() if name not in spent}
+        run.notes.append(f"Options that were not given are those of version {run.live.version.version}.")
+    rows, settings = folder.read_journal(replace(run, options=_checked(folder, inherited | given)))
+    if clashing := [name for name in given if given[name] and name in settings and _names_one(settings[name])]:
+        raise BadInput(f"--{clashing[0].replace('_', '-')} does not apply to the journal.", clashing[0])
+    return replace(run, options=_checked(folder, inherited | given | settings), rows=rows)
+
+
+def _names_one(setting: object) -> bool:
+    return setting is None or isinstance(setting, str)
+
+
+def _checked(folder: Folder, options: dict[str, Any]) -> Any:
+    try:
+        return folder.options.model_validate(options)
+    except ValidationError as error:
+        raise BadInput(f"With the live version's other options, {complaint(error.errors()[0])}.") from None

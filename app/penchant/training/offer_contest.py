@@ -1,0 +1,68 @@
+"""Two sources of offers, each asked for an item that was hidden from the same orders."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from penchant.tables.survey import ColumnType
+from penchant.training.contest import Contest
+from penchant.training.run import Run, Trained
+from penchant.training.stored import Stored
+from penchant.training.trial import hold_trial
+from penchant_models.baskets.hits import is_hit
+from penchant_models.errors import NoSignal
+from penchant_models.offers import OfferSource, Shopper
+
+MOST_ORDERS = 10_000
+HIDDEN_PER_ORDER = 3
+RECENT_PURCHASES = 100
+_ROLES: dict[str, ColumnType] = {"order": "id", "item": "id", "customer": "id", "quantity": "number"}
+_FOLDED = pl.col("item").str.strip_chars().str.to_lowercase()
+
+
+def contest(run: Run[Any], trained: Trained, live: Stored) -> Contest:
+    """For a kind that learns from order lines. Both are told the same earlier purchases of the customer."""
+    if getattr(run.options, "layout", "orders") != "orders":
+        raise NoSignal("Only dated order lines show which baskets it has seen.")
+    trial = hold_trial(run, live, _ROLES)
+    earlier, later = (
+        lines.filter(pl.col("quantity").cast(pl.Float64).fill_null(1) > 0) for lines in (trial.earlier, trial.later)
+    )
+    later = later.with_columns(order=pl.coalesce("order", pl.format("{} {}", "customer", pl.col("date").dt.date())))
+    orders = later.drop_nulls(["order", "item"]).group_by("order").agg(_FOLDED, pl.min("customer"), pl.max("date"))
+    past = earlier.drop_nulls(["item", "date"]).sort("date", "item").group_by("customer")
+    bought = past.agg(bought=_FOLDED.tail(RECENT_PURCHASES), bought_at=pl.col("date").tail(RECENT_PURCHASES))
+    orders = orders.join(bought, "customer", "left").with_columns(person=pl.coalesce("customer", "order"))
+    return compare(offers_of(run, trial.stand_in), live.scorer, orders.sort("order"), "customers and anonymous orders")
+
+
+def offers_of(run: Run[Any], trained: Trained) -> OfferSource:
+    source = trained.scorer and run.kind.load_scorer(trained.scorer)
+    assert isinstance(source, OfferSource)
+    return source
+
+
+def compare(new: OfferSource, live: OfferSource, orders: pl.DataFrame, people: str) -> Contest:
+    """`orders` has a list of folded ids in `item`, a `person`, and perhaps `date`, `bought` and `bought_at`."""
+    cases = list(_cases(orders.gather_every(1 + len(orders) // MOST_ORDERS)))
+    hits, live_hits = (
+        np.array([_finds(source, shopper, hidden) for _, shopper, hidden in cases], float) for source in (new, live)
+    )
+    return Contest.of("hit rate", people, live_hits, hits - live_hits, np.array([case[0] for case in cases]))
+
+
+def _cases(orders: pl.DataFrame) -> Iterator[tuple[str, Shopper, str]]:
+    random = np.random.default_rng(0)
+    for order in orders.iter_rows(named=True):
+        items = sorted(set(order["item"]))
+        history = zip(order.get("bought") or (), order.get("bought_at") or (), strict=True)
+        purchases = [(item, (order["date"] - at).total_seconds() / 86_400) for item, at in history]
+        for place in random.permutation(len(items))[:HIDDEN_PER_ORDER] if purchases or len(items) > 1 else ():
+            yield order["person"], Shopper(items[:place] + items[place + 1 :], purchases=purchases), items[place]
+
+
+def _finds(source: OfferSource, shopper: Shopper, hidden: str) -> bool:
+    return is_hit(chain(source.offers(shopper), source.best_sellers(shopper)), set(shopper.cart), hidden)

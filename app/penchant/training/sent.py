@@ -1,0 +1,75 @@
+"""The features that pages sent, from the journal's JSON to typed columns that mean what they meant to the server."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import date
+
+import orjson
+import polars as pl
+
+from penchant_models.propensity.features import NORMALISERS, Kind, Schema
+from penchant_models.values import fold
+
+EVENT_COUNTERS = "session.events."
+_SURVEYED_ROWS = 20_000
+_FITTING_SHARE = 0.99
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+def shares_sent(features: pl.Series) -> dict[str, float]:
+    """The share of rows that have each name, commonest first."""
+    surveyed = features.gather_every(1 + len(features) // _SURVEYED_ROWS)
+    counts = Counter(name for text in surveyed for name in orjson.loads(text))
+    return {name: count / len(surveyed) for name, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))}
+
+
+def as_texts(features: pl.Series, names: Iterable[str]) -> dict[str, pl.Series]:
+    """A column of text for each folded name. An event that has not happened has been counted 0 times."""
+    fields = dict.fromkeys(names, pl.String)
+    columns = features.str.json_decode(pl.Struct(fields)).struct.unnest() if fields else pl.DataFrame()
+    return {c.name: c.fill_null("0") if c.name.startswith(EVENT_COUNTERS) else c for c in columns}
+
+
+def names_of(schema: Schema) -> dict[str, list[str]]:
+    """Each input of a model → the folded names under which a page may send it."""
+    names = {name: [fold(name)] for name in schema.inputs()}
+    for column, name in schema.renamed.items():
+        names.get(name, []).append(fold(column))
+    return names
+
+
+def inputs_of(schema: Schema, features: pl.Series) -> pl.DataFrame:
+    """A column for each input of a model."""
+    names, kinds = names_of(schema), schema.inputs()
+    texts = as_texts(features, (spelling for spellings in names.values() for spelling in spellings))
+    return pl.DataFrame(
+        {name: typed(pl.select(pl.coalesce(map(texts.get, names[name]))).to_series(), kinds[name]) for name in names}
+    )
+
+
+def typed(texts: pl.Series, kind: Kind) -> pl.Series:
+    """A value that does not suit its kind is missing, as it is in a decision."""
+    if kind == "category":
+        return texts
+    distinct = texts.drop_nulls().unique()
+    numbers = pl.Series([_read(text, kind) for text in distinct], dtype=pl.Float64)
+    values = texts.replace_strict(distinct, numbers, default=None, return_dtype=pl.Float64)
+    return (values - _EPOCH).cast(pl.Int32).cast(pl.Date) if kind == "date" else values
+
+
+def likely_kind(texts: pl.Series) -> Kind:
+    """Anyone can send a feature from a page, so a few stray values do not decide. 007 is a code, not a number."""
+    surveyed = texts.drop_nulls().gather_every(1 + texts.count() // _SURVEYED_ROWS)
+    if not surveyed.str.contains(r"^0\d").sum() > len(surveyed) * (1 - _FITTING_SHARE):
+        known = sum(_read(text, "category") is not None for text in surveyed)
+        for kind in "number", "date":
+            if typed(surveyed, kind).count() >= _FITTING_SHARE * known:
+                return kind
+    return "category"
+
+
+def _read(text: str, kind: Kind) -> object:
+    try:
+        return NORMALISERS[kind](text)
+    except ValueError:
+        return None

@@ -1,0 +1,25 @@
+"""A catalogue says nothing of behaviour, so two versions are compared on what sessions viewed and bought together."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from penchant.storage import learning
+from penchant.training.contest import Contest
+from penchant.training.offer_contest import compare, offers_of
+from penchant.training.run import Run, Trained
+from penchant.training.sessions import LINES, gather
+from penchant.training.similar.options import Options
+from penchant.training.stored import Stored
+
+PERIOD = timedelta(days=30)
+
+
+def contest(run: Run[Options], trained: Trained, live: Stored) -> Contest:
+    def lines(events: pl.DataFrame) -> pl.DataFrame:
+        named = events.select(pl.col("items").str.json_decode(LINES), person="session_id").explode("items")
+        return named.select("person", pl.col("items").struct["item"].str.strip_chars().str.to_lowercase()).drop_nulls()
+
+    seen = gather(run.database, learning.session_events(("view", "cart", "purchase"), run.now - PERIOD), lines)
+    sessions = seen.unique().group_by("person").agg("item").filter(pl.col("item").list.len() > 1).sort("person")
+    return compare(offers_of(run, trained), live.scorer, sessions, "sessions with several items")

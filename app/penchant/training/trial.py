@@ -1,0 +1,46 @@
+"""Kinds that learn from all of an order log leave no row unseen. So a stand-in is fitted without the latest orders."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+import polars as pl
+
+from penchant.domain.sources import JOURNAL
+from penchant.tables.survey import ColumnType
+from penchant.training.kinds import Folder
+from penchant.training.run import Run, Trained
+from penchant.training.stored import Stored
+from penchant_models.errors import NoSignal
+
+_ZONE_MARGIN = timedelta(days=1)
+"""A file's dates have no zone, and may run ahead of UTC."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    stand_in: Trained
+    earlier: pl.DataFrame
+    later: pl.DataFrame
+    """The lines that neither the stand-in nor the live version has seen. Columns are named by role."""
+
+
+def hold_trial(run: Run[Any], live: Stored, roles: dict[str, ColumnType], **changes: object) -> Trial:
+    """The later half of what is dated after the live version's training is kept from the stand-in."""
+    table = run.table
+    columns = {role: table.optional_column(role, getattr(run.options, role)) for role in ("date", *roles)}
+    if columns["date"] is None:
+        raise NoSignal("The data has no dates, so nothing shows which rows it has seen.")
+    found = {role: name for role, name in columns.items() if name}
+    lines = table.read({name: roles.get(role, "date") for role, name in found.items()}).select(**found)
+    lines = lines.with_columns(pl.lit(None, pl.String).alias(role) for role in roles if role not in found)
+    seen_until = live.version.trained_at.replace(tzinfo=None) + (run.data != JOURNAL) * _ZONE_MARGIN
+    fresh = lines["date"].filter(lines["date"] > seen_until).sort()
+    if fresh.is_empty():
+        raise NoSignal(f"No row is dated after {seen_until:%Y-%m-%d %H:%M}, so it may have seen them all.")
+    is_later = (lines["date"] >= fresh[len(fresh) // 2]).fill_null(False)
+    run.progress("Fitting a stand-in without the latest orders")
+    cells = table.read({**dict.fromkeys(table.columns, "text"), columns["date"]: "date"})
+    options = run.options.model_copy(update=changes)
+    earlier = replace(run, rows=cells.filter(~is_later), options=options, cluster=None, notes=[], _opened=[])
+    return Trial(Folder(run.kind.name).train(earlier), lines.filter(~is_later), lines.filter(is_later))

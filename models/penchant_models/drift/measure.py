@@ -1,0 +1,168 @@
+"""Compares live sessions with a training report. An alarm needs a shift that is both large and beyond chance."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from penchant_models.drift.report import MIN_SESSIONS, Conversion, DriftReport, FeatureDrift, Share, Shift
+from penchant_models.estimates import Estimate
+from penchant_models.propensity.batch import score
+from penchant_models.propensity.bins import Binning, are_rare
+from penchant_models.propensity.features import Feature
+from penchant_models.propensity.quality import effective_rows
+from penchant_models.propensity.report import FeatureReport, PropensityReport
+from penchant_models.propensity.scorer import Scorer
+
+LEAST_PSI = 0.1
+"""Beyond noise."""
+LEAST_CHANGE = 0.1
+"""In a conversion rate, as a share of it, and beyond noise."""
+LEAST_IMPORTANCE = 0.05
+CHANCE = 0.001
+_Z_CHANCE, _Z_95 = 3.29, 1.96
+_LEAST_EXPECTED = 5
+"""Buyers, and others. With fewer, a rate is far from normally distributed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    """Sessions whose outcome is known, with a column for each of the model's inputs."""
+
+    inputs: pl.DataFrame
+    bought: NDArray[np.bool_]
+    weights: NDArray[np.float64]
+
+
+def measure(
+    scorer: Scorer,
+    training: PropensityReport,
+    inputs: pl.DataFrame,
+    settled: Settled | None = None,
+    *,
+    sent_later: Collection[str] = (),
+    ongoing: bool = False,
+) -> DriftReport:
+    """`inputs` has a row per session. `sent_later` are features that pages send, if not at that point.
+
+    While an episode is `ongoing`, half the shift keeps it so: one that hovers at the limit is then a single episode.
+    """
+    if len(inputs) < MIN_SESSIONS:
+        note = f"There are {len(inputs):,} sessions, and {MIN_SESSIONS} are needed to compare."
+        return DriftReport(sessions=len(inputs), notes=(note,))
+    scored, then, scale = score(scorer, inputs), training.scores, 0.5 if ongoing else 1
+    judge = _Judge(then.effective_rows, len(inputs), scale)
+    by_name = {feature.name: feature for feature in scorer.schema.features}
+    features = [
+        _feature(training, report, by_name[report.name], scored.values[report.name], judge, report.name in sent_later)
+        for report in training.features
+    ]
+    ranges = [f"{start:.1%} to {end:.1%}" for start, end in pairwise([0, *then.cuts, 1])]
+    scores = judge.shift(ranges, then.shares, np.searchsorted(then.cuts, scored.scores, "right"))
+    segments = judge.shift(list(then.segments), list(then.segments.values()), scorer.segments.assign(scored.shap))
+    conversion = list(_conversion(scorer, training, settled, scale)) if settled and len(settled.inputs) else []
+    alarms = [_feature_alarm(feature) for feature in features if feature.relied_on and feature.drifted]
+    if scores.drifted:
+        alarms.append(f"Scores have shifted: their mean is {scored.scores.mean():.1%}, and was {then.mean:.1%}.")
+    if segments.drifted:
+        alarms.append(f"Segments have shifted: {_greatest_move(segments)}.")
+    return DriftReport(
+        sessions=len(inputs),
+        features=tuple(features),
+        scores=scores,
+        segments=segments,
+        conversion=tuple(conversion),
+        alarms=(*alarms, *(_conversion_alarm(rate) for rate in conversion if rate.drifted)),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _Judge:
+    training_rows: float
+    live_rows: int
+    scale: float
+
+    def shift(self, labels: Sequence[str], training: Sequence[float], live_bins: NDArray[np.intp]) -> Shift:
+        """By chance alone, the index is (1/n + 1/m) times a chi-square (Yurdakul and Naranjo 2020)."""
+        then, now = np.array(training), np.bincount(live_bins, minlength=len(labels)) / self.live_rows
+        half_a_row = 0.5 / min(self.training_rows, self.live_rows)
+        psi = float((now - then) @ np.log((now + half_a_row) / (then + half_a_row)))
+        freedom = max(1, int(np.count_nonzero(then + now)) - 1)
+        noise = chdtri(freedom, CHANCE) * (1 / self.training_rows + 1 / self.live_rows)
+        shares = [Share(label=label, training=a, live=b) for label, a, b in zip(labels, then, now, strict=True)]
+        return Shift(shares=tuple(shares), psi=psi, noise=noise, drifted=bool(psi - noise >= LEAST_PSI * self.scale))
+
+
+def _feature(
+    training: PropensityReport, report: FeatureReport, feature: Feature, values: pl.Series, judge: _Judge, later: bool
+) -> FeatureDrift:
+    labels = tuple(found.label for found in report.bins)
+    scheme = Binning(labels, report.cuts, labels if feature.kind == "category" else None)
+    other, missing = (found.share if found else 0 for found in (report.other, report.missing))
+    then = [*(found.share for found in report.bins), max(other - report.rare_share, 0), missing, report.rare_share]
+    bins = np.where(are_rare(feature, values), len(then) - 1, scheme.assign(values))
+    # Features are described on all the rows, and scores only on those held out.
+    all_rows = judge.training_rows * training.rows / training.split.held_out
+    shift = _Judge(all_rows, judge.live_rows, judge.scale).shift([*scheme.all_labels, "(unknown)"], then, bins)
+    importance = report.shap_importance.value / (sum(each.shap_importance.value for each in training.features) or 1)
+    never_sent = not values.count() and not later and (1 - missing) * len(values) >= 2 * _LEAST_EXPECTED
+    return FeatureDrift(
+        **dict(shift) | {"drifted": shift.drifted or never_sent},
+        name=report.name,
+        importance=importance,
+        relied_on=importance >= LEAST_IMPORTANCE or (importance > 0.01 and report.permutation_importance.low > 0),
+        missing=shift.shares[-2],
+        unknown=shift.shares[-1],
+        never_sent=never_sent,
+    )
+
+
+def _conversion(scorer: Scorer, training: PropensityReport, settled: Settled, scale: float) -> Iterator[Conversion]:
+    """By segment too, since who buys can change while the rate of all stays as it was."""
+    scored, segments = score(scorer, settled.inputs), training.segments
+    scores, names = scored.scores, scored.segments.to_numpy()
+    groups = [(None, segments.base_rate, 1.0), *((s.name, s.rate, s.share) for s in segments.segments)]
+    for name, then, share in groups[: 1 if len(groups) == 2 else None]:
+        inside = np.full(len(names), True) if name is None else names == name
+        if then is None or not inside.any():
+            continue
+        weights = settled.weights[inside]
+        rows, now = effective_rows(weights), float(np.average(settled.bought[inside], weights=weights))
+        rows_then = training.scores.effective_rows * share
+        pooled = (now * rows + then * rows_then) / (rows + rows_then)
+        noise = _Z_CHANCE * np.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / rows_then))
+        enough = min(pooled, 1 - pooled) * min(rows, rows_then) >= _LEAST_EXPECTED
+        yield Conversion(
+            segment=name,
+            sessions=len(weights),
+            training=then,
+            expected=np.average(scores[inside], weights=weights),
+            live=_wilson(now, rows),
+            drifted=bool(enough and abs(now - then) - noise >= LEAST_CHANGE * scale * then),
+        )
+
+
+def _wilson(rate: float, rows: float) -> Estimate:
+    centre = (rate * rows + _Z_95**2 / 2) / (rows + _Z_95**2)
+    margin = _Z_95 * np.sqrt(rows * rate * (1 - rate) + _Z_95**2 / 4) / (rows + _Z_95**2)
+    return Estimate(value=rate, low=max(centre - margin, 0), high=min(centre + margin, 1))
+
+
+def _feature_alarm(feature: FeatureDrift) -> str:
+    if feature.never_sent:
+        return f"Pages never send {feature.name}, which carries {feature.importance:.0%} of the model's weight."
+    return f"{feature.name} has shifted: {_greatest_move(feature)}."
+
+
+def _greatest_move(shift: Shift) -> str:
+    share = max(shift.shares, key=lambda share: share.live - share.training)
+    return f"{share.live:.0%} of sessions are now {share.label}, against {share.training:.0%} in training"
+
+
+def _conversion_alarm(rate: Conversion) -> str:
+    where = f" in the segment {rate.segment}" if rate.segment else ""
+    return f"Conversion{where} is {rate.live.value:.1%}, against {rate.training:.1%} in training."
