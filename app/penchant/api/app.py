@@ -8,7 +8,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
-from penchant.api import browser, health, online, target
+from penchant.api import browser, health, online, target, webhooks
 from penchant.api.admin.router import router as admin
 from penchant.api.front import Front
 from penchant.api.jobs import JOB_DUTIES
@@ -21,7 +21,7 @@ from penchant.operations.webhook_duties import WEBHOOK_DUTIES
 from penchant.serving.duties import SERVING_DUTIES, running
 from penchant.serving.engine import Engine
 
-ROUTERS = [online.described, target.router, browser.router, health.router, admin]
+ROUTERS = [online.described, target.router, webhooks.router, browser.router, health.router, admin]
 DUTIES = [*SERVING_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES]
 
 

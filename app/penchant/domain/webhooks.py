@@ -12,6 +12,7 @@ EventType = Literal[
     "audience.left",
     "model.live",
     "model.gate_failed",
+    "model.waiting",
     "model.drifted",
     "experiment.verdict",
     "job.failed",

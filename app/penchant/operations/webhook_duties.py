@@ -33,7 +33,6 @@ def prune(installation: Installation) -> None:
     database, now = installation.database, installation.now()
     deliveries.prune(database, now)
     deliveries.remove_orphans(database)
-    deliveries.forget_tombstones(database, now)
     with database.read() as connection:
         listened_for = audiences.listening_since(connection) is not None
     deliveries.forget_memberships(database, now - timedelta(days=installation.settings.event_days * listened_for))

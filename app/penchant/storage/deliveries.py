@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, exists, func, select, update
 
 from penchant.domain.webhooks import Delivery, State
-from penchant.storage import tombstones
 from penchant.storage.database import Database
 from penchant.storage.outbox import outbox
 from penchant.storage.pruning import delete_in_batches
@@ -95,10 +94,6 @@ def remove_orphans(database: Database) -> None:
 
 def forget_memberships(database: Database, before: datetime) -> None:
     _delete_if_any(database, audience_memberships, audience_memberships.c.at < before)
-
-
-def forget_tombstones(database: Database, now: datetime) -> None:
-    _delete_if_any(database, tombstones.tombstones, tombstones.tombstones.c.at < now - tombstones.KEPT)
 
 
 def _delete_if_any(database: Database, table: Table, condition: ColumnElement[bool]) -> None:

@@ -1,16 +1,14 @@
 """What the record knows of customers: the values that models stored, their purchases, and their traits."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-import orjson
 from sqlalchemy import Column, Connection, Table, TableClause, Text, column, func, select, table
 
 from penchant.domain.kinds import ProfileColumn
 from penchant.storage.journal import events
 from penchant.storage.metadata import Moment, metadata, upsert
-from penchant_models.values import Value
 
 customer_traits = Table(
     "customer_traits",
@@ -21,6 +19,13 @@ customer_traits = Table(
     Column("at", Moment, nullable=False),
 )
 """What other systems say of a customer. `name` is `traits.NAME` or `audiences.NAME`, and `value` is JSON."""
+
+
+class Trait(NamedTuple):
+    customer_id: str
+    name: str
+    value: str
+    at: datetime
 
 
 def model_values(
@@ -53,11 +58,12 @@ def purchases(
     return connection.execute(select(*ranked.c["customer_id", "at", "items"]).where(ranked.c.age <= limit)).all()
 
 
-def traits(connection: Connection, customer_ids: Sequence[str]) -> Iterator[tuple[str, str, str, datetime]]:
-    yield from connection.execute(select(customer_traits).where(customer_traits.c.customer_id.in_(customer_ids)))
+def traits(connection: Connection, customer_ids: Sequence[str]) -> Iterator[Trait]:
+    rows = connection.execute(select(customer_traits).where(customer_traits.c.customer_id.in_(customer_ids)))
+    return map(Trait._make, rows.all())
 
 
-def set_traits(connection: Connection, customer_id: str, values: Mapping[str, Value], at: datetime) -> None:
+def put_traits(connection: Connection, given: Iterable[Trait]) -> None:
     """Keeps the later of two values, so late and repeated deliveries do no harm."""
     statement = upsert(connection, customer_traits)
     statement = statement.on_conflict_do_update(
@@ -65,11 +71,7 @@ def set_traits(connection: Connection, customer_id: str, values: Mapping[str, Va
         set_={"value": statement.excluded.value, "at": statement.excluded.at},
         where=customer_traits.c.at < statement.excluded.at,
     )
-    rows = [
-        {"customer_id": customer_id, "name": name, "value": orjson.dumps(value).decode(), "at": at}
-        for name, value in sorted(values.items())
-    ]
-    if rows:
+    if rows := [trait._asdict() for trait in sorted(given)]:
         connection.execute(statement, rows)
 
 

@@ -1,0 +1,85 @@
+"""Acts on what Segment or Experience Platform sent. Every step is safe to repeat, so a failure is simply retried."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from penchant.domain.events import Event, EventBatch
+from penchant.domain.keys import StoredKey
+from penchant.integrations.webhooks import reports
+from penchant.integrations.webhooks.news import Deletion, News, Report
+from penchant.operations import people, pool
+from penchant.operations.installation import Installation
+from penchant.serving.engine import Engine
+from penchant.serving.events import EARLIEST, record_events
+from penchant.storage import erasure
+from penchant.storage.batching import in_thread
+from penchant_models.errors import BadInput
+
+AT_ONCE = 200
+"""Decisions wait for SQLite's one writer, so a large batch is stored in parts."""
+_BACK_END = StoredKey(id="webhook", role="server", hash="", created_at=EARLIEST)
+
+Part = TypeVar("Part")
+
+
+@dataclass
+class Taken:
+    profiles: int = 0
+    """Customers of whom traits or audiences are now held."""
+    purchases: int = 0
+    """Those that are new."""
+    erased: int = 0
+    ignored: int = 0
+    """Messages that say nothing that Penchant keeps."""
+    left_out: int = 0
+    """Traits and audiences for which a profile had no room."""
+
+
+async def take(engine: Engine, installation: Installation, news: News) -> Taken:
+    """Deletions go first, so that what the batch says of those customers is turned away."""
+    taken = Taken(ignored=news.ignored)
+    if news.deletions:
+        taken.erased = await in_thread(_erase, installation, news.deletions)
+    for some in _parts(news.reports):
+        stored = await in_thread(_store, installation, some)
+        await engine.profiles.publish(stored.customer_ids, engine.snapshot.profile_sources)
+        taken.profiles += len(stored.customer_ids)
+        taken.left_out += stored.left_out
+    for purchases in _parts(news.purchases):
+        batch = EventBatch(events=await in_thread(_not_erased, installation, purchases))
+        taken.purchases += (await record_events(engine, _BACK_END, batch))["accepted"]
+    if news.refusals:
+        first, more = news.refusals[0], len(news.refusals) - 1
+        others = f" {more:,} more were refused." if more else ""
+        rest = " The other messages were taken." if news.reports or news.purchases or news.deletions else ""
+        raise BadInput(f"{first}{others}{rest}", first.field)
+    return taken
+
+
+def _erase(installation: Installation, deletions: Sequence[Deletion]) -> int:
+    """Counts those that are new. A repeat only finishes what its first try began: the customer may have come back."""
+    asked = dict(sorted(deletions))
+    with installation.database.read() as connection:
+        earlier = erasure.erased_at(connection, list(asked), "customer")
+    repeats = {one: at for one, at in asked.items() if one in earlier and earlier[one] >= at}
+    if fresh := [one for one in asked if one not in repeats]:
+        pool.apart(people.erase, installation, "customer", fresh)
+    if repeats:
+        pool.apart(people.erase, installation, "customer", list(repeats), min(repeats.values()))
+    return len(fresh)
+
+
+def _store(installation: Installation, some: Sequence[Report]) -> reports.Stored:
+    with installation.database.write() as connection:
+        return reports.store(connection, some, installation.now())
+
+
+def _not_erased(installation: Installation, purchases: Sequence[Event]) -> list[Event]:
+    with installation.database.read() as connection:
+        erased = erasure.erased_at(connection, [one.customer_id for one in purchases if one.customer_id], "customer")
+    return [one for one in purchases if one.customer_id not in erased or (one.at and one.at > erased[one.customer_id])]
+
+
+def _parts(whole: Sequence[Part]) -> Iterator[Sequence[Part]]:
+    return (whole[start : start + AT_ONCE] for start in range(0, len(whole), AT_ONCE))

@@ -1,0 +1,161 @@
+import hmac
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from penchant.storage.journal import events
+from penchant.storage.profiles import customer_traits
+from tests.servers import ThreadServer
+from tests.shop import audience
+
+START = datetime.now(UTC) - timedelta(days=1)
+
+
+def at(minutes):
+    return (START + timedelta(minutes=minutes)).isoformat()
+
+
+def segment(server, sent, status=200, signed=None):
+    signature = hmac.new(b"shared secret", json.dumps(signed or sent).encode(), "sha1").hexdigest()
+    reply = server.client().post("/v1/webhooks/segment", content=json.dumps(sent), headers={"X-Signature": signature})
+    assert reply.status_code == status, reply.text
+    return reply.json()
+
+
+def identify(minutes, user="c", **traits):
+    return {"type": "identify", "userId": user, "timestamp": at(minutes), "traits": traits}
+
+
+def track(minutes, event, user="c", **properties):
+    return {"type": "track", "event": event, "userId": user, "timestamp": at(minutes), "properties": properties}
+
+
+def profile(minutes, status, tier, **identities):
+    time = at(minutes).replace("+00:00", "+0000")
+    return {
+        "identityMap": {name: [{"id": one} for one in ids] for name, ids in identities.items()},
+        "segmentMembership": {"ups": {"vip": {"status": status, "lastQualificationTime": time}}},
+        "loyalty": {"Tier": tier},
+    }
+
+
+@pytest.fixture
+def audiences_of(server, shop):
+    shop.site(
+        [
+            audience("gold", "customer.traits.loyalty.tier", "in", ["gold"]),
+            audience("vip", "customer.audiences", "in", ["vip"]),
+            audience("buyer", "customer.purchased", "in", ["tea"]),
+        ]
+    )
+    return lambda customer: sorted(server.decide(customer_id=customer)["audiences"])
+
+
+def test_only_a_signature_of_the_whole_body_is_believed(server):
+    first, second = identify(0, plan="a"), identify(0, "d", plan="b")
+    segment(server, second, 401, signed=first)
+    segment(server, [first, second], 401, signed=first)
+    assert server.http.post("/v1/webhooks/segment", json=first).status_code == 401
+    assert server.rows(customer_traits) == []
+
+
+def test_without_a_secret_segment_is_refused(installation):
+    with ThreadServer(installation, segment_secret=None) as server:
+        assert "PENCHANT_SEGMENT_SECRET" in segment(server, identify(0, plan="a"), 403)["detail"]
+
+
+@pytest.mark.usefixtures("both_storages")
+def test_segments_latest_word_reaches_the_next_decision_in_any_order(server, audiences_of):
+    assert audiences_of("c") == []
+    computed = {"context": {"personas": {"computation_class": "audience", "computation_key": "VIP"}}}
+    entered = identify(1, VIP=True, loyalty={"tier": "Gold"}, interests=["ski"]) | computed
+    segment(server, [entered, identify(0, loyalty={"tier": "tin"})])
+    assert audiences_of("c") == ["gold", "vip"]
+    segment(server, track(2, "Audience Exited", audience_key="vip"))
+    segment(server, entered)
+    assert audiences_of("c") == ["gold"]
+    segment(server, [identify(3, loyalty={"tier": None}), track(3, "Audience Entered", audience_key="vip")])
+    assert audiences_of("c") == ["vip"]
+
+
+def test_a_clock_that_runs_ahead_does_not_outrank_later_messages(server, audiences_of):
+    ahead = identify(10**6, loyalty={"tier": "tin"}) | {"receivedAt": at(0)}
+    for message in (ahead, identify(1, loyalty={"tier": "gold"}), ahead):
+        segment(server, message)
+    assert audiences_of("c") == ["gold"]
+
+
+def test_an_order_counts_once_however_it_comes(server, audiences_of):
+    products = [{"product_id": "tea", "price": "2.50", "quantity": "2"}, {"sku": 17, "price": ""}, {"name": "gift"}]
+    order = track(0, "Order Completed", 42, order_id="o1", revenue="5.00", total=7, products=products)
+    nameless = track(1, "order completed", None, total=3) | {"anonymousId": "v"}
+    taken = segment(server, [order, order | {"messageId": "again"}, nameless, nameless, {"type": "page"}])
+    assert (taken["purchases"], taken["ignored"]) == (2, 1)
+    assert server.events({"id": "o1", "type": "purchase", "customer_id": "42"})["duplicates"] == 1
+    anonymous, known = sorted(server.rows(events), key=lambda row: row.value)
+    assert (anonymous.visitor_id, anonymous.value, known.value, known.at) == ("v", 3, 5, START)
+    assert known.items == [{"item": "tea", "quantity": 2, "price": 2.5}, {"item": "17", "quantity": 1, "price": None}]
+    assert audiences_of("42") == ["buyer"]
+
+
+@pytest.mark.usefixtures("both_storages")
+def test_a_delete_erases_and_neither_late_messages_nor_its_repeat_undo_anything(server, audiences_of):
+    before = [identify(0, loyalty={"tier": "gold"}), track(0, "Order Completed", products=[{"sku": "tea"}])]
+    delete = {"type": "delete", "userId": "c", "timestamp": at(5)}
+    segment(server, [*before, identify(0, "other", plan="a")])
+    assert audiences_of("c") == ["buyer", "gold"]
+    assert segment(server, delete)["erased"] == 1
+    segment(server, before)
+    server.http.post("/v1/webhooks/aep", json=profile(1, "realized", "gold", CRMID=["c"])).raise_for_status()
+    assert [row.customer_id for row in [*server.rows(customer_traits), *server.rows(events)]] == ["other"]
+    assert audiences_of("c") == []
+    segment(server, track(10**6, "Audience Entered", audience_key="vip"))
+    assert segment(server, delete)["erased"] == 0
+    assert audiences_of("c") == ["vip"]
+
+
+def test_a_bad_message_is_named_and_costs_only_itself(server, audiences_of):
+    bad = [
+        identify(0) | {"timestamp": "0001-01-01T00:00:00+05:00"},
+        identify(0) | {"traits": "x"},
+        identify(0, "a\0b"),
+        track(0, "Order Completed", total="$5"),
+        track(0, "Order Completed", products=[{"sku": "tea", "price": {}}]),
+        track(0, "Audience Entered"),
+        {"type": "delete"},
+        {},
+    ]
+    problem = segment(server, [identify(0, loyalty={"tier": "gold"}, **{"a\0": "b", "c": "\0"}), *bad], 422)
+    assert problem["field"] == "[1].timestamp"
+    assert problem["detail"].endswith("7 more were refused. The other messages were taken.")
+    assert audiences_of("c") == ["gold"]
+    for body in (3, [[]], [{"type": "page"}] * 5001):
+        segment(server, body, 422)
+
+
+def test_a_full_profile_still_follows_the_traits_that_it_has(server, audiences_of):
+    segment(server, identify(0, loyalty={"tier": "none"}))
+    assert segment(server, identify(1, **{f"note{n}": "x" * 4000 for n in range(100)}))["left_out"] > 60
+    segment(server, identify(2, loyalty={"tier": "gold"}))
+    assert audiences_of("c") == ["gold"]
+
+
+@pytest.mark.usefixtures("both_storages")
+def test_experience_platform_reaches_each_id_of_the_namespace_and_an_old_profile_changes_nothing(server, audiences_of):
+    ids = {"Loyalty": ["a", "b"], "ecid": ["c"]}
+    for sent in (profile(1, "realized", "gold", **ids), [profile(0, "exited", "tin", **ids)]):
+        server.http.post("/v1/webhooks/aep?namespace=loyalty", json=sent).raise_for_status()
+    assert [audiences_of(customer) for customer in "abc"] == [["gold", "vip"], ["gold", "vip"], []]
+    server.http.post("/v1/webhooks/aep?namespace=loyalty", json=profile(1, "realized", "tin", Loyalty=["a"]))
+    server.http.post("/v1/webhooks/aep", json=profile(2, "exited", "gold", CRMID=["b"]))
+    assert [audiences_of(customer) for customer in "ab"] == [["vip"], ["gold"]]
+
+
+def test_experience_platform_needs_a_secret_key_and_a_namespace_that_is_clear(server):
+    sent = profile(0, "realized", "gold", ecid=["1"], email_lc_sha256=["65ab"])
+    replies = [one.post("/v1/webhooks/aep", json=sent) for one in (server.client(), server.browser(), server.http)]
+    assert [reply.status_code for reply in replies] == [401, 403, 422]
+    assert replies[2].json()["detail"].endswith("This profile has: ecid, email_lc_sha256.")
+    assert server.http.post("/v1/webhooks/aep?namespace=crm", json=sent).json()["ignored"] == 1
+    assert server.rows(customer_traits) == []
