@@ -10,6 +10,7 @@ from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from penchant.api import browser, health, online, target, webhooks
 from penchant.api.admin.router import router as admin
+from penchant.api.drift import DRIFT_DUTIES
 from penchant.api.front import Front
 from penchant.api.jobs import JOB_DUTIES
 from penchant.api.problems import handle_problems, problem_response
@@ -22,7 +23,7 @@ from penchant.serving.duties import SERVING_DUTIES, running
 from penchant.serving.engine import Engine
 
 ROUTERS = [online.described, target.router, webhooks.router, browser.router, health.router, admin]
-DUTIES = [*SERVING_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES]
+DUTIES = [*SERVING_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES, *DRIFT_DUTIES]
 
 
 def create_app(settings: Settings) -> Front:
