@@ -2,6 +2,7 @@
 
 import getpass
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar, get_type_hints
@@ -39,7 +40,7 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Function], F
             with refusals(), progress_on_stderr() as progress:
                 arguments = {p.name: given[p.name] for p in plain}
                 arguments |= {group: build(shape, given) for group, shape in groups.items()}
-                installation = Installation.open(read_settings(), f"command line ({getpass.getuser()})", progress)
+                installation = Installation.open(read_settings(), f"command line ({_user()})", progress)
                 try:
                     answer = function(installation, **arguments)
                 finally:
@@ -54,6 +55,13 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Function], F
         return function
 
     return register
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run as a user who has no name
+        return f"uid {os.getuid()}"
 
 
 def _is_model(hint: object) -> bool:
