@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
-from penchant.serving import metrics, rebuilding
+from penchant.serving import erased, metrics, rebuilding
 from penchant.serving.engine import Engine
 from penchant.storage import retention
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
 
 WATCH_SECONDS = 0.5
+NOTICE_SECONDS = 0.2
 TRUST_SECONDS = 3
 """How long after its last answer the database counts as up."""
 
@@ -87,6 +88,7 @@ SERVING_DUTIES = (
     Duty("follow the site", WATCH_SECONDS, lambda engine: engine.watcher.follow_site()),
     Duty("follow the catalogue", WATCH_SECONDS, lambda engine: engine.watcher.follow_catalogue()),
     Duty("reach the hot store", WATCH_SECONDS, _watch_hot_store),
+    Duty("forget erased people", NOTICE_SECONDS, lambda engine: erased.follow_notices(engine.hot, engine.database)),
     Duty("copy the snapshot", 1, _copy_snapshot),
     Duty("publish profiles", 1, rebuilding.publish_profiles),
     Duty("rebuild offer counts", 1, rebuilding.rebuild_offer_counts),

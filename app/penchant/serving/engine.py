@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
-from penchant.serving import metrics
+from penchant.serving import erased, metrics
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.journal import Journal
 from penchant.serving.profiles import Profiles
@@ -37,7 +38,7 @@ class Engine:
         self.copy = SnapshotCopy(self.hot)
         self.sessions = Sessions(self.hot, max(1, round(settings.session_idle_minutes * 60)))
         self.profiles = Profiles(self.hot, database)
-        self.journal = Journal(database)
+        self.journal = Journal(database, partial(erased.in_backlog, self.hot, database))
         self.rates = Rates(self.hot)
         self._unfinished: set[asyncio.Task[Any]] = set()
 

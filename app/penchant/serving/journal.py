@@ -8,7 +8,7 @@ import asyncio
 import logging
 import threading
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
@@ -40,10 +40,13 @@ class Decided(NamedTuple):
 Entry: TypeAlias = Decided | Sequence[EventRow]
 Outcome: TypeAlias = list[bool] | Unavailable
 """For each of an entry's events, whether it is new."""
+Screen: TypeAlias = Callable[[Sequence[bytes]], Awaitable[set[bytes]]]
+"""Says which of the backlog's rows are of people who have been erased since."""
 
 
 class Journal:
-    def __init__(self, database: Database, max_backlog_bytes: int = MAX_BACKLOG_BYTES) -> None:
+    def __init__(self, database: Database, erased_among: Screen, max_backlog_bytes: int = MAX_BACKLOG_BYTES) -> None:
+        self._erased_among = erased_among
         self._writer, self._writing = JournalWriter(database), threading.Lock()
         self._batcher: Batcher[Entry, Outcome] = Batcher("The database", self._run)
         self._backlog: deque[Decided] = deque()
@@ -103,8 +106,9 @@ class Journal:
     async def _catch_up(self) -> None:
         try:
             while self._backlog:
-                held = list(islice(self._backlog, BACKLOG_COMMIT_ROWS))
                 try:
+                    self._drop(await self._erased_among([decided.row for decided in self._backlog]))
+                    held = list(islice(self._backlog, BACKLOG_COMMIT_ROWS))
                     await in_thread(self._commit, held)
                 except Unavailable:
                     await asyncio.sleep(RETRY_SECONDS)
@@ -113,6 +117,13 @@ class Journal:
                 metrics.JOURNAL_WAITING.dec(len(held))
         finally:
             self._catching_up = None
+
+    def _drop(self, rows: set[bytes]) -> None:
+        if rows:
+            sizes = [len(decided.row) for decided in self._backlog if decided.row in rows]
+            self._backlog = deque(decided for decided in self._backlog if decided.row not in rows)
+            self._room += sum(sizes)
+            metrics.JOURNAL_WAITING.dec(len(sizes))
 
     def _commit(self, entries: Sequence[Entry]) -> list[Outcome]:
         """Runs in a thread. An entry that the database will never take is set aside, so that it blocks no other."""

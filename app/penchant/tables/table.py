@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
+from typing import Any
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from penchant.tables.evidence import NumberEvidence
 from penchant.tables.limits import MIB
 from penchant.tables.parallel import in_parallel
 from penchant.tables.reading import Reading, as_text
+from penchant.tables.screen import Screen, Screened
 from penchant.tables.source import LINE, Batch, Notes, Source, listed
 from penchant.tables.survey import ColumnType, Survey
 from penchant_models.errors import BadInput
@@ -25,6 +27,8 @@ HELD_BYTES = 128 * MIB
 _CELL_BYTES = 16
 
 Types = Mapping[str, ColumnType]
+Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+Pairing = Callable[[Batch], tuple[pl.DataFrame, pl.DataFrame]]
 
 
 class Table:
@@ -59,6 +63,12 @@ class Table:
             self.notes.add(f"Took {found[0]} as the {role} column.")
         return found[0] if found else None
 
+    def leave_out(self, screens: Mapping[str, Screen]) -> None:
+        """From now on, every way of reading drops the rows that a column's screen picks."""
+        for place, aligned in enumerate(self._sources):
+            own = {aligned.own_names[name]: screen for name, screen in screens.items()}
+            self._sources[place] = _Aligned(Screened(aligned.source, own), aligned.own_names)
+
     def read(self, types: Types, others: bool = False) -> pl.DataFrame:
         """The whole table in memory. `others` adds the columns that `types` does not name, as "auto"."""
         readings, batches = self._settle(types, others, held_bytes=math.inf)
@@ -77,17 +87,47 @@ class Table:
         A text file's cells are text. For a format that has types, `typed` makes numbers and dates of the columns
         that hold nothing else.
         """
-        surveys = self._surveys(types, others)
-        plain = self._surveys({}, others=typed and (self._schema is None or self._schema.startswith(text_schema(""))))
+        surveys, plain = self._surveys(types, others), self._plain_surveys(typed)
         batches = self._survey([*surveys, *plain], self.columns, HELD_BYTES)
+        return map(self._pairing(surveys, plain), batches)
+
+    def partitions(self, types: Types, others: bool = False, spread: Spread = map) -> list[Callable[..., pl.DataFrame]]:
+        """Picklable readers, one for each file or piece of a file. In order, their frames make up `read`.
+
+        Each takes optional `Notes` to add to. `spread` is a `map` that may cut and survey the files elsewhere.
+        """
+        surveys = self._surveys(types, others)
+        pieces = self._survey_apart(surveys, spread)
+        readings = [survey.settle(self.notes) for survey in surveys]
+        return [partial(_read_piece, piece, readings) for piece in pieces]
+
+    def partitions_with_cells(
+        self, types: Types, spread: Spread, *, typed: bool = False
+    ) -> list[Callable[[Notes], Iterator[tuple[pl.DataFrame, pl.DataFrame]]]]:
+        """As `partitions`, with each reader giving its share of `batches_with_cells`."""
+        surveys, plain = self._surveys(types, others=False), self._plain_surveys(typed)
+        pieces = self._survey_apart([*surveys, *plain], spread)
+        pair = self._pairing(surveys, plain)
+        return [partial(_pair_piece, piece, self.columns, pair) for piece in pieces]
+
+    def _plain_surveys(self, typed: bool) -> list[Survey]:
+        return self._surveys({}, others=typed and (self._schema is None or self._schema.startswith(text_schema(""))))
+
+    def _pairing(self, surveys: list[Survey], plain: list[Survey]) -> Pairing:
         readings = [survey.settle(self.notes) for survey in surveys]
         lossless = [reading for survey in plain if (reading := survey.settle_if_lossless())]
-        return ((_convert(batch, readings), self._as_they_were(batch, lossless)) for batch in batches)
+        return partial(_with_cells, readings, lossless, self.columns, self._schema)
 
-    def partitions(self, types: Types, others: bool = False) -> list[Callable[[], pl.DataFrame]]:
-        """Picklable readers, one for each file or piece of a file. In order, their frames make up `read`."""
-        readings, _ = self._settle(types, others, held_bytes=0)
-        return [partial(_read_piece, piece, readings) for source in self._sources for piece in source.pieces()]
+    def _survey_apart(self, surveys: list[Survey], spread: Spread) -> "list[_Aligned]":
+        """Settles the surveys piece by piece, and returns the pieces."""
+        pieces = list(chain.from_iterable(spread(_Aligned.pieces, self._sources))) or self._sources[:1]
+        # The first piece often settles everything.
+        for some in (pieces[:1], pieces[1:]):
+            if unsettled := [survey for survey in surveys if not survey.is_settled]:
+                for found in spread(partial(_survey_piece, [survey.apart() for survey in unsettled]), some):
+                    for survey, later in zip(unsettled, found, strict=True):
+                        survey.absorb(later)
+        return pieces
 
     def _named(self, given: str, role: str | None = None) -> str:
         if given in self.columns:
@@ -138,13 +178,6 @@ class Table:
                 marks.update(() if evidence.words else evidence.proofs)
         return list(marks)
 
-    def _as_they_were(self, batch: Batch, lossless: list[Reading]) -> pl.DataFrame:
-        """Where batches might differ in type (JSON, a query, unlike files), the cells are given as text."""
-        frame = batch.frame[self.columns]
-        if not self._schema:
-            frame = pl.DataFrame([as_text(column) for column in frame])
-        return frame.with_columns(_convert(batch, lossless))
-
 
 @dataclass(frozen=True)
 class _Aligned:
@@ -192,9 +225,35 @@ def _convert(batch: Batch, readings: list[Reading]) -> pl.DataFrame:
     return pl.DataFrame({reading.column: reading.convert(batch.cells(reading.column)) for reading in readings})
 
 
-def _read_piece(piece: _Aligned, readings: list[Reading]) -> pl.DataFrame:
-    batches = _batches([piece], [reading.column for reading in readings], Notes())
+def _with_cells(
+    readings: list[Reading], lossless: list[Reading], columns: list[str], schema: str | None, batch: Batch
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Where batches might differ in type (JSON, a query, unlike files), the cells are given as text."""
+    cells = batch.frame[columns]
+    if not schema:
+        cells = pl.DataFrame([as_text(column) for column in cells])
+    return _convert(batch, readings), cells.with_columns(_convert(batch, lossless))
+
+
+def _survey_piece(blank: list[Survey], piece: _Aligned) -> list[Survey]:
+    surveys = [survey.apart() for survey in blank]
+    for batch in _batches([piece], list(dict.fromkeys(survey.column for survey in surveys)), Notes()):
+        for survey in surveys:
+            _add(batch, survey)
+        if all(survey.is_settled for survey in surveys):
+            break
+    return surveys
+
+
+def _read_piece(piece: _Aligned, readings: list[Reading], notes: Notes | None = None) -> pl.DataFrame:
+    batches = _batches([piece], [reading.column for reading in readings], Notes() if notes is None else notes)
     return pl.concat([_convert(batch, readings) for batch in batches])
+
+
+def _pair_piece(
+    piece: _Aligned, columns: list[str], pair: Pairing, notes: Notes
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    return map(pair, _batches([piece], columns, notes))
 
 
 def _option(role: str) -> str:

@@ -5,6 +5,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 import psutil
@@ -14,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from penchant.domain.settings import Settings
 from penchant.operations.installation import Installation
 from penchant.serving import metrics
+from penchant.serving.erased import in_backlog
 from penchant.serving.journal import Journal
 from penchant.storage.journal import decisions, events
 from tests.servers import ProcessServer, ThreadServer, redis_cluster
@@ -182,7 +184,8 @@ def test_a_full_backlog_counts_what_it_drops(site, own_postgres):
         return metrics.REGISTRY.get_sample_value("penchant_journal_dropped_total", {"reason": "overflow"}) or 0
 
     with ThreadServer(site) as server:
-        server.engine.journal, before = Journal(server.engine.database, max_backlog_bytes=3000), dropped()
+        screen = partial(in_backlog, server.engine.hot, server.engine.database)
+        server.engine.journal, before = Journal(server.engine.database, screen, max_backlog_bytes=3000), dropped()
         server.decide()
         with stopped(own_postgres):
             assert [server.decide()["degraded"] for _ in range(20)] == [["journal"]] * 20

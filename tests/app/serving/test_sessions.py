@@ -9,7 +9,6 @@ from penchant.domain.decisions import DecisionRequest
 from penchant.domain.experiments import Design
 from penchant.operations import experiments
 from penchant.serving.decide import decide
-from penchant.serving.people import forget, set_traits
 from penchant.storage.journal import decisions, events
 from penchant.storage.retention import prune_decisions, prune_events
 from tests.servers import ThreadServer
@@ -140,25 +139,11 @@ def test_purchases_and_traits_reach_the_profile_at_once_and_outlast_the_hot_stor
     shop.site([audience(name, *test) for name, test in tests.items()])
     assert server.decide(customer_id="c")["audiences"] == []
     server.events(purchase("Tea", customer_id="c"))
-    now = datetime.now(UTC)
-    server.call(set_traits(server.engine, "c", {"traits.Tier": "gold", "audiences.vip": True}, now))
-    server.call(set_traits(server.engine, "c", {"traits.tier": "tin", "audiences.vip": False}, now - timedelta(1)))
+    told = {"segmentMembership": {"ups": {"vip": {"status": "realized"}}}, "Tier": "gold"}
+    server.http.post("/v1/webhooks/aep", json={"identityMap": {"CRMID": [{"id": "c"}]}, **told})
     assert server.decide(customer_id="c")["audiences"] == list(tests)
     server.call(server.engine.hot.delete(["penchant:profile:c"]))
     assert server.decide(customer_id="c")["audiences"] == list(tests)
-
-
-def test_forgetting_a_customer_empties_all_their_hot_state_and_nobody_elses(server, shop):
-    shop.slot(pinned=["tea"], cap={"times": 1})
-    shop.site([audience("a", "a", ">", 0)])
-    ann = {"placement": "slot", "session_id": "s", "visitor_id": "v"}
-    bob = {"placement": "slot", "session_id": "t", "visitor_id": "w", "customer_id": "bob"}
-    for who in (ann, ann | {"customer_id": "ann"}, bob):
-        server.decide(**who, features={"a": 1})
-    server.call(forget(server.engine, customer_id="ann"))
-    assert server.call(server.engine.hot.get("penchant:profile:ann")) is None
-    after = [server.decide(**who) for who in (ann, ann | {"customer_id": "ann"}, bob)]
-    assert [(one["audiences"], len(one["offers"])) for one in after] == [([], 1), ([], 1), (["a"], 0)]
 
 
 def test_old_rows_go_but_for_the_events_that_an_experiment_still_counts(server, shop):

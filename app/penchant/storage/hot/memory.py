@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from time import monotonic
 
 from penchant.storage.hot.records import apply, is_foreign, pack, unpack
-from penchant.storage.hot.store import Change, Hold, Reply
+from penchant.storage.hot.store import SCAN_KEYS, Change, Hold, Reply
 
 MAX_BYTES = 512 * 2**20
 BYTES_PER_KEY = 320
@@ -59,6 +59,12 @@ class MemoryStore:
     async def delete(self, keys: Sequence[str]) -> None:
         for key in keys:
             self._forget(key)
+
+    async def scan(self) -> AsyncIterator[list[str]]:
+        keys = list(dict.keys(self._records))  # the order of use is not needed, and is far slower to walk
+        for start in range(0, len(keys), SCAN_KEYS):
+            yield keys[start : start + SCAN_KEYS]
+            await asyncio.sleep(0)
 
     async def close(self) -> None:
         self._records.clear()

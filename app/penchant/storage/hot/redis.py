@@ -16,7 +16,7 @@ from redis.exceptions import NoScriptError, ReadOnlyError, RedisClusterException
 from penchant.domain.errors import Unavailable
 from penchant.storage.batching import Batcher
 from penchant.storage.hot.records import pack
-from penchant.storage.hot.store import Change, Hold, Reply, answered
+from penchant.storage.hot.store import SCAN_KEYS, Change, Hold, Reply, answered
 
 MERGE = files(__package__).joinpath("merge.lua").read_bytes()
 MERGE_SHA = hashlib.sha1(MERGE, usedforsecurity=False).hexdigest().encode()
@@ -67,6 +67,18 @@ class RedisStore:
 
     async def delete(self, keys: Sequence[str]) -> None:
         await answered([self._send(key, ("DEL", key)) for key in keys])
+
+    async def scan(self) -> AsyncIterator[list[str]]:
+        async with self._connected() as client:
+            keys = client.scan_iter("penchant:*", SCAN_KEYS)
+        while True:
+            page: list[str] = []
+            async with self._connected():
+                while len(page) < SCAN_KEYS and (key := await anext(keys, None)):
+                    page.append(key.decode())
+            if not page:
+                return
+            yield page
 
     async def close(self) -> None:
         await asyncio.gather(*(lane.close(self._patience_seconds) for lane in self._lanes.values()))

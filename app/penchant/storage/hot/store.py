@@ -5,7 +5,7 @@ lose nothing. Each call touches one hash slot: keys that are used together share
 """
 
 from asyncio import Future
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from penchant.domain.errors import Unavailable
@@ -16,6 +16,7 @@ Entry: TypeAlias = tuple[float, str]
 """A time and a text. A field that holds entries is a set of them, oldest first."""
 
 OWNER = "$owner"
+SCAN_KEYS = 2000
 
 
 class Change(NamedTuple):
@@ -72,6 +73,9 @@ class HotStore(Protocol):
         """Gives a key a new life, and says whether it was there."""
 
     async def delete(self, keys: Sequence[str]) -> None: ...
+
+    def scan(self) -> AsyncIterator[list[str]]:
+        """Pages of all of Penchant's keys."""
 
     async def close(self) -> None: ...
 

@@ -1,0 +1,5 @@
+"""`penchant customers`"""
+
+from penchant.cli.people import commands
+
+app = commands("customer")

@@ -1,0 +1,5 @@
+"""`penchant visitors`"""
+
+from penchant.cli.people import commands
+
+app = commands("visitor")

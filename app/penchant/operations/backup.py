@@ -1,0 +1,146 @@
+"""Backs an installation up to one file, and restores it, to either kind of database."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from penchant.domain.errors import Conflict, Unavailable
+from penchant.domain.people import ID_COLUMNS
+from penchant.operations import hot_state
+from penchant.operations.installation import Installation
+from penchant.storage import backup, backup_file, erasure, revisions, trails
+from penchant.storage.backup_file import Batch, Manifest
+from penchant.storage.schema import metadata
+from penchant.storage.scrubbing import scrub
+from penchant_migrations import REVISIONS
+from penchant_models.config import Strict
+from penchant_models.errors import BadInput
+
+
+class Copied(Strict):
+    taken_at: datetime
+    rows: dict[str, int]
+    """By table."""
+
+
+class Restored(Copied):
+    erased_again: int
+    """Rows of the backup that were left out, because their people have been erased."""
+
+
+def back_up(installation: Installation, out: Path, *, only_erasures: bool = False) -> Copied:
+    """One moment of the database, taken without holding up the journal. `out` is replaced only by a whole backup."""
+    from penchant.tables.writer import replacing
+
+    if out.resolve().parent == installation.settings.home.resolve() and ".db" in out.name:
+        raise BadInput(f"{out} would be taken for one of the installation's own databases. Choose another name.", "out")
+    counts, taken_at = Counter[str](), installation.now()
+    tables = backup.LEDGER if only_erasures else backup.tables()
+    with installation.database.read() as connection:
+        if not only_erasures and not backup.filled(connection):
+            raise Conflict("This installation is empty. Check PENCHANT_HOME and PENCHANT_DATABASE_URL.")
+        columns = {table.name: table.c.keys() for table in tables}
+        manifest = Manifest(
+            taken_at=taken_at, revision=REVISIONS[-1], columns=columns, last_ids=backup.last_ids(connection)
+        )
+        batches = ((table.name, rows) for table in tables for rows in backup.batches(connection, table))
+        with replacing(out) as file:
+            Path(file.name).chmod(0o600)
+            backup_file.write(file, manifest, _counting(installation, "Copying", batches, counts))
+    return Copied(taken_at=taken_at, rows=counts)
+
+
+def restore(installation: Installation, path: Path, *, replace: bool = False, erasures: Path | None = None) -> Restored:
+    """In one transaction. Those erased here, in the backup or in the later backup `erasures`, stay erased."""
+    later = _ledger_in(erasures) if erasures else ([], [])
+    counts = Counter[str]()
+    hot_state.check(installation)
+    with backup_file.reading(path) as (manifest, batches), installation.database.write() as connection:
+        _check_schema(path, manifest)
+        backup.take_over(connection)
+        if (filled := backup.filled(connection)) and not replace:
+            raise Conflict(
+                f"This installation is not empty: it has {', '.join(filled)}. To overwrite it, add --replace."
+            )
+        own, seen, used = erasure.contents(connection), revisions.current(connection), backup.last_ids(connection)
+        backup.empty(connection)
+        _load(connection, path, _counting(installation, "Restoring", batches, counts))
+        for ids in used, manifest.last_ids:
+            backup.skip_ids(connection, ids)
+        for keys, rows in own, later:
+            erasure.merge(connection, keys, rows)
+        backup.analyse(connection)
+        gone, erased_again = _erase_again(connection, manifest.taken_at)
+        backup.outrun(connection, seen)
+        installation.log(connection, "restore", f"the backup of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC")
+    try:
+        hot_state.forget(installation, None)
+        if erased_again:
+            scrub(installation.database, gone)
+    except Unavailable as error:
+        raise Unavailable(f"The database is restored, but run this again with --replace. {error}") from error
+    return Restored(taken_at=manifest.taken_at, rows=counts, erased_again=erased_again)
+
+
+def _counting(installation: Installation, verb: str, batches: Iterable[Batch], counts: Counter[str]) -> Iterator[Batch]:
+    installation.progress(f"{verb} the tables")
+    for table, rows in batches:
+        counts[table] += len(rows)
+        yield table, rows
+
+
+def _check_schema(path: Path, manifest: Manifest) -> None:
+    if list(manifest.columns) == [table.name for table in backup.LEDGER]:
+        raise BadInput(f"{path} holds only erasures. Give it to --erasures, beside a whole backup.")
+    if manifest.revision not in REVISIONS:
+        raise Conflict(f"{path} has schema {manifest.revision}, which this release does not know. Upgrade Penchant.")
+    if manifest.columns != {table.name: table.c.keys() for table in backup.tables()}:
+        raise Conflict(f"{path} has another release's tables. Restore it with that release, and then upgrade.")
+
+
+def _load(connection: Connection, path: Path, batches: Iterator[Batch]) -> None:
+    driver: Any = connection.dialect.loaded_dbapi
+    for table, rows in batches:
+        try:
+            backup.load(connection, metadata.tables[table], rows)
+        except Exception as error:
+            cause = getattr(error, "orig", error)
+            if isinstance(cause, driver.OperationalError):
+                raise Unavailable(f"The database failed, and nothing was changed: {cause}") from error
+            for _ in batches:
+                pass  # damage is the likelier cause, and the checksum is at the end
+            why = str(cause).partition("\n")[0]
+            raise BadInput(f"The database refuses a row of {table} in {path}: {why}. Nothing was changed.") from error
+
+
+def _ledger_in(path: Path) -> tuple[list[str], list[dict[str, Any]]]:
+    keys, rows = list[str](), list[dict[str, Any]]()
+    with backup_file.reading(path) as (_, batches):
+        for table, batch in batches:
+            if table == erasure.erasure_keys.name:
+                keys += [secret for (secret,) in batch]
+            elif table == erasure.erasures.name:
+                moments = (datetime.fromisoformat(row[2]).replace(tzinfo=UTC) for row in batch)
+                rows += [{"digest": row[0], "kind": row[1], "at": at} for row, at in zip(batch, moments, strict=True)]
+    return keys, rows
+
+
+def _erase_again(connection: Connection, taken_at: datetime) -> tuple[set[str], int]:
+    """The ids that were found, and the rows that went. What someone did after their erasure stays."""
+    gone, count = set[str](), 0
+    if not (ledger := erasure.ledger(connection)):
+        return gone, count
+    from penchant.storage import version_rows
+
+    for kind in ID_COLUMNS:
+        found = {one: at for ids in trails.every_id(connection, kind) for one, at in ledger.erased(kind, ids).items()}
+        for person_id, at in found.items():
+            trail = trails.find(connection, kind, person_id, before=at if at < taken_at else None)
+            if trail.rows or trail.borrowed:
+                gone.update(*trail.ids.values())
+                count += trails.remove(connection, trail).total()
+    return gone, count + version_rows.remove_within(connection, version_rows.erased_in(ledger))

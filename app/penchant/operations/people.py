@@ -1,0 +1,153 @@
+"""Exports or erases a customer or a visitor, wherever they are held."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from penchant.domain.errors import NotFound
+from penchant.domain.people import UNMISTAKABLE_LENGTH, Dossier, Erased, HotKeys, IdKind, checked_id
+from penchant.operations import hot_state, uploads
+from penchant.operations.installation import Installation
+from penchant.serving.erased import keys_of, without_customers
+from penchant.storage import erasure, jobs, site, trails
+from penchant.storage import uploads as stored_uploads
+from penchant.storage.scrubbing import scrub
+from penchant.storage.trails import Trail
+from penchant_models.errors import BadInput
+
+MOST_ROUNDS = 3
+
+
+def export(installation: Installation, kind: IdKind, person_id: str) -> Dossier:
+    from penchant.storage import version_rows
+
+    person_id, rows = checked_id(person_id), defaultdict[str, list[dict[str, Any]]](list)
+    with installation.database.read() as connection:
+        trail = trails.find(connection, kind, person_id)
+        keys = _hot_keys(connection, [trail])
+        for table, row, _ in trail.rows:
+            rows[table.name].append(row)
+        for row in version_rows.rows_of(connection, _ids_in_models([trail])):
+            rows["model_rows"].append(row)
+        erased_at = erasure.erased_at(connection, [person_id], kind).get(person_id)
+    keys = keys if kind == "customer" else without_customers(keys)
+    held = hot_state.recall(installation, keys)
+    with installation.database.write() as connection:
+        installation.log(connection, "export", f"a {kind}")
+    return Dossier(kind=kind, id=person_id, erased_at=erased_at, rows=rows, hot_state=held, hot_keys=keys)
+
+
+def erase(installation: Installation, kind: IdKind, ids: Sequence[str], asked_at: datetime | None = None) -> Erased:
+    """Safe to repeat, and to be repeated if it fails. Blocks, and imports Polars: a server calls it apart.
+
+    If a request from `asked_at` has been carried out before, what came after that time stays.
+    """
+    from penchant.storage import version_rows
+
+    ids, database = list(dict.fromkeys(map(checked_id, ids))), installation.database
+    hot_state.check(installation)
+    with database.read() as connection:
+        earlier = erasure.erased_at(connection, ids, kind) if asked_at else {}
+        limits = {one: at if asked_at and (at := earlier.get(one)) and at >= asked_at else None for one in ids}
+        found = [trails.find(connection, kind, one, limit) for one, limit in limits.items()]
+    # The hashes come first, so that a training that ends meanwhile either sees them or has its draft seen. The
+    # journal comes last, since it holds the links that a second try would need.
+    with database.write() as connection:
+        _record(installation, connection, found, limits.values())
+    doomed = _ids_in_models(found)
+    counts = Counter(model_rows=version_rows.remove(database, lambda _: doomed, installation.now()))
+    everyone = {one for trail in found for theirs in trail.ids.values() for one in theirs}
+    dropped = _erase_in_jobs(installation, doomed | set(ids))
+    counts += _erase_rows_and_hot_state(installation, kind, limits)
+    with database.write() as connection:
+        installation.log(connection, "erase", f"a {kind}" if len(ids) == 1 else f"{len(ids):,} {kind}s")
+    if counts or dropped or not asked_at:
+        scrub(database, everyone)
+    return Erased(
+        rows=dict(sorted(counts.items())),
+        sessions=sum(len(trail.ids["session"] | trail.shared_sessions) for trail in found),
+        visitors=sum(len(trail.ids["visitor"]) for trail in found),
+        shared_devices=sum(len(trail.shared_devices) for trail in found),
+        uploads=dropped,
+    )
+
+
+def _erase_rows_and_hot_state(
+    installation: Installation, kind: IdKind, limits: dict[str, datetime | None]
+) -> Counter[str]:
+    """The hot store is cleared before the rows go, while they show its keys, and after, as a request may refill it.
+
+    Such a request also journals what it was shown, which the next round removes.
+    """
+    counts = Counter[str]()
+    for attempt in range(MOST_ROUNDS):
+        with installation.database.read() as connection:
+            found = [trails.find(connection, kind, one, limit) for one, limit in limits.items()]
+            keys = _hot_keys(connection, found)
+        if attempt and not any(trail.rows or trail.borrowed for trail in found):
+            break
+        hot_state.forget(installation, keys)
+        for trail, limit in zip(found, limits.values(), strict=True):
+            with installation.database.write() as connection:
+                _record(installation, connection, [trail], [limit])
+                counts += trails.remove(connection, trail)
+        hot_state.forget(installation, keys)
+    return counts
+
+
+def _record(
+    installation: Installation, connection: Connection, found: Sequence[Trail], limits: Collection[datetime | None]
+) -> None:
+    for trail, limit in zip(found, limits, strict=True):
+        if limit is None:
+            erasure.record(connection, trail.ids, installation.now())
+
+
+def _hot_keys(connection: Connection, found: Sequence[Trail]) -> HotKeys:
+    placements, keys = list(site.placements.all(connection)), dict[str, str | None]()
+    for trail in found:
+        # A session that two of them shared goes whoever owns it now.
+        keys |= {key: None if key in keys else owner for key, owner in keys_of(trail, placements).items()}
+    return keys
+
+
+def _ids_in_models(found: Sequence[Trail]) -> set[str]:
+    """A model may have been given visitors or sessions as its customers."""
+    every = ((kind, one) for trail in found for kind, ids in trail.ids.items() for one in ids)
+    return {one for kind, one in every if kind == "customer" or len(one) >= UNMISTAKABLE_LENGTH}
+
+
+def _erase_in_jobs(installation: Installation, ids: Collection[str]) -> int:
+    """Blanks the messages that quote an id, and deletes and counts the uploads that may hold one."""
+    with installation.database.write() as connection:
+        for person_id in ids:
+            jobs.blank_messages(connection, person_id, "The message was removed when a person was erased.")
+        kept = list(stored_uploads.sizes(connection))
+    doomed = [upload_id for upload_id in kept if _may_hold(installation, upload_id, ids)]
+    for upload_id in doomed:
+        stored_uploads.remove(installation.database, upload_id)
+    return len(doomed)
+
+
+def _may_hold(installation: Installation, upload_id: str, ids: Collection[str]) -> bool:
+    """False only of a file that was read whole, which a workbook with its other sheets never is."""
+    from penchant.tables.files import find_files
+    from penchant.tables.reader import open_table
+
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = uploads.fetch(installation, upload_id, Path(folder))
+            if any(file.is_workbook for file in find_files(str(path), None)):
+                return True
+            table = open_table(str(path))
+            batches = table.batches(dict.fromkeys(table.columns, "text"))
+            return any(one in name for name in [path.name, *table.columns] for one in ids) or any(
+                column.str.contains_any(list(ids)).any() for batch in batches for column in batch
+            )
+    except (BadInput, NotFound):
+        return True

@@ -1,0 +1,140 @@
+"""Every table's rows, out of one database and into another, of either dialect. A new table needs nothing here.
+
+Rows travel as plain values, with times, dates and JSON as the text that SQLite holds and Postgres parses.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from sqlalchemy import (
+    JSON,
+    Column,
+    ColumnElement,
+    Connection,
+    Date,
+    LargeBinary,
+    Table,
+    Text,
+    cast,
+    delete,
+    func,
+    literal,
+    select,
+    text,
+    type_coerce,
+)
+from sqlalchemy.dialects.postgresql import REGCLASS
+
+from penchant.storage import audit, erasure, revisions, webhooks
+from penchant.storage.metadata import Moment, upsert
+from penchant.storage.schema import metadata
+
+Rows: TypeAlias = Sequence[Sequence[Any]]
+
+BATCH_ROWS = 2000
+LEDGER = erasure.erasure_keys, erasure.erasures
+
+
+def tables() -> list[Table]:
+    """Those that a backup holds."""
+    return [*LEDGER, *(one for one in metadata.sorted_tables if one not in LEDGER and not one.info.get("transient"))]
+
+
+def batches(connection: Connection, table: Table) -> Iterator[Rows]:
+    size = 1 if any(isinstance(column.type, LargeBinary) for column in table.c) else BATCH_ROWS
+    query = select(*(_portable(column, connection.dialect.name) for column in table.c))
+    for rows in connection.execute(query, execution_options={"yield_per": size}).partitions():
+        yield list(map(tuple, rows))
+
+
+def load(connection: Connection, table: Table, rows: Rows) -> None:
+    quote = connection.dialect.identifier_preparer.quote
+    target = f"{quote(table.name)} ({', '.join(quote(column.name) for column in table.c)})"
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(table.c))})", list(rows))
+        return
+    cursor: Any = connection.connection.cursor()
+    with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def filled(connection: Connection) -> list[str]:
+    """The tables that have rows worth keeping. A restore keeps the ledger, and the others fill up unasked."""
+    unasked = *LEDGER, audit.audit_log, revisions.revisions, webhooks.webhook_marks
+    kept = (table for table in tables() if table not in unasked)
+    return [table.name for table in kept if connection.scalar(select(literal(1)).select_from(table).limit(1))]
+
+
+def take_over(connection: Connection) -> None:
+    """Until the transaction ends, others can read the old rows but not write. In SQLite that is so already."""
+    if connection.dialect.name != "sqlite":
+        # In the order in which changes take them: the revisions first.
+        ordered = sorted(metadata.sorted_tables, key=lambda table: table is not revisions.revisions)
+        names = map(connection.dialect.identifier_preparer.format_table, ordered)
+        connection.exec_driver_sql(f"LOCK TABLE {', '.join(names)} IN EXCLUSIVE MODE")
+        connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")
+
+
+def empty(connection: Connection) -> None:
+    """Not by TRUNCATE, after which a server that was in the middle of a read would see no keys at all."""
+    for table in reversed(metadata.sorted_tables):
+        connection.execute(delete(table))
+
+
+def last_ids(connection: Connection) -> dict[str, int]:
+    """By table, the highest id that was ever given out, though its row may be gone."""
+    numbered = {
+        name: column for name, table in metadata.tables.items() if (column := table.autoincrement_column) is not None
+    }
+    if connection.dialect.name == "sqlite":
+        counters = dict(connection.execute(text("SELECT name, seq FROM sqlite_sequence")).all())
+    else:
+        last = (func.pg_sequence_last_value(_sequence(column)) for column in numbered.values())
+        counters = dict(zip(numbered, connection.execute(select(*last)).one(), strict=True))
+    return {
+        name: max(counters.get(name) or 0, connection.scalar(select(func.max(column))) or 0)
+        for name, column in numbered.items()
+    }
+
+
+def skip_ids(connection: Connection, used: Mapping[str, int]) -> None:
+    """Makes new ids come after these, and after all that this database has given out."""
+    for name, own in last_ids(connection).items():
+        last, column = max(own, used.get(name, 0)), metadata.tables[name].autoincrement_column
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (name,))
+            connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (name, last))
+        elif last and column is not None:
+            connection.execute(select(func.setval(_sequence(column), last)))
+
+
+def outrun(connection: Connection, seen: Mapping[str, int]) -> None:
+    """Raises each revision past any that a server has seen, so that it loads everything afresh."""
+    for subject, restored in revisions.current(connection).items():
+        later = {"revision": max(restored, seen.get(subject, 0)) + 1}
+        statement = upsert(connection, revisions.revisions).values(subject=subject, **later)
+        connection.execute(statement.on_conflict_do_update(index_elements=["subject"], set_=later))
+
+
+def analyse(connection: Connection) -> None:
+    """Postgres would otherwise plan for the tables as they were."""
+    if connection.dialect.name != "sqlite":
+        names = map(connection.dialect.identifier_preparer.format_table, metadata.sorted_tables)
+        connection.exec_driver_sql(f"ANALYZE {', '.join(names)}")
+
+
+def _sequence(column: Column[int]) -> ColumnElement[Any]:
+    return cast(func.pg_get_serial_sequence(column.table.name, column.name), REGCLASS)
+
+
+def _portable(column: Column[Any], dialect: str) -> ColumnElement[Any]:
+    if isinstance(column.type, JSON):
+        return cast(column, Text)
+    if not isinstance(column.type, Moment | Date):
+        return column
+    if dialect == "sqlite":
+        return type_coerce(column, Text)
+    if isinstance(column.type, Date):
+        return func.to_char(column, "YYYY-MM-DD")
+    return func.to_char(func.timezone("UTC", column), "YYYY-MM-DD HH24:MI:SS.US")

@@ -1,0 +1,188 @@
+"""Finds the rows that are one person's, in every table that has a column of ids.
+
+A journal row without a customer belongs to the customer last named before it in its session, or else to the first
+named after it. A device on which only one customer was ever seen is that customer's. On a device that several share,
+each has only their own sessions, and the visitor has what is left.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, union, update
+
+from penchant.domain.experiments import HOLDBACK, TEST
+from penchant.domain.people import ID_COLUMNS, IdKind
+from penchant.storage.exposures import exposures
+from penchant.storage.journal import decisions, events
+from penchant.storage.models import model_versions
+from penchant.storage.schema import metadata
+
+JOURNAL = decisions, events
+IDS_AT_ONCE = 5000
+
+
+class Found(NamedTuple):
+    table: Table
+    row: dict[str, Any]
+    owner: str | None = None
+    """The customer whose journal row it is."""
+
+
+@dataclass
+class Trail:
+    ids: dict[IdKind, set[str]] = field(default_factory=lambda: {kind: set() for kind in ID_COLUMNS})
+    """The ids that are this person's alone."""
+    rows: list[Found] = field(default_factory=list)
+    borrowed: list[Found] = field(default_factory=list)
+    """Customers' rows that only name this visitor's device. They lose that id, and stay."""
+    shared_sessions: set[str] = field(default_factory=set)
+    shared_devices: set[str] = field(default_factory=set)
+
+
+def find(connection: Connection, kind: IdKind, person_id: str, before: datetime | None = None) -> Trail:
+    """With `before`, rows that are dated later are left out."""
+    trail, seen = Trail(), _journal_around(connection, kind, person_id)
+    trail.ids[kind].add(person_id)
+    if kind == "customer":
+        seen = _follow_customer(connection, trail, person_id, seen)
+    elif kind == "visitor":
+        _follow_visitor(trail, person_id, seen)
+    else:
+        trail.rows = [found for found in seen if found.owner is None]
+    theirs = set(map(_address, trail.rows))
+    sessions = _values(trail.rows, "session_id")
+    trail.shared_sessions = sessions & _values((one for one in seen if _address(one) not in theirs), "session_id")
+    trail.ids["session"] |= sessions - trail.shared_sessions
+    more = [*_exposures(connection, trail), *_elsewhere(connection, trail)]
+    trail.rows = [found for found in _each_once(trail.rows + more) if _is_before(found, before)]
+    trail.borrowed = [found for found in trail.borrowed if _is_before(found, before)]
+    return trail
+
+
+def remove(connection: Connection, trail: Trail) -> Counter[str]:
+    """How many rows went, by table."""
+    for table in dict.fromkeys(found.table for found in trail.rows + trail.borrowed):
+        one_row = [column == bindparam(f"its_{column.name}") for column in table.primary_key]
+        if keys := _keys(trail.rows, table):
+            connection.execute(delete(table).where(*one_row), keys)
+        if keys := _keys(trail.borrowed, table):
+            connection.execute(update(table).where(*one_row).values(visitor_id=None), keys)
+    return Counter(found.table.name for found in trail.rows)
+
+
+def every_id(connection: Connection, kind: IdKind) -> Iterator[Sequence[str]]:
+    """Pages of all the ids of a kind. One that is in several tables comes several times."""
+    for table in metadata.sorted_tables:
+        if (column := table.c.get(ID_COLUMNS[kind])) is not None:
+            query = select(column).where(column.is_not(None)).distinct()
+            yield from connection.scalars(query, execution_options={"yield_per": IDS_AT_ONCE}).partitions()
+
+
+def with_owners(rows: Iterable[Found]) -> list[Found]:
+    """Journal rows in order of time, each with the customer whose it is."""
+    ordered = sorted(rows, key=lambda found: found.row["at"])
+    current = {row["session_id"]: row["customer_id"] for _, row, _ in reversed(ordered) if row["customer_id"]}
+    owned = []
+    for table, row, _ in ordered:
+        if row["customer_id"] or row["session_id"] is None:
+            current[row["session_id"]] = row["customer_id"]
+        owned.append(Found(table, row, current.get(row["session_id"])))
+    return owned
+
+
+def _journal_around(connection: Connection, kind: IdKind, person_id: str) -> list[Found]:
+    """The rows that have the id, and all the others of their sessions."""
+    column = ID_COLUMNS[kind]
+    sessions = union(*(select(table.c.session_id).where(table.c[column] == person_id) for table in JOURNAL))
+    found = [one for table in JOURNAL for one in _select(connection, table, table.c.session_id.in_(sessions))]
+    named = _select(connection, events, events.c[column] == person_id)
+    return with_owners(found + [one for one in named if one.row["session_id"] is None])
+
+
+def _follow_customer(connection: Connection, trail: Trail, customer_id: str, seen: list[Found]) -> list[Found]:
+    """Returns every row that was looked at."""
+    trail.rows = [found for found in seen if found.owner == customer_id]
+    for visitor_id in _values(trail.rows, "visitor_id"):
+        around = _journal_around(connection, "visitor", visitor_id)
+        on_device = _on_device(around, visitor_id)
+        if {found.owner for found in on_device} <= {None, customer_id}:
+            trail.ids["visitor"].add(visitor_id)
+            trail.rows += on_device
+            seen += around
+        else:
+            trail.shared_devices.add(visitor_id)
+    return seen
+
+
+def _follow_visitor(trail: Trail, visitor_id: str, seen: list[Found]) -> None:
+    on_device = _on_device(seen, visitor_id)
+    if len({found.owner for found in on_device} - {None}) > 1:
+        trail.shared_devices.add(visitor_id)
+    for found in on_device:
+        # A customer's event without a session came from the back end, and was only matched to their last device.
+        if found.owner is None or (found.row["session_id"] and not trail.shared_devices):
+            trail.rows.append(found)
+        elif found.row["visitor_id"]:
+            trail.borrowed.append(found)
+
+
+def _on_device(seen: list[Found], visitor_id: str) -> list[Found]:
+    return [found for found in seen if found.row["visitor_id"] in (None, visitor_id)]
+
+
+def _exposures(connection: Connection, trail: Trail) -> Iterator[Found]:
+    """An exposure holds the segment and value of whoever was there, so on a shared device it goes with the decision."""
+    last = connection.scalar(select(func.max(exposures.c.experiment_id))) or 0
+    by_key = exposures.c.experiment_id.in_(range(last + 1)), exposures.c.phase.in_([TEST, HOLDBACK])
+    made = {(row["visitor_id"], row["at"]) for table, row, _ in trail.rows if table is decisions}
+    for ids in _pages(trail.ids["visitor"] | trail.shared_devices):
+        for found in _select(connection, exposures, *by_key, exposures.c.visitor_id.in_(ids)):
+            if found.row["visitor_id"] in trail.ids["visitor"] or (found.row["visitor_id"], found.row["at"]) in made:
+                yield found
+
+
+def _elsewhere(connection: Connection, trail: Trail) -> Iterator[Found]:
+    for table in metadata.sorted_tables:
+        if table in (*JOURNAL, exposures):
+            continue
+        # The key of a version's table begins with the version.
+        by_key = [table.c.version_id.in_(select(model_versions.c.id))] if table.c[0].info.get("owner") else []
+        for kind, column in ID_COLUMNS.items():
+            for ids in _pages(trail.ids[kind]) if column in table.c else ():
+                yield from _select(connection, table, *by_key, table.c[column].in_(ids))
+
+
+def _select(connection: Connection, table: Table, *conditions: ColumnElement[bool]) -> list[Found]:
+    rows = connection.execute(select(table).where(*conditions))
+    names = list(map(str, rows.keys()))
+    return [Found(table, dict(zip(names, row, strict=True))) for row in rows]
+
+
+def _is_before(found: Found, moment: datetime | None) -> bool:
+    dated = found.row.get("at") or found.row.get("created_at")
+    return moment is None or dated is None or dated <= moment
+
+
+def _address(found: Found) -> tuple[object, ...]:
+    return found.table.name, *(found.row[column.name] for column in found.table.primary_key)
+
+
+def _each_once(rows: Iterable[Found]) -> Iterable[Found]:
+    return {_address(found): found for found in rows}.values()
+
+
+def _keys(rows: Iterable[Found], table: Table) -> list[dict[str, object]]:
+    own = (found.row for found in rows if found.table is table)
+    return [{f"its_{column.name}": row[column.name] for column in table.primary_key} for row in own]
+
+
+def _values(rows: Iterable[Found], column: str) -> set[str]:
+    return {value for found in rows if (value := found.row[column]) is not None}
+
+
+def _pages(ids: Collection[str]) -> Iterator[list[str]]:
+    ordered = sorted(ids)
+    return (ordered[start : start + IDS_AT_ONCE] for start in range(0, len(ordered), IDS_AT_ONCE))

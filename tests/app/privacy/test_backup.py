@@ -1,0 +1,175 @@
+"""Backing up and restoring, within and between the two kinds of storage."""
+
+import gzip
+import stat
+import threading
+from contextlib import contextmanager
+
+import pytest
+from sqlalchemy import select
+
+from penchant.domain.settings import Settings
+from penchant.operations import backup, people
+from penchant.operations.installation import Installation
+from penchant.storage import backup as stored
+from penchant.storage import journal, models
+from penchant.storage.catalogue import items
+from penchant.storage.erasure import hot_notices
+from penchant_models.errors import BadInput
+from tests.dumps import dump
+from tests.servers import ThreadServer
+from tests.services import wait_until
+from tests.shop import Shop, audience
+
+ANN, BOB = "ann-7f3a", "bob-91c2"
+ODD_TEXT = 'tab\t, line\n, \\N, "é" and 🫖'
+
+
+@contextmanager
+def opened(**settings):
+    installation = Installation.open(Settings(**settings), "tester")
+    try:
+        yield installation
+    finally:
+        installation.database.close()
+
+
+def contents(installation):
+    with installation.database.read() as connection:
+        kept = [table for table in stored.tables() if table.name not in ("audit_log", "revisions", "webhook_marks")]
+        return {table.name: connection.execute(select(table).order_by(*table.primary_key)).all() for table in kept}
+
+
+def answers(server, key):
+    client, trip = server.client(key), {"stay": 20, "party": 1, "channel": "Web"}
+    asked = [{"customer_id": who, "visitor_id": f"new-{n}"} for n, who in enumerate([ANN, BOB, None, None, None])]
+    found = [server.decide(client, placement="slot", features=trip, cart=["cup"], **who) for who in asked]
+    return [decision | {"decision_id": None} for decision in found]
+
+
+def test_a_backup_moves_to_postgres_and_back_with_the_same_rows_and_decisions(
+    server, slot, shop, cli, orders, postgres, tmp_path
+):
+    shop.propensity()
+    shop.baskets()
+    shop.items(tea={"name": ODD_TEXT, "price": 0.1 + 0.2, "stock": 3}, jam={"hidden": True})
+    shop.site([audience("buyers", "customer.purchased", "in", ["pot"])])
+    cli("train", "clv", orders, "--no-holdout")
+    key = server.key("server").key
+    server.events({"type": "purchase", "customer_id": ANN, "items": [{"item": "pot"}], "features": {"a": ODD_TEXT}})
+    server.decide(placement="slot", customer_id=BOB, visitor_id="old")
+    cli("backup", "--out", tmp_path / "0")
+    assert stat.S_IMODE((tmp_path / "0").stat().st_mode) == 0o600
+    rows, expected = contents(server.installation), answers(server, key)
+    assert (expected[0]["audiences"], [len(one["offers"]) > 0 for one in expected[:2]]) == (["buyers"], [True, True])
+
+    far_east = postgres.new_database() + "?options=-c%20timezone%3DAsia/Tokyo"
+    for number, place in enumerate([{"database_url": far_east}, {"home": tmp_path / "again"}]):
+        with opened(**place) as other:
+            backup.restore(other, tmp_path / str(number))
+            assert contents(other) == rows
+            backup.back_up(other, tmp_path / str(number + 1))
+            with ThreadServer(other) as restored:
+                counted = f"penchant:offered:slot/c:{BOB}"
+                wait_until(lambda: restored.call(restored.engine.hot.get(counted)))  # noqa: B023
+                assert answers(restored, key) == expected
+
+
+def test_a_running_server_drops_what_it_knew_and_no_id_is_given_out_twice(both_storages, server, shop, cli, tmp_path):
+    installation = server.installation
+    shop.value_bins({ANN: "high"})
+    shop.items(tea={"name": "Tea"})
+    shop.slot(pinned=["tea"])
+    shop.site([audience("a", "a", ">", 0)])
+    server.decide()
+    cli("backup", "--out", tmp_path / "backup")
+    shop.value_bins({ANN: "low"})
+    shop.items(tea={"hidden": True})
+    server.decide(session_id="s", customer_id=ANN, features={"a": 1})
+    assert "--replace" in cli("restore", tmp_path / "backup", status=2).stderr
+    assert len(server.rows(journal.decisions)) == 2
+
+    cli("restore", tmp_path / "backup", "--replace")
+    server.catch_up()
+    wait_until(lambda: not server.rows(hot_notices))
+    decision = server.decide(session_id="s", customer_id=ANN, placement="slot")
+    assert (decision["customer"]["value_bin"], decision["audiences"], len(decision["offers"])) == ("high", [], 1)
+    Shop(installation).value_bins({ANN: "medium"})
+    assert [row.id for row in server.rows(models.model_versions)] == [1, 3]
+
+
+def test_ids_of_deleted_rows_stay_used_after_a_move(installation, postgres, tmp_path):
+    for _ in range(3):
+        Shop(installation).value_bins({ANN: "high"})
+    with installation.database.write() as connection:
+        connection.execute(models.model_versions.delete().filter_by(id=3))
+    backup.back_up(installation, tmp_path / "backup")
+    with opened(database_url=postgres.new_database()) as other:
+        backup.restore(other, tmp_path / "backup")
+        Shop(other).value_bins({ANN: "low"})
+        assert [row.id for row in contents(other)["model_versions"]] == [1, 2, 4]
+
+
+def test_a_backup_is_one_moment_while_writes_go_on(both_storages, installation, monkeypatch, tmp_path):
+    shop, batches = Shop(installation), stored.batches
+    shop.value_bins({ANN: "high"})
+    before = contents(installation)
+
+    def with_a_write_first(connection, table):
+        writer = threading.Thread(target=shop.value_bins, args=[{BOB: "low"}])
+        writer.start()
+        writer.join()
+        return batches(connection, table)
+
+    monkeypatch.setattr(stored, "batches", with_a_write_first)
+    backup.back_up(installation, tmp_path / "backup")
+    assert contents(installation) != before
+    backup.restore(installation, tmp_path / "backup", replace=True)
+    assert contents(installation) == before
+
+
+def test_a_bad_file_changes_nothing(both_storages, installation, cli, tmp_path):
+    assert "empty" in cli("backup", "--out", tmp_path / "backup", status=2).stderr
+    Shop(installation).value_bins({f"c{number}": "high" for number in range(5000)})
+    cli("backup", "--out", tmp_path / "backup")
+    assert "own databases" in cli("backup", "--out", installation.settings.home / "penchant.db", status=2).stderr
+    Shop(installation).items(tea={})
+    before, whole = contents(installation), (tmp_path / "backup").read_bytes()
+    plain, middle = gzip.decompress(whole), len(whole) // 2
+    for message, data in [
+        ("not a Penchant backup", b""),
+        ("not a Penchant backup", b"a,b\n1,2\n"),
+        ("not a Penchant backup", gzip.compress(b"a,b\n1,2\n")),
+        ("damaged", whole[:middle]),
+        ("damaged", whole[:-4]),
+        ("damaged", whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]),
+        ("damaged", gzip.compress(plain[:-9])),
+        ("format 2", gzip.compress(plain.replace(b"format 1", b"format 2", 1))),
+        ("schema 9999", gzip.compress(plain.replace(b'"revision":"0001"', b'"revision":"9999"', 1))),
+        ("another release", gzip.compress(plain.replace(b'"p_alive"', b'"alive"', 1))),
+    ]:
+        (tmp_path / "bad").write_bytes(data)
+        assert message in cli("restore", tmp_path / "bad", "--replace", status=2).stderr
+        assert contents(installation) == before
+
+
+def test_a_row_that_postgres_cannot_hold_is_named(installation, postgres, tmp_path):
+    with installation.database.write() as connection:
+        connection.execute(items.insert().values(folded="a", item="a", stock=2**40, revision=1))
+    backup.back_up(installation, tmp_path / "backup")
+    with opened(database_url=postgres.new_database()) as other, pytest.raises(BadInput, match="row of items"):
+        backup.restore(other, tmp_path / "backup")
+
+
+def test_after_the_database_is_lost_a_later_list_of_erasures_still_holds(installation, cli, tmp_path):
+    Shop(installation).value_bins({ANN: "high", BOB: "low", "cat": "low"})
+    cli("backup", "--out", tmp_path / "old")
+    people.erase(installation, "customer", [ANN])
+    cli("backup", "--only-erasures", "--out", tmp_path / "erasures")
+    assert ANN.encode() not in gzip.decompress((tmp_path / "erasures").read_bytes())
+    assert "--erasures" in cli("restore", tmp_path / "erasures", "--replace", status=2).stderr
+    with opened(home=tmp_path / "new") as other:
+        people.erase(other, "customer", [BOB])  # under another key
+        backup.restore(other, tmp_path / "old", erasures=tmp_path / "erasures")
+        assert [row.customer_id for row in contents(other)["customer_values"]] == ["cat"]
+        assert ANN.encode() not in dump(other)
