@@ -37,9 +37,14 @@ def encode(column: pl.Series) -> tuple[Codes, pl.Series]:
     return _renumber(codes, positions.to_numpy(writable=True)), ids
 
 
-def encode_items(column: pl.Series) -> Items:
-    """Like `encode`, but ids that differ only in case are one item, and the order of rows does not matter."""
+def encode_items(column: pl.Series, repeats: pl.Series | None = None) -> Items:
+    """Like `encode`, but ids that differ only in case are one item, and the order of rows does not matter.
+
+    `repeats` says how many rows each one stands for.
+    """
     codes, values, rows = _distinct(column)
+    if repeats is not None:
+        rows = np.bincount(codes, repeats.to_numpy()).astype(np.int64)
     texts = _trimmed(values)
     folded = texts.str.to_lowercase()
     keys = _ranks(folded)
@@ -47,10 +52,14 @@ def encode_items(column: pl.Series) -> Items:
     return Items(_renumber(codes, keys), folded.gather(best), texts.gather(best))
 
 
-def commonest(codes: Codes, labels: pl.Series, size: int) -> pl.Series:
+def commonest(codes: Codes, labels: pl.Series, size: int, repeats: pl.Series | None = None) -> pl.Series:
     """For each of `size` codes, the label that most of its rows have, or null."""
     label_codes, texts = encode(labels)
-    pairs = pl.DataFrame({"key": codes, "label": label_codes}).group_by("key", "label").len("rows")
+    pairs = pl.DataFrame({"key": codes, "label": label_codes})
+    if repeats is None:
+        pairs = pairs.group_by("key", "label").len("rows")
+    else:
+        pairs = pairs.with_columns(rows=repeats).group_by("key", "label").sum()
     pairs = pairs.filter(pl.col("key") != MISSING, pl.col("label") != MISSING)
     keys, texts = pairs["key"].to_numpy(), texts.gather(pairs["label"])
     best = _most_used(keys, texts, pairs["rows"].to_numpy())

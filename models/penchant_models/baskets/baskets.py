@@ -1,6 +1,6 @@
 """Baskets in the compact form that mining and questions work on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -54,14 +54,10 @@ class Baskets:
         """The number of real items in each basket."""
         return self.holding(~self.virtual) if self.virtual.any() else np.diff(self.starts)
 
-    @cached_property
-    def ages_days(self) -> NDArray[np.float64] | None:
-        """Days before the latest basket. One without a date is taken to be as old as the oldest."""
-        if "date" not in self.facts.columns or self.facts["date"].is_null().all():
-            return None
-        date = pl.col("date")
-        ages = (date.max() - date.fill_null(date.min())).dt.total_seconds() / 86_400
-        return self.facts.select(ages).to_series().to_numpy()
+    @property
+    def dates(self) -> pl.Series:
+        """Empty if the data has none."""
+        return self.facts.get_column("date", default=pl.Series("date", dtype=pl.Date))
 
     def holding(self, wanted: Flags) -> Counts:
         """How many of the wanted items each basket holds."""
@@ -72,6 +68,22 @@ class Baskets:
         lengths = np.diff(self.starts)
         codes = self.codes[np.repeat(kept, lengths)]
         return replace(self, starts=starts_of(lengths[kept]), codes=codes, facts=self.facts.filter(kept))
+
+    def take(self, places: NDArray[np.integer]) -> Self:
+        """These baskets, in this order."""
+        lengths = self.starts[places + 1] - self.starts[places]
+        starts = starts_of(lengths)
+        codes = self.codes[np.arange(starts[-1]) + np.repeat(self.starts[places] - starts[:-1], lengths)]
+        return replace(self, starts=starts, codes=codes, facts=self.facts[places])
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """All the baskets of parts that have the same items."""
+        if len(parts) == 1:
+            return parts[0]
+        starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
+        codes = np.concatenate([part.codes for part in parts])
+        return cls(starts, codes, parts[0].items, pl.concat([part.facts for part in parts]))
 
     def to_frame(self) -> pl.DataFrame:
         """`facts`, with each basket's `codes` as a list."""

@@ -1,10 +1,12 @@
 """The held-out check: hide an item from unseen baskets, and see whether the offers find it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import TypeAlias
 
 import numpy as np
+import polars as pl
 
 from penchant_models.baskets.baskets import Baskets
 from penchant_models.baskets.config import BasketsConfig
@@ -12,6 +14,7 @@ from penchant_models.baskets.hits import Share, is_hit
 from penchant_models.baskets.mine import mine
 from penchant_models.baskets.offering import build_scorer
 from penchant_models.baskets.report import HeldOut, Thresholds
+from penchant_models.baskets.sales import Sales
 from penchant_models.errors import BadInput
 from penchant_models.offers import OfferSource, Shopper
 
@@ -23,25 +26,31 @@ Trial: TypeAlias = tuple[Shopper, str]
 """A shopper, and the item that was taken out of their cart."""
 
 
-def held_out_check(baskets: Baskets, config: BasketsConfig, thresholds: Thresholds) -> HeldOut | None:
+def held_out_check(sales: Sales, config: BasketsConfig, thresholds: Thresholds) -> HeldOut | None:
     """Mine again without the latest baskets (random ones, if there are no dates), and try the offers on those."""
-    random = np.random.default_rng(config.seed)
-    order = random.permutation(len(baskets))
-    latest = baskets.ages_days is not None and bool(baskets.ages_days.any())
-    if baskets.ages_days is not None:
-        order = order[np.argsort(baskets.ages_days[order], kind="stable")]
-    order = order[: int(HELD_OUT_SHARE * len(baskets))]
-    unseen = np.zeros(len(baskets), np.bool_)
-    unseen[order[np.cumsum(baskets.sizes[order] > 1) <= MOST_CARTS]] = True
-    trials = list(hide_one_item(baskets.only(unseen), random))
+    latest = partial(_latest, most=int(HELD_OUT_SHARE * len(sales)), seed=config.seed)
+    unseen = sales.parts.map(latest).merged(lambda parts: latest(Baskets.merge(parts)))
+    trials = unseen.reduce(lambda parts: list(hide_one_item(parts[0], np.random.default_rng(config.seed))))
     if len(trials) < FEWEST_CARTS:
         return None
-    seen = baskets.only(~unseen)
+    seen = Sales(sales.parts.map(_without, unseen), sales.items)
     try:
         mined = mine(seen, config.model_copy(update=thresholds.model_dump(exclude={"chosen", "weighted"})))
     except BadInput:  # The same support stands for fewer baskets here, and can pass a limit that the whole kept to.
         return None
-    return evaluate(build_scorer(seen, mined), trials, latest)
+    return evaluate(build_scorer(seen, mined), trials, sales.span is not None and sales.span[0] < sales.span[1])
+
+
+def _latest(baskets: Baskets, most: int, seed: int) -> Baskets:
+    """Latest first. A hash of the id settles ties, so the latest of all are among the latest of each part."""
+    keys = baskets.facts.select(pl.selectors.by_name("date", require_all=False), pl.col("basket").hash(seed))
+    ranked = keys.with_row_index("place").sort(keys.columns, descending=True, nulls_last=True)
+    order = ranked["place"].to_numpy()[:most]
+    return baskets.take(order[np.cumsum(baskets.sizes[order] > 1) <= MOST_CARTS])
+
+
+def _without(baskets: Baskets, unseen: Baskets) -> Baskets:
+    return baskets.only(~baskets.facts["basket"].is_in(unseen.facts["basket"].implode()).to_numpy())
 
 
 def hide_one_item(baskets: Baskets, random: np.random.Generator) -> Iterator[Trial]:

@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
-from penchant_models.baskets.baskets import Baskets, names_of
+from penchant_models.baskets.baskets import Baskets, Counts, names_of
 from penchant_models.baskets.browse import top_rules
 from penchant_models.baskets.mine import Mined
 from penchant_models.baskets.queries import RuleQuery
 from penchant_models.baskets.report import BasketsReport, HeldOut, ItemFrequency, Scatter
+from penchant_models.baskets.sales import Sales
 
 TOP_ITEMS = 100
 TOP_RULES = 50
@@ -15,54 +16,57 @@ PLOTTED_RULES = 2_000
 FEE_NAME = r"(?i)\b(postage|shipping|delivery|carriage|freight|handling|fees?|charges?|surcharge|discount)$"
 
 
-def describe(baskets: Baskets, mined: Mined, left_out: dict[str, int], held_out: HeldOut | None) -> BasketsReport:
+def describe(sales: Sales, mined: Mined, left_out: dict[str, int], held_out: HeldOut | None) -> BasketsReport:
     rules = mined.rules
-    offer_rules = top_rules(rules, baskets.items, RuleQuery(by="leverage", offers_only=True, limit=TOP_RULES))
-    sold = baskets.items.with_columns(count=baskets.counts, support=baskets.counts / len(baskets))
+    offer_rules = top_rules(rules, sales.items, RuleQuery(by="leverage", offers_only=True, limit=TOP_RULES))
+    sold = sales.items.with_columns(count=sales.counts, support=sales.counts / len(sales))
     sold = sold.filter(pl.col("feature").is_null(), pl.col("count") > 0)
     sold = sold.sort("count", descending=True, maintain_order=True)
     fees = sold.filter(pl.coalesce("name", "item").str.contains(FEE_NAME))["item"].head(10).to_list()
     plotted = rules.select(*Scatter.model_fields).sample(min(PLOTTED_RULES, len(rules)), seed=0)
-    by_weekday, by_hour = _timing(baskets)
+    by_weekday, by_hour = _timing(sales)
     return BasketsReport(
-        baskets=len(baskets),
+        baskets=len(sales),
         items=len(sold),
         itemsets=len(mined.itemsets),
         rules=len(rules),
         significant_rules=int(rules["significant"].sum()),
         redundant_rules=int(rules["redundant"].sum()),
         offer_rules=offer_rules.total,
-        no_offers_reason=None if offer_rules.total else _why_no_offers(baskets, mined),
+        no_offers_reason=None if offer_rules.total else _why_no_offers(sales, mined),
         thresholds=mined.thresholds,
         left_out=left_out,
         likely_fees=fees,
-        frequent_items=int((~baskets.virtual[mined.itemsets.codes]).sum()),
+        frequent_items=int((~sales.virtual[mined.itemsets.codes]).sum()),
         item_frequencies=[ItemFrequency(**row) for row in sold.drop("id", "feature").head(TOP_ITEMS).to_dicts()],
-        basket_sizes={size: count for size, count in enumerate(np.bincount(baskets.sizes).tolist()) if count},
+        basket_sizes=sales.sizes,
         by_weekday=by_weekday,
         by_hour=by_hour,
         top_rules=offer_rules.rows,
-        names=offer_rules.names | names_of(baskets.items, fees),
+        names=offer_rules.names | names_of(sales.items, fees),
         scatter=Scatter(**plotted.to_dict(as_series=False)),
         held_out=held_out,
     )
 
 
-def _timing(baskets: Baskets) -> tuple[list[int] | None, list[int] | None]:
-    if baskets.ages_days is None:
+def _timing(sales: Sales) -> tuple[list[int] | None, list[int] | None]:
+    if sales.span is None:
         return None, None
-    dates = baskets.facts["date"].drop_nulls()
-    by_weekday = np.bincount(dates.dt.weekday().to_numpy() - 1, minlength=7).tolist()
-    if dates.dtype == pl.Date or dates.dt.hour().max() == 0:
-        return by_weekday, None
-    return by_weekday, np.bincount(dates.dt.hour().to_numpy(), minlength=24).tolist()
+    by_weekday, by_hour = np.split(sales.parts.total(_by_weekday_and_hour), [7])
+    return by_weekday.tolist(), by_hour.tolist() if by_hour[1:].any() else None
 
 
-def _why_no_offers(baskets: Baskets, mined: Mined) -> str:
+def _by_weekday_and_hour(baskets: Baskets) -> Counts:
+    dates = baskets.dates.drop_nulls()
+    times = (dates.cast(pl.Datetime) if dates.dtype == pl.Date else dates).dt
+    return np.bincount(np.append(times.weekday().to_numpy() - 1, times.hour().to_numpy() + 7), minlength=7 + 24)
+
+
+def _why_no_offers(sales: Sales, mined: Mined) -> str:
     thresholds = mined.thresholds
     if len(mined.rules):
         return f"None of the {len(mined.rules):,} rules shows items bought together more often than by chance."
-    if baskets.sizes.max() < 2 and not baskets.virtual.any():
+    if max(sales.sizes) < 2 and not sales.virtual.any():
         return "No basket holds more than one item, so there are no rules."
     if thresholds.max_length == 1:
         return "A rule needs two items, but --max-length is 1."

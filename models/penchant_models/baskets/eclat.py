@@ -87,24 +87,57 @@ def search(
     """
     items, size = len(index.starts) - 1, 0
     for first in range(begin, end):
-        entries = slice(index.starts[first], index.starts[first + 1])
-        baskets, afters = index.baskets[entries], index.afters[entries]
-        ends = np.empty_like(afters)
-        own_weights = np.empty(len(baskets) if len(weights) else 0)
-        for at in range(len(baskets)):
-            ends[at] = index.ends[baskets[at]]
-        for at in range(len(own_weights)):
-            own_weights[at] = weights[baskets[at]]
-
+        afters, ends, own_weights = _baskets_of(index, weights, first)
         partners = _partners(index.ranks, afters, ends, own_weights, min_mass, first, items)
         # No itemset that fits is longer than this, since all its subsets are frequent too.
         depth = min(max_length, len(partners) + 1, int(np.log2(len(found) + 1)) + 2)
-        bits = np.empty((len(partners) * depth + 2, (len(baskets) + 63) // 64), np.uint64)
+        bits = np.empty((len(partners) * depth + 2, (len(afters) + 63) // 64), np.uint64)
         _fill_bits(index.ranks, afters, ends, partners, items, bits)
         size = _descend(first, partners, bits, own_weights, min_mass, depth, found, size)
         if size > len(found):
             break
     return size
+
+
+@kernel
+def count(index: Index, weights: Floats, itemsets: NDArray[np.void]) -> None:
+    """Fill in the count and mass of itemsets that are listed as `search` lists them."""
+    items, begin = len(index.starts) - 1, 0
+    row_of, partners = np.full(items, -1, np.int32), np.empty(items, np.int32)
+    while begin < len(itemsets):
+        end, size, depth = begin + 1, 0, 1
+        while end < len(itemsets) and itemsets[end]["length"] > 1:
+            item, depth = itemsets[end]["item"], max(depth, itemsets[end]["length"])
+            if row_of[item] < 0:
+                row_of[item], partners[size] = size, item
+                size += 1
+            end += 1
+        first = itemsets[begin]["item"]
+        afters, ends, own_weights = _baskets_of(index, weights, first)
+        bits = np.empty((size + depth + 1, (len(afters) + 63) // 64), np.uint64)
+        _fill_bits(index.ranks, afters, ends, partners[:size], items, bits)
+        row_of[first] = size
+        for at in range(begin, end):
+            itemset = itemsets[at]
+            into = size + itemset["length"]
+            itemset["count"], itemset["mass"] = _intersect(bits, into - 1, row_of[itemset["item"]], into, own_weights)
+        for at in range(begin, end):
+            row_of[itemsets[at]["item"]] = -1
+        begin = end
+
+
+@kernel
+def _baskets_of(index: Index, weights: Floats, first: int) -> tuple[Places, Places, Floats]:
+    """For each basket of an item: where its commoner items begin and end in `ranks`, and its weight."""
+    entries = slice(index.starts[first], index.starts[first + 1])
+    baskets, afters = index.baskets[entries], index.afters[entries]
+    ends = np.empty_like(afters)
+    own_weights = np.empty(len(baskets) if len(weights) else 0)
+    for at in range(len(baskets)):
+        ends[at] = index.ends[baskets[at]]
+    for at in range(len(own_weights)):
+        own_weights[at] = weights[baskets[at]]
+    return afters, ends, own_weights
 
 
 @kernel

@@ -13,6 +13,7 @@ from penchant_models.baskets.layouts import Data
 from penchant_models.baskets.mine import mine
 from penchant_models.baskets.offering import build_scorer
 from penchant_models.baskets.report import BasketsReport
+from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.scorer import Scorer
 from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
@@ -25,7 +26,11 @@ class FittedBaskets:
     report: BasketsReport
     rules: pl.DataFrame
     itemsets: pl.DataFrame
-    baskets: Baskets
+    sales: Sales
+
+    @property
+    def baskets(self) -> Baskets:
+        return Baskets.merge(self.sales.parts.fetch())
 
 
 def fit(data: Data, config: BasketsConfig, progress: Progress = silent, *, names: Frame | None = None) -> FittedBaskets:
@@ -36,8 +41,12 @@ def fit(data: Data, config: BasketsConfig, progress: Progress = silent, *, names
     with announce_compiling(progress):
         progress("Gathering baskets")
         baskets, left_out = gather(data, config, names)
-        progress("Mining rules")
-        mined = mine(baskets, config)
-        progress("Checking offers on held-out baskets")
-        report = describe(baskets, mined, left_out, held_out_check(baskets, config, mined.thresholds))
-        return FittedBaskets(build_scorer(baskets, mined), report, mined.rules, mined.itemsets.to_frame(), baskets)
+        return fit_sales(Sales.of(baskets), left_out, config, progress)
+
+
+def fit_sales(sales: Sales, left_out: dict[str, int], config: BasketsConfig, progress: Progress) -> FittedBaskets:
+    progress("Mining rules")
+    mined = mine(sales, config)
+    progress("Checking offers on held-out baskets")
+    report = describe(sales, mined, left_out, held_out_check(sales, config, mined.thresholds))
+    return FittedBaskets(build_scorer(sales, mined), report, mined.rules, mined.itemsets.to_frame(), sales)

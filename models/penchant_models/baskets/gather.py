@@ -1,5 +1,7 @@
 """From a caller's rows to baskets: which rows are purchases, and what is known of each item and basket."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 from numba import uint64
@@ -10,7 +12,7 @@ from penchant_models.baskets.layouts import Data, Pairs, as_rows, matrix_pairs, 
 from penchant_models.compiling import kernel
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame, as_polars
-from penchant_models.items import MISSING, Codes, commonest, encode, encode_items
+from penchant_models.items import MISSING, Codes, Items, commonest, encode, encode_items
 from penchant_models.values import as_category, fold
 
 DATE_PARTS = ("month", "weekday", "hour")
@@ -21,33 +23,67 @@ def gather(data: Data, config: BasketsConfig, names: Frame | None = None) -> tup
 
     `names` has a column `item` and either or both of `name` and `category`.
     """
+    baskets, left_out = gather_part(data, config, names)
+    return baskets, account(left_out, has_purchases=bool(baskets.sizes.any()))
+
+
+def gather_part(
+    data: Data, config: BasketsConfig, names: Frame | None = None, all_items: pl.DataFrame | None = None
+) -> tuple[Baskets, Counter[str]]:
+    """Where `data` is one part of the rows, `all_items` are those of the whole, from `item_table`."""
     frame, config = as_rows(data, config)
-    frame, left_out = _purchases(frame, config)
+    frame, left_out = purchases(frame, config)
     pairs = matrix_pairs(frame, config) if config.layout == "matrix" else order_pairs(frame, config)
-    items = _describe(pairs, frame, config, names)
+    items, conditions = item_table(pairs.items, frame, config, names)
     owners, codes = pairs.baskets, pairs.items.codes
+    if all_items is not None:
+        places = np.append(items["id"].cast(pl.Enum(all_items["id"])).to_physical().cast(pl.Int32), np.int32(MISSING))
+        items, codes, conditions = all_items, places[codes], [places[values] for values in conditions]
     left_out["no order or item"] = int(np.count_nonzero((owners == MISSING) | (codes == MISSING)))
     if config.ignore:
-        ignored = np.append(find_items(items, config.ignore, "ignore"), False)[codes]
+        real = items.filter(pl.col("feature").is_null())
+        ignored = np.append(find_items(real, config.ignore, "ignore"), False)[codes]
         left_out["ignored items"] = int(ignored.sum())
         codes = np.where(ignored, np.int32(MISSING), codes)
-    for name in dict.fromkeys(config.condition):
-        values, virtual = _virtual_items(frame, name, config, items)
+    for values in conditions:
         owners, codes = np.concatenate([owners, pairs.basket_of_row]), np.concatenate([codes, values])
-        items = pl.concat([items, virtual], how="diagonal")
     starts, codes = _group(owners, codes, len(pairs.basket_ids), len(items))
     baskets = Baskets(starts, codes, items, _facts(pairs, frame, config))
     # A row of zeros in a matrix is a basket: someone who bought nothing. An order of postage alone is not.
     if config.layout != "matrix" and not baskets.sizes.all():
         baskets = baskets.only(baskets.sizes > 0)
-    left_out = {reason: rows for reason, rows in left_out.items() if rows}
-    if not baskets.sizes.any():
-        reasons = "".join(f" Left out as {reason}: {rows:,}." for reason, rows in left_out.items())
-        raise BadInput(f"The data holds no purchases.{reasons}")
     return baskets, left_out
 
 
-def _purchases(frame: pl.DataFrame, config: BasketsConfig) -> tuple[pl.DataFrame, dict[str, int]]:
+def account(left_out: Counter[str], has_purchases: bool) -> dict[str, int]:
+    """The reasons that left any row out. Refuses data of which nothing remains."""
+    if not has_purchases:
+        reasons = "".join(f" Left out as {reason}: {rows:,}." for reason, rows in (+left_out).items())
+        raise BadInput(f"The data holds no purchases.{reasons}")
+    return dict(+left_out)
+
+
+def item_table(
+    real: Items, frame: pl.DataFrame, config: BasketsConfig, names: Frame | None, repeats: pl.Series | None = None
+) -> tuple[pl.DataFrame, list[Codes]]:
+    """The real and virtual items, and each row's code for each condition. `repeats` are as in `encode_items`."""
+    items, conditions = _describe(real, frame, config, names, repeats), []
+    for name in dict.fromkeys(config.condition):
+        values, virtual = _virtual_items(frame, name, config, items, repeats)
+        items, conditions = pl.concat([items, virtual], how="diagonal"), [*conditions, values]
+    return items, conditions
+
+
+def condition_column(frame: pl.DataFrame, name: str, config: BasketsConfig) -> pl.Series:
+    if name in (config.customer, config.order):
+        raise BadInput(f"The column {name!r} holds ids, which cannot be conditions of a rule.", "condition")
+    if name not in frame.columns and config.date and name in DATE_PARTS:
+        part: pl.Series = getattr(frame[config.date].cast(pl.Datetime).dt, name)()
+        return part.alias(name)
+    return as_polars(frame, name)[name]
+
+
+def purchases(frame: pl.DataFrame, config: BasketsConfig) -> tuple[pl.DataFrame, Counter[str]]:
     """The rows that are purchases inside the date window."""
     for field in ("quantity", "weight"):
         if (name := getattr(config, field)) and not frame[name].dtype.is_numeric():
@@ -61,23 +97,25 @@ def _purchases(frame: pl.DataFrame, config: BasketsConfig) -> tuple[pl.DataFrame
             tests["outside the dates"] = day.is_between(config.since or day, config.until or day)
     elif config.since or config.until or config.half_life_days:
         raise BadInput("A date window or a half-life needs a date column.", "date")
-    left_out = {}
+    left_out = Counter[str]()
     for reason, test in tests.items():
         before, frame = len(frame), frame.filter(test)
         left_out[reason] = before - len(frame)
     return frame, left_out
 
 
-def _describe(pairs: Pairs, frame: pl.DataFrame, config: BasketsConfig, names: Frame | None) -> pl.DataFrame:
+def _describe(
+    real: Items, frame: pl.DataFrame, config: BasketsConfig, names: Frame | None, repeats: pl.Series | None
+) -> pl.DataFrame:
     """The table of items. A label in `names` wins over one in the order lines."""
-    blank = pl.repeat(None, len(pairs.items.ids), dtype=pl.String, eager=True)
+    blank = pl.repeat(None, len(real.ids), dtype=pl.String, eager=True)
     labels = {
-        label: commonest(pairs.items.codes, frame[column], len(blank))
+        label: commonest(real.codes, frame[column], len(blank), repeats)
         if column and config.layout == "orders"
         else blank
         for label, column in (("name", config.item_name), ("category", config.item_category))
     }
-    items = pl.DataFrame({"id": pairs.items.ids, "item": pairs.items.spellings, **labels, "feature": blank})
+    items = pl.DataFrame({"id": real.ids, "item": real.spellings, **labels, "feature": blank})
     if names is None:
         return items
     listed = as_polars(names, "item")
@@ -89,16 +127,10 @@ def _describe(pairs: Pairs, frame: pl.DataFrame, config: BasketsConfig, names: F
 
 
 def _virtual_items(
-    frame: pl.DataFrame, name: str, config: BasketsConfig, items: pl.DataFrame
+    frame: pl.DataFrame, name: str, config: BasketsConfig, items: pl.DataFrame, repeats: pl.Series | None
 ) -> tuple[Codes, pl.DataFrame]:
     """Each row's code for a `name=value` item, numbered after `items`, and the table of those items."""
-    if name in (config.customer, config.order):
-        raise BadInput(f"The column {name!r} holds ids, which cannot be conditions of a rule.", "condition")
-    if name not in frame.columns and config.date and name in DATE_PARTS:
-        column = getattr(frame[config.date].cast(pl.Datetime).dt, name)()
-    else:
-        column = as_polars(frame, name)[name]
-    raw = encode_items(column)
+    raw = encode_items(condition_column(frame, name, config), repeats)
     levels = encode_items(pl.Series([as_category(text) for text in raw.ids], dtype=pl.String))
     virtual = pl.DataFrame(
         {

@@ -1,6 +1,7 @@
 """Frequent itemsets, kept by length with links to their subsets, from which rules follow without a second pass."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -9,12 +10,17 @@ from numpy.typing import NDArray
 
 from penchant_models.baskets import eclat
 from penchant_models.baskets.baskets import Baskets, Counts, Flags, starts_of
+from penchant_models.baskets.candidates import search_parts
+from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.threads import spread, threads_for
 from penchant_models.items import Codes, Floats
+from penchant_models.parts import Parts
 
 SLACK = 1 - 1e-12
 """Thresholds are multiplied by this, so that 7 baskets of 100 meet a support of 0.07 in floating point too."""
 TASKS_PER_THREAD = 8
+LEAST_IN_A_PART = 25
+"""Parts are merged until the support stands for this many baskets in each. In fewer, chance makes most candidates."""
 ITEMSET_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
     "items": pl.List(pl.String),
     "count": pl.Int64,
@@ -73,24 +79,43 @@ class Itemsets:
 
 
 def frequent_itemsets(
-    baskets: Baskets, weights: Floats | None, min_support: float, max_length: int | None, limit: int
+    sales: Sales, weights: Parts[Floats] | None, min_support: float, max_length: int | None, limit: int
 ) -> Itemsets | None:
     """Every itemset that reaches the support, or None if there are more than `limit`."""
-    total = float(len(baskets) if weights is None else weights.sum())
+    total = float(len(sales) if weights is None else weights.total(np.sum))
     min_mass = min_support * total * SLACK
-    weights = np.empty(0) if weights is None else weights
-    counts, masses = eclat.count_items(baskets.starts, baskets.codes, weights, len(baskets.items))
+    parts, weights = sales.parts, weights or sales.parts.map(lambda _: np.empty(0))
+    tallies = parts.map(
+        lambda part, own: np.array(eclat.count_items(part.starts, part.codes, own, len(part.items))), weights
+    )
+    counts, masses = tallies.total(np.asarray)
     codes = np.flatnonzero(masses >= min_mass)
     codes = codes[np.argsort(counts[codes], kind="stable")]
-    rank_of = np.full(len(baskets.items), len(codes), np.uint32)
-    rank_of[codes] = np.arange(len(codes))
-    index = eclat.build_index(baskets.starts, baskets.codes, rank_of, starts_of(counts[codes]))
-    found = _search(index, weights, min_mass, max_length or len(codes), limit)
+    found, certain, into = None, False, max(1, min(len(parts), int(min_support * len(sales) / LEAST_IN_A_PART)))
+    while not certain:
+        if into < len(parts):
+            parts, weights = parts.merged(Baskets.merge, into), weights.merged(np.concatenate, into)
+            tallies = tallies.merged(sum, into)
+        indexes = parts.map(partial(_index, codes=codes), tallies)
+        if into == 1:
+            search = partial(_search, min_mass=min_mass, max_length=max_length or len(codes), limit=limit)
+            found, certain = indexes.map(search, weights).fetch()[0], True
+        else:
+            support = min_support * SLACK**2
+            found, certain = search_parts(indexes, weights, support, min_mass, max_length or len(codes), limit)
+        into //= 2
     if found is None:
         return None
     nothing = np.empty((0, 1), np.int32)
-    levels = _link(found, Level(nothing, nothing, np.array([len(baskets)]), np.array([total])), len(codes))
-    return Itemsets(levels, codes, baskets.items["item"].gather(codes))
+    levels = _link(found, Level(nothing, nothing, np.array([len(sales)]), np.array([total])), len(codes))
+    return Itemsets(levels, codes, sales.items["item"].gather(codes))
+
+
+def _index(baskets: Baskets, tally: Floats, codes: Counts) -> eclat.Index:
+    """`codes` are the frequent items by rank."""
+    rank_of = np.full(len(baskets.items), len(codes), np.uint32)
+    rank_of[codes] = np.arange(len(codes))
+    return eclat.build_index(baskets.starts, baskets.codes, rank_of, starts_of(tally[0, codes].astype(np.int64)))
 
 
 def _search(

@@ -59,17 +59,21 @@ def order_pairs(frame: pl.DataFrame, config: BasketsConfig) -> Pairs:
 
 
 def matrix_pairs(frame: pl.DataFrame, config: BasketsConfig) -> Pairs:
-    """Every column that the config gives no other meaning is an item."""
-    roles = {config.order, config.customer, config.date, config.weight, *config.condition}
-    names = [name for name in frame.columns if name not in roles]
-    if not names:
-        raise BadInput("The matrix has no item columns.")
+    names = matrix_items(frame.columns, config)
     ignored = {name for name in names for text in config.ignore if fnmatchcase(fold(name), fold(text))}
     rows = [np.flatnonzero([] if name in ignored else _ticks(frame[name])) for name in names]
     basket_of_row, ids = encode(frame[config.order] if config.order else pl.int_range(1, len(frame) + 1, eager=True))
     items = encode_items(pl.Series(names))
     codes = np.repeat(items.codes, [len(ticked) for ticked in rows])
     return Pairs(ids, basket_of_row, basket_of_row[np.concatenate(rows)], replace(items, codes=codes))
+
+
+def matrix_items(columns: list[str], config: BasketsConfig) -> list[str]:
+    """Every column that the config gives no other meaning is an item."""
+    roles = {config.order, config.customer, config.date, config.weight, *config.condition}
+    if not (names := [name for name in columns if name not in roles]):
+        raise BadInput("The matrix has no item columns.")
+    return names
 
 
 def _lists(baskets: Iterable[Iterable[str | int]]) -> pl.Series:

@@ -3,18 +3,20 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from penchant_models.baskets.baskets import Baskets
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.gather import gather
 from penchant_models.baskets.itemsets import Itemsets, frequent_itemsets
 from penchant_models.baskets.layouts import Data
 from penchant_models.baskets.report import Thresholds
 from penchant_models.baskets.rules import Splits, find_rules, rule_table
+from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.weights import basket_weights
 from penchant_models.errors import BadInput
 from penchant_models.items import Floats
+from penchant_models.parts import Parts
 
 SUPPORTS = (1.0, *(float(f"{digit}e-{places}") for places in range(1, 7) for digit in (7, 5, 3, 2, 1.5, 1)))
 CHOSEN_CONFIDENCE = 0.1
@@ -32,11 +34,11 @@ class Mined:
 
 def association_rules(data: Data, config: BasketsConfig) -> pl.DataFrame:
     """The table of rules alone, without the scorer, report and held-out check that `fit` adds."""
-    return mine(gather(data, config)[0], config).rules
+    return mine(Sales.of(gather(data, config)[0]), config).rules
 
 
-def mine(baskets: Baskets, config: BasketsConfig) -> Mined:
-    miner = _Miner(baskets, basket_weights(baskets, config), config)
+def mine(sales: Sales, config: BasketsConfig) -> Mined:
+    miner = _Miner(sales, basket_weights(sales, config), config)
     max_length = config.max_length or (None if config.min_support else max(CHOSEN_LENGTH, config.min_length))
     support = config.min_support or miner.choose_support(max_length)
     found = miner.attempt(support, max_length)
@@ -50,8 +52,8 @@ def mine(baskets: Baskets, config: BasketsConfig) -> Mined:
 
 @dataclass(frozen=True, slots=True)
 class _Miner:
-    baskets: Baskets
-    weights: Floats | None
+    sales: Sales
+    weights: Parts[Floats] | None
     config: BasketsConfig
 
     @property
@@ -60,25 +62,25 @@ class _Miner:
 
     def attempt(self, support: float, max_length: int | None) -> tuple[Itemsets, list[Splits]] | str:
         """The itemsets and rules, or the limit that they pass."""
-        itemsets = frequent_itemsets(self.baskets, self.weights, support, max_length, self.config.max_itemsets)
+        itemsets = frequent_itemsets(self.sales, self.weights, support, max_length, self.config.max_itemsets)
         if itemsets is None:
             return f"more than the limit of {self.config.max_itemsets:,} itemsets (--max-itemsets)"
-        rules = find_rules(itemsets, self.baskets, self.config, self.confidence)
+        rules = find_rules(itemsets, self.sales, self.config, self.confidence)
         if rules is None:
             return f"too many rules for the limit of {self.config.max_rules:,} (--max-rules)"
         return itemsets, rules
 
     def choose_support(self, max_length: int | None) -> float:
         """The lowest round support that stands for a handful of baskets and gives few enough itemsets to browse."""
-        weights, size = self.weights, len(self.baskets)
-        effective_size = size if weights is None else weights.sum() ** 2 / (weights**2).sum()
+        weights, size = self.weights, len(self.sales)
+        effective_size = size if weights is None else weights.total(np.sum) ** 2 / weights.total(lambda own: own @ own)
         least_count = min(CHOSEN_COUNT, max(2, math.isqrt(size) // 2))
         ladder = [support for support in SUPPORTS if support * effective_size > least_count - 1] or [1.0]
         limit = min(CHOSEN_ITEMSETS, self.config.max_itemsets)
         fits, fails = 0, len(ladder)
         while fails - fits > 1:
             middle = (fits + fails) // 2
-            too_many = frequent_itemsets(self.baskets, weights, ladder[middle], max_length, limit) is None
+            too_many = frequent_itemsets(self.sales, weights, ladder[middle], max_length, limit) is None
             fits, fails = (fits, middle) if too_many else (middle, fails)
         return ladder[fits]
 

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from penchant_models.baskets.baskets import Baskets
 from penchant_models.baskets.browse import GIVES_OFFERS, rule_order
 from penchant_models.baskets.eclat import count_items
 from penchant_models.baskets.mine import Mined
+from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.scorer import Label, Manifest, Scorer
 from penchant_models.baskets.weights import recency
 
@@ -14,7 +14,7 @@ BEST_SELLERS = 2_000
 BEST_SELLER_HALF_LIFE_DAYS = 30
 
 
-def build_scorer(baskets: Baskets, mined: Mined) -> Scorer:
+def build_scorer(sales: Sales, mined: Mined) -> Scorer:
     rules = mined.rules.filter(GIVES_OFFERS).sort(rule_order(), maintain_order=True)
     used = pl.concat([rules["antecedent"].explode(), rules["consequent"].explode()]).unique()
     in_rules = mined.itemsets.spellings.is_in(used.implode()).to_numpy()
@@ -22,17 +22,21 @@ def build_scorer(baskets: Baskets, mined: Mined) -> Scorer:
     left, right = (rules[side].cast(as_codes).to_physical().cast(pl.List(pl.Int32)) for side in rules.columns[:2])
     depth = int(left.list.len().to_numpy().max(initial=2))
     antecedents = np.stack([left.list.get(at, null_on_oob=True).fill_null(-1).to_numpy() for at in range(depth)])
-    manifest = _manifest(baskets, mined.itemsets.codes[in_rules].tolist())
+    manifest = _manifest(sales, mined.itemsets.codes[in_rules].tolist())
     return Scorer(manifest, antecedents, right.list.first().to_numpy(), rules["confidence"].to_numpy())
 
 
-def _manifest(baskets: Baskets, rule_items: list[int]) -> Manifest:
-    weights = recency(baskets, BEST_SELLER_HALF_LIFE_DAYS)
-    counts, masses = count_items(baskets.starts, baskets.codes, weights, len(baskets.items))
-    shares, sold = masses / weights.sum(), np.flatnonzero((counts > 0) & ~baskets.virtual)
+def _manifest(sales: Sales, rule_items: list[int]) -> Manifest:
+    weights = recency(sales, BEST_SELLER_HALF_LIFE_DAYS)
+    masses = sales.parts.total(lambda part, own: count_items(part.starts, part.codes, own, len(part.items))[1], weights)
+    # Rounded, so that items that sold alike stay tied in whatever order their baskets were summed.
+    shares, sold = (
+        (masses / weights.total(np.sum)).round(12),
+        np.flatnonzero((sales.counts > 0) & ~sales.virtual),
+    )
     best_sellers = sold[np.argsort(-shares[sold], kind="stable")[:BEST_SELLERS]].tolist()
     positions = {code: position for position, code in enumerate(dict.fromkeys(rule_items + best_sellers))}
-    items = baskets.items[list(positions)]
+    items = sales.items[list(positions)]
     conditions: dict[str, dict[str, int]] = {}
     for position, (folded, feature) in enumerate(items.select("id", "feature").iter_rows()):
         if feature is not None:

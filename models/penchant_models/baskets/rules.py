@@ -8,9 +8,10 @@ from math import comb
 import numpy as np
 import polars as pl
 
-from penchant_models.baskets.baskets import Baskets, Counts, Flags, find_items
+from penchant_models.baskets.baskets import Counts, Flags, find_items
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.itemsets import SLACK, Itemsets, Level
+from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.significance import adjust, p_values
 from penchant_models.baskets.threads import spread, threads_for
 from penchant_models.items import Codes
@@ -39,16 +40,14 @@ class Splits:
     """How many rules of this shape there were before the limits on confidence and lift."""
 
 
-def find_rules(
-    itemsets: Itemsets, baskets: Baskets, config: BasketsConfig, min_confidence: float
-) -> list[Splits] | None:
+def find_rules(itemsets: Itemsets, sales: Sales, config: BasketsConfig, min_confidence: float) -> list[Splits] | None:
     """The rules that the config asks for, or None if there are more than its limit."""
     levels = itemsets.levels
     right_lengths = range(1, min(config.max_consequents + 1, len(levels)))
     splits = sum(comb(k, r) * len(levels[k].count) for r in right_lengths for k in range(r + 1, len(levels)))
     if splits > SPLITS_PER_RULE * config.max_rules:
         return None
-    allowed = _allowed(itemsets, baskets, config, "left"), _allowed(itemsets, baskets, config, "right")
+    allowed = _allowed(itemsets, sales, config, "left"), _allowed(itemsets, sales, config, "right")
     found = [part for length in right_lengths for part in _split(levels, length, allowed, config, min_confidence)]
     return found if sum(len(part.whole) for part in found) <= config.max_rules else None
 
@@ -64,12 +63,12 @@ def rule_table(itemsets: Itemsets, found: Sequence[Splits], config: BasketsConfi
     return table.drop("redundant").hstack([*verdicts, table["redundant"]])
 
 
-def _allowed(itemsets: Itemsets, baskets: Baskets, config: BasketsConfig, side: str) -> list[Flags] | None:
+def _allowed(itemsets: Itemsets, sales: Sales, config: BasketsConfig, side: str) -> list[Flags] | None:
     """For each level, the itemsets that may be this side of a rule; None if all may."""
-    required = find_items(baskets.items, getattr(config, f"require_{side}"), f"require_{side}")
-    barred = find_items(baskets.items, getattr(config, f"bar_{side}"), f"bar_{side}")
+    required = find_items(sales.items, getattr(config, f"require_{side}"), f"require_{side}")
+    barred = find_items(sales.items, getattr(config, f"bar_{side}"), f"bar_{side}")
     if side == "right":
-        barred |= baskets.virtual
+        barred |= sales.virtual
     if not required.any() and not barred.any():
         return None
     wanted = itemsets.holding(required if required.any() else ~barred)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 
+import numpy as np
 import polars as pl
 
 from penchant_models.config import Progress, silent
@@ -10,14 +12,15 @@ from penchant_models.frames import Frame
 from penchant_models.lifetime.arrays import to_date
 from penchant_models.lifetime.behaviour import Behaviour, Outlook
 from penchant_models.lifetime.config import LifetimeConfig
-from penchant_models.lifetime.histories import Histories, Weights
-from penchant_models.lifetime.holdout import check
-from penchant_models.lifetime.ledger import MICROS, Ledger
+from penchant_models.lifetime.histories import Histories
+from penchant_models.lifetime.holdout import check, fit_behaviour
+from penchant_models.lifetime.ledger import MICROS, Ledger, Totals
 from penchant_models.lifetime.report import Holdout
 from penchant_models.lifetime.season import Season, Spans
 from penchant_models.lifetime.subscription import fit_subscriptions
 from penchant_models.lifetime.timeline import covered_days, holdout_start
 from penchant_models.lifetime.valuation import Valuation, require_purchases, try_holdout
+from penchant_models.parts import Parts
 
 _NOTABLE_BIAS = 0.15
 
@@ -32,26 +35,32 @@ def fit_batches(batches: Iterable[Frame], config: LifetimeConfig, progress: Prog
     progress("Summarising customers")
     if config.model == "subscription":
         return fit_subscriptions(batches, config, datetime.now().astimezone().date())
-    return fit_ledger(Ledger.of_batches(batches, config), config, progress)
+    return fit_ledgers(Parts.here(Ledger.of_batches(batches, config)), config, progress)
 
 
-def fit_ledger(ledger: Ledger, config: LifetimeConfig, progress: Progress = silent) -> Valuation:
-    require_purchases(ledger.lines)
-    first, last = covered_days(ledger.day[ledger.bought], config)
+def fit_ledgers(ledgers: Parts[Ledger], config: LifetimeConfig, progress: Progress = silent) -> Valuation:
+    """No customer may be in two of the ledgers."""
+    totals = ledgers.total(Totals.of)
+    require_purchases(totals.lines)
+    days, purchases = np.array(list(totals.purchases.items())).T
+    first, last = covered_days(days, config, purchases)
     start = holdout_start(first, last, config)
-    histories = Histories.of(ledger, last, refunds_through=int(ledger.day.max()))
+    histories = ledgers.map(partial(Histories.of, as_of=last, refunds_through=totals.last_day))
+    sizes = histories.map(len).fetch()
+    ledgers, histories = ledgers.only(sizes), histories.only(sizes)
     progress("Fitting purchases and spend")
-    behaviour = Behaviour.fit(Weights.of(Season.of(config).paced(histories)), config.model)
+    behaviour = fit_behaviour(histories, config)
     progress("Checking on a holdout")
-    holdout, notes = try_holdout(lambda: check(ledger, histories, start, config), config)
+    holdout, notes = try_holdout(lambda: check(ledgers, histories, first, start, last, config), config)
     progress("Valuing customers")
-    values = value_customers(ledger.ids, histories, behaviour, config)
+    values = ledgers.map(lambda ledger, part: value_customers(ledger.ids, part, behaviour, config), histories)
+    alive = values.total(lambda part: part["p_alive"].sum()) / sum(sizes)
     return Valuation.of(
         values,
         config,
-        lines=ledger.lines,
-        refunded=ledger.refunded_micros / MICROS,
-        refund_only_customers=len(ledger.ids) - len(histories),
+        lines=totals.lines,
+        refunded=totals.refunded_micros / MICROS,
+        refund_only_customers=totals.customers - sum(sizes),
         first_day=to_date(first),
         as_of=to_date(last),
         horizon_days=config.horizon_days,
@@ -59,7 +68,7 @@ def fit_ledger(ledger: Ledger, config: LifetimeConfig, progress: Progress = sile
         log_likelihood=behaviour.log_likelihood,
         spend_parameters=behaviour.spend.parameters,
         holdout=holdout,
-        notes=notes + _cautions(values, holdout, config),
+        notes=notes + _cautions(alive, holdout, config),
     )
 
 
@@ -86,9 +95,9 @@ def value_customers(ids: pl.Series, histories: Histories, behaviour: Behaviour, 
     )
 
 
-def _cautions(values: pl.DataFrame, holdout: Holdout | None, config: LifetimeConfig) -> list[str]:
+def _cautions(mean_p_alive: float, holdout: Holdout | None, config: LifetimeConfig) -> list[str]:
     notes = []
-    if values["p_alive"].to_numpy().mean() > 0.995:
+    if mean_p_alive > 0.995:
         notes.append("Hardly anyone is seen to leave in this period, so the chance of being alive is near 1 for all.")
     bias = holdout.bias if holdout else None
     if bias and abs(bias.value) > _NOTABLE_BIAS and not bias.low < 0 < bias.high:

@@ -13,6 +13,8 @@ _BITS = 20
 _MASK = (1 << _BITS) - 1
 _SPEND_STEPS = 256
 """Steps per unit of log spend. Pooling spends this close moves the spend parameters by about 1e-5 of their size."""
+_GRAINS = 2.0**26
+"""Log spends are summed in whole grains, so that the weights do not depend on how customers were divided."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +99,8 @@ class Weights:
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         """The weights of all the parts' customers, none of whom may be in two parts."""
+        if len(parts) == 1:
+            return parts[0]
         keys, row = np.unique(np.concatenate([_pattern_keys(part.patterns) for part in parts]), return_inverse=True)
         customers = sum_by(row, np.concatenate([part.patterns.customers for part in parts]))
         return cls(_patterns(keys, customers), _pooled([part.spends for part in parts]))
@@ -112,9 +116,9 @@ def _patterns(keys: Ints, customers: Floats) -> Patterns:
 
 def _pooled(parts: Sequence[Spends]) -> Spends:
     frequency = np.concatenate([part.frequency for part in parts])
-    log_spend = np.concatenate([part.log_spend for part in parts])
     customers = np.concatenate([part.customers for part in parts])
-    step = np.rint(log_spend * _SPEND_STEPS).astype(np.int64) + _MASK // 2
+    grains = np.rint(np.concatenate([part.log_spend for part in parts]) * customers * _GRAINS)
+    step = np.rint(grains / customers / _GRAINS * _SPEND_STEPS).astype(np.int64) + _MASK // 2
     keys, pool = np.unique(frequency << _BITS | step, return_inverse=True)
     pooled = sum_by(pool, customers)
-    return Spends(keys >> _BITS, sum_by(pool, customers * log_spend) / pooled, pooled)
+    return Spends(keys >> _BITS, sum_by(pool, grains) / pooled / _GRAINS, pooled)

@@ -1,6 +1,9 @@
 """The check of a model against the period that it did not see."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +17,7 @@ from penchant_models.lifetime.ledger import MICROS, Ledger
 from penchant_models.lifetime.report import BINS, BinCheck, Errors, FrequencyCheck, Holdout
 from penchant_models.lifetime.season import Season, Spans
 from penchant_models.lifetime.timeline import Timeline
+from penchant_models.parts import Parts
 
 _TOP_FREQUENCY = 7
 
@@ -28,6 +32,12 @@ class Comparison:
     baseline: Numbers
     revenue: Floats
     spend: Floats
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def report(
         self, config: LifetimeConfig, start: int, last: int, parameters: dict[str, float], log_likelihood: float
@@ -84,29 +94,47 @@ class Comparison:
         ]
 
 
-def check(ledger: Ledger, everyone: Histories, start: int, config: LifetimeConfig) -> Holdout:
+def check(
+    ledgers: Parts[Ledger], everyone: Parts[Histories], first: int, start: int, last: int, config: LifetimeConfig
+) -> Holdout:
     """Fits on the days before `start`, and forecasts the rest for the customers who were known by then."""
-    known, season = Histories.of(ledger, start - 1), Season.of(config)
-    paced, days = season.paced(known), everyone.as_of - known.as_of
-    behaviour = Behaviour.fit(Weights.of(paced), config.model)
-    outlook, timeline = Outlook(behaviour, paced), Timeline.of(ledger, known, everyone)
-    spans = Spans.of(known.as_of, days, season)
+    known, season, days = ledgers.map(partial(Histories.of, as_of=start - 1)), Season.of(config), last - start + 1
+    behaviour = fit_behaviour(known, config)
+    timeline = ledgers.total(partial(Timeline.of, first_day=first), known, everyone)
+    sizes = known.map(len).fetch()
+    ledgers, known = ledgers.only(sizes), known.only(sizes)
+    outlooks = known.map(lambda histories: Outlook(behaviour, season.paced(histories)))
+    # The period before is as long as the holdout, or is all there is and is scaled up.
+    compare = partial(
+        _compare, spans=Spans.of(start - 1, days, season), days=days, before_days=min(days, start - first)
+    )
+    report = ledgers.map(compare, known, outlooks).reduce(
+        lambda parts: Comparison.merge(parts).report(
+            config, start, last, behaviour.parameters, behaviour.log_likelihood
+        )
+    )
+    weeks = timeline.weeks(behaviour, outlooks, season, start)
+    return report.model_copy(update={"weeks": weeks, "spend_parameters": behaviour.spend.parameters})
 
+
+def fit_behaviour(histories: Parts[Histories], config: LifetimeConfig) -> Behaviour:
+    weights = histories.map(lambda part: Weights.of(Season.of(config).paced(part)))
+    return weights.reduce(lambda parts: Behaviour.fit(Weights.merge(parts), config.model))
+
+
+def _compare(
+    ledger: Ledger, known: Histories, outlook: Outlook, spans: Spans, days: int, before_days: int
+) -> Comparison:
     def per_customer(amounts: Numbers) -> Floats:
         return sum_by(ledger.customer, amounts)[known.customer]
 
-    held_out = ledger.day >= start
-    # The period before is as long as the holdout, or is all there is and is scaled up. A first purchase is no repeat.
-    before_days = min(days, int(known.age_days.max()) + 1)
-    before = per_customer(ledger.bought & ~held_out & (ledger.day >= start - before_days))
-    comparison = Comparison(
+    held_out = ledger.day > known.as_of
+    before = per_customer(ledger.bought & ~held_out & (ledger.day > known.as_of - before_days))
+    return Comparison(
         frequency=known.frequency,
         actual=per_customer(ledger.bought & held_out),
         predicted=outlook.purchases(spans)[0],
-        baseline=(before - (known.age_days < before_days)) * (days / before_days),
+        baseline=(before - (known.age_days < before_days)) * (days / before_days),  # A first purchase is no repeat.
         revenue=per_customer(ledger.net_micros * held_out) / MICROS,
         spend=outlook.spend,
     )
-    report = comparison.report(config, start, everyone.as_of, behaviour.parameters, behaviour.log_likelihood)
-    weeks = timeline.weeks(outlook, season, start)
-    return report.model_copy(update={"weeks": weeks, "spend_parameters": behaviour.spend.parameters})

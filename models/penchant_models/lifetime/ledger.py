@@ -1,5 +1,6 @@
 """A purchase log boiled down to one row per customer and day. Ledgers of batches merge, in any order."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,6 +69,18 @@ class Ledger:
         lines = sum((part.lines for part in parts), LineCounts())
         return cls(ids, *days, lines, sum(part.refunded_micros for part in parts))
 
+    def cut(self, count: int) -> list[Self]:
+        """So many ledgers, each customer always in the same one. The first carries the counts of lines."""
+        places = self.ids.hash().to_numpy() % count
+        pieces = []
+        for place in range(count):
+            own = places == place
+            rows = np.flatnonzero(own[self.customer])
+            days = (np.cumsum(own) - 1)[self.customer[rows]], self.day[rows], self.net_micros[rows], self.sign[rows]
+            counts = (LineCounts(), 0.0) if place else (self.lines, self.refunded_micros)
+            pieces.append(type(self)(self.ids.filter(own), *days, *counts))
+        return pieces
+
     @classmethod
     def of_batches(cls, batches: Iterable[Frame], config: LifetimeConfig) -> Self:
         """Holds one batch of lines at a time. Merging whenever the rows have doubled keeps the work near linear."""
@@ -79,6 +92,37 @@ class Ledger:
         if not parts:
             raise BadInput("The data has no rows.")
         return cls.merge(parts)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What is known of a whole log from the ledgers of its customers."""
+
+    lines: LineCounts
+    refunded_micros: float
+    customers: int
+    last_day: int
+    purchases: Counter[int]
+    """By day."""
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> Self:
+        days = ledger.day[ledger.bought]
+        first = int(days.min()) if len(days) else 0
+        counts = np.bincount(days - first)
+        active = np.flatnonzero(counts)
+        purchases = Counter(dict(zip((first + active).tolist(), counts[active].tolist(), strict=True)))
+        last_day = int(ledger.day.max(initial=np.iinfo(np.int32).min))
+        return cls(ledger.lines, ledger.refunded_micros, len(ledger.ids), last_day, purchases)
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            self.lines + other.lines,
+            self.refunded_micros + other.refunded_micros,
+            self.customers + other.customers,
+            max(self.last_day, other.last_day),
+            self.purchases + other.purchases,
+        )
 
 
 def _by_day(customer: Ints, day: Ints, micros: Floats, sign: Signs) -> tuple[Ints, Ints, Floats, Signs]:

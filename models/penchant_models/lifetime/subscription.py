@@ -23,6 +23,7 @@ from penchant_models.lifetime.lines import number_ids, usable_lines
 from penchant_models.lifetime.report import Holdout, LineCounts, Subscriptions, SurvivalPoint
 from penchant_models.lifetime.timeline import covered_days, holdout_start
 from penchant_models.lifetime.valuation import Valuation, require_purchases, try_holdout
+from penchant_models.parts import Parts
 
 PERIODS_A_YEAR: dict[Period, int] = {"week": 52, "month": 12, "quarter": 4, "year": 1}
 MIN_ENDINGS = 5
@@ -111,7 +112,7 @@ def fit_subscriptions(batches: Iterable[Frame], config: LifetimeConfig, today: d
         survival=terms.survival(retention) if config.end else [],
     )
     return Valuation.of(
-        _values(rows, terms, last, found, config),
+        Parts.here(_values(rows, terms, last, found, config)),
         config,
         lines=lines,
         first_day=to_date(first) if config.date else None,

@@ -8,12 +8,13 @@ from numpy.polynomial import Chebyshev
 
 from penchant_models.errors import BadInput
 from penchant_models.lifetime.arrays import WEEK_DAYS, YEAR_DAYS, Floats, Ints, to_date, to_day
-from penchant_models.lifetime.behaviour import Outlook
+from penchant_models.lifetime.behaviour import Behaviour, Outlook
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.histories import Histories
 from penchant_models.lifetime.ledger import Ledger
 from penchant_models.lifetime.report import Week
 from penchant_models.lifetime.season import Season
+from penchant_models.parts import Parts
 
 MAX_YEARS = 50
 _STRAY_SHARE = 0.01
@@ -21,8 +22,11 @@ _STRAY_GAP_DAYS = 60
 _CURVE_POINTS = 7
 
 
-def covered_days(days: Ints, config: LifetimeConfig) -> tuple[int, int]:
-    """The first and last day. A mistyped date far ahead would make everyone look long gone, so it is refused."""
+def covered_days(days: Ints, config: LifetimeConfig, counts: Ints | None = None) -> tuple[int, int]:
+    """The first and last day. A mistyped date far ahead would make everyone look long gone, so it is refused.
+
+    `counts` says how often each of `days` occurs.
+    """
     first, last = int(days.min()), to_day(config.as_of) if config.as_of else int(days.max())
     if last - first > MAX_YEARS * YEAR_DAYS:
         raise BadInput(
@@ -31,20 +35,19 @@ def covered_days(days: Ints, config: LifetimeConfig) -> tuple[int, int]:
             "date",
         )
     if config.as_of is None:
-        _refuse_strays(days, first)
+        _refuse_strays(np.bincount(days - first, counts).astype(np.int64), first)
     return first, last
 
 
-def _refuse_strays(days: Ints, first: int) -> None:
-    by_day = np.bincount(days - first)
-    active = np.flatnonzero(by_day)
-    gaps, later = np.diff(active), len(days) - np.cumsum(by_day[active])[:-1]
+def _refuse_strays(by_day: Ints, first: int) -> None:
+    active, total = np.flatnonzero(by_day), by_day.sum()
+    gaps, later = np.diff(active), total - np.cumsum(by_day[active])[:-1]
     usual = np.maximum.accumulate(np.append(0, gaps))[:-1]
-    strays = np.flatnonzero((later <= _STRAY_SHARE * len(days)) & (gaps > np.maximum(_STRAY_GAP_DAYS, 3 * usual)))
+    strays = np.flatnonzero((later <= _STRAY_SHARE * total) & (gaps > np.maximum(_STRAY_GAP_DAYS, 3 * usual)))
     if len(strays):
         before, after = (to_date(first + day) for day in active[strays[0] : strays[0] + 2])
         raise BadInput(
-            f"Nothing is dated between {before} and {after}, and only {later[strays[0]]:,} of {len(days):,} dates come "
+            f"Nothing is dated between {before} and {after}, and only {later[strays[0]]:,} of {total:,} dates come "
             f"later, so they look mistyped. Correct them, or give the last day the data covers: --as-of {before}.",
             "as_of",
         )
@@ -72,20 +75,22 @@ class Timeline:
     """Only by the customers of the histories."""
 
     @classmethod
-    def of(cls, ledger: Ledger, histories: Histories, everyone: Histories) -> Self:
-        length = int(everyone.age_days.max()) + 1
-        start = everyone.as_of - length + 1
+    def of(cls, ledger: Ledger, histories: Histories, everyone: Histories, first_day: int) -> Self:
+        length = everyone.as_of - first_day + 1
         known = np.zeros(len(ledger.ids), np.bool_)
         known[histories.customer] = True
-        purchases = np.bincount(ledger.day[ledger.bought & known[ledger.customer]] - start, minlength=length)
-        days, first = start + np.arange(length), np.bincount(everyone.age_days)[::-1]
+        purchases = np.bincount(ledger.day[ledger.bought & known[ledger.customer]] - first_day, minlength=length)
+        days, first = first_day + np.arange(length), np.bincount(everyone.age_days, minlength=length)[::-1]
         return cls(days, first, purchases - first * (days <= histories.as_of))
 
-    def weeks(self, outlook: Outlook, season: Season, start: int) -> list[Week]:
+    def __add__(self, other: "Timeline") -> "Timeline":
+        return Timeline(self.days, self.first + other.first, self.repeats + other.repeats)
+
+    def weeks(self, behaviour: Behaviour, outlooks: Parts[Outlook], season: Season, start: int) -> list[Week]:
         """Before the holdout, what the model expects given only the first purchases; in it, its actual forecast."""
         fitted_days = start - int(self.days[0])
-        fitted = _daily_fit(outlook, self.first[:fitted_days], season.clock(int(self.days[0]), fitted_days - 1))
-        predicted = np.append(fitted, _daily_forecast(outlook, season.clock(start - 1, len(self.days) - fitted_days)))
+        fitted = _daily_fit(behaviour, self.first[:fitted_days], season.clock(int(self.days[0]), fitted_days - 1))
+        predicted = np.append(fitted, _daily_forecast(outlooks, season.clock(start - 1, len(self.days) - fitted_days)))
 
         starts = np.union1d([0], np.arange(fitted_days % WEEK_DAYS, len(self.days), WEEK_DAYS))
         weekly = {
@@ -100,16 +105,17 @@ class Timeline:
         ]
 
 
-def _daily_fit(outlook: Outlook, newcomers: Ints, clock: Floats) -> Floats:
+def _daily_fit(behaviour: Behaviour, newcomers: Ints, clock: Floats) -> Floats:
     """The repeats expected on each day of all who had arrived by then. `clock` is the season's time on each day."""
     ticks = np.arange(np.ceil(clock[-1]) + 1)
     arrivals = np.bincount(np.rint(clock).astype(np.int64), newcomers)
-    cumulative = np.convolve(arrivals, outlook.behaviour.of_newcomer(ticks))[: len(ticks)]
+    cumulative = np.convolve(arrivals, behaviour.of_newcomer(ticks))[: len(ticks)]
     return np.diff(np.interp(clock, ticks, cumulative), prepend=0)
 
 
-def _daily_forecast(outlook: Outlook, clock: Floats) -> Floats:
+def _daily_forecast(outlooks: Parts[Outlook], clock: Floats) -> Floats:
     """The total is smooth in the root of time, so a few exact points, the last day among them, give every day."""
     roots = clock[-1] ** 0.5 * (1 - np.cos(np.linspace(0, np.pi, _CURVE_POINTS + 1))) / 2
-    curve = Chebyshev.fit(roots, np.append(0, outlook.total_purchases(roots[1:] ** 2)), _CURVE_POINTS)
+    totals = outlooks.total(lambda outlook: outlook.total_purchases(roots[1:] ** 2))
+    curve = Chebyshev.fit(roots, np.append(0, totals), _CURVE_POINTS)
     return np.diff(curve(np.sqrt(clock)))

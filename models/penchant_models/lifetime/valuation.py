@@ -10,34 +10,48 @@ from penchant_models.errors import NoSignal
 from penchant_models.lifetime.bins import Cutoffs, bin_column, concentration, scatter_cells, summarise_bins
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.report import Holdout, LifetimeReport, LineCounts
+from penchant_models.parts import Parts
+
+_REPORTED = ("frequency", "p_alive", "expected_purchases", "expected_spend", "clv")
 
 
 @dataclass(frozen=True, slots=True)
 class Valuation:
-    values: pl.DataFrame
-    """A row per customer, in an arbitrary order that does not depend on that of the input."""
+    parts: Parts[pl.DataFrame]
     report: LifetimeReport
 
+    @property
+    def values(self) -> pl.DataFrame:
+        """A row per customer, in an arbitrary order that does not depend on that of the input."""
+        return pl.concat(self.parts)
+
     @classmethod
-    def of(cls, values: pl.DataFrame, config: LifetimeConfig, **findings: object) -> Self:
+    def of(cls, values: Parts[pl.DataFrame], config: LifetimeConfig, **findings: object) -> Self:
         """`findings` are the report's fields that do not follow from the values."""
-        clv = values["clv"].to_numpy()
-        cutoffs = Cutoffs.of(clv, config)
-        summaries = summarise_bins(values, cutoffs)
-        report = LifetimeReport.model_validate(
-            {
-                "model": config.model,
-                "customers": len(values),
-                "repeat_customers": (values["frequency"] > 0).sum(),
-                "total_value": clv.sum(),
-                "bins": {summary.name: summary.customers for summary in summaries},
-                "bin_summaries": summaries,
-                "cells": scatter_cells(values, cutoffs),
-                "concentration": concentration(clv),
-                **findings,
-            }
-        )
-        return cls(values.with_columns(bin_column(cutoffs.assign(clv))), report)
+        # Bins rank everyone, so a few numbers of each customer meet in one place.
+        figures = values.map(lambda part: part.select(_REPORTED))
+        report, cutoffs = figures.reduce(lambda parts: _report(pl.concat(parts), config, findings))
+        binned = values.map(lambda part: part.with_columns(bin_column(cutoffs.assign(part["clv"].to_numpy()))))
+        return cls(binned, report)
+
+
+def _report(
+    values: pl.DataFrame, config: LifetimeConfig, findings: dict[str, object]
+) -> tuple[LifetimeReport, Cutoffs]:
+    clv = values["clv"].to_numpy()
+    cutoffs = Cutoffs.of(clv, config)
+    summaries = summarise_bins(values, cutoffs)
+    described = {
+        "model": config.model,
+        "customers": len(values),
+        "repeat_customers": (values["frequency"] > 0).sum(),
+        "total_value": clv.sum(),
+        "bins": {summary.name: summary.customers for summary in summaries},
+        "bin_summaries": summaries,
+        "cells": scatter_cells(values, cutoffs),
+        "concentration": concentration(clv),
+    }
+    return LifetimeReport.model_validate(described | findings), cutoffs
 
 
 def require_purchases(lines: LineCounts) -> None:

@@ -14,6 +14,7 @@ from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.gather import gather
 from penchant_models.baskets.mine import mine
 from penchant_models.baskets.offering import build_scorer
+from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.significance import adjust, p_values
 from penchant_models.offers import Shopper
 
@@ -29,7 +30,7 @@ def subsets(items):
 def mined(baskets, weights=None, **options):
     frame = pl.DataFrame({"items": [sorted(basket) for basket in baskets], "weight": weights or 1})
     config = BasketsConfig(layout="lines", weight=weights and "weight", **options)
-    gathered, _ = gather(frame, config)
+    gathered = Sales.of(gather(frame, config)[0])
     return gathered, mine(gathered, config)
 
 

@@ -10,6 +10,7 @@ from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.fit import fit
 from penchant_models.baskets.gather import gather
 from penchant_models.baskets.mine import association_rules
+from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.scorer import Scorer
 from penchant_models.baskets.weights import hub_scores
 from penchant_models.errors import BadInput
@@ -132,7 +133,7 @@ def test_hub_scores_are_the_first_singular_vector():
     ticks = np.random.default_rng(1).random((30, 8)) < 0.4
     baskets, _ = gather(pl.DataFrame(ticks), BasketsConfig(layout="matrix"))
     vector = np.abs(np.linalg.svd(ticks.astype(float))[0][:, 0])
-    assert hub_scores(baskets) == pytest.approx(vector / vector.max(), abs=1e-7)
+    assert hub_scores(Sales.of(baskets)).fetch()[0] == pytest.approx(vector / vector.max(), abs=1e-7)
 
 
 def test_the_check_does_not_see_the_baskets_that_it_hides():

@@ -10,6 +10,7 @@ from penchant_models.baskets.fit import fit
 from penchant_models.baskets.gather import gather
 from penchant_models.baskets.itemsets import frequent_itemsets
 from penchant_models.baskets.mine import association_rules
+from penchant_models.baskets.sales import Sales
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +59,9 @@ def test_online_retail_by_description(online_retail):
 )
 def test_fimi_itemsets(real_data, name, answers):
     baskets, _ = gather([line.split() for line in real_data(name).read_text().splitlines()], BasketsConfig())
-    found = {count: len(frequent_itemsets(baskets, None, count / len(baskets), None, 10**6)) for count in answers}
+    found = {
+        count: len(frequent_itemsets(Sales.of(baskets), None, count / len(baskets), None, 10**6)) for count in answers
+    }
     assert found == answers
 
 
