@@ -39,7 +39,8 @@ def policy_hash(inline: str) -> str:
 
 def plotly_styles() -> list[str]:
     """The style elements that plotly.js adds to a page: one that it fills rule by rule, and the one for its maps."""
-    return ["", *re.findall(r"textContent=`(\.maplibregl[^`]*)`", asset("plotly.min.js").path.read_text("utf-8"))]
+    maps = re.findall(rb"textContent=`(\.maplibregl[^`]*)`", asset("plotly.min.js").path.read_bytes())
+    return ["", *map(bytes.decode, maps)]
 
 
 @cache

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from penchant.operations import models
 from penchant.operations.installation import Installation
+from penchant.training.baskets.options import TOO_MANY_TO_KEEP
 from penchant_models.baskets.queries import (
     CompanionQuery,
     Companions,
@@ -15,6 +16,7 @@ from penchant_models.baskets.queries import (
     RulePage,
     RuleQuery,
 )
+from penchant_models.errors import BadInput
 
 if TYPE_CHECKING:
     from penchant_models.baskets.baskets import Baskets
@@ -57,4 +59,6 @@ def _baskets(installation: Installation, name: str, version: int | None) -> "Bas
     from penchant_models.baskets.baskets import Baskets
 
     stored = models.stored(installation, name, version, kind="baskets")
+    if TOO_MANY_TO_KEEP in stored.origin.notes:
+        raise BadInput(TOO_MANY_TO_KEEP)
     return Baskets.from_frame(stored.rows("baskets").rename({"customer_id": "customer"}), stored.rows("items"))

@@ -157,8 +157,12 @@ def test_a_rollback_and_a_promotion_move_what_is_live(server, tab):
     tab.goto(url("models", "rules", "versions"))
     for button, number in (("Roll back to version 1", 1), ("Promote", 2)):
         tab.get_by_role("button", name=button).click()
-        expect(tab.get_by_role("status")).to_have_text(f"Version {number} is live.")
+        expect(tab.get_by_role("status")).to_contain_text(f"Version {number} is live.")
         assert models.stored(server.installation, "rules").version.version == number
+        if number == 1:
+            tab.get_by_role("button", name="Resume").click()
+            expect(tab.get_by_role("status")).to_contain_text("The next scheduled training")
+            assert not models.stored(server.installation, "rules").version.paused
 
 
 def test_every_other_page_draws(tab):

@@ -1,8 +1,9 @@
 """A baskets model's plots."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, combinations
+from itertools import accumulate
 
 from penchant.console.figures import theme
 from penchant.console.figures.theme import Figure, Trace, axis, bars, dots, figure, labelled, line
@@ -10,7 +11,8 @@ from penchant_models.baskets.report import BasketsReport, Rule
 
 ITEMS = 20
 LARGEST_BASKET = 40
-_ARC = [math.pi * step / 24 for step in range(25)]
+_ARC = [math.pi * step / 12 for step in range(13)]
+_GAP = 0.07
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
@@ -77,17 +79,23 @@ def scatter(report: BasketsReport) -> Figure | None:
 
 
 def graph(report: BasketsReport) -> Figure | None:
-    """The items of the top rules in a column, with an arrow from each item of a rule to the item that it offers."""
+    """The items of the top rules in a column, with an arc from each item of a rule to the item that it offers."""
     links = _links(report.top_rules)
     if not links:
         return None
     items = list(_by_family(list(links)))
     rows, names = {item: row for row, item in enumerate(items)}, [report.names.get(item, item) for item in items]
-    pairs = [pair for pair in combinations(items, 2) if pair in links or pair[::-1] in links]
-    arcs = [_arc(rows[a], rows[b], links.get((a, b)), links.get((b, a)), report) for a, b in pairs]
-    nodes = dots([0] * len(items), list(rows.values()), "%{text}", {"color": theme.INK, "size": 7}, text=names)
-    column = labelled(names, range=[len(items) - 0.5, -0.5])
-    return figure(*arcs, nodes, x={"visible": False}, y=column, height=max(280, 60 + 26 * len(items)))
+    spans = {(rows[start], rows[end]): rule for (start, end), rule in links.items()}
+    head = {"symbol": "triangle-left", "size": 10}
+    offered = sorted({end for _, end in spans})
+    return figure(
+        *_arcs(spans, report),
+        dots([_GAP] * len(offered), offered, marker=head),
+        dots([0] * len(items), list(rows.values()), "%{text}", {"color": theme.INK, "size": 7}, text=names),
+        x={"visible": False},
+        y=labelled(names, range=[len(items) - 0.5, -0.5]),
+        height=max(280, 60 + 26 * len(items)),
+    )
 
 
 def _links(rules: Sequence[Rule]) -> dict[tuple[str, str], Rule]:
@@ -111,18 +119,20 @@ def _by_family(pairs: Sequence[tuple[str, str]]) -> Iterator[str]:
             waiting += [other for pair in reversed(pairs) if item in pair for other in pair]
 
 
-def _arc(top: int, bottom: int, down: Rule | None, up: Rule | None, report: BasketsReport) -> Trace:
-    """One arc for a pair of items, with a head at each end that a rule offers."""
-    rules = [rule for rule in (down, up) if rule]
-    surest = max(rule.confidence for rule in rules)
-    x = [round(0.05 + math.sqrt(bottom - top) * math.sin(angle), 3) for angle in _ARC]
-    y = [round(top + (bottom - top) * (1 - math.cos(angle)) / 2, 3) for angle in _ARC]
-    sizes = [10 * bool(up), *[0] * (len(_ARC) - 2), 10 * bool(down)]
-    heads = {"symbol": "triangle-left", "size": sizes, "line": {"width": 0}, "opacity": 1}
-    tip = "<br>".join(f"%{{meta[{place}]}}" for place in range(len(rules)))
-    arc = line(x, y, tip, meta=[_described(rule, report) for rule in rules], mode="lines+markers", marker=heads)
-    arc["line"]["width"], arc["opacity"] = 0.7 + 2.5 * surest, 0.25 + 0.7 * surest
-    return arc
+def _arcs(spans: dict[tuple[int, int], Rule], report: BasketsReport) -> Iterator[Trace]:
+    """One arc for each pair of rows, by its surer rule. Arcs of one shade share a trace, since traces are slow."""
+    surest = {tuple(sorted(span)): rule for span, rule in sorted(spans.items(), key=lambda link: link[1].confidence)}
+    shades = defaultdict[float, list[tuple[float | None, float | None, str]]](list)
+    for (top, bottom), rule in surest.items():
+        text, points = _described(rule, report), shades[round(rule.confidence * 5) / 5]
+        for angle in _ARC:
+            x, y = math.sqrt(bottom - top) * math.sin(angle), (bottom - top) * (1 - math.cos(angle)) / 2
+            points.append((round(_GAP + x, 3), round(top + y, 3), text))
+        points.append((None, None, ""))
+    for confidence, points in shades.items():
+        across, down, texts = zip(*points, strict=True)
+        style = {"color": theme.ACCENT, "width": 0.7 + 2.5 * confidence, "shape": "spline"}
+        yield line(across, down, "%{text}", text=texts, line=style, opacity=0.25 + 0.7 * confidence)
 
 
 def _described(rule: Rule, report: BasketsReport) -> str:

@@ -35,7 +35,7 @@ def calibration(report: PropensityReport) -> Figure:
     tip, errors = "Scored %{x:.1%}, and %{y:.1%} bought", whiskers(rates, theme.ACCENT)
     return figure(
         dots(scores, [rate for rate, *_ in rates], tip, error_y=errors, name="A tenth of visitors"),
-        line(ends, ends, colour=theme.FAINT, dash="dot", name="Perfect"),
+        line(ends, ends, colour=theme.FAINT, dash="dot", name="Perfect", zorder=-1),
         x=axis("Score", "~%"),
         y=axis("Bought", "~%"),
     )

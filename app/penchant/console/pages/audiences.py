@@ -12,6 +12,7 @@ from penchant.console.replies import done, page
 from penchant.domain.names import Name
 from penchant.operations import audience_export, audience_search, experiments_plan, experiments_summary, site
 from penchant.operations.pool import apart
+from penchant_models.errors import BadInput
 
 router = APIRouter(prefix="/audiences/{name}")
 
@@ -54,11 +55,16 @@ def plan(
     admin: Admin,
     name: PathName,
     model: Name,
-    lift: Annotated[float, Query(gt=0, le=10_000)],
+    lift: Annotated[float, Query(ge=0.1, le=10_000)],
     daily_visitors: Annotated[float, Query(gt=0)],
 ) -> Response:
     options = experiments_plan.Planning(audience=name, model=model, mde=lift / 100, daily_visitors=daily_visitors)
-    planned = apart(experiments_plan.plan, admin, options)
+    try:
+        planned = apart(experiments_plan.plan, admin, options)
+    except BadInput as error:
+        if error.field == "mde":  # its message speaks of a fraction, and this form of a percentage
+            raise BadInput(f"With a lift of {lift:g}%, more than all of this audience would buy.", "lift") from None
+        raise
     return page(request, "parts/plan.html", plan=planned, blocks=experiments_summary.of_plan(planned), audience=name)
 
 

@@ -67,6 +67,12 @@ def roll_back(admin: Admin, name: PathName) -> Response:
     return _switched(models.rollback(admin, name))
 
 
+@router.post("/models/{name}/resume")
+def resume(admin: Admin, name: PathName) -> Response:
+    models.resume(admin, name)
+    return done(url("models", name, "versions"), "The next scheduled training goes live if it earns it.")
+
+
 @router.post("/models/{name}/delete")
 def delete_model(admin: Admin, name: PathName) -> Response:
     models.delete(admin, name)
@@ -75,7 +81,7 @@ def delete_model(admin: Admin, name: PathName) -> Response:
 
 @router.get("/models/{name}/report")
 def download_report(admin: Admin, name: PathName, version: int | None = None) -> Response:
-    return download(report(admin, name, version), f"{name}.html", "text/html")
+    return download(apart(report, admin, name, version), f"{name}.html", "text/html")
 
 
 @router.get("/models/{name}/tables/{table}.{ending}")
