@@ -7,6 +7,7 @@ from itertools import accumulate, cycle
 from penchant.console.figures import theme
 from penchant.console.figures.theme import Figure, Trace, axis, band, bars, figure, line
 from penchant.domain.decisions import Propensity
+from penchant_models.drift.report import Shift
 from penchant_models.experiments.report import Projection, Readout
 
 MAX_STEPS = 10
@@ -77,6 +78,19 @@ def by_day(series: Mapping[str, Mapping[str, float]], spec: str, *, stacked: boo
     return figure(*traces, x=x, y=axis("", "~s" if stacked else "~%", rangemode="tozero"), barmode="stack", height=240)
 
 
+def then_and_now(shift: Shift) -> Figure:
+    labels, places = [share.label for share in shift.shares], list(range(len(shift.shares)))
+    tip = "%{text}: %{x:.1%}"
+    more: Trace = {"orientation": "h", "text": labels}
+    return figure(
+        bars([share.training for share in shift.shares], places, tip, theme.FAINT, name="In training", **more),
+        bars([share.live for share in shift.shares], places, tip, theme.ACCENT, name="Live", **more),
+        x=axis("Share of sessions", "~%", showgrid=True),
+        y=theme.labelled(labels, range=[len(labels) - 0.5, -0.5]),
+        height=max(280, 80 + 24 * len(labels)),
+    )
+
+
 def waterfall(answer: Propensity) -> Figure:
     """From the base to this visitor. SHAP values add up in log-odds, so that is the scale; its marks are chances."""
     steps = [(_stated(reason["feature"], reason["value"]), reason["contribution"]) for reason in answer["reasons"]]
@@ -98,7 +112,7 @@ def waterfall(answer: Propensity) -> Figure:
         bars(pushes, rows, tip, colours, **more),
         marks | {"mode": "markers+text", "textposition": "middle right", "textfont": {"color": theme.INK}},
         x=_chance_axis(totals),
-        y=theme.labelled(["Knowing nothing", *labels, "This visitor"], range=[len(steps) + 1.5, -0.5]),
+        y=theme.labelled(["On average", *labels, "This visitor"], range=[len(steps) + 1.5, -0.5]),
         height=70 + 30 * (len(steps) + 2),
     )
 

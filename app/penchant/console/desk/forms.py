@@ -1,5 +1,6 @@
 """Reads what a form sent, and words refusals in the form's terms."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
@@ -53,6 +54,11 @@ def _share(name: str, percentage: str) -> float:
 
 def label_of(field: str) -> str:
     return field.replace("_", " ").capitalize()
+
+
+def without_flags(message: str) -> str:
+    """Messages name a command's options, such as --date-order. Here those are settings."""
+    return re.sub(r"(?<![\w'-])--([a-z][a-z-]*)", lambda flag: f"“{flag[1].replace('-', ' ').capitalize()}”", message)
 
 
 def checked(shape: type[Shape], values: Mapping[str, object], where: str = "") -> Shape:

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from penchant.console.access import Admin, PathName
+from penchant.console.desk.forms import without_flags
 from penchant.console.desk.options import GOALS
 from penchant.console.desk.start import file_names
 from penchant.console.rendering import url
@@ -28,7 +29,8 @@ def show_job(request: Request, admin: Admin, job_id: JobId) -> Response:
     """The page asks for itself again and again, and gets its steps, until the job has ended."""
     job = jobs.get(admin, job_id)
     if not from_script(request):
-        return page(request, "desk/job.html", job=job, files=file_names(admin), goals=GOALS)
+        message = without_flags(job.message or "")
+        return page(request, "desk/job.html", job=job, message=message, files=file_names(admin), goals=GOALS)
     return done(url("jobs", job_id)) if job.finished else page(request, "desk/progress.html", job=job)
 
 

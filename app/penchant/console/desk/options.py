@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import JsonValue
 
-from penchant.console.desk.forms import Fields, label_of
+from penchant.console.desk.forms import Fields, label_of, without_flags
+from penchant.domain.outcomes import JournalOptions
 from penchant.training.kinds import Folder
 from penchant_models.errors import BadInput
 
@@ -19,7 +20,9 @@ class Goal(NamedTuple):
 
 _LINES = {"order": "Order", "item": "Item", "customer": "Customer", "date": "Date"}
 GOALS = {
-    "propensity": Goal("Who will buy", "A row per visit or booking, with its outcome", {"target": "Outcome"}),
+    "propensity": Goal(
+        "Who will buy", "A row per visit or booking, with its outcome", {"target": "Outcome", "offer": "Item to offer"}
+    ),
     "baskets": Goal("What sells together", "Order lines, or a basket per line", {"layout": "Layout", **_LINES}),
     "clv": Goal(
         "What customers are worth",
@@ -33,8 +36,7 @@ GOALS = {
         {"id": "Item", "text": "Text", "attribute": "Attributes"},
     ),
 }
-_NOT_ASKED = ("cluster", "drop", "rules")
-_HAVE_A_ROLE = ("target", "time", "id", "weight", "trials", "sensitive", "keep")
+_NOT_ASKED = ("cluster", "drop", "rules", *JournalOptions.model_fields)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def _control(name: str, label: str, title: str, schema: dict[str, Any]) -> Contr
     return Control(
         name=name,
         label=label,
-        hint=schema.get("description", ""),
+        hint=without_flags(schema.get("description", "")).replace("DATA", "the file"),
         shape=shapes.get(schema.get("format") or bare.get("type"), "one"),
         choices=bare.get("items", bare).get("enum", []),
         names_columns=title == "COL",
@@ -105,5 +107,6 @@ def _unknown_at_the_page(form: Fields) -> list[str]:
     known = set(form.raw("known")) - set(form.raw("options.target"))
     if not known:
         raise BadInput("Tick at least one column that is known when the page is shown.")
-    known.update(column for role in _HAVE_A_ROLE for column in form.raw(f"options.{role}"))
+    roles = [control for control in controls("propensity") if control.names_columns and control.name != "categorical"]
+    known.update(column for role in roles for column in form.raw(role.field))
     return [column for column in form.raw("column") if column not in known]

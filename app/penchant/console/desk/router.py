@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from penchant.console.desk import designs, experiments, jobs, keys, live, placements, playground, start
+from penchant.console.desk import designs, experiments, health, jobs, keys, live, placements, playground, start
 
 router = APIRouter()
-for pages in (start, placements, designs, experiments, live, playground, jobs, keys):
+for pages in (start, placements, designs, experiments, live, health, playground, jobs, keys):
     router.include_router(pages.router)

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response, UploadFile
 
 from penchant.console.access import Admin
-from penchant.console.desk.forms import Fields, Sent, checked
+from penchant.console.desk.forms import Fields, Sent, checked, without_flags
 from penchant.console.desk.options import GOALS, controls, options_of
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
@@ -71,7 +71,7 @@ def show_columns(
     try:
         preview, refusal = apart(jobs_data.columns, admin, data, reading), None
     except BadInput as error:  # a file with a basket on each line has no columns, and can still be trained on
-        preview, refusal = None, str(error)
+        preview, refusal = None, without_flags(str(error))
     return page(
         request,
         "desk/columns.html",

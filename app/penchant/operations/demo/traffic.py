@@ -20,7 +20,7 @@ from penchant.domain.placements import Experience, OfferRules, Placement
 from penchant.operations import experiments, jobs, site, uploads
 from penchant.operations.installation import Installation
 from penchant.serving.choice import choose
-from penchant.serving.decide import _entry
+from penchant.serving.decide import journal_entry
 from penchant.serving.decision_ids import new_decision_id
 from penchant.serving.facts import Visitor
 from penchant.serving.journal import Decided
@@ -66,7 +66,7 @@ def queue_retraining(installation: Installation, bookings: Path) -> None:
     with bookings.open("rb") as file:
         upload = uploads.save(installation, bookings.name, file)
     outcome, *others = OUTCOMES
-    options: dict[str, JsonValue] = {"target": outcome, "drop": [*others, "route"], "offer": outcome}
+    options: dict[str, JsonValue] = {"target": outcome, "drop": [*others], "offer": outcome, "sensitive": ["channel"]}
     jobs.start(installation, JobRequest(kind="propensity", data=upload.id, options=options, promote=False))
 
 
@@ -123,7 +123,7 @@ class _Shop:
         visitor.session.features[DECISIONS] = sequence
         choice = choose(self.snapshot, self.catalogue, request, visitor)
         choice.decision["decision_id"] = new_decision_id(request.session_id, now)
-        self.decisions.append(_entry(self.snapshot, request, visitor, choice, at, True))
+        self.decisions.append(journal_entry(self.snapshot, request, visitor, choice, at, True))
         return choice.decision
 
     def _act(self, request: DecisionRequest, decision: Decision, at: datetime, bought: Sequence[str]) -> None:

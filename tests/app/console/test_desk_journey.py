@@ -1,0 +1,134 @@
+"""The pages on which people act, driven in Chromium."""
+
+import re
+from itertools import product
+
+from playwright.sync_api import expect
+
+from penchant.operations import experiments, models, site
+from tests.shop import audience
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def press(tab, name):
+    tab.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(tab, name):
+    tab.get_by_role("link", name=name).first.click()
+
+
+def test_from_an_uploaded_file_to_a_running_experiment(tab, server, real_data):
+    tab.goto("/console/start")
+    tab.locator("[type=file]").set_input_files(real_data("airline_bookings.csv"))
+    tab.get_by_label("Outcome", exact=True).select_option("wants_extra_baggage")
+    press(tab, "Train the model")
+    expect(tab.get_by_role("alert")).to_contain_text("Tick at least one column")
+    for column in ("length_of_stay", "num_passengers", "purchase_lead", "sales_channel"):
+        tab.get_by_role("checkbox", name=column).check()
+    tab.get_by_label("Name of the model").fill("bags")
+    press(tab, "Train the model")
+    expect(tab.get_by_role("progressbar")).to_be_visible()
+    expect(tab.locator(".verdict h2")).to_have_text("bags version 1 is live")
+    stored = models.stored(server.installation, "bags")
+    assert set(stored.scorer.features) == {"length_of_stay", "num_passengers", "purchase_lead", "sales_channel"}
+    likeliest = f"bags-{next(iter(stored.origin.audiences))}"
+
+    follow(tab, "Put it on a page")
+    follow(tab, "Create a placement")
+    tab.get_by_label("Name").fill("extras")
+    tab.get_by_label("Held back").fill("0")
+    press(tab, "+ Add an experience for an audience")
+    pitch = tab.locator(".part").first
+    tab.keyboard.type("bag-pitch")
+    pitch.get_by_label("Audience").select_option(likeliest)
+    pitch.get_by_label("Field", exact=True).fill("headline")
+    pitch.get_by_label("Text", exact=True).fill("Staying a while?")
+    press(tab, "Create the placement")
+
+    follow(tab, "Test a change")
+    tab.get_by_label("Name").fill("cheaper-bags")
+    tab.get_by_label("Visitors enrolled").fill("50")
+    arm = tab.locator(".part").last
+    arm.get_by_label("Field", exact=True).fill("headline")
+    arm.get_by_label("Text", exact=True).fill("Bags cost less online")
+    tab.get_by_label("Today's rate").fill("5")
+    tab.get_by_label("Lift to find").fill("20")
+    tab.get_by_label("Visitors a day").fill("2000")
+    press(tab, "Work it out")
+    # 8,158 an arm for a single look, by the usual formula, and 7,000 are enrolled in a week.
+    press(tab, "Set the length to 21 days")
+    press(tab, "Save the draft")
+    press(tab, "Start the experiment")
+    expect(tab.get_by_text("Waiting for the first visitor")).to_be_visible()
+    press(tab, "Raise traffic")
+    expect(tab.get_by_role("status")).to_contain_text("100% of visitors")
+
+    running = experiments.get(server.installation, "cheaper-bags")
+    assert (running.state, running.planned_days, [step.traffic for step in running.ramp]) == ("running", 21, [0.5, 1])
+    seen = set()
+    for stay, party, lead in product((3, 15, 25, 40, 90), (1, 2, 4), (5, 50, 200)):
+        visitor = {"length_of_stay": stay, "num_passengers": party, "purchase_lead": lead, "sales_channel": "Internet"}
+        decision = server.decide(placement="extras", visitor_id=f"{stay}-{party}-{lead}", features=visitor)
+        headline = decision["experience"]["content"].get("headline")
+        seen.add((likeliest in decision["audiences"], decision["experiment"]["arm"], headline))
+    assert seen == {
+        (True, "control", "Staying a while?"),
+        (False, "control", None),
+        (True, "treatment", "Bags cost less online"),
+        (False, "treatment", "Bags cost less online"),
+    }
+
+
+def test_a_placement_survives_its_form_whole_and_its_text_stays_text(tab, server, shop):
+    shop.baskets()
+    content = {MARKUP: f"\n</textarea>{MARKUP}\n two ", "price": "12", "size": 12, "tags": ["a", {"b": None}], "no": ""}
+    offers = {
+        "sources": ["best-sellers", "baskets"],
+        "pinned": ["00123", "a, b"],
+        "categories": ["Tea"],
+        "excluded_categories": [MARKUP],
+        "min_price": 0,
+        "max_price": 1234567.891,
+        "margin_boost": 0.5,
+        "no_repeat_days": 7,
+        "cap": {"times": 3, "hours": 1.5},
+    }
+    experiences = [
+        {"name": MARKUP, "audience": MARKUP, "content": content, "offers": offers},
+        {"name": "second", "audience": "long"},
+        {"name": "usual", "offers": {}},
+    ]
+    audiences = [audience(MARKUP, "stay", ">", 3), audience("long", "stay", ">", 9)]
+    shop.site(audiences, [{"name": "new", "experiences": experiences, "holdback": 0.0725}])
+    before = site.placement(server.installation, "new")
+
+    tab.goto("/console/placements")
+    tab.get_by_role("link", name="new", exact=True).click()
+    follow(tab, "Edit")
+    tab.get_by_label("Move down").first.focus()
+    tab.keyboard.press("Enter")
+    press(tab, "Save and go live")
+    expect(tab.get_by_role("status")).to_contain_text("Saved")
+
+    first, second, usual = before.experiences
+    assert site.placement(server.installation, "new") == before.model_copy(
+        update={"experiences": (second, first, usual)}
+    )
+    expect(tab.locator(".steps h3")).to_have_text(["second", MARKUP, "usual"])
+    assert tab.locator("main img").count() == 0
+
+
+def test_a_new_key_is_shown_once_and_works_until_it_is_revoked(tab, server):
+    tab.goto("/console/keys")
+    tab.get_by_label("What it is for").fill("back-end")
+    press(tab, "Create the key")
+    secret = tab.locator("#keys pre").inner_text()
+    server.decide(server.client(secret))
+
+    tab.reload()
+    assert secret not in tab.content()
+    tab.get_by_role("row", name=re.compile("back-end")).get_by_text("Revoke").click()
+    expect(tab.get_by_role("status")).to_contain_text("revoked")
+    server.decide(server.client(secret), status=401)
