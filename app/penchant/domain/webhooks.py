@@ -23,8 +23,8 @@ State = Literal["queued", "delivered", "failed"]
 class WebhookOptions(Strict):
     url: str = Field(max_length=2000, title="URL")
     """Where messages are posted."""
-    event: tuple[EventType, ...] = ()
-    """A type of event to send. By default, all are sent."""
+    event: tuple[EventType, ...] = Field((), max_length=100, title="TYPE")
+    """A type of event to send, such as audience.entered or model.gate_failed. By default, all are sent."""
     audience: tuple[str, ...] = Field((), max_length=1000, title="NAME")
     """An audience whose entries and exits to send. By default, those of all are sent."""
 

@@ -14,6 +14,7 @@ from penchant.serving.decision_ids import new_decision_id
 from penchant.storage import exposures, journal
 from penchant.storage.outbox import outbox
 from penchant.storage.webhooks import audience_memberships
+from tests.servers import ThreadServer
 from tests.services import wait_until
 from tests.shop import Shop, audience
 
@@ -138,7 +139,7 @@ def test_memberships_are_kept_only_while_a_webhook_listens(log, installation):
     assert log.rows(audience_memberships) == []
 
 
-def test_a_verdict_is_announced_when_it_is_reached_and_once(log, installation):
+def test_a_verdict_is_announced_when_it_is_reached_and_once(log, installation, receiver):
     arms = [{"name": "control"}, {"name": "new", "content": {"headline": "Add a bag"}}]
     experiments.save(log.installation, Design(name="test", placement="slot", arms=arms))
     experiment = experiments.start(log.installation, "test")
@@ -153,7 +154,8 @@ def test_a_verdict_is_announced_when_it_is_reached_and_once(log, installation):
         journal.add_events(
             connection, [journal.encode(sale | {"id": v, "visitor_id": v, "features": {}}) for v in buyers]
         )
-    for _ in range(2):
-        webhook_duties.announce_verdicts(installation)
-    (told,) = [json.loads(row.body) for row in log.rows(outbox)]
+    with ThreadServer(installation):
+        wait_until(lambda: receiver.got, 120)
+    webhook_duties.announce_verdicts(installation)
+    (told,), (_,) = receiver.messages, log.rows(outbox)
     assert (told["type"], told["data"]["verdict"], told["data"]["winner"]) == ("experiment.verdict", "ship", "new")

@@ -1,6 +1,6 @@
 """What an audience tool's webhook comes to, whichever tool it is."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple
@@ -86,7 +86,7 @@ def read(body: bytes, translate: Callable[[Any], list[Report] | list[Event] | li
     return news
 
 
-def _messages(body: bytes) -> list[tuple[tuple[int, ...], Any]]:
+def _messages(body: bytes) -> Sequence[tuple[tuple[int, ...], Any]]:
     try:
         sent = orjson.loads(body)
     except orjson.JSONDecodeError as error:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from penchant.integrations.webhooks.sender import Outcome, Sender
 
 AT_ONCE = 16
+REST_SECONDS = 0.03
+"""Between batches, so that a backlog leaves most of the worker's time to its decisions."""
 LOOK_SECONDS = 1
 LEASE = timedelta(minutes=1)
 RETRY_SECONDS = (5, 30, 300, 1800, *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24)))
@@ -55,15 +57,15 @@ async def _drain(database: Database, networks: str, webhook_id: str) -> None:
             webhook, messages = leased
             outcomes = await sender.send(webhook, [(message.id, message.body) for message in messages])
             await in_thread(_record, database, webhook_id, messages, outcomes)
-            if waits := [outcome.retry_after_seconds for outcome in outcomes if outcome.status in OVERLOADED]:
-                await asyncio.sleep(min(max(PAUSE_SECONDS, *waits), MAX_PAUSE_SECONDS))
+            waits = [max(PAUSE_SECONDS, one.retry_after_seconds) for one in outcomes if one.status in OVERLOADED]
+            await asyncio.sleep(min(max(waits, default=REST_SECONDS), MAX_PAUSE_SECONDS))
 
 
 def _sender(networks: str) -> "Sender":
     """In a thread, and only once there is something to send: an HTTP client takes long to import."""
     from penchant.integrations.webhooks.sender import Sender
 
-    return Sender(networks)
+    return Sender(networks, AT_ONCE)
 
 
 def _with_work(database: Database) -> list[str]:

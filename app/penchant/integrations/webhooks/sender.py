@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from functools import cache
+from itertools import cycle, starmap
 from typing import NamedTuple
 
 import httpx
@@ -55,9 +56,10 @@ def check_url(text: str, networks: str) -> None:
 class Sender:
     """Keeps its connections by address, and so must serve one host only. Close it with `aclosing`."""
 
-    def __init__(self, networks: str) -> None:
+    def __init__(self, networks: str, at_once: int = 1) -> None:
         self._networks = networks
-        self._transport = httpx.AsyncHTTPTransport(verify=trusted_authorities(), trust_env=False)
+        # One pool of many connections looks at them all for each request, which doubles the cost of a message.
+        self._lanes = [httpx.AsyncHTTPTransport(verify=trusted_authorities(), trust_env=False) for _ in range(at_once)]
 
     async def send(self, webhook: StoredWebhook, messages: Sequence[tuple[str, str]]) -> list[Outcome]:
         """Sends them side by side. Each is an id and a body."""
@@ -69,41 +71,44 @@ class Sender:
             return [Outcome(str(refusal))] * len(messages)
         except OSError:
             return [Outcome(f"The host {url.host} was not found.")] * len(messages)
-        posts = (self._post(url, addresses, signed_headers(webhook, *message), message[1]) for message in messages)
-        return await asyncio.gather(*posts)
+        targets = [url.copy_with(host=address) for address in addresses]
+        extensions = {"sni_hostname": url.raw_host.decode(), "timeout": {"connect": CONNECT_SECONDS}}
+
+        def requests(message_id: str, body: str) -> list[httpx.Request]:
+            headers = {"host": url.netloc.decode(), **signed_headers(webhook, message_id, body)}
+            return [httpx.Request("POST", to, headers=headers, content=body, extensions=extensions) for to in targets]
+
+        return await asyncio.gather(*map(_attempt, cycle(self._lanes), starmap(requests, messages)))
 
     async def aclose(self) -> None:
-        await self._transport.aclose()
+        for lane in self._lanes:
+            await lane.aclose()
 
-    async def _post(self, url: httpx.URL, addresses: Sequence[str], headers: dict[str, str], body: str) -> Outcome:
-        try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                for address in addresses[:-1]:
-                    with suppress(httpx.ConnectError, httpx.ConnectTimeout):
-                        return await self._post_to(address, url, headers, body)
-                return await self._post_to(addresses[-1], url, headers, body)
-        except (TimeoutError, httpx.TimeoutException):
-            return Outcome("No answer came in time.")
-        except httpx.ConnectError as error:
-            return Outcome(f"Could not connect: {error}")
-        except (httpx.TransportError, OSError):  # its text could quote what the receiver sent
-            return Outcome("The connection broke, or the answer was not HTTP.")
 
-    async def _post_to(self, address: str, url: httpx.URL, headers: dict[str, str], body: str) -> Outcome:
-        request = httpx.Request(
-            "POST",
-            url.copy_with(host=address),
-            headers={"host": url.netloc.decode(), **headers},
-            content=body,
-            extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": CONNECT_SECONDS}},
-        )
-        async with aclosing(await self._transport.handle_async_request(request)) as response:
-            async for _ in response.aiter_raw():  # a reply that is read to its end leaves the connection fit for use
-                if response.num_bytes_downloaded > MAX_REPLY_BYTES:
-                    break
-        wait = response.headers.get("retry-after", "")[:9]
-        text = f"HTTP {response.status_code}" + (": redirects are not followed." if response.is_redirect else "")
-        return Outcome(text, response.status_code, min(int(wait), MAX_WAIT_SECONDS) if wait.isdecimal() else 0)
+async def _attempt(transport: httpx.AsyncHTTPTransport, requests: Sequence[httpx.Request]) -> Outcome:
+    """`requests` are one message to each of the host's addresses. The first to take the connection gets it."""
+    try:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            for request in requests[:-1]:
+                with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                    return await _post(transport, request)
+            return await _post(transport, requests[-1])
+    except (TimeoutError, httpx.TimeoutException):
+        return Outcome("No answer came in time.")
+    except httpx.ConnectError as error:
+        return Outcome(f"Could not connect: {error}")
+    except (httpx.TransportError, OSError):  # its text could quote what the receiver sent
+        return Outcome("The connection broke, or the answer was not HTTP.")
+
+
+async def _post(transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> Outcome:
+    async with aclosing(await transport.handle_async_request(request)) as response:
+        async for _ in response.aiter_raw():  # a reply that is read to its end leaves the connection fit for use
+            if response.num_bytes_downloaded > MAX_REPLY_BYTES:
+                break
+    wait = response.headers.get("retry-after", "")[:9]
+    text = f"HTTP {response.status_code}" + (": redirects are not followed." if response.is_redirect else "")
+    return Outcome(text, response.status_code, min(int(wait), MAX_WAIT_SECONDS) if wait.isdecimal() else 0)
 
 
 def signed_headers(webhook: StoredWebhook, message_id: str, body: str, now: datetime | None = None) -> dict[str, str]:
