@@ -5,24 +5,55 @@ import sys
 
 import httpx
 
+from tests.browser import chromium, open_tab
 from tests.services import free_port
 
+TRIPS = {"Family holiday": "hotel", "Last-minute trip": "cab", "Couple planning ahead": "experience"}
 
-def test_the_demos_request_gets_the_planted_answer_and_no_real_store_is_touched(monkeypatch, settings, tmp_path):
+
+def test_all_that_the_demo_prints_works_and_no_real_store_is_touched(monkeypatch, settings, tmp_path):
     monkeypatch.setenv("PENCHANT_DATABASE_URL", f"postgresql://127.0.0.1:{free_port()}/real")
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    with subprocess.Popen([sys.executable, "-m", "penchant", "demo", "--port", "0"], stdout=subprocess.PIPE) as demo:
-        try:
-            printed = ""
-            while "Ctrl-C" not in printed and (line := demo.stdout.readline()):
-                printed += line.decode()
-            _, url, _, header, _, body = shlex.split(re.search(r"curl .*'", printed, re.S)[0].replace("\\\n", ""))
-            decision = httpx.post(url, headers=[header.split(": ")], content=body, timeout=60, trust_env=False).json()
-        finally:
-            demo.terminate()
+    with chromium() as browser, open_tab(browser) as tab:
+        monkeypatch.setenv("TMPDIR", str(tmp_path))
+        command = [sys.executable, "-m", "penchant", "demo", "--port", "0"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+            try:
+                printed = ""
+                while "Ctrl-C" not in printed and (line := demo.stdout.readline()):
+                    printed += line
+                check_the_request(re.search(r"curl .*'", printed, re.S)[0])
+                check_the_booking_page(tab, re.search(r"http\S+/demo", printed)[0])
+                tab.goto(re.search(r"http\S+/sign-in#\S+", printed)[0])
+                tab.wait_for_url(lambda url: "sign-in" not in url)
+                assert tab.errors == []
+            finally:
+                demo.terminate()
 
+    assert not settings.home.exists()
+    assert list(tmp_path.glob("penchant-demo-*")) == []
+
+
+def check_the_request(curl):
+    _, url, _, header, _, body = shlex.split(curl.replace("\\\n", ""))
+    decision = httpx.post(url, headers=[header.split(": ")], content=body, timeout=60, trust_env=False).json()
     assert 0.5 < decision["propensity"]["hotel"]["score"] < 0.7
     assert decision["experience"]["name"] == "hotel-pitch"
     assert [offer["item"] for offer in decision["offers"]][:1] == ["hotel"]
-    assert not settings.home.exists()
-    assert list(tmp_path.glob("penchant-demo-*")) == []
+
+
+def check_the_booking_page(tab, url):
+    tab.goto(url)
+    tab.wait_for_selector("[data-experience=usual]")
+    headlines = {tab.inner_text("#pitch h2")}
+    for trip, item in TRIPS.items():
+        tab.get_by_text(trip).click()
+        tab.wait_for_selector(f"[data-experience={item}-pitch] article:first-child [data-penchant-item={item}]")
+        headlines.add(tab.inner_text("#pitch h2"))
+    assert len(headlines) == 4
+    assert tab.evaluate("localStorage.length") == 0
+    tab.check("#consent")
+    tab.get_by_label("Add Experience").click()
+    tab.wait_for_selector("[data-penchant-item=experience]", state="detached")
+    assert "£333" in tab.inner_text("#total")
+    tab.click("#book")
+    tab.get_by_text("Penchant recorded your extras").wait_for()

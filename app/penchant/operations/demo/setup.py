@@ -1,4 +1,4 @@
-"""Simulates the airline's exports, trains every kind of model on them, and sets up a placement."""
+"""Simulates the airline's exports, trains every kind of model on them, sets up a placement, and sends it visitors."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +9,7 @@ from penchant.domain.errors import Conflict
 from penchant.domain.placements import Experience, OfferRules, Placement
 from penchant.domain.reading import ReadOptions
 from penchant.operations import items, models, site, training
+from penchant.operations.demo import traffic
 from penchant.operations.installation import Installation
 from penchant.tables.writer import write_table
 from penchant.training.kinds import Folder
@@ -49,13 +50,16 @@ def set_up(installation: Installation) -> None:
         options = Folder(kind).options.model_validate(given)
         training.train(installation, kind, data, ReadOptions(), options, training.Publishing())
     site.save_placement(installation, _placement(installation))
+    progress("Simulating four weeks of visitors")
+    traffic.simulate(installation, PLACEMENT)
+    traffic.queue_retraining(installation, Path(bookings))
 
 
 def _trainings(bookings: str, orders: str, catalogue: str) -> Iterator[tuple[str, str, str, dict[str, object]]]:
     for outcome in OUTCOMES:
         # The other purchases are not known while the page is shown.
         others = [other for other in OUTCOMES if other != outcome]
-        options = {"target": outcome, "drop": others, "offer": outcome}
+        options = {"target": outcome, "drop": others, "offer": outcome, "sensitive": ["channel"]}
         yield f"Learning who buys {outcome}s", "propensity", bookings, dict(options)
     yield "Finding what sells together", "baskets", orders, {"names": catalogue}
     yield "Valuing customers", "clv", orders, {}
