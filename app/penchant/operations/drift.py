@@ -8,7 +8,7 @@ from penchant.domain.summary import Block, Grid, Note, with_interval
 from penchant.domain.versions import Version
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
-from penchant.storage import drift, learning, models, revisions
+from penchant.storage import drift, learning, models
 from penchant.storage.outbox import announce
 from penchant_models.drift.report import MIN_SESSIONS, Shift
 from penchant_models.errors import BadInput
@@ -67,7 +67,7 @@ def watch(installation: Installation, names: list[str] | None = None) -> list[Dr
 
 def _keep(installation: Installation, report: Drift) -> Drift:
     with installation.database.write() as connection:
-        revisions.bump(connection, "drift")  # so that of two who find the same episode, the second sees the first
+        models.lock(connection, report.model)  # so that of two who find the same episode, the second sees the first
         before = drift.reports.all(connection).get(report.model)
         since = before.since if before and before.version == report.version else None
         if report.alarms and since is None:

@@ -167,6 +167,11 @@ def point_at(connection: Connection, version: Version, replaced: int | None) -> 
     connection.execute(update(model_versions).filter_by(id=version.id).values(replaced=replaced, waiting=None))
 
 
+def lock(connection: Connection, name: str) -> None:
+    """Until the transaction ends. On SQLite, every writer runs alone anyway."""
+    connection.execute(select(models.c.name).filter_by(name=name).with_for_update())
+
+
 def keep_waiting(connection: Connection, version: Version, reason: str) -> None:
     connection.execute(update(model_versions).filter_by(id=version.id).values(waiting=reason))
 

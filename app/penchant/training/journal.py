@@ -28,18 +28,15 @@ def from_journal(run: Run[Any]) -> Run[Any]:
         raise BadInput("The options for reading a file do not apply to the journal. For a file, write ./journal.")
     folder, given = Folder(run.kind.name), run.options.model_dump(exclude_unset=True)
     inherited = {}
-    if run.live:
+    if run.forerunner:
         spent = {*_OF_ONE_PERIOD, *data_file_fields(folder.options)}
-        inherited = {name: value for name, value in run.live.origin.options.items() if name not in spent}
-        run.notes.append(f"Options that were not given are those of version {run.live.version.version}.")
+        inherited = {name: value for name, value in run.forerunner.origin.options.items() if name not in spent}
+        run.notes.append(f"Options that were not given are those of version {run.forerunner.version.version}.")
     rows, settings = folder.read_journal(replace(run, options=_checked(folder, inherited | given)))
-    if clashing := [name for name in given if given[name] and name in settings and _names_one(settings[name])]:
-        raise BadInput(f"--{clashing[0].replace('_', '-')} does not apply to the journal.", clashing[0])
+    for name, setting in settings.items():
+        if isinstance(setting, str | None) and given.get(name) not in (None, setting):
+            raise BadInput(f"--{name.replace('_', '-')} does not apply to the journal.", name)
     return replace(run, options=_checked(folder, inherited | given | settings), rows=rows)
-
-
-def _names_one(setting: object) -> bool:
-    return setting is None or isinstance(setting, str)
 
 
 def _checked(folder: Folder, options: dict[str, Any]) -> Any:

@@ -68,11 +68,16 @@ class Run(Generic[Options]):
         return self.given_name or self.kind.name
 
     @cached_property
-    def live(self) -> Stored | None:
-        """The version that this one would replace."""
+    def forerunner(self) -> Stored | None:
+        """The live version, or else the newest."""
         with self.database.read() as connection:
             known = models.versions(connection, self.name)
-        return next((Stored(self.database, version) for version in known if version.live), None)
+        return Stored(self.database, max(known, key=lambda version: version.live)) if known else None
+
+    @property
+    def live(self) -> Stored | None:
+        """The version that this one would replace."""
+        return self.forerunner if self.forerunner and self.forerunner.version.live else None
 
     def all_notes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([note for table in self._opened for note in table.notes] + self.notes))

@@ -27,6 +27,8 @@ class Trial:
 
 def hold_trial(run: Run[Any], live: Stored, roles: dict[str, ColumnType], **changes: object) -> Trial:
     """The later half of what is dated after the live version's training is kept from the stand-in."""
+    if run.cluster:
+        raise NoSignal("The comparison is made in one machine's memory, and this data is on a cluster.")
     table = run.table
     columns = {role: table.optional_column(role, getattr(run.options, role)) for role in ("date", *roles)}
     if columns["date"] is None:
@@ -42,5 +44,5 @@ def hold_trial(run: Run[Any], live: Stored, roles: dict[str, ColumnType], **chan
     run.progress("Fitting a stand-in without the latest orders")
     cells = table.read({**dict.fromkeys(table.columns, "text"), columns["date"]: "date"})
     options = run.options.model_copy(update=changes)
-    earlier = replace(run, rows=cells.filter(~is_later), options=options, cluster=None, notes=[], _opened=[])
+    earlier = replace(run, rows=cells.filter(~is_later), options=options, notes=[], _opened=[])
     return Trial(Folder(run.kind.name).train(earlier), lines.filter(~is_later), lines.filter(is_later))

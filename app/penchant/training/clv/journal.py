@@ -11,4 +11,7 @@ def read(run: Run[Options]) -> Journalled:
     if run.options.model == "subscription":
         raise BadInput("The journal holds purchases, not subscriptions. Train this model from a file.", "model")
     columns = {"customer": "customer_id", "date": "date", "amount": "value"}
-    return Journalled(read_orders(run.database).drop("items"), {**columns, "quantity": None, "price": None})
+    orders = read_orders(run.database).drop("items")
+    if run.live and (first_day := run.live.report.first_day) and first_day < (start := orders["date"][0].date()):
+        run.notes.append(f"The journal's purchases begin on {start}, and those of the live version on {first_day}.")
+    return Journalled(orders, {**columns, "quantity": None, "price": None})

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from penchant.domain.drift import Drift
 from penchant.storage import learning
 from penchant.training.propensity.options import Options
 from penchant.training.sent import inputs_of
@@ -17,7 +18,7 @@ MOST_SESSIONS = 50_000
 _LATEST_DECISIONS = 5_000
 
 
-def compare(model: Stored, now: datetime, days: float, before: DriftReport | None) -> DriftReport:
+def compare(model: Stored, now: datetime, days: float, before: Drift | None) -> DriftReport:
     """Sessions are scored afresh, so that those from before the version went live count too."""
     options, schema = Options.model_validate(model.origin.options), model.scorer.schema
     since = now - timedelta(days=days)
@@ -25,7 +26,7 @@ def compare(model: Stored, now: datetime, days: float, before: DriftReport | Non
     latest = gather(model.database, learning.latest_decisions(since, _LATEST_DECISIONS))
     sent = [column.name for column in read_features(schema, inputs_of(schema, latest["features"])) if column.count()]
     settled, notes = _settled(model, options, now, days, reported=bool(before and before.conversion))
-    inputs, ongoing = inputs_of(schema, sessions["features"]), bool(before and before.alarms)
+    inputs, ongoing = inputs_of(schema, sessions["features"]), bool(before and before.since)
     report = measure(model.scorer, model.report, inputs, settled, sent_later=sent, ongoing=ongoing)
     if late := [feature.name for feature in report.features if feature.missing.live == 1 and feature.name in sent]:
         notes.append(f"Pages send {', '.join(late)} only after a session's first decision. Train with --placement.")

@@ -25,7 +25,7 @@ _NO_SCHEMA = Schema(features=())
 def read(run: Run[Options]) -> Journalled:
     options = run.options
     sessions = _untargeted(run, _labelled(run))
-    before = Options.model_validate(run.live.origin.options) if run.live else Options(target=options.target)
+    before = Options.model_validate(run.forerunner.origin.options) if run.forerunner else Options(target=options.target)
     # What was once kept out stays out, also if pages only begin to send it later.
     sensitive = _distinct([*before.sensitive, *options.sensitive])
     kept = set(map(squeeze, options.keep))
@@ -88,13 +88,14 @@ def _untargeted(run: Run[Options], sessions: pl.DataFrame) -> pl.DataFrame:
 
 def _features(run: Run[Options], features: pl.Series, inherited: Iterable[str]) -> dict[str, pl.Series]:
     """Spelled and typed as the live version has them. What it knew but pages do not send is an empty column."""
-    schema: Schema = run.live.scorer.schema if run.live else _NO_SCHEMA
+    schema: Schema = run.forerunner.scorer.schema if run.forerunner else _NO_SCHEMA
     renamed = {**schema.renamed, **run.options.rename}
     columns = {name: column for column, name in renamed.items()}
     kinds: dict[str, Kind] = {columns.get(name, name): kind for name, kind in schema.inputs().items()}
     common = [name for name, share in shares_sent(features).items() if share >= LEAST_SHARE_SENT]
-    aliases = set(map(fold, renamed.values()))
-    new = [name for name in common if name not in aliases and name != "session.decisions"][:MAX_NEW_FEATURES]
+    passed_over = {*map(fold, renamed.values()), "session.decisions", "*"}
+    # Polars would read * and ^...$ as patterns.
+    new = [name for name in common if name not in passed_over and not name.startswith("^")][:MAX_NEW_FEATURES]
     names = _distinct([*kinds, *run.options.rename, *new, *inherited])
     texts = as_texts(features, map(fold, [*names, *renamed.values()]))
     found = {}
