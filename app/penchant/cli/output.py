@@ -28,7 +28,7 @@ class Answer:
     status: int = 0
 
 
-def written(rows: int, out: Path) -> Answer:
+def written(rows: int, out: Path | str) -> Answer:
     return Answer({"rows": rows, "out": out}, [Note(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {out}.")])
 
 
