@@ -13,7 +13,6 @@ from penchant.domain.reading import ReadOptions
 from penchant.domain.versions import Version
 from penchant_models.config import Strict
 
-JOURNAL = "journal"
 UPLOAD_PREFIX = "upload-"
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]

@@ -1,6 +1,5 @@
 """Starting, following, cancelling and scheduling trainings. `jobs_worker` runs them."""
 
-from collections.abc import Collection
 from contextlib import closing, suppress
 
 from pydantic import BaseModel, ValidationError
@@ -9,7 +8,7 @@ from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.jobs import UPLOAD_PREFIX, Job, JobRequest, Schedule, Scheduled, Source, State
 from penchant.domain.sources import data_file_fields
 from penchant.domain.validation import complaint, field_path
-from penchant.operations import jobs_data, uploads
+from penchant.operations import jobs_data
 from penchant.operations.installation import Installation
 from penchant.storage import jobs
 from penchant.storage.job_queue import JobQueue
@@ -84,18 +83,8 @@ def unschedule(installation: Installation, name: str) -> None:
         installation.log(connection, "unschedule", name)
 
 
-def forget(installation: Installation, person_ids: Collection[str]) -> int:
-    """For an erasure. Deletes every upload, as any might hold the person, and counts them."""
-    with installation.database.write() as connection:
-        for person_id in person_ids:
-            jobs.blank_messages(connection, person_id, "The message was removed when a person was erased.")
-    return uploads.prune(installation, everything=True)
-
-
 def check(installation: Installation, request: JobRequest) -> dict[str, Source]:
     """What the job reads: under "data", and under each option that names a second file."""
-    if request.options.get("cluster") is not None:
-        raise BadInput("A job cannot name a cluster. The operator gives one to a source.", "options.cluster")
     options = _options(request)
     sources = {"data": jobs_data.find(installation, request.data)}
     jobs_data.reading_of(sources["data"], request.reading)

@@ -77,12 +77,10 @@ def _train(installation: Installation, job: Job, folder: Path) -> Described:
     sources = check(installation, request)
     given: dict[str, Any] = {name: jobs_data.locate(installation, source, folder) for name, source in sources.items()}
     data, source = given.pop("data"), sources["data"]
-    if source.cluster and "cluster" in shape.model_fields:
-        given["cluster"] = source.cluster
     options = shape.model_validate(request.options | given)
     publishing = training.Publishing(name=request.name, promote=request.promote, unattended=request.unattended)
     reading = jobs_data.reading_of(source, request.reading)
-    return training.train(installation, request.kind, data, reading, options, publishing)
+    return training.train(installation, request.kind, data, reading, options, publishing, source.cluster)
 
 
 def _put_in_words(error: Exception) -> str:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from pydantic import TypeAdapter, ValidationError
 
 from penchant.domain.errors import NotFound
-from penchant.domain.jobs import JOURNAL, UPLOAD_PREFIX, ColumnPreview, Preview, Source
+from penchant.domain.jobs import UPLOAD_PREFIX, ColumnPreview, Preview, Source
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
+from penchant.domain.sources import JOURNAL
 from penchant.domain.validation import complaint, field_path
 from penchant.operations import uploads
 from penchant.operations.installation import Installation

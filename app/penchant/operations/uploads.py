@@ -71,13 +71,12 @@ def delete(installation: Installation, upload_id: str) -> None:
         installation.log(connection, "delete upload", upload_id)
 
 
-def prune(installation: Installation, *, everything: bool = False) -> int:
-    """Deletes the uploads that have expired, and counts them."""
+def prune(installation: Installation) -> None:
+    """Deletes the uploads that have expired."""
     with installation.database.read() as connection:
-        doomed = uploads.sizes(connection, None if everything else installation.now())
+        doomed = uploads.sizes(connection, installation.now())
     for upload_id in doomed:
         uploads.remove(installation.database, upload_id)
-    return len(doomed)
 
 
 def _pieces(upload: Upload) -> int:

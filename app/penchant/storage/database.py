@@ -109,7 +109,7 @@ def _sqlite(settings: Settings) -> Engine:
     @event.listens_for(engine, "connect")
     def make_durable(connection: sqlite3.Connection, _: object) -> None:
         _switch_to_wal(connection)
-        connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+        connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON")
 
     return engine
 
