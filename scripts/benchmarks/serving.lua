@@ -1,5 +1,5 @@
 -- For wrk: posts the lines of a file in turn. Arguments: the file, a key, and the mean pause in milliseconds.
--- Each body's @ becomes a visit's number, which is new after five requests.
+-- An @ in the path or a body becomes a visit's number, which is new after five requests.
 local bodies, sent, pause_ms, run = {}, 0, 0, os.time()
 
 function init(arguments)
@@ -17,7 +17,8 @@ function request()
     sent = sent + 1
     local visit = math.floor(sent / 500) * 100 + sent % 100
     local scattered = string.format("%08x%08x%x", visit * 2654435761 % 2 ^ 32, run, visit)
-    return wrk.format(nil, nil, nil, (bodies[sent % #bodies + 1]:gsub("@", scattered):gsub("#", sent)))
+    local body = bodies[sent % #bodies + 1]:gsub("@", scattered):gsub("#", sent)
+    return wrk.format(nil, (wrk.path:gsub("@", scattered)), nil, body)
 end
 
 function done(summary, latency)

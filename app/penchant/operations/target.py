@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from importlib.resources import files
-from typing import Any, Literal, cast
+from typing import Literal
 
 from penchant.domain.errors import NotFound
 from penchant.integrations.target.attributes import VALUE_BIN, TargetAudience, attribute_name
@@ -92,11 +92,8 @@ def _target_audiences(installation: Installation) -> Iterator[TargetAudience]:
     snapshot = live_snapshot(installation)
     for name in BINS if snapshot.value_bin_tags else ():
         yield TargetAudience(f"Penchant value: {name}", VALUE_BIN, name)
-    for name, model in snapshot.models.items():
-        if model.version.kind == "propensity":
-            for segment in cast("Any", model.scorer).segments.names:
-                yield TargetAudience(
-                    f"Penchant segment: {name}: {segment}"[:255], attribute_name("segment", name), segment
-                )
+    for name, scorer in snapshot.propensity_scorers.items():
+        for segment in scorer.segments.names:
+            yield TargetAudience(f"Penchant segment: {name}: {segment}"[:255], attribute_name("segment", name), segment)
     for name in snapshot.rules:
         yield TargetAudience(f"Penchant audience: {name}", attribute_name("audience", name), "true")

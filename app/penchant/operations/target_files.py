@@ -5,7 +5,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import Field
 
@@ -14,7 +14,7 @@ from penchant.domain.names import Name
 from penchant.domain.placements import OfferRules
 from penchant.domain.reading import ReadOptions
 from penchant.integrations.target import files
-from penchant.integrations.target.attributes import Attributes
+from penchant.integrations.target.attributes import VALUE_BIN, Attributes
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
 from penchant.operations.target import chosen_attributes, live_snapshot
@@ -28,8 +28,13 @@ from penchant.storage import catalogue, customers
 from penchant.storage.hot.records import apply
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, NoSignal
+from penchant_models.values import fold
+
+if TYPE_CHECKING:
+    from penchant.tables.survey import ColumnType
 
 PAGE = 2000
+PROGRESS_ROWS = 50_000
 STANDARD_ATTRIBUTES = 5
 FORMATS = {"bulk-update": files.BULK_UPDATE, "customer-attributes": files.CUSTOMER_ATTRIBUTES}
 
@@ -80,16 +85,19 @@ def write_profiles(
     if form.max_attributes and len(names) > STANDARD_ATTRIBUTES:
         notes.append(f"Target Standard can use {STANDARD_ATTRIBUTES} of these {len(names)} attributes.")
 
+    scored = snapshot if names != [VALUE_BIN] else None
+
     def lines() -> Iterator[bytes]:
         nonlocal rows
-        for page in _file_pages(source, notes) if source else _known_pages(installation, snapshot):
+        for page in _file_pages(source, scored, notes) if source else _known_pages(installation, snapshot):
             for customer_id, visitor in _visitors(installation, snapshot, page):
                 if any(character in customer_id for character in form.unfit):
                     unfit.append(customer_id)
                     continue
                 values, rows = attributes.of(visitor), rows + 1
                 yield form.line([customer_id, *map(values.__getitem__, names)])
-            installation.progress(f"Wrote {rows:,} customers")
+                if rows % PROGRESS_ROWS == 0:
+                    installation.progress(f"Wrote {rows:,} customers")
         if unfit:
             notes.append(_left_out("customer", unfit, f"whose id holds {' or '.join(form.unfit)}"))
         if not rows:
@@ -171,12 +179,14 @@ def _known_pages(installation: Installation, snapshot: Snapshot) -> Iterator[Pag
             yield {customer_id: {} for customer_id in page}
 
 
-def _file_pages(source: CustomerFile, notes: list[str]) -> Iterator[Page]:
+def _file_pages(source: CustomerFile, snapshot: Snapshot | None, notes: list[str]) -> Iterator[Page]:
+    """The file must have the features of the snapshot's models, if one is given."""
     from penchant.tables.reader import open_table
 
     table, seen, nameless = open_table(source.data, source.reading), set[str](), 0
     column = table.column("customer", source.customer)
-    for batch in table.batches({column: "id"}, others=True):
+    types = _feature_types(snapshot, table.columns, notes) if snapshot else {}
+    for batch in table.batches(types | {column: "id"}, others=True):
         nameless += batch[column].null_count()
         for rows in batch.drop_nulls(column).iter_slices(PAGE):
             page: Page = {}
@@ -186,7 +196,22 @@ def _file_pages(source: CustomerFile, notes: list[str]) -> Iterator[Page]:
                 seen.add(customer_id)
                 page[customer_id] = {name: value for name, value in folded(row).items() if _is_feature(name, value)}
             yield page
-    notes += [*table.notes, *([f"Left out {nameless:,} rows without a customer."] if nameless else [])]
+    notes += [*table.notes, *([f"Rows without a customer were left out: {nameless:,}."] if nameless else [])]
+
+
+def _feature_types(snapshot: Snapshot, columns: list[str], notes: list[str]) -> "dict[str, ColumnType]":
+    from penchant_models.propensity.columns import find_inputs
+
+    types: dict[str, ColumnType] = {}
+    supplied = set(map(fold, columns))
+    for scorer in snapshot.propensity_scorers.values():
+        kinds = scorer.schema.inputs()
+        supplied.update(map(fold, kinds))
+        for name, column in find_inputs(scorer.schema, columns).items():
+            types[column] = "text" if kinds[name] == "category" else "date" if kinds[name] == "date" else "measure"
+    if absent := sorted(name for name in snapshot.tested - supplied if not name.startswith(FACT_PREFIXES)):
+        notes.append(f"Audiences test {', '.join(absent)}, for which the file has no column.")
+    return types
 
 
 def _is_feature(name: str, value: object) -> bool:

@@ -26,6 +26,11 @@ def used_up(counts: Record, cap: FrequencyCap, now: float) -> list[str]:
     return [item for item, times in counts.items() if len(times) >= cap.times and times[-cap.times][0] > start]
 
 
+def without_moment(counts: Record, at: float) -> Record:
+    """The counts as they were before the offers of that moment."""
+    return {item: kept for item, times in counts.items() if (kept := [entry for entry in times if entry[0] != at])}
+
+
 def count_offers(
     store: HotStore, key: str, caps: Sequence[FrequencyCap], items: Iterable[str], at: float, counts: Record
 ) -> Future[Reply]:

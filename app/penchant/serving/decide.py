@@ -1,6 +1,7 @@
 """One decision, from an authorised key and a typed request. Every protocol comes through `decide`."""
 
 from datetime import UTC, datetime
+from random import getrandbits
 from time import monotonic
 
 from penchant.domain.decisions import Decision, DecisionRequest, Part
@@ -8,9 +9,9 @@ from penchant.domain.errors import Unavailable
 from penchant.domain.keys import StoredKey
 from penchant.serving import metrics
 from penchant.serving.access import consent_of, customer_of
-from penchant.serving.caps import count_offers, counts_key
+from penchant.serving.caps import count_offers, counts_key, without_moment
 from penchant.serving.choice import Choice, choose, placement_of
-from penchant.serving.decision_ids import new_decision_id
+from penchant.serving.decision_ids import decision_id_of
 from penchant.serving.engine import Engine
 from penchant.serving.facts import Visitor
 from penchant.serving.journal import Decided
@@ -24,10 +25,13 @@ from penchant_models.values import fold
 PROFILE_SHARE_OF_DEADLINE = 0.6
 
 
-async def decide(engine: Engine, key: StoredKey, request: DecisionRequest, *, displayed: bool = False) -> Decision:
+async def decide(
+    engine: Engine, key: StoredKey, request: DecisionRequest, *, displayed: bool = False, mark: str = ""
+) -> Decision:
     """Answers by the deadline, whatever is down. Refuses only a bad request, and then has changed nothing.
 
-    A `displayed` decision counts as shown without a display event.
+    A `displayed` decision counts as shown without a display event. A request that comes with the same `mark`, in
+    hexadecimal, within seconds is a repeat: it is decided as of the first try, under its id, and so is counted once.
     """
     started, at = monotonic(), datetime.now(UTC)
     snapshot, now = engine.snapshot, at.timestamp()
@@ -35,13 +39,14 @@ async def decide(engine: Engine, key: StoredKey, request: DecisionRequest, *, di
     snapshot.propensities.check(request.features)
     trusted, degraded = key.role != "browser", list[Part]()
     if consent_of(key, request.consent):
-        visitor = await _recall(engine, snapshot, request, customer_of(key, request), trusted, now, degraded)
+        visitor = await _recall(engine, snapshot, request, customer_of(key, request), trusted, now, mark, degraded)
     else:
         visitor = Visitor(Session.after(change_by_request(request, None, now)), now, consents=False)
 
     choice = choose(snapshot, engine.catalogue, request, visitor)
     decision = choice.decision
-    decision["decision_id"], decision["degraded"] = new_decision_id(request.session_id, now), degraded
+    chance = int(mark[:8], 16) if mark else getrandbits(32)
+    decision["decision_id"], decision["degraded"] = decision_id_of(request.session_id, visitor.now, chance), degraded
     if visitor.consents:
         entry = journal_entry(snapshot, request, visitor, choice, at, displayed)
         await _record(engine, snapshot, request, visitor, decision, entry, started + engine.deadline_seconds)
@@ -60,11 +65,12 @@ async def _recall(
     customer_id: str | None,
     trusted: bool,
     now: float,
+    mark: str,
     degraded: list[Part],
 ) -> Visitor:
     """Adds the request to its session and reads the rest, in one round trip. What is missing goes into `degraded`."""
     profile_deadline = monotonic() + engine.deadline_seconds * PROFILE_SHARE_OF_DEADLINE
-    change = change_by_request(request, customer_id, now)
+    change = change_by_request(request, customer_id, now, mark)
     session = engine.sessions.update(request.session_id, change, trusted=trusted)
     profile = engine.profiles.ask(customer_id) if customer_id else None
     offered = engine.hot.read(key) if (key := offer_counts_key(snapshot, request, customer_id)) else None
@@ -75,7 +81,8 @@ async def _recall(
     if isinstance(packed, Unavailable):
         degraded.append("session")
     held = Session.after(change) if isinstance(packed, Unavailable) else Session.of(unpack(packed))
-    visitor = Visitor(held, now, True, trusted, customer_id)
+    first = next((at for at, seen in reversed(held.marks) if seen == mark), now) if mark else now
+    visitor = Visitor(held, first, True, trusted, customer_id)
     if customer_id and profile:
         whole = False
         if not isinstance(packed := await profile, Unavailable):
@@ -87,7 +94,7 @@ async def _recall(
         if isinstance(packed := await offered, Unavailable):
             degraded.append("frequency_caps")
         else:
-            visitor.offered = unpack(packed)
+            visitor.offered = unpack(packed) if first == now else without_moment(unpack(packed), first)
     return visitor
 
 

@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 from penchant.domain.decisions import MAX_ITEMS, DecisionRequest, Visit
 from penchant.domain.events import Event
 from penchant.storage.hot.records import apply, unpack
-from penchant.storage.hot.store import OWNER, Change, Entry, Hold, HotStore, Record, Reply
+from penchant.storage.hot.store import MARKS, OWNER, Change, Entry, Hold, HotStore, Record, Reply
 from penchant_models.values import Value, fold
 
 MAX_SESSION_BYTES = 256 * 1024
@@ -33,11 +33,13 @@ class Session:
     views: list[str]
     purchases: Sequence[Entry]
     customer_id: str | None
+    marks: Sequence[Entry] = ()
+    """When each of the latest requests that might be repeated first came."""
 
     @classmethod
     def of(cls, record: Record) -> Self:
         cart, views = [item for _, item in record.pop(CART, ())], [item for _, item in record.pop(VIEWS, ())]
-        return cls(record, cart, views, record.pop(BOUGHT, ()), record.pop(OWNER, None))
+        return cls(record, cart, views, record.pop(BOUGHT, ()), record.pop(OWNER, None), record.pop(MARKS, ()))
 
     @classmethod
     def after(cls, change: Change, packed: bytes | None = None) -> Self:
@@ -69,15 +71,17 @@ def session_keys(session_id: str, customer_id: str | None) -> list[str]:
     return [key, f"{key}:", *([f"{key}:{customer_id}"] if customer_id else [])]
 
 
-def change_by_request(request: DecisionRequest, customer_id: str | None, now: float) -> Change:
+def change_by_request(request: DecisionRequest, customer_id: str | None, now: float, mark: str = "") -> Change:
     drop, put = _features(request)
+    once: Entry | tuple[()] = (now, mark) if mark else ()
     if request.cart is not None:
         put[CART] = list(enumerate(dict.fromkeys(map(fold, request.cart))))
     add = {**folded(request.increment), DECISIONS: 1}
     if request.viewing is None:
-        return Change(drop, put, add, {}, {}, customer_id or "")
+        return Change(drop, put, add, {}, {}, customer_id or "", once)
     viewed = [fold(request.viewing)]
-    return Change(drop, put, add, {VIEWS: viewed}, {VIEWS: (RECENT_VIEWS, _entries(viewed, now))}, customer_id or "")
+    keep = {VIEWS: (RECENT_VIEWS, _entries(viewed, now))}
+    return Change(drop, put, add, {VIEWS: viewed}, keep, customer_id or "", once)
 
 
 def change_by_event(event: Event, customer_id: str | None, at: float) -> Change:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 from penchant.domain.experiments import Experiment
 from penchant.domain.keys import StoredKey
@@ -14,6 +15,9 @@ from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
 from penchant_models.offers import OfferSource
 from penchant_models.values import fold
+
+if TYPE_CHECKING:
+    from penchant_models.propensity.scorer import Scorer
 
 BEST_KINDS_FIRST = ("recommender", "baskets", "similar", "propensity", "clv")
 
@@ -61,8 +65,9 @@ class Snapshot:
         self.origins = frozenset(origin for key in configuration.keys for origin in key.origin)
         self.placements = {one.name: _live(one, configuration.experiments) for one in configuration.placements}
 
+        self.propensity_scorers = {name: cast("Scorer", m.scorer) for name, m in self._of_kind("propensity").items()}
         self.propensities = Propensities(
-            (name, model.version.version, model.scorer) for name, model in self._of_kind("propensity").items()
+            (name, self.versions[name], scorer) for name, scorer in self.propensity_scorers.items()
         )
         self.offer_sources: dict[str, tuple[str, OfferSource]] = {
             name: (model.tag, model.scorer)

@@ -7,7 +7,7 @@ each row while it runs, so the writing thread hardly contends with requests for 
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import orjson
 from sqlalchemy import (
@@ -21,10 +21,8 @@ from sqlalchemy import (
     Row,
     Table,
     Text,
-    null,
     select,
     text,
-    union,
 )
 
 from penchant.storage.metadata import Moment, metadata
@@ -171,24 +169,6 @@ def offers_between(connection: Connection, placement: str, after: str, before: s
     columns = decisions.c["id", "at", "session_id", "visitor_id", "customer_id", "offers"]
     query = select(*columns).where(decisions.c.id > after, decisions.c.id < before, decisions.c.placement == placement)
     return connection.execute(query.order_by(decisions.c.id).limit(limit)).all()
-
-
-class Sighting(NamedTuple):
-    session_id: str
-    visitor_id: str | None
-    customer_id: str | None
-    placement: str | None
-
-
-def sightings(connection: Connection, *, customer_id: str | None, visitor_id: str | None) -> list[Sighting]:
-    """Who was seen where, in every session in which the customer, or else the visitor, appears."""
-    column, person = ("customer_id", customer_id) if customer_id else ("visitor_id", visitor_id or "")
-    sessions = union(*(select(table.c.session_id).where(table.c[column] == person) for table in (decisions, events)))
-    query = union(
-        select(*decisions.c[Sighting._fields]).where(decisions.c.session_id.in_(sessions)),
-        select(*events.c[Sighting._fields[:3]], null()).where(events.c.session_id.in_(sessions)),
-    )
-    return [Sighting(*row) for row in connection.execute(query)]
 
 
 def _array(rows: Sequence[bytes]) -> str:

@@ -63,6 +63,7 @@ changes = st.builds(
     remove=st.dictionaries(lists, st.lists(texts, max_size=2)),
     keep=st.dictionaries(lists, st.tuples(st.integers(1, 4), entries)),
     owner=st.sampled_from(["", "", "ann", "bob"]),
+    once=st.just(()) | st.tuples(st.sampled_from([1, 5.5, 12]), st.sampled_from(["m", "n"])),
 )
 
 
@@ -86,6 +87,7 @@ def test_combined_changes_do_what_they_would_in_turn(sequence):
             put={name: value for name, value in change.put.items() if not isinstance(value, float)},
             keep={name: (100, entries) for name, (_, entries) in change.keep.items()},
             owner="",
+            once=(),
         )
         for change in sequence
     )

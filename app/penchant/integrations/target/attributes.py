@@ -8,7 +8,6 @@ from typing import NamedTuple
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor, facts_of, value_bin
 from penchant.serving.snapshot import Snapshot
-from penchant_models.values import Value
 
 VALUE_BIN = "penchant_value_bin"
 NONE = "none"
@@ -36,8 +35,7 @@ def attribute_name(kind: str, name: str) -> str:
 class Attributes:
     def __init__(self, snapshot: Snapshot, catalogue: Catalogue) -> None:
         self._snapshot, self._catalogue = snapshot, catalogue
-        models = [name for name, model in snapshot.models.items() if model.version.kind == "propensity"]
-        self.segments = {name: attribute_name("segment", name) for name in models}
+        self.segments = {name: attribute_name("segment", name) for name in snapshot.propensity_scorers}
         self.audiences = {name: attribute_name("audience", name) for name in snapshot.rules}
         self.names = [*([VALUE_BIN] if snapshot.value_bin_tags else []), *self.segments.values()]
         self.names += self.audiences.values()
@@ -45,9 +43,9 @@ class Attributes:
     def of(self, visitor: Visitor) -> Mapping[str, str]:
         """As a decision would find them. A customer of whom no feature is known has no score and no segment."""
         snapshot = self._snapshot
-        features: Mapping[str, Value] = dict(visitor.session.features)
+        known = not snapshot.known_features.isdisjoint(visitor.session.features)
         facts = facts_of(snapshot, self._catalogue, visitor, None)
-        scored = snapshot.propensities.score(visitor.session.features, facts, explain=False) if features else {}
+        scored = snapshot.propensities.score(visitor.session.features, facts, explain=False) if known else {}
         matching = set(snapshot.matcher.matching(facts))
         return {
             VALUE_BIN: value_bin(snapshot, visitor.profile) or NONE,

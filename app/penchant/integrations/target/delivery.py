@@ -6,10 +6,10 @@ down, and last its decisions, which always come. So a call that fails and is sen
 
 import asyncio
 from collections.abc import Iterator
-from hashlib import sha256
 from typing import NamedTuple
 from uuid import uuid4
 
+import mmh3
 import orjson
 
 from penchant.domain.decisions import Decision, DecisionRequest
@@ -31,7 +31,6 @@ from penchant.integrations.target.parameters import (
     features_of,
     ids_to_return,
 )
-from penchant.integrations.target.retries import once
 from penchant.integrations.target.tokens import event_token
 from penchant.serving.access import consent_of
 from penchant.serving.decide import decide
@@ -72,7 +71,7 @@ class Delivery:
         return len(self._asked)
 
     async def answer(self, body: bytes) -> bytes:
-        """`body` is the request as it came, by which a repeat is known."""
+        """`body` is the request as it came, by which a repeat is known: Node repeats one whose connection broke."""
         engine, key, caller = self._engine, self._key, self._caller
         orders = [(slot.where, slot.details) for slot in self._slots if slot.executed and slot.details.get("order")]
         if orders or self._notifications or len(self._asked) > 1:
@@ -82,22 +81,17 @@ class Delivery:
             await record(engine, key, caller, self._request_id, orders, self._notifications)
         if self._notifications:
             self._reply["notifications"] = [{"id": one["id"]} for one in self._notifications]
-        if self._asked and self._request.get("requestId") and consent_of(key, caller.consent):
-            digest = sha256(b"%b/%b/%b" % (key.hash.encode(), body, caller.session_id.encode())).hexdigest()
-            return await once(engine, digest, self._decide_all)
-        return await self._decide_all()
-
-    async def _decide_all(self) -> bytes:
-        """Side by side, so that they share one deadline and one commit. They still join the session in order."""
-        if len(self._asked) == 1:
-            await self._decide(*self._asked[0])
-        else:
-            await asyncio.gather(*(self._decide(slot, asked) for slot, asked in self._asked))
+        # The decisions share one deadline and one commit, and still join the session in order.
+        deciding = [
+            self._decide(slot, asked, mmh3.hash_bytes(body, place)[:8].hex() if self._request.get("requestId") else "")
+            for place, (slot, asked) in enumerate(self._asked)
+        ]
+        await (deciding[0] if len(deciding) == 1 else asyncio.gather(*deciding))
         return orjson.dumps(self._reply)
 
-    async def _decide(self, slot: Slot, asked: DecisionRequest) -> None:
+    async def _decide(self, slot: Slot, asked: DecisionRequest, mark: str) -> None:
         shown = asked.placement is not None or slot.name == PENCHANT_MBOX
-        decision = await decide(self._engine, self._key, asked, displayed=slot.executed and shown)
+        decision = await decide(self._engine, self._key, asked, displayed=slot.executed and shown, mark=mark)
         if not shown:
             return
         option = {"type": "json", "content": self._content(asked, decision), "responseTokens": _about(decision)}

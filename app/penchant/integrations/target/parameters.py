@@ -68,8 +68,10 @@ def caller_of(ids: Ids, session_id: str, details: Iterable[Details]) -> Caller:
 
 def features_of(details: Details) -> dict[str, Any]:
     features = details.get("parameters") or {}
-    if not RESERVED.isdisjoint(features):
-        features = {name: value for name, value in features.items() if name not in RESERVED}
+    if reserved := RESERVED.intersection(features):
+        features = features.copy()
+        for name in reserved:
+            del features[name]
     if profile := details.get("profileParameters"):
         return features | {PROFILE_PREFIX + name: value for name, value in profile.items()}
     return features
@@ -78,15 +80,16 @@ def features_of(details: Details) -> dict[str, Any]:
 def decision_options(details: Details) -> dict[str, Any]:
     """The fields of a decision request, besides its features, that an mbox sets."""
     options, parameters = {"viewing": product_of(details)}, details.get("parameters") or {}
-    if RESERVED.isdisjoint(parameters):
-        return options
     for name, field in _LISTS.items():
         if isinstance(items := parameters.get(name), str):
             options[field] = [item for item in items.split(",") if item.strip()]
         elif items is not None:
             options[field] = items if isinstance(items, list) else [items]
-    explain = _EXPLAINS.holds(parameters.get("penchant.explain"))
-    return options | {"limit": parameters.get("penchant.limit"), "explain": explain}
+    if (limit := parameters.get("penchant.limit")) is not None:
+        options["limit"] = limit
+    if _EXPLAINS.feature in parameters:
+        options["explain"] = _EXPLAINS.holds(parameters[_EXPLAINS.feature])
+    return options
 
 
 def product_of(details: Details) -> Any:

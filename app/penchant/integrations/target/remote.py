@@ -1,7 +1,6 @@
 """What an SDK cannot decide on the device, and why. It sees one mbox's parameters and the visitor's id, and no more."""
 
 import re
-from typing import Any
 
 from penchant.domain.decisions import FACT_PREFIXES
 from penchant.integrations.target.messages import GLOBAL_MBOX, PENCHANT_MBOX
@@ -44,7 +43,7 @@ _PRIVATE_WORDS = frozenset(
 
 def remote_audiences(snapshot: Snapshot, *, public: bool) -> dict[str, str]:
     """The reason, by name. `public` rules can be read by anyone."""
-    scorers: list[Any] = [model.scorer for model in snapshot.models.values() if model.version.kind == "propensity"]
+    scorers = snapshot.propensity_scorers.values()
     day_counts = {fold(feature.name) for scorer in scorers for feature in scorer.schema.features if feature.between}
     reasons = {}
     for audience in snapshot.configuration.audiences:

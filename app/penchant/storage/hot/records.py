@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgpack
 
-from penchant.storage.hot.store import OWNER, Change, Record
+from penchant.storage.hot.store import MARK_SECONDS, MARKS, MAX_MARKS, OWNER, Change, Record
 
 
 def pack(value: object) -> bytes:
@@ -29,6 +29,13 @@ def apply(record: Record, change: Change) -> Record:
         if is_foreign(record, change.owner):
             record.clear()
         record[OWNER] = change.owner
+    if change.once:
+        at, mark = change.once
+        recent = [entry for entry in record.get(MARKS, ()) if entry[0] > at - MARK_SECONDS]
+        for _, earlier in recent:
+            if earlier == mark:
+                return record
+        record[MARKS] = [*recent[1 - MAX_MARKS :], change.once]
     for name in change.drop:
         record.pop(name, None)
     record.update(change.put)
@@ -46,7 +53,7 @@ def apply(record: Record, change: Change) -> Record:
 def combined(changes: Sequence[Change]) -> Change:
     """One change that does what several by one owner would do in turn, so that the record is rewritten once.
 
-    Entries are trimmed only at the end, and their fields must not be dropped or put.
+    Entries are trimmed only at the end, and their fields must not be dropped or put. None may have `once`.
     """
     drop, put, add = set[str](), dict[str, object](), Counter[str]()
     remove, kept, most = defaultdict[str, set[str]](set), defaultdict[str, dict[str, list[float]]](dict), {}

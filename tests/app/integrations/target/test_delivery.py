@@ -82,6 +82,16 @@ def test_a_call_that_node_repeats_counts_once(server, target, both_storages):
     assert server.rows(decisions)[-1].sequence == 2
 
 
+def test_a_repeat_gets_the_same_capped_offers_and_uses_up_no_more(server, shop, target, both_storages):
+    def offered(request_id):
+        reply = target.deliver(session="s", **execute(mbox("slot", **{"penchant.limit": 1}), requestId=request_id))
+        return option(reply)["content"]["offers"][0]["item"]
+
+    shop.slot(pinned=["tea", "cup"], cap={"times": 2})
+    assert [offered(request_id) for request_id in "aaabbc"] == ["tea"] * 5 + ["cup"]
+    assert len(server.rows(decisions)) == 3
+
+
 def test_repeats_that_overlap_or_reach_another_worker_count_once(server, target, both_storages):
     def call(client):
         return client.post(f"/target/{target.key.key}/rest/v1/delivery?sessionId=s", json=request).json()

@@ -41,15 +41,22 @@ def test_a_file_of_customers_gives_their_features(cli, server, shop, tmp_path):
     shop.propensity()
     shop.site([LONG])
     data, out = tmp_path / "crm.csv", ("--out", tmp_path / "out")
-    data.write_text("Customer ID;Stay;leaves;returns\n007;25;2027-01-01;2027-01-05\n8;3;;\n;9;;\n")
+    data.write_text(
+        "Customer ID;Stay;trip_days;Party;channel;views;leaves;returns\n007;25;4;;;;;\n8;3;;;;;;\n;9;;;;;;\n"
+    )
     written = cli.json("target", "profiles", data, *out)
     for customer, features in {"007": {"stay": 25, "trip_days": 4}, "8": {"stay": 3}}.items():
         decision = server.decide(features=features)
         expected = [decision["propensity"]["bags"]["segment"], str("long" in decision["audiences"]).lower()]
         assert list(bulk_rows(written)[customer].values()) == expected
-    assert "Left out 1 rows without a customer." in written["notes"]
-    for text, words in [("1,2\n1,3\n", "more than one row"), ("1,soon\n", "'soon' is not a number")]:
-        data.write_text("customer,stay\n" + text)
+    assert "Rows without a customer were left out: 1." in written["notes"]
+    header = data.read_text().splitlines()[0]
+    for text, words in [
+        (header + "\n1;2;;;;;;" * 2, "more than one row"),
+        (header + "\n1;soon;;;;;;", "soon"),
+        ("customer,nights\n1,2", "no column for: stay"),
+    ]:
+        data.write_text(text)
         assert words in cli("target", "profiles", data, *out, status=2).output
     assert list(bulk_rows(written)) == ["007", "8"]
 
