@@ -7,8 +7,16 @@ from itertools import compress, pairwise
 from operator import itemgetter
 from typing import Any, Generic, Protocol, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+
+def positions(places: NDArray[np.uint16], count: int) -> list[NDArray[np.intp]]:
+    """For each of `count` places, the rows that go there, in order."""
+    return np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places, minlength=count))[:-1])
 
 
 class Runner(Protocol):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from penchant.cli.command import command
-from penchant.cli.options import Data, ModelName, Out, VersionNumber
+from penchant.cli.options import Data, ModelName, VersionNumber
 from penchant.cli.output import Answer, written
 from penchant.domain.reading import ReadOptions
 from penchant.domain.summary import Note
@@ -14,17 +14,26 @@ from penchant.operations.installation import Installation
 
 app = typer.Typer()
 
+ClusterAddress = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler, such as tcp://10.0.0.5:8786.")
+]
+Destination = Annotated[
+    str,
+    typer.Option(metavar="FILE", help="The file to write: .csv, .parquet or .xlsx. With --cluster, a folder of parts."),
+]
+
 
 @command(app)
 def score(
     installation: Installation,
     model: ModelName,
     data: Data,
-    out: Out,
+    out: Destination,
     reading: ReadOptions,
     explain: Annotated[bool, typer.Option("--explain", help="Add shap_base and each feature's SHAP value.")] = False,
     version: VersionNumber = None,
+    cluster: ClusterAddress = None,
 ) -> Answer:
     """Add a propensity model's score and segment to every row of a file."""
-    scored = scoring.score(installation, model, data, reading, out, explain=explain, number=version)
+    scored = scoring.score(installation, model, data, reading, out, explain=explain, number=version, cluster=cluster)
     return Answer(scored, [*(Note(note, "quiet") for note in scored.notes), *written(scored.rows, out).blocks])

@@ -1,7 +1,7 @@
 """What the text of a column shows about its numbers and its dates."""
 
 import re
-from typing import get_args
+from typing import Self, get_args
 
 import polars as pl
 
@@ -72,6 +72,20 @@ class NumberEvidence:
             self._tally(plain.drop_nulls(), plain.count(), "point", "comma")
         if plain.has_nulls():
             self._add_spelled(text.filter(plain.is_null()), cells)
+
+    def absorb(self, later: Self) -> None:
+        """Takes in what later rows showed."""
+        self._levels |= later._levels if len(self._levels) <= _FEW_LEVELS else set()
+        self.words |= later.words if len(self.words) <= MAX_STRAY_WORDS else set()
+        self.count += later.count
+        self.filled += later.filled
+        self.first_word = self.first_word or later.first_word
+        self.has_codes |= later.has_codes
+        self.is_spelled |= later.is_spelled
+        self.is_whole = {mark: whole and later.is_whole[mark] for mark, whole in self.is_whole.items()}
+        self.proofs |= {mark: proof for mark, proof in later.proofs.items() if mark not in self.proofs}
+        self.ambiguous = self.ambiguous or later.ambiguous
+        self.ambiguous_comma |= later.ambiguous_comma
 
     def _add_spelled(self, text: pl.Series, cells: Cells) -> None:
         seen = text.to_frame("text").group_by("text", maintain_order=True).len()
@@ -160,6 +174,16 @@ class DateEvidence:
             self._orders = []
         elif len(ordered := text.filter(text.str.contains(r"^\D*\d{1,2}[-/., ]+\d{1,2}[-/., ]+\d"))):
             self._add_ordered(ordered, cells)
+
+    def absorb(self, later: Self) -> None:
+        """Takes in what later rows showed."""
+        self._orders = [order for order in self._orders if order in later._orders]
+        self._misfits = later._misfits | self._misfits
+        self._dotted &= later._dotted
+        self._has_dates |= later._has_dates
+        self.is_iso = later.is_iso if self.is_iso is None else self.is_iso and later.is_iso is not False
+        self.stray = self.stray or later.stray
+        self.ambiguous = self.ambiguous or later.ambiguous
 
     def _all_dates(self, text: pl.Series, cells: Cells) -> bool:
         likely = text.str.contains(r"[0-9][^0-9]+[0-9]+[^0-9]+[0-9]|[A-Za-z].*[0-9]{2}")

@@ -17,6 +17,7 @@ from urllib.parse import unquote
 from zlib_ng import gzip_ng, zlib_ng
 
 from penchant.tables.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MIB
+from penchant.tables.objects import StoredObject, find_objects, in_object_store
 from penchant.tables.source import listed
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
@@ -37,9 +38,9 @@ _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 @dataclass(frozen=True)
 class File:
-    """A file on disk, or one `member` of a zip archive. It may be compressed, whatever its name."""
+    """A file or a stored object, or one `member` of a zip archive. It may be compressed, whatever its name."""
 
-    path: Path
+    path: Path | StoredObject
     member: str | None = None
 
     @property
@@ -119,7 +120,8 @@ def find_paths(data: str) -> list[Path]:
 
 def find_files(data: str, member: str | None = None) -> list[File]:
     """As `find_paths`, with a zip archive standing for the table in it, or for those that `member` names."""
-    return [file for path in find_paths(data) for file in _tables_in(path, member)]
+    paths = find_objects(data, _is_table) if in_object_store(data) else find_paths(data)
+    return [file for path in paths for file in _tables_in(path, member)]
 
 
 def _is_table(parts: Sequence[str]) -> bool:
@@ -129,10 +131,10 @@ def _is_table(parts: Sequence[str]) -> bool:
     return not beside and not any(part.startswith((".", "_", "~$")) for part in parts)
 
 
-def _tables_in(path: Path, wanted: str | None) -> list[File]:
+def _tables_in(path: Path | StoredObject, wanted: str | None) -> list[File]:
     if File(path).start(4) != b"PK\x03\x04" or not File(path).is_plain:
         return [File(path)]
-    with readable(path.name), zipfile.ZipFile(path) as archive:
+    with readable(path.name), path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
     if _WORKBOOK_PARTS & {entry.filename for entry in entries}:
         return [File(path)]
@@ -156,7 +158,7 @@ def _is_called(member: str, wanted: str) -> bool:
 
 def partition_values(file: File, data: str) -> dict[str, str]:
     """The columns that Spark and Hive keep in folder names, as in country=FR/part-0.parquet, below `data`."""
-    fixed = Path(data).expanduser().absolute().parts
-    folders = [name for at, name in enumerate(file.path.parent.parts) if fixed[at : at + 1] != (name,)]
+    fixed = (PurePosixPath(data) if in_object_store(data) else Path(data).expanduser().absolute()).parts
+    folders = [name for at, name in enumerate(file.path.parts[:-1]) if fixed[at : at + 1] != (name,)]
     pairs = (name.split("=", 1) for name in folders if "=" in name[1:])
     return {unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}

@@ -8,6 +8,7 @@ from penchant.domain.reading import ReadOptions
 from penchant.tables.delimited import text_sample
 from penchant.tables.dialect import SEPARATORS, Dialect, declared_separator, given_separator
 from penchant.tables.files import File, find_files
+from penchant.tables.objects import in_object_store
 from penchant.tables.reader import is_url
 from penchant.tables.spelling import parse_ids
 from penchant.tables.text import text_blocks
@@ -17,22 +18,26 @@ from penchant_models.values import fold
 _SCHEMA = pl.Schema({"line": pl.UInt32, "value": pl.String})
 
 
-def read_lists(data: str, options: ReadOptions | None = None) -> pl.DataFrame:
+def read_lists(data: str | File, options: ReadOptions | None = None) -> pl.DataFrame:
     """A row for each value: `line` (UInt32, from 1, counted on through the files) and `value` (read as an id)."""
     return pl.concat([pl.DataFrame(schema=_SCHEMA), *list_batches(data, options)])
 
 
-def list_batches(data: str, options: ReadOptions | None = None) -> Iterator[pl.DataFrame]:
+def list_batches(data: str | File, options: ReadOptions | None = None) -> Iterator[pl.DataFrame]:
     """As `read_lists`, in bounded memory. A line is never split between batches."""
     options = options or ReadOptions()
-    if is_url(data):
-        raise BadInput("Lists are read from a file with one list on each line, not from a database.", "data")
     first_line, missing = 1, frozenset(map(fold, options.missing))
-    for file in find_files(data, options.sheet):
+    for file in [data] if isinstance(data, File) else list_files(data, options):
         for lists in _lists(file, options):
             values = lists.to_frame("value").with_row_index("line", first_line).explode("value")
             yield values.with_columns(value=parse_ids(values["value"], missing)).drop_nulls()
             first_line += len(lists)
+
+
+def list_files(data: str, options: ReadOptions) -> list[File]:
+    if is_url(data) and not in_object_store(data):
+        raise BadInput("Lists are read from a file with one list on each line, not from a database.", "data")
+    return find_files(data, options.sheet)
 
 
 def _lists(file: File, options: ReadOptions) -> Iterator[pl.Series]:

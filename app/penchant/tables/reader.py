@@ -8,6 +8,7 @@ from penchant.domain.reading import ReadOptions
 from penchant.tables.delimited import open_delimited, text_sample
 from penchant.tables.files import File, find_files, partition_values
 from penchant.tables.json_lines import open_json_array, open_json_lines
+from penchant.tables.objects import in_object_store
 from penchant.tables.parquet import open_parquet
 from penchant.tables.source import FrameSource, Notes, Source, WithConstants
 from penchant.tables.table import Table
@@ -21,7 +22,7 @@ _URL = re.compile(r"[a-z][a-z0-9+_]+://", re.IGNORECASE)
 def open_table(data: str, options: ReadOptions | None = None) -> Table:
     """`data` is a file, a glob, a folder of partitions, or a database URL whose `options.query` says what to read."""
     options, notes = options or ReadOptions(), Notes()
-    if is_url(data):
+    if is_url(data) and not in_object_store(data):
         from penchant.tables.database import run_query
 
         return Table([run_query(data, options.query, notes)], options, notes)

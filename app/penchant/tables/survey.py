@@ -28,6 +28,7 @@ class Survey:
     ) -> None:
         self.column = column
         self._asked = asked
+        self._options = options
         self._usual_decimal = usual_decimal
         self._reading = Reading(column, "text", frozenset(map(fold, options.missing)))
         self._numbers = NumberEvidence(self._reading.missing, options.decimal, thorough=asked in ("auto", "measure"))
@@ -60,6 +61,17 @@ class Survey:
                 self._numbers.add(part)
             if self._asked == "date" or (self._asked == "auto" and self._dates.fits):
                 self._dates.add(part)
+
+    def apart(self) -> "Survey":
+        """A blank survey of the same column, free of its table, for one piece of it."""
+        return Survey(self.column, self._asked, self._options, lambda _: None)
+
+    def absorb(self, later: "Survey") -> None:
+        """As if the rows that `later` saw had been added here."""
+        if not self.is_settled:
+            self._typed |= later._typed
+            self._numbers.absorb(later._numbers)
+            self._dates.absorb(later._dates)
 
     def settle(self, notes: Notes) -> Reading:
         kind = self._infer(notes) if self._asked == "auto" else "number" if self._asked == "measure" else self._asked

@@ -1,7 +1,8 @@
 """A purchase log boiled down to one row per customer and day. Ledgers of batches merge, in any order."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -15,6 +16,7 @@ from penchant_models.lifetime.arrays import Flags, Floats, Ints, Signs, run_star
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.lines import number_ids, usable_lines
 from penchant_models.lifetime.report import LineCounts
+from penchant_models.parts import positions
 
 MICROS = 1e6
 """Money is summed in whole millionths, so that sums are exact and do not depend on the order of the lines."""
@@ -71,27 +73,34 @@ class Ledger:
 
     def cut(self, count: int) -> list[Self]:
         """So many ledgers, each customer always in the same one. The first carries the counts of lines."""
-        places = self.ids.hash().to_numpy() % count
-        pieces = []
-        for place in range(count):
-            own = places == place
-            rows = np.flatnonzero(own[self.customer])
-            days = (np.cumsum(own) - 1)[self.customer[rows]], self.day[rows], self.net_micros[rows], self.sign[rows]
-            counts = (LineCounts(), 0.0) if place else (self.lines, self.refunded_micros)
-            pieces.append(type(self)(self.ids.filter(own), *days, *counts))
+        places = (self.ids.hash().to_numpy() % count).astype(np.uint16)
+        pieces, renumbered = [], np.empty(len(self.ids), np.int64)
+        for own, rows in zip(positions(places, count), positions(places[self.customer], count), strict=True):
+            renumbered[own] = np.arange(len(own))
+            days = renumbered[self.customer[rows]], self.day[rows], self.net_micros[rows], self.sign[rows]
+            counts = (LineCounts(), 0.0) if pieces else (self.lines, self.refunded_micros)
+            pieces.append(type(self)(self.ids[own], *days, *counts))
         return pieces
 
     @classmethod
-    def of_batches(cls, batches: Iterable[Frame], config: LifetimeConfig) -> Self:
-        """Holds one batch of lines at a time. Merging whenever the rows have doubled keeps the work near linear."""
+    def of_batches(
+        cls, batches: Iterable[Frame], config: LifetimeConfig, held_rows: float = math.inf
+    ) -> Iterator[tuple[Self, bool]]:
+        """A ledger each time that `held_rows` are passed, and a last one; each with whether it is the last.
+
+        Holds one batch of lines at a time. Merging whenever the rows have doubled keeps the work near linear.
+        """
         parts: list[Self] = []
         for batch in batches:
+            if sum(len(part.day) for part in parts) > held_rows:
+                parts = [cls.merge(parts)]
+                yield parts.pop(), False
             parts.append(cls.of(batch, config))
             if sum(len(part.day) for part in parts[1:]) > max(len(parts[0].day), _MERGE_FROM_ROWS):
                 parts = [cls.merge(parts)]
         if not parts:
             raise BadInput("The data has no rows.")
-        return cls.merge(parts)
+        yield cls.merge(parts), True
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import xgboost as xgb
@@ -29,6 +29,20 @@ _FEW_ROWS, _MANY_ROWS = 3000, 200_000
 _FEW_MISSING = 10
 
 
+class Learnable(Protocol):
+    """Rows that XGBoost can grow trees on, in this process or on a cluster."""
+
+    def __len__(self) -> int: ...
+
+    def missing(self) -> NDArray[np.intp]:
+        """How many rows lack each feature."""
+
+    def binned(self, schema: Schema, like: Any = None) -> Any:
+        """XGBoost's matrix of the rows. Its penalties are in units of rows, so the weights must average 1."""
+
+    def boost(self, parameters: dict[str, Any], binned: Any, trees: int, **stopping: Any) -> xgb.Booster: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Rows:
     """Encoded rows with their outcomes."""
@@ -40,6 +54,21 @@ class Rows:
     def take(self, chosen: NDArray[Any]) -> "Rows":
         return Rows(self.matrix[chosen], self.bought[chosen], self.weights[chosen])
 
+    def __len__(self) -> int:
+        return len(self.bought)
+
+    def missing(self) -> NDArray[np.intp]:
+        return np.count_nonzero(np.isnan(self.matrix), axis=0)
+
+    def binned(self, schema: Schema, like: Any = None) -> Any:
+        weights, types = self.weights / self.weights.mean(), feature_types(schema)
+        return xgb.QuantileDMatrix(
+            self.matrix, self.bought, weight=weights, feature_types=types, enable_categorical=True, ref=like
+        )
+
+    def boost(self, parameters: dict[str, Any], binned: Any, trees: int, **stopping: Any) -> xgb.Booster:
+        return xgb.train(parameters, binned, trees, verbose_eval=False, **stopping)
+
 
 @dataclass(frozen=True, slots=True)
 class Size:
@@ -49,24 +78,22 @@ class Size:
     loss: float
 
 
-def choose_size(schema: Schema, fit: Rows, choose: Rows, depth: int | None, seed: int) -> Size:
+def choose_size(schema: Schema, fit: Learnable, choose: Learnable, depth: int | None, seed: int) -> Size:
     """Stop early on the log loss of the `choose` rows, at each depth until one is not clearly better.
 
     The size is for a model of both sets of rows, which supports proportionally more trees than `fit` alone.
     """
-    fitting = _training_matrix(schema, fit)
-    watched = [(_training_matrix(schema, choose, fitting), "choose")]
-    growth = 1 + len(choose.bought) / len(fit.bought)
+    fitting, rows = fit.binned(schema), len(fit)
+    watched = [(choose.binned(schema, fitting), "choose")]
+    growth = 1 + len(choose) / rows
 
     def attempt(depth: int, rate: float) -> Size:
         parameters = _parameters(schema, depth, rate, seed)
-        booster = xgb.train(
-            parameters, fitting, MAX_TREES, evals=watched, early_stopping_rounds=PATIENCE, verbose_eval=False
-        )
+        booster = fit.boost(parameters, fitting, MAX_TREES, evals=watched, early_stopping_rounds=PATIENCE)
         return Size(depth, rate, min(MAX_TREES, round(growth * (booster.best_iteration + 1))), booster.best_score)
 
-    first, *deeper = [depth] if depth else [2, 4, 6] if len(fit.bought) < _FEW_ROWS else [4, 6]
-    best = attempt(first, SLOW if len(fit.bought) < _MANY_ROWS else FAST)
+    first, *deeper = [depth] if depth else [2, 4, 6] if rows < _FEW_ROWS else [4, 6]
+    best = attempt(first, SLOW if rows < _MANY_ROWS else FAST)
     if best.trees == MAX_TREES and best.learning_rate == SLOW:
         # The trees ran out while there was more to learn, which leaves scores too timid.
         best = min(best, attempt(first, FAST), key=lambda size: size.loss)
@@ -77,11 +104,11 @@ def choose_size(schema: Schema, fit: Rows, choose: Rows, depth: int | None, seed
     return best
 
 
-def grow(schema: Schema, rows: Rows, size: Size, seed: int) -> xgb.Booster:
+def grow(schema: Schema, rows: Learnable, size: Size, seed: int) -> xgb.Booster:
     """A model of exactly that size, so no caller can score with trees that early stopping rejected."""
     parameters = _parameters(schema, size.depth, size.learning_rate, seed)
-    booster = xgb.train(parameters, _training_matrix(schema, rows), size.trees)
-    return _send_missing_with_most(booster, np.isnan(rows.matrix).sum(axis=0) < _FEW_MISSING)
+    booster = rows.boost(parameters, rows.binned(schema), size.trees)
+    return _send_missing_with_most(booster, rows.missing() < _FEW_MISSING)
 
 
 def load_booster(scorer: Scorer) -> xgb.Booster:
@@ -91,19 +118,11 @@ def load_booster(scorer: Scorer) -> xgb.Booster:
 
 def as_dmatrix(schema: Schema, matrix: NDArray[np.float32]) -> xgb.DMatrix:
     """Encoded rows for XGBoost's `predict` and for the shap package."""
-    return xgb.DMatrix(matrix, feature_types=_types(schema), enable_categorical=True)
+    return xgb.DMatrix(matrix, feature_types=feature_types(schema), enable_categorical=True)
 
 
-def _types(schema: Schema) -> list[str]:
+def feature_types(schema: Schema) -> list[str]:
     return ["c" if feature.kind == "category" else "q" for feature in schema.features]
-
-
-def _training_matrix(schema: Schema, rows: Rows, like: xgb.DMatrix | None = None) -> xgb.DMatrix:
-    # The penalties are in units of rows, so the weights must be too.
-    weights = rows.weights / rows.weights.mean()
-    return xgb.QuantileDMatrix(
-        rows.matrix, rows.bought, weight=weights, feature_types=_types(schema), enable_categorical=True, ref=like
-    )
 
 
 def _parameters(schema: Schema, depth: int, rate: float, seed: int) -> dict[str, Any]:

@@ -31,9 +31,33 @@ def label(frame: pl.DataFrame, config: PropensityConfig) -> Examples:
     """The rows whose outcome is known and whose weight is above zero. The notes count the others."""
     if frame.is_empty():
         raise BadInput("The data has no rows.")
+    outcome = read_outcome(frame, config)
+    if config.positive is not None and not outcome.sum():
+        raise BadInput(
+            f"No row has the value {config.positive!r}. {_values_of(frame[config.target])}", field="positive"
+        )
+    examples = label_part(frame, outcome, config, blanks_mean_no(outcome, config))
+    if examples.frame.is_empty():
+        raise BadInput(f"No row is left to learn from. {' '.join(examples.notes)} {_values_of(frame[config.target])}")
+    if examples.bought.all() or not examples.bought.any():
+        who = "Every row" if examples.bought.any() else "No row"
+        raise BadInput(
+            f"{who} counts as a purchase, so there is nothing to learn. {_values_of(frame[config.target])} "
+            "Name the value that means a purchase with --positive.",
+            field="target",
+        )
+    return examples
+
+
+def blanks_mean_no(outcome: pl.Series, config: PropensityConfig) -> bool:
+    """Whether only purchases are written down."""
+    return (outcome > 0).all() and not config.trials
+
+
+def label_part(frame: pl.DataFrame, outcome: pl.Series, config: PropensityConfig, blanks_are_no: bool) -> Examples:
+    """As `label`, without the refusals that only the whole of the data can deserve."""
     notes = []
-    outcome = _outcome(frame[config.target], config.positive)
-    if outcome.has_nulls() and (outcome > 0).all() and not config.trials:
+    if outcome.has_nulls() and blanks_are_no:
         notes.append(f"{outcome.null_count():,} rows with no {config.target} count as no purchase.")
         outcome = outcome.fill_null(0)
     weights = _sizes(frame[config.weight]) if config.weight else np.ones(len(frame))
@@ -46,31 +70,19 @@ def label(frame: pl.DataFrame, config: PropensityConfig) -> Examples:
     amounts = outcome.fill_null(0).to_numpy()
     examples = Examples(frame, amounts > 0, weights, tuple(notes))
     usable = np.flatnonzero(known & counts)
-    if not len(usable):
-        raise BadInput(f"No row is left to learn from. {' '.join(notes)} {_values_of(frame[config.target])}")
     if len(usable) < len(frame):
         examples = examples.take(usable)
-    if config.trials:
-        examples = _unfold(examples, amounts[usable], visits[usable], config)
-    if examples.bought.all() or not examples.bought.any():
-        who = "Every row" if examples.bought.any() else "No row"
-        raise BadInput(
-            f"{who} counts as a purchase, so there is nothing to learn. {_values_of(frame[config.target])} "
-            "Name the value that means a purchase with --positive.",
-            field="target",
-        )
-    return examples
+    return _unfold(examples, amounts[usable], visits[usable], config) if config.trials and len(usable) else examples
 
 
-def _outcome(target: pl.Series, positive: str | None) -> pl.Series:
-    if positive is not None:
-        wanted = as_category(positive)
+def read_outcome(frame: pl.DataFrame, config: PropensityConfig) -> pl.Series:
+    """Above zero for a purchase, and null where it is not known."""
+    target = frame[config.target]
+    if config.positive is not None:
+        wanted = as_category(config.positive)
         if target.dtype == pl.Boolean:
             wanted = as_category(FLAG_WORDS.get(wanted or "", {"1": True, "0": False}.get(wanted or "", wanted)))
-        matches = normalise(target, "category") == (wanted or "")
-        if not matches.any():
-            raise BadInput(f"No row has the value {positive!r}. {_values_of(target)}", field="positive")
-        return matches.cast(pl.Float64)
+        return (normalise(target, "category") == (wanted or "")).cast(pl.Float64)
     try:
         return normalise(target, "number")
     except BadInput:

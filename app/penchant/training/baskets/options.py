@@ -5,6 +5,12 @@ from pydantic import Field
 from penchant.domain.sources import DataFile
 from penchant_models.baskets.config import BasketsConfig
 
+MOST_KEPT_LINES = 5_000_000
+TOO_MANY_TO_KEEP = (
+    f"A cluster keeps the baskets of at most {MOST_KEPT_LINES:,} order lines with a version, "
+    "so this one lists rules and itemsets, but no prospects or companions."
+)
+
 
 class Options(BasketsConfig):
     names: DataFile = Field(default=None, title="DATA")

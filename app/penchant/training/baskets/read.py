@@ -1,15 +1,20 @@
 """Reads a file of baskets in any layout, and settles which column is which."""
 
+from functools import partial
+from itertools import accumulate
+
 import polars as pl
 
 from penchant.tables import roles
-from penchant.tables.lists import read_lists
+from penchant.tables.cluster import read_parts
+from penchant.tables.lists import list_files, read_lists
 from penchant.tables.survey import ColumnType
 from penchant.tables.table import Table
 from penchant.training.baskets.options import Options
 from penchant.training.run import Run
 from penchant_models.baskets.gather import DATE_PARTS
 from penchant_models.errors import BadInput
+from penchant_models.parts import Parts
 from penchant_models.values import fold
 
 _TYPES: dict[str, ColumnType] = {
@@ -24,19 +29,19 @@ _TYPES: dict[str, ColumnType] = {
 }
 
 
-def read_baskets(run: Run[Options]) -> tuple[pl.DataFrame, Options]:
+def read_baskets(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
     """The rows, and the options with the real name of each column."""
     if run.options.layout == "lines":
         return _read_lines(run)
     options = _with_columns(run)
     try:
-        return _read(run.table, options), options
+        return _read(run, options), options
     except BadInput as refusal:
         needs_date = options.since or options.until or options.half_life_days or options.condition
         if run.options.date or needs_date or not options.date:
             raise
         undated = options.model_copy(update={"date": None})
-        rows = _read(run.table, undated)
+        rows = _read(run, undated)
         run.notes.append(f"Went on without dates. {refusal}")
         return rows, undated
 
@@ -63,12 +68,21 @@ def read_names(run: Run[Options], item: str | None) -> pl.DataFrame | None:
     return table.read({**dict.fromkeys(labels.values(), "text"), ids: "id"}).select(item=ids, **labels)
 
 
-def _read_lines(run: Run[Options]) -> tuple[pl.DataFrame, Options]:
+def _read_lines(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
     for field in ("order", "item", "quantity", "customer", "date", "weight", "condition"):
         if getattr(run.options, field):
             raise BadInput(f"With --layout lines there are no columns, so --{field} does not apply.", field)
     columns = {"layout": "orders", "order": "line", "item": "value", "item_name": None, "item_category": None}
-    return read_lists(run.data, run.reading), run.options.model_copy(update=columns)
+    options = run.options.model_copy(update=columns)
+    if run.cluster is None:
+        return Parts.here(read_lists(run.data, run.reading)), options
+    lists = run.cluster.start([partial(read_lists, file, run.reading) for file in list_files(run.data, run.reading)])
+    lines = lists.map(lambda rows: rows["line"].max() or 0).fetch()
+    return lists.with_each(_numbered_after, accumulate(lines[:-1], initial=0)), options
+
+
+def _numbered_after(before: int, lists: pl.DataFrame) -> pl.DataFrame:
+    return lists.with_columns(pl.col("line").cast(pl.Int64) + before)
 
 
 def _with_columns(run: Run[Options]) -> Options:
@@ -109,7 +123,7 @@ def _label_column(table: Table, role: str, given: str | None, item: str | None) 
     return given and table.column(f"item_{role}", given)
 
 
-def _read(table: Table, options: Options) -> pl.DataFrame:
-    types: dict[str, ColumnType] = {name: "id" for name in options.condition if name in table.columns}
+def _read(run: Run[Options], options: Options) -> Parts[pl.DataFrame]:
+    types: dict[str, ColumnType] = {name: "id" for name in options.condition if name in run.table.columns}
     types |= {column: kind for field, kind in _TYPES.items() if (column := getattr(options, field))}
-    return table.read(types, others=options.layout == "matrix")
+    return read_parts(run.table, run.cluster, types, others=options.layout == "matrix")

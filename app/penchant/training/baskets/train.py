@@ -4,7 +4,8 @@ import polars as pl
 
 from penchant.domain.versions import Gate
 from penchant.storage.baskets import association_rules
-from penchant.training.baskets.options import Options
+from penchant.training.baskets.cluster import fit_on
+from penchant.training.baskets.options import MOST_KEPT_LINES, TOO_MANY_TO_KEEP, Options
 from penchant.training.baskets.read import read_baskets, read_names
 from penchant.training.run import Run, Trained
 from penchant_models.baskets.fit import fit
@@ -15,19 +16,25 @@ TOLERATED_LOSS = 0.1
 
 
 def train(run: Run[Options]) -> Trained:
-    rows, options = read_baskets(run)
-    fitted = fit(rows, options, run.progress, names=read_names(run, options.item))
-    baskets = fitted.baskets
+    frames, options = read_baskets(run)
+    names = read_names(run, options.item)
+    if run.cluster:
+        fitted = fit_on(run.cluster, frames, options, run.progress, names=names)
+    else:
+        fitted = fit(pl.concat(frames), options, run.progress, names=names)
+    sales = fitted.sales
+    items = sales.items.with_columns(count=sales.counts, support=sales.counts / len(sales))
+    rows = {"rules": fitted.rules, "itemsets": fitted.itemsets, "items": items}
+    if run.cluster and sales.counts.sum() > MOST_KEPT_LINES:
+        run.notes.append(TOO_MANY_TO_KEEP)
+    else:
+        baskets = fitted.baskets
+        rows["baskets"] = baskets.to_frame().select("codes", customer_id=baskets.customers)
     return Trained(
         gate=gate(fitted.report, run.live.report if run.live else None),
         report=fitted.report,
         scorer=fitted.scorer.save(),
-        rows={
-            "rules": fitted.rules,
-            "itemsets": fitted.itemsets,
-            "items": baskets.items.with_columns(count=baskets.counts, support=baskets.counts / len(baskets)),
-            "baskets": baskets.to_frame().select("codes", customer_id=baskets.customers),
-        },
+        rows=rows,
         tables=[(association_rules, _as_sql_rows(fitted.rules))],
     )
 

@@ -1,16 +1,23 @@
 """Reads a purchase log in batches, values its customers, and judges the holdout."""
 
+from functools import partial
+from operator import attrgetter
+
 from penchant.domain.summary import with_interval
 from penchant.domain.versions import Gate
 from penchant.storage.lifetime import customer_values
+from penchant.tables.cluster import in_slices, read_parts
 from penchant.tables.reader import Table
 from penchant.tables.roles import candidates
 from penchant.tables.survey import ColumnType
+from penchant.tables.table import Types
+from penchant.training.clv.ledgers import ledgers_here, ledgers_on
 from penchant.training.clv.options import Options
 from penchant.training.run import Run, Trained
 from penchant_models.errors import BadInput
-from penchant_models.lifetime.fit import fit_batches
+from penchant_models.lifetime.fit import fit_batches, fit_ledgers
 from penchant_models.lifetime.report import LifetimeReport
+from penchant_models.lifetime.valuation import Valuation
 from penchant_models.values import fold
 
 TOLERATED_LOSS = 0.2
@@ -29,10 +36,22 @@ _TYPES: dict[str, ColumnType] = {
 
 def train(run: Run[Options]) -> Trained:
     columns = _columns(run.table, run.options)
-    batches = run.table.batches({name: _TYPES[role] for role, name in columns.items()})
-    fitted = fit_batches(batches, run.options.model_copy(update=dict.fromkeys(_TYPES) | columns), run.progress)
-    in_key_order = fitted.values.sort("customer_id")
-    return Trained(gate(fitted.report), fitted.report, tables=[(customer_values, in_key_order)])
+    types = {name: _TYPES[role] for role, name in columns.items()}
+    fitted = _fit(run, types, run.options.model_copy(update=dict.fromkeys(_TYPES) | columns))
+    in_key_order = fitted.parts.map(lambda values: values.sort("customer_id"))
+    rows = ((customer_values, values) for values in in_slices(in_key_order))
+    return Trained(gate(fitted.report), fitted.report, tables=rows)
+
+
+def _fit(run: Run[Options], types: Types, config: Options) -> Valuation:
+    table, cluster = run.table, run.cluster
+    run.progress("Summarising customers")
+    if config.model != "subscription":
+        ledgers = ledgers_on(cluster, table, types, config) if cluster else ledgers_here(table.batches(types), config)
+        return fit_ledgers(ledgers, config, run.progress)
+    # A row per subscription is little more than the values themselves, so they are fitted in one place.
+    fitted = read_parts(table, cluster, types).merged(partial(fit_batches, config=config))
+    return Valuation(fitted.map(attrgetter("values")), fitted.map(attrgetter("report")).fetch()[0])
 
 
 def _columns(table: Table, options: Options) -> dict[str, str]:

@@ -1,12 +1,15 @@
 """Reads the bookings, fits a propensity model, and says whether it may go live."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import polars as pl
 
 from penchant.domain.versions import Gate
 from penchant.storage.segments import segments
 from penchant.tables import roles
+from penchant.tables.cluster import read_parts
+from penchant.tables.objects import in_object_store
 from penchant.tables.reader import is_url
 from penchant.tables.survey import ColumnType
 from penchant.tables.table import Table
@@ -14,6 +17,7 @@ from penchant.training.propensity.export import segment_rows
 from penchant.training.propensity.options import Options
 from penchant.training.run import Run, Trained
 from penchant_models.errors import BadInput
+from penchant_models.parts import Parts
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.fit import fit
 from penchant_models.propensity.report import PropensityReport
@@ -23,9 +27,14 @@ from penchant_models.values import fold
 
 def train(run: Run[Options]) -> Trained:
     config = _with_real_names(run.options, run.table)
-    data = _read(run.table, config)
-    test = _read_test(run, config, data) if run.options.test else None
-    model = fit(data, config, run.progress, test=test, previous=run.live.scorer if run.live else None)
+    frames, previous = _read(run, config), run.live.scorer if run.live else None
+    test = _read_test(run, config, _schema_of(frames)) if run.options.test else None
+    if run.cluster:
+        from penchant.training.propensity.cluster import fit_on
+
+        model = fit_on(run.cluster, frames, config, run.progress, test=test, previous=previous)
+    else:
+        model = fit(pl.concat(frames), config, run.progress, test=test, previous=previous)
     run.notes += model.report.notes
     return Trained(
         gate=_gate(model.report),
@@ -44,8 +53,8 @@ def _with_real_names(options: Options, table: Table) -> PropensityConfig:
     def several(option: str, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(table.column(option, name) for name in names)
 
-    settings = options.model_dump(exclude={"test"})
-    for option in "target", "time", "id", "weight", "trials":
+    settings = options.model_dump(include=set(PropensityConfig.model_fields))
+    for option in "target", "time", "id", "together", "weight", "trials":
         settings[option] = settings[option] and table.column(option, settings[option])
     for option in "drop", "categorical", "sensitive":
         settings[option] = several(option, settings[option])
@@ -67,7 +76,7 @@ def _customer_column(table: Table, config: PropensityConfig) -> str | None:
 
 def _types(config: PropensityConfig) -> dict[str, ColumnType]:
     asked: list[tuple[Iterable[str | None], ColumnType]] = [
-        ([*config.categorical, config.id], "id"),
+        ([*config.categorical, config.id, config.together], "id"),
         ([config.weight, config.trials], "number"),
         ([date for dates in config.days.values() for date in dates], "date"),
         ([config.target] if config.positive else [], "text"),
@@ -75,38 +84,43 @@ def _types(config: PropensityConfig) -> dict[str, ColumnType]:
     return {name: kind for names, kind in asked for name in names if name}
 
 
-def _read(table: Table, config: PropensityConfig) -> pl.DataFrame:
-    types = _types(config)
+def _read(run: Run[Options], config: PropensityConfig) -> Parts[pl.DataFrame]:
+    types, read = _types(config), partial(read_parts, run.table, run.cluster, others=True)
     try:
-        data = table.read(types, others=True)
+        frames = read(types)
     except BadInput:
         if not config.drop:
             raise
         # Dropped columns still help to tell twins, but one that cannot be read must not stand in the way.
         dropped: dict[str, ColumnType] = dict.fromkeys(config.drop, "text")
-        data = table.read(dropped | types, others=True)
-    if config.time and data[config.time].dtype == pl.String:
-        return data.with_columns(table.read({config.time: "date"}))
-    return data
+        frames = read(types := dropped | types)
+    if config.time and _schema_of(frames)[config.time] == pl.String:
+        return read(types | {config.time: "date"})
+    return frames
 
 
-def _read_test(run: Run[Options], config: PropensityConfig, data: pl.DataFrame) -> pl.DataFrame:
+def _schema_of(frames: Parts[pl.DataFrame]) -> pl.Schema:
+    schemas: Parts[pl.Schema] = frames.map(lambda frame: frame.schema)
+    return next(iter(schemas))
+
+
+def _read_test(run: Run[Options], config: PropensityConfig, schema: pl.Schema) -> pl.DataFrame:
     """The test table's columns, named and typed as in the training data."""
     assert run.options.test
-    if is_url(run.options.test):
+    if is_url(run.options.test) and not in_object_store(run.options.test):
         # Options are stored with the version, and a URL may hold a password.
         raise BadInput("--test takes a file or a glob, not a database URL.", "test")
     table = run.open(run.options.test, run.reading.model_copy(update={"query": None}))
     own = {fold(name): name for name in table.columns}
-    shared = {own[fold(column.name)]: column for column in data if fold(column.name) in own}
-    types = {name: _type_of(column) for name, column in shared.items() if column.name not in config.drop}
-    return table.read(types).rename({name: shared[name].name for name in types})
+    shared = {own[fold(column)]: column for column in schema if fold(column) in own}
+    types = {name: _type_of(schema[column]) for name, column in shared.items() if column not in config.drop}
+    return table.read(types).rename({name: shared[name] for name in types})
 
 
-def _type_of(column: pl.Series) -> ColumnType:
-    if column.dtype.is_numeric():
+def _type_of(dtype: pl.DataType) -> ColumnType:
+    if dtype.is_numeric():
         return "measure"
-    return "flag" if column.dtype == pl.Boolean else "date" if column.dtype.is_temporal() else "text"
+    return "flag" if dtype == pl.Boolean else "date" if dtype.is_temporal() else "text"
 
 
 def _gate(report: PropensityReport) -> Gate:
