@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from sqlalchemy import Connection
+
 from penchant.domain.drift import DAYS, Drift
 from penchant.domain.summary import Block, Grid, Note, with_interval
 from penchant.domain.versions import Version
@@ -28,7 +30,11 @@ def latest(installation: Installation) -> list[Drift]:
     """What servers last found for the versions that are live."""
     live = {(version.name, version.version) for version in live_models(installation)}
     with installation.database.read() as connection:
-        return [report for report in drift.reports.all(connection).values() if (report.model, report.version) in live]
+        return [report for report in _kept(connection).values() if (report.model, report.version) in live]
+
+
+def _kept(connection: Connection) -> dict[str, Drift]:
+    return {report.model: report for report in map(Drift.model_validate_json, drift.documents(connection))}
 
 
 def check(installation: Installation, name: str, days: float = DAYS) -> Drift:
@@ -68,7 +74,7 @@ def watch(installation: Installation, names: list[str] | None = None) -> list[Dr
 def _keep(installation: Installation, report: Drift) -> Drift:
     with installation.database.write() as connection:
         models.lock(connection, report.model)  # so that of two who find the same episode, the second sees the first
-        before = drift.reports.all(connection).get(report.model)
+        before = _kept(connection).get(report.model)
         since = before.since if before and before.version == report.version else None
         if report.alarms and since is None:
             since = report.checked_at
@@ -76,7 +82,7 @@ def _keep(installation: Installation, report: Drift) -> Drift:
             announce(connection, "model.drifted", about | {"reason": " ".join(report.alarms)}, since)
         # Too few sessions to judge by do not end an episode.
         report = report.model_copy(update={"since": since if report.alarms or not report.features else None})
-        drift.reports.put(connection, report.model, report)
+        drift.put(connection, report.model, report.model_dump_json())
     return report
 
 

@@ -138,8 +138,7 @@ def delete(installation: Installation, name: str) -> None:
         doomed = [version.id for version in models.versions(connection, name)]
         models.withdraw(connection, doomed)
         models.remove_model(connection, name)
-        if name in drift.reports.all(connection):
-            drift.reports.delete(connection, name)
+        drift.remove(connection, name)
     for version_id in doomed:
         delete_draft(installation.database, version_id)
 
