@@ -33,9 +33,10 @@ def show_experiment(request: Request, admin: Admin, name: PathName) -> Response:
 @router.get("/{name}/readout")
 def read_experiment(request: Request, admin: Admin, name: PathName) -> Response:
     reading = apart(experiments_readout.read, admin, name)
-    leader = max(reading.comparisons, key=lambda each: each.difference or 0, default=None)
+    best = min if reading.experiment.lower_is_better else max
+    leader = best(reading.comparisons, key=lambda each: each.difference or 0)
     shipment = reading.experiment.shipment
-    arm = shipment.winner if shipment else reading.winner or (leader and leader.arm)
+    arm = shipment.winner if shipment else reading.winner or leader.arm
     try:
         projection = experiments_readout.projected(reading, Projecting(arm=arm), admin.now())
     except PenchantError:  # too little data, which the verdict says already

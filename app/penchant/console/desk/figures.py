@@ -37,8 +37,8 @@ def interval_over_time(readout: Readout) -> Figure | None:
         return None
     margin, last = (max(in_view) - min(in_view)) / 8, max(readout.planned_days or 0, readout.day, 2)
     days_axis = axis("Day", "d", range=[0.5, last + 0.5], dtick=math.ceil(last / 15))
-    lift_axis = axis("Lift over the control", "+.0%", range=[min(in_view) - margin, max(in_view) + margin])
-    zero = {"zerolinecolor": theme.MUTED, "tickformat": "+.1~%"}
+    lift_axis = axis("Lift over the control", "~%", range=[min(in_view) - margin, max(in_view) + margin])
+    zero = {"zerolinecolor": theme.MUTED}
     return figure(*bands, *lines, x=days_axis, y=lift_axis | zero, height=290)
 
 
@@ -79,15 +79,14 @@ def by_day(series: Mapping[str, Mapping[str, float]], spec: str, *, stacked: boo
 
 
 def then_and_now(shift: Shift) -> Figure:
-    labels, places = [share.label for share in shift.shares], list(range(len(shift.shares)))
-    tip = "%{text}: %{x:.1%}"
-    more: Trace = {"orientation": "h", "text": labels}
+    shares = [share for share in shift.shares if share.training or share.live]
+    labels, places, tip = [share.label for share in shares], list(range(len(shares))), "%{text}: %{y:.1%}"
     return figure(
-        bars([share.training for share in shift.shares], places, tip, theme.FAINT, name="In training", **more),
-        bars([share.live for share in shift.shares], places, tip, theme.ACCENT, name="Live", **more),
-        x=axis("Share of sessions", "~%", showgrid=True),
-        y=theme.labelled(labels, range=[len(labels) - 0.5, -0.5]),
-        height=max(280, 80 + 24 * len(labels)),
+        bars(places, [share.training for share in shares], tip, theme.FAINT, name="In training", text=labels),
+        bars(places, [share.live for share in shares], tip, theme.ACCENT, name="Live", text=labels),
+        x=theme.labelled(labels, tickangle=-35 if len(labels) > 8 else "auto"),
+        y=axis("Share of sessions", "~%"),
+        height=320,
     )
 
 
@@ -134,5 +133,5 @@ def _chance_axis(totals: Sequence[float]) -> dict[str, object]:
     if len(marks) < 3:
         fine = [share for share in _FINE_CHANCES if chance(low) < share < chance(high)]
         marks = fine[:: len(fine) // 7 + 1] or marks
-    ticks = {"tickvals": [math.log(p / (1 - p)) for p in marks], "ticktext": [f"{100 * p:g}%" for p in marks]}
+    ticks: Trace = {"tickvals": [math.log(p / (1 - p)) for p in marks], "ticktext": [f"{100 * p:g}%" for p in marks]}
     return axis("Chance of buying", range=[low, high], showgrid=True, zeroline=False, **ticks)

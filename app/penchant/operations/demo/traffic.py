@@ -44,7 +44,6 @@ def simulate(installation: Installation, placement: str, daily_visitors: int = D
     now, random = installation.now(), np.random.default_rng(0)
     cross_sell = Experience(name="goes-well-with", offers=OfferRules())
     site.save_placement(installation, Placement(name=CHECKOUT, experiences=(cross_sell,), holdback=0))
-    experiments.save(installation, _design(placement))
 
     def serve(name: str, ages: range) -> None:
         shop = _Shop(installation, placement, random, name)
@@ -57,7 +56,8 @@ def simulate(installation: Installation, placement: str, daily_visitors: int = D
             journal.add_events(connection, shop.events)
 
     serve("early", range(DAYS, TESTED_DAYS, -1))
-    experiments.start(replace(installation, now=lambda: now - TESTED_DAYS * _DAY), EXPERIMENT)
+    back_then = replace(installation, now=lambda: now - TESTED_DAYS * _DAY)
+    experiments.start(back_then, experiments.save(back_then, _design(placement)).name)
     serve("late", range(TESTED_DAYS, 0, -1))
 
 
@@ -74,7 +74,7 @@ def _design(placement: str) -> Design:
     content = {"headline": "Add it now, pay later", "text": "Extras are charged on the day you fly."}
     return Design(
         name=EXPERIMENT,
-        description="Travellers add more extras if they can pay on the day they fly. The visitors are simulated.",
+        description="Travellers add more extras if they can pay on the day they fly. (Simulated.)",
         placement=placement,
         planned_days=PLANNED_DAYS,
         arms=(Arm(name="control"), Arm(name=WINNER, content=dict(content))),
