@@ -34,7 +34,7 @@ def save(installation: Installation, filename: str, file: IO[bytes]) -> Upload:
         uploads.begin(connection, upload)
     for number in range(_pieces(upload)):
         data = file.read(uploads.PIECE_BYTES)
-        with installation.database.write() as connection:
+        with uploads.one_of_many_writes(installation.database) as connection:
             uploads.add_piece(connection, upload.id, number, data)
     with installation.database.write() as connection:
         uploads.complete(connection, upload.id, _pieces(upload))

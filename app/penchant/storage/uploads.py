@@ -1,5 +1,8 @@
 """Uploaded files, in pieces, in the database: that is the one place which a worker on any host can reach."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Column, Connection, Integer, LargeBinary, Table, Text, delete, insert, select, update
@@ -32,6 +35,16 @@ upload_pieces = Table(
     info={"transient": True},
 )
 _FIELDS = [column for column in uploads.c if column.name != "pieces"]
+
+
+@contextmanager
+def one_of_many_writes(database: Database) -> Iterator[Connection]:
+    """SQLite does not queue its writers, so without a rest after each of these the journal would miss its turn."""
+    with database.write() as connection:
+        began = time.monotonic()
+        yield connection
+    if connection.dialect.name == "sqlite":
+        time.sleep(time.monotonic() - began)
 
 
 def begin(connection: Connection, upload: Upload) -> None:
@@ -78,9 +91,9 @@ def sizes(connection: Connection, expired_by: datetime | None = None) -> dict[st
 def remove(database: Database, upload_id: str) -> None:
     """The upload's own row goes with the last piece, so that a deletion that was cut short is taken up again."""
     own = upload_pieces.c.upload_id == upload_id
-    some = select(upload_pieces.c.piece).where(own).limit(8).correlate(None)
+    some = select(upload_pieces.c.piece).where(own).limit(2).correlate(None)
     while True:
-        with database.write() as connection:
+        with one_of_many_writes(database) as connection:
             complete(connection, upload_id, None)
             if not connection.execute(delete(upload_pieces).where(own, upload_pieces.c.piece.in_(some))).rowcount:
                 connection.execute(delete(uploads).where(uploads.c.id == upload_id))
