@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -48,9 +49,10 @@ def back_up(installation: Installation, out: Path, *, only_erasures: bool = Fals
             taken_at=taken_at, revision=REVISIONS[-1], columns=columns, last_ids=backup.last_ids(connection)
         )
         batches = ((table.name, rows) for table in tables for rows in backup.batches(connection, table))
+        installation.progress("Copying the tables")
         with replacing(out) as file:
             Path(file.name).chmod(0o600)
-            backup_file.write(file, manifest, _counting(installation, "Copying", batches, counts))
+            backup_file.write(file, manifest, _counting(batches, counts))
     return Copied(taken_at=taken_at, rows=counts)
 
 
@@ -67,8 +69,10 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
                 f"This installation is not empty: it has {', '.join(filled)}. To overwrite it, add --replace."
             )
         own, seen, used = erasure.contents(connection), revisions.current(connection), backup.last_ids(connection)
+        installation.progress("Restoring the tables")
         backup.empty(connection)
-        _load(connection, path, _counting(installation, "Restoring", batches, counts))
+        with nullcontext() if filled else backup.without_indexes(connection):
+            _load(connection, path, _counting(batches, counts))
         for ids in used, manifest.last_ids:
             backup.skip_ids(connection, ids)
         for keys, rows in own, later:
@@ -86,8 +90,7 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
     return Restored(taken_at=manifest.taken_at, rows=counts, erased_again=erased_again)
 
 
-def _counting(installation: Installation, verb: str, batches: Iterable[Batch], counts: Counter[str]) -> Iterator[Batch]:
-    installation.progress(f"{verb} the tables")
+def _counting(batches: Iterable[Batch], counts: Counter[str]) -> Iterator[Batch]:
     for table, rows in batches:
         counts[table] += len(rows)
         yield table, rows

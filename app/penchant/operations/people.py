@@ -16,8 +16,8 @@ from penchant.operations.installation import Installation
 from penchant.serving.erased import keys_of, without_customers
 from penchant.storage import erasure, jobs, site, trails
 from penchant.storage import uploads as stored_uploads
+from penchant.storage.ownership import Trail
 from penchant.storage.scrubbing import scrub
-from penchant.storage.trails import Trail
 from penchant_models.errors import BadInput
 
 MOST_ROUNDS = 3

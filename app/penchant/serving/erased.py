@@ -1,10 +1,8 @@
 """Takes erased people out of the hot store, and out of decisions that have not reached the database yet."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import partial
-from typing import Any
 
 import orjson
 
@@ -12,24 +10,25 @@ from penchant.domain.people import ID_COLUMNS, HotKeys
 from penchant.serving.caps import counts_key
 from penchant.serving.profiles import profile_key
 from penchant.serving.sessions import session_key, session_keys
-from penchant.storage import erasure, trails
+from penchant.storage import erasure
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
 from penchant.storage.hot.records import unpack
 from penchant.storage.hot.store import OWNER, HotStore, Record, answered
 from penchant.storage.journal import decisions
+from penchant.storage.ownership import JOURNAL, Found, Trail, with_owners
 
 _CUSTOMERS_KEY = re.compile("penchant:(profile:|offered:[^/]+/c:)")
 
 
-def keys_of(trail: trails.Trail, placements: Iterable[str] = ()) -> HotKeys:
+def keys_of(trail: Trail, placements: Iterable[str] = ()) -> HotKeys:
     """Offer counts can outlast the journal, so they are looked for at all `placements` too."""
     customers, keys = trail.ids["customer"], dict[str, str | None]()
     for placement in placements:
         keys |= {counts_key(placement, None, None, customer_id): None for customer_id in customers}
         keys |= {counts_key(placement, None, visitor_id, None): None for visitor_id in trail.ids["visitor"]}
     for table, row, owner in trail.rows:
-        if table in trails.JOURNAL and (session_id := row["session_id"]):
+        if table in JOURNAL and (session_id := row["session_id"]):
             keys |= dict.fromkeys(session_keys(session_id, owner))
             if session_id in trail.shared_sessions:
                 keys[session_key(session_id)] = owner
@@ -68,34 +67,43 @@ async def forget_all(hot: HotStore) -> None:
 
 async def follow_notices(hot: HotStore, database: Database) -> None:
     """Does what other processes have asked of this one's memory, and tells them so."""
-    if hot.shared or not (notices := await in_thread(_using, database.read, erasure.notices)):
-        return
-    for hashed in notices.values():
-        if hashed is None:
-            await forget_all(hot)
-            continue
-        async for keys in hot.scan():
-            for key, owner_digest in hashed.among(keys):
-                owner = unpack(await hot.get(key)).get(OWNER) if owner_digest else None
-                if owner is None or owner_digest in (erasure.digest(secret, owner) for secret in hashed.secrets):
-                    await hot.delete([key])
-    await in_thread(_using, database.write, partial(erasure.withdraw_notices, notice_ids=notices))
+
+    def read() -> dict[str, erasure.Hashed[str | None] | None]:
+        with database.read() as connection:
+            return erasure.notices(connection)
+
+    def confirm() -> None:
+        with database.write() as connection:
+            erasure.withdraw_notices(connection, notices)
+
+    if not hot.shared and (notices := await in_thread(read)):
+        for hashed in notices.values():
+            await (forget_all(hot) if hashed is None else _forget_hashed(hot, hashed))
+        await in_thread(confirm)
+
+
+async def _forget_hashed(hot: HotStore, hashed: erasure.Hashed[str | None]) -> None:
+    async for keys in hot.scan():
+        for key, owner_digest in hashed.among(keys):
+            owner = unpack(await hot.get(key)).get(OWNER) if owner_digest else None
+            if owner is None or owner_digest in (erasure.digest(secret, owner) for secret in hashed.secrets):
+                await hot.delete([key])
 
 
 async def in_backlog(hot: HotStore, database: Database, rows: Sequence[bytes]) -> set[bytes]:
     """The waiting decisions of people who have been erased since. No erasure could see them, or their sessions."""
     doomed = await in_thread(_made_before_erasure, database, rows)
     if doomed:
-        await forget(hot, keys_of(trails.Trail(rows=doomed)))
+        await forget(hot, keys_of(Trail(rows=doomed)))
     return {found.row["encoded"] for found in doomed}
 
 
-def _made_before_erasure(database: Database, rows: Sequence[bytes]) -> list[trails.Found]:
+def _made_before_erasure(database: Database, rows: Sequence[bytes]) -> list[Found]:
     with database.read() as connection:
         ledger = erasure.ledger(connection, since=_decoded(rows[0]).row["at"])
     if not ledger:
         return []
-    waiting = trails.with_owners(map(_decoded, rows))
+    waiting = with_owners(map(_decoded, rows))
     doomed = {}
     for kind, column in ID_COLUMNS.items():
         ids = [found.owner if kind == "customer" else found.row[column] for found in waiting]
@@ -106,11 +114,6 @@ def _made_before_erasure(database: Database, rows: Sequence[bytes]) -> list[trai
     return list(doomed.values())
 
 
-def _decoded(encoded: bytes) -> trails.Found:
+def _decoded(encoded: bytes) -> Found:
     row = orjson.loads(encoded)
-    return trails.Found(decisions, row | {"at": datetime.fromisoformat(row["at"]), "encoded": encoded})
-
-
-def _using(connect: Callable[[], Any], work: Callable[[Any], Any]) -> Any:
-    with connect() as connection:
-        return work(connection)
+    return Found(decisions, row | {"at": datetime.fromisoformat(row["at"]), "encoded": encoded})

@@ -4,6 +4,7 @@ Rows travel as plain values, with times, dates and JSON as the text that SQLite 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from sqlalchemy import (
@@ -80,6 +81,17 @@ def empty(connection: Connection) -> None:
     """Not by TRUNCATE, after which a server that was in the middle of a read would see no keys at all."""
     for table in reversed(metadata.sorted_tables):
         connection.execute(delete(table))
+
+
+@contextmanager
+def without_indexes(connection: Connection) -> Iterator[None]:
+    """An index is built far quicker than it is kept up. In Postgres, this shuts out readers too."""
+    indexes = [index for table in tables() for index in table.indexes]
+    for index in indexes:
+        index.drop(connection)
+    yield
+    for index in indexes:
+        index.create(connection)
 
 
 def last_ids(connection: Connection) -> dict[str, int]:

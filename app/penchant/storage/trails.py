@@ -1,15 +1,12 @@
 """Finds the rows that are one person's, in every table that has a column of ids.
 
-A journal row without a customer belongs to the customer last named before it in its session, or else to the first
-named after it. A device on which only one customer was ever seen is that customer's. On a device that several share,
-each has only their own sessions, and the visitor has what is left.
+A device on which only one customer was ever seen is that customer's. On a device that several share, each has only
+their own sessions, and the visitor has what is left.
 """
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, union, update
 
@@ -18,28 +15,10 @@ from penchant.domain.people import ID_COLUMNS, IdKind
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
 from penchant.storage.models import model_versions
+from penchant.storage.ownership import JOURNAL, Found, Trail, with_owners
 from penchant.storage.schema import metadata
 
-JOURNAL = decisions, events
 IDS_AT_ONCE = 5000
-
-
-class Found(NamedTuple):
-    table: Table
-    row: dict[str, Any]
-    owner: str | None = None
-    """The customer whose journal row it is."""
-
-
-@dataclass
-class Trail:
-    ids: dict[IdKind, set[str]] = field(default_factory=lambda: {kind: set() for kind in ID_COLUMNS})
-    """The ids that are this person's alone."""
-    rows: list[Found] = field(default_factory=list)
-    borrowed: list[Found] = field(default_factory=list)
-    """Customers' rows that only name this visitor's device. They lose that id, and stay."""
-    shared_sessions: set[str] = field(default_factory=set)
-    shared_devices: set[str] = field(default_factory=set)
 
 
 def find(connection: Connection, kind: IdKind, person_id: str, before: datetime | None = None) -> Trail:
@@ -79,18 +58,6 @@ def every_id(connection: Connection, kind: IdKind) -> Iterator[Sequence[str]]:
         if (column := table.c.get(ID_COLUMNS[kind])) is not None:
             query = select(column).where(column.is_not(None)).distinct()
             yield from connection.scalars(query, execution_options={"yield_per": IDS_AT_ONCE}).partitions()
-
-
-def with_owners(rows: Iterable[Found]) -> list[Found]:
-    """Journal rows in order of time, each with the customer whose it is."""
-    ordered = sorted(rows, key=lambda found: found.row["at"])
-    current = {row["session_id"]: row["customer_id"] for _, row, _ in reversed(ordered) if row["customer_id"]}
-    owned = []
-    for table, row, _ in ordered:
-        if row["customer_id"] or row["session_id"] is None:
-            current[row["session_id"]] = row["customer_id"]
-        owned.append(Found(table, row, current.get(row["session_id"])))
-    return owned
 
 
 def _journal_around(connection: Connection, kind: IdKind, person_id: str) -> list[Found]:

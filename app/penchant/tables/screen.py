@@ -7,7 +7,7 @@ from typing import TypeAlias
 import polars as pl
 
 from penchant.tables.reading import as_text
-from penchant.tables.source import Batch, Notes, Source
+from penchant.tables.source import Batch, Notes, Source, Wrapper
 from penchant.tables.spelling import parse_ids
 
 Screen: TypeAlias = Callable[[list[str]], Collection[str]]
@@ -15,18 +15,9 @@ Screen: TypeAlias = Callable[[list[str]], Collection[str]]
 
 
 @dataclass(frozen=True)
-class Screened:
-    source: Source
+class Screened(Wrapper):
     screens: Mapping[str, Screen]
     """By column."""
-
-    @property
-    def name(self) -> str:
-        return self.source.name
-
-    @property
-    def schema(self) -> str | None:
-        return self.source.schema
 
     @property
     def columns(self) -> list[str]:

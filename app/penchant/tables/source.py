@@ -92,11 +92,10 @@ class FrameSource:
 
 
 @dataclass(frozen=True)
-class WithConstants:
-    """A source with further columns that hold one value each."""
+class Wrapper:
+    """A source that is made from another."""
 
     source: Source
-    constants: dict[str, str]
 
     @property
     def name(self) -> str:
@@ -105,6 +104,13 @@ class WithConstants:
     @property
     def schema(self) -> str | None:
         return self.source.schema
+
+
+@dataclass(frozen=True)
+class WithConstants(Wrapper):
+    """A source with further columns that hold one value each."""
+
+    constants: dict[str, str]
 
     @property
     def columns(self) -> list[str]:

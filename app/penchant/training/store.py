@@ -1,6 +1,5 @@
 """Writes a trained version as a draft, in short transactions. A killed run leaves nothing that can be seen."""
 
-import io
 from datetime import datetime
 from typing import Any
 
@@ -8,6 +7,7 @@ import polars as pl
 
 from penchant.storage import models
 from penchant.storage.frames import insert_frame
+from penchant.storage.version_rows import as_parquet
 from penchant.training.run import Run, Trained
 from penchant.training.stored import Origin
 
@@ -21,7 +21,7 @@ def write_draft(run: Run[Any], trained: Trained, now: datetime) -> int:
         "report": trained.report.model_dump_json().encode(),
         "scorer": trained.scorer.to_bytes() if trained.scorer else b"",
         **trained.files,
-        **{f"rows/{name}": _parquet(frame) for name, frame in trained.rows.items()},
+        **{f"rows/{name}": as_parquet(frame) for name, frame in trained.rows.items()},
     }
     with run.database.write() as connection:
         draft_id = models.add_draft(connection, run.name, trained.gate, now)
@@ -32,9 +32,3 @@ def write_draft(run: Run[Any], trained: Trained, now: datetime) -> int:
     for table, frame in trained.tables:
         insert_frame(run.database, table, frame.with_columns(version_id=pl.lit(draft_id)))
     return draft_id
-
-
-def _parquet(frame: pl.DataFrame) -> bytes:
-    file = io.BytesIO()
-    frame.write_parquet(file, compression="zstd", compression_level=1)
-    return file.getvalue()

@@ -12,7 +12,7 @@ import pytest
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.reading import ReadOptions
-from penchant.operations import people, uploads
+from penchant.operations import backup, people, uploads
 from penchant.operations.installation import Installation
 from penchant.storage import erasure, models, version_rows
 from penchant.storage.exposures import exposures
@@ -24,7 +24,7 @@ from penchant.tables.reader import open_table
 from penchant.training.erased import without_erased
 from penchant.training.propensity.options import Options
 from tests.dumps import dump
-from tests.servers import ProcessServer, ThreadServer
+from tests.servers import ProcessServer, ThreadServer, redis_cluster
 from tests.services import Postgres, Redis, wait_until
 from tests.shop import Shop, audience
 
@@ -286,3 +286,42 @@ def test_an_erasure_says_when_a_long_read_keeps_the_old_rows_in_the_log(installa
             people.erase(installation, "customer", [ANN])
     people.erase(installation, "customer", [ANN])
     assert ANN.encode() not in dump(installation)
+
+
+def test_two_erasures_that_rewrite_one_part_at_once_both_hold(both_storages, installation):
+    database, now = installation.database, installation.now()
+    with database.write() as connection:
+        draft = models.add_draft(connection, "m", models.Gate(passed=True, reason=""), now)
+        part = version_rows.as_parquet(pl.DataFrame({"customer_id": [ANN, BOB, "cat", None]}))
+        models.add_piece(connection, draft, "rows/sample", 0, part)
+
+    def ann_after_bob(_):
+        version_rows.remove(database, lambda _: [BOB], now)
+        return [ANN]
+
+    assert version_rows.remove(database, ann_after_bob, now) == 1
+    (stored,) = ThreadServer(installation).rows(models.version_parts)
+    assert pl.read_parquet(stored.data)["customer_id"].to_list() == ["cat", None]
+
+
+def test_erasure_and_restore_reach_every_node_of_a_redis_cluster(settings, tmp_path):
+    def keys():
+        found = []
+        for node in nodes:
+            with node.client() as client:
+                found += [key.decode() for key in client.scan_iter("*session*")]
+        return sorted(found)
+
+    with redis_cluster() as nodes:
+        installation = Installation.open(settings.model_copy(update={"redis_url": nodes[0].url()}), "tester")
+        with ThreadServer(installation) as server:
+            for number in range(20):
+                server.decide(session_id=f"{number:02d}", customer_id=ANN if number < 10 else BOB)
+        people.erase(installation, "customer", [ANN])
+        assert keys() == [f"penchant:session:{{{number}}}" for number in range(10, 20)]
+        backup.back_up(installation, tmp_path / "backup")
+        with nodes[0].client() as client:
+            client.set("{b}another-program's session", "1")
+        backup.restore(installation, tmp_path / "backup", replace=True)
+        assert keys() == ["{b}another-program's session"]
+        installation.database.close()
