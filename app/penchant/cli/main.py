@@ -5,7 +5,6 @@ import gc
 import sys
 from collections.abc import Collection, Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -71,8 +70,6 @@ def _named(argument: Sequence[str], known: Collection[str]) -> Collection[str]:
 
 
 def _commands_in(module: str) -> typer.Typer:
-    if find_spec(f"penchant.cli.{module}") is None:
-        return typer.Typer()
     commands: typer.Typer = import_module(f"penchant.cli.{module}").app
     return commands
 
