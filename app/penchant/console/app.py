@@ -1,8 +1,6 @@
 """The console, assembled."""
 
 from collections.abc import Callable
-from importlib import import_module
-from importlib.util import find_spec
 
 import orjson
 from fastapi import FastAPI, Request, Response
@@ -13,11 +11,20 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from penchant.console.access import Guard, SecurityHeaders
+from penchant.console.desk.router import router as desk
 from penchant.console.pages import audience_builder, audiences, models, searches, sign_in, static
 from penchant.console.replies import from_script, page
 from penchant_models.errors import PenchantError
 
-ROUTERS = [static.router, sign_in.router, models.router, searches.router, audience_builder.router, audiences.router]
+ROUTERS = [
+    static.router,
+    sign_in.router,
+    models.router,
+    searches.router,
+    audience_builder.router,
+    audiences.router,
+    desk,
+]
 
 
 def create_console(state: State, problem_response: Callable[[Exception], Response]) -> ASGIApp:
@@ -35,6 +42,4 @@ def create_console(state: State, problem_response: Callable[[Exception], Respons
         console.add_exception_handler(kind, refuse)
     for router in ROUTERS:
         console.include_router(router)
-    if find_spec("penchant.console.desk") and find_spec("penchant.console.desk.router"):
-        console.include_router(import_module("penchant.console.desk.router").router)
     return SecurityHeaders(console)
