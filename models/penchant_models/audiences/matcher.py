@@ -5,10 +5,12 @@ that it does not rule out: by bisection among that feature's thresholds, or by a
 mask per feature leaves the clauses that hold, so the cost grows with the features tested and hardly with the rules.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from math import inf, nextafter
+from operator import or_
 
 from penchant_models.audiences.rule import COLLECTIONS, Condition, Rule, levels_of, number_of
 
@@ -60,7 +62,15 @@ class _Thresholds:
     def __init__(self, tests: Tests, every: int) -> None:
         thresholds = {condition.threshold for _, condition in tests}
         self._ends = sorted(thresholds | {nextafter(threshold, -inf) for threshold in thresholds})
-        self._masks = [_passed(tests, end, every) for end in [*self._ends, nextafter(self._ends[-1], inf)]]
+        ends = [*self._ends, nextafter(self._ends[-1], inf)]
+        # A lower bound fails on every stretch before some one, and an upper bound on every stretch from some one on.
+        fail_before, fail_from = [0] * (len(ends) + 1), [0] * (len(ends) + 1)
+        for bit, condition in tests:
+            is_lower = condition.op.startswith(">")
+            turn = (bisect_left if condition.op in (">=", "<") else bisect_right)(ends, condition.threshold)
+            (fail_before if is_lower else fail_from)[turn] |= bit
+        too_low, too_high = list(accumulate(reversed(fail_before[1:]), or_))[::-1], accumulate(fail_from[:-1], or_)
+        self._masks = [every & ~(low | high) for low, high in zip(too_low, too_high, strict=True)]
         self._missing = _passed(tests, None, every)
 
     def mask(self, value: object) -> int:
@@ -72,13 +82,15 @@ class _Lists:
     """The `in` and `not_in` conditions on one feature."""
 
     def __init__(self, tests: Tests, every: int) -> None:
-        self._tests, self._every = tests, every
+        self._tests = tests
         self._listing = defaultdict[str, set[int]](set)
-        for place, (_, condition) in enumerate(tests):
+        self._clauses = defaultdict[int, list[int]](list)
+        for place, (bit, condition) in enumerate(tests):
+            self._clauses[bit].append(place)
             for level in condition.levels:
                 self._listing[level].add(place)
         self._missing = _passed(tests, None, every)
-        self._unlisted = self._mask(set())
+        self._unlisted = every & ~sum({bit for bit, condition in tests if condition.op == "in"})
         self._masks = {level: self._mask(places) for level, places in self._listing.items()}
 
     def mask(self, value: object) -> int:
@@ -94,5 +106,8 @@ class _Lists:
 
     def _mask(self, hit: set[int]) -> int:
         """The mask of a value that is found in the lists of the tests at the places `hit`, and in no others."""
-        failed = {bit for place, (bit, test) in enumerate(self._tests) if (place in hit) == (test.op == "not_in")}
-        return self._every & ~sum(failed)
+        mask = self._unlisted
+        for bit in {self._tests[place][0] for place in hit}:
+            holds = all((place in hit) == (self._tests[place][1].op == "in") for place in self._clauses[bit])
+            mask = mask | bit if holds else mask & ~bit
+        return mask
