@@ -75,7 +75,7 @@ def _purchase(details: Details, caller: Caller, decision_id: str | None, call_id
     order = details.get("order")
     if not order or all(value in (None, "", []) for value in order.values()):
         return
-    order_id = order.get("id") or _derived(call_id, caller.session_id, where)
+    order_id = order.get("id") or _derived(call_id, str(caller.session_id), where)
     fields = {
         **caller._asdict(),
         "id": _derived(order_id) if isinstance(order_id, str) and len(order_id) > MAX_ID else order_id,
