@@ -119,10 +119,12 @@ def treat(
 
 
 def _apply_arm(treatment: Treatment, experiment: Experiment, assignment: Assignment | None) -> None:
-    """An arm depends on the visitor's id alone, so it outranks the holdback. A shipped winner does not."""
+    """An arm depends on the visitor's id alone, so it outranks the holdback. So does a winner that was shipped to
+    everyone, which is the usual page now. One that was shipped to an audience is targeting, and does not."""
     if assignment:
         treatment.enrolment = experiment, assignment
-    arm = assignment.arm if assignment else None if treatment.holdback else experiment.default_arm
+    spared = treatment.holdback and experiment.audience is not None
+    arm = assignment.arm if assignment else None if spared else experiment.default_arm
     if arm and arm.content is not None:
         treatment.content, treatment.holdback = arm.content, False
     if arm and arm.offers is not None:

@@ -37,3 +37,9 @@ def test_those_who_saw_the_usual_page_stand_for_everyone(audiences, state, known
 
 def test_an_experiment_on_everyone_is_no_targeting():
     assert {weight for _, weight in seen([], RUNNING)} == {weight for _, weight in seen([])} == {1}
+
+
+def test_a_winner_for_everyone_reaches_the_placements_holdback_but_one_for_an_audience_does_not():
+    assert all(content == {"page": "bold"} and weight == 1 for content, weight in seen([], EVERYWHERE))
+    spared = [not content for content, _ in seen(["tested"], EVERYWHERE | {"audience": "tested"})]
+    assert spared == [in_holdback(PLACEMENT, "shop", f"v{number}") for number in range(len(spared))]
