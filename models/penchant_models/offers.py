@@ -19,6 +19,8 @@ class Shopper:
     features: Mapping[str, Value] = field(default_factory=dict)
     profile: str | None = None
     """What the version being asked stored for this customer when it was trained."""
+    today: float | None = None
+    """The moment from which ages count, in days since 1970."""
 
 
 class Offer(NamedTuple):

@@ -111,6 +111,7 @@ class OfferList:
             ],
             visitor.session.features,
             visitor.profile.of_model(tag) if visitor.profile else None,
+            visitor.now / SECONDS_PER_DAY,
         )
 
     def _eligible(self, source: str, ranking: Iterable[Offer]) -> Iterator[tuple[Offer, Listing]]:
@@ -189,4 +190,5 @@ def _unavailable(listing: Listing) -> str | None:
 def _in_favour(propensity: Propensity) -> tuple[str, ...]:
     """The heaviest reason, if it speaks for buying."""
     reasons = propensity["reasons"][:1]
-    return tuple(f"{r['feature']}={r['value']}" for r in reasons if r["contribution"] > 0 and r["value"] is not None)
+    causes = (f"{r['feature']}={r['value']}" for r in reasons if r["contribution"] > 0 and r["value"] is not None)
+    return tuple(cause.removesuffix(".0") for cause in causes)

@@ -93,6 +93,7 @@ def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> 
         levels=coded.levels,
         half_life_days=coded.log.half_life_days,
         repeats=coded.log.repeats,
+        learned_until=coded.log.end,
     )
     return Recommender(Scorer(manifest, final.knowledge, blend), report, coded.customers, final.profiler)
 

@@ -31,6 +31,11 @@ class Log:
     def item_count(self) -> int:
         return int(self.orders.shape[1])
 
+    @property
+    def end(self) -> float:
+        """Just after the newest order: the next midnight where dates have no time, and otherwise the next second."""
+        return float(self.days.max()) + (1 / 86_400 if (self.days % 1).any() else 1)
+
     def select(self, chosen: NDArray[Any]) -> Self:
         return replace(
             self,

@@ -29,6 +29,8 @@ class Manifest(Strict):
     levels: list[str]
     half_life_days: float
     repeats: bool
+    learned_until: float
+    """When the training data ends, in days since 1970."""
 
 
 def rank(evidence: Evidence, blend: Blend | None) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
@@ -77,10 +79,18 @@ class Scorer:
         for name, value in shopper.features.items() if self.inputs else ():
             if fold(name) in self.inputs and (level := as_category(value)) is not None:
                 profile = profile._replace(level=self._levels.get(level, -1))
-        codes = self._codes
-        if bought := [purchase for purchase in shopper.purchases[: -MAX_PURCHASES - 1 : -1] if purchase[0] in codes]:
-            return self.knowledge.updated(profile, [codes[item] for item, _ in bought], [age for _, age in bought])
+        if shopper.purchases and (bought := self._news(shopper, profile)):
+            return self.knowledge.updated(profile, [item for item, _ in bought], [age for _, age in bought])
         return profile
+
+    def _news(self, shopper: Shopper, profile: Profile) -> list[tuple[int, float]]:
+        """Codes and ages of the latest purchases, newest first, but for those that the profile has counted already."""
+        codes = self._codes
+        bought = [(codes[item], age) for item, age in shopper.purchases[: -MAX_PURCHASES - 1 : -1] if item in codes]
+        if shopper.today is None:
+            return bought
+        since_training, had = shopper.today - self.manifest.learned_until, set(profile.had["item"].tolist())
+        return [(item, age) for item, age in bought if age < since_training or item not in had]
 
     def _explained(
         self, evidence: Evidence, page: NDArray[np.intp], scores: list[float], seeds: Seeds, profile: Profile

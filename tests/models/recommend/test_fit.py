@@ -58,6 +58,21 @@ def test_purchases_since_training_lead_to_offers(model):
     assert all(offer.because in (("A4-0",), ("A4-1",)) for offer in offers)
 
 
+def test_an_event_that_was_also_in_the_training_data_counts_once(model):
+    customer, profile = next(model.profiles())
+    today = shop(favourites=True)[CONFIG.date].dt.epoch("d").max() + 10
+
+    def offers(*purchases):
+        return top(model.scorer, 10, profile=profile, purchases=purchases, today=today)
+
+    favourite = favourite_of(customer).lower()
+    had = {model.scorer.manifest.items[code] for code in Profile.from_text(profile).had["item"]}
+    never_had = min(set(model.scorer.manifest.items) - had).lower()
+    assert offers((favourite, 12.0)) == offers()
+    assert offers((favourite, 2.0)) != offers()
+    assert offers((never_had, 12.0)) != offers()
+
+
 def test_best_sellers_follow_the_attribute_and_then_list_every_item(model):
     offers = list(model.scorer.best_sellers(Shopper(features={"region": " SOUTH"})))
     assert all(aisle_of(offer.item) >= 6 and offer.because == ("region=south",) for offer in offers[:10])
