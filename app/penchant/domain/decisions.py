@@ -4,6 +4,7 @@ The answer is made of typed dictionaries, which become JSON without a pass throu
 """
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Literal, NotRequired, TypeAlias
 
 from pydantic import (
@@ -54,6 +55,11 @@ def _feature_value(value: object) -> Value:
     return value
 
 
+def null_means(empty: Callable[[], object]) -> BeforeValidator:
+    """Many JSON libraries write an unset list, map or flag as null."""
+    return BeforeValidator(lambda value: empty() if value is None else value)
+
+
 Name: TypeAlias = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID, pattern=r"^[^\x00-\x1f]*$")]
 Id: TypeAlias = Annotated[Name, BeforeValidator(_id_text, json_schema_input_type=Name | int)]
 """Opaque text. A whole number stands for its digits."""
@@ -75,9 +81,13 @@ class Visit(Strict):
     """A JSON Web Token from the shop's back end, with the customer's id in `sub`."""
     consent: StrictBool | None = None
     """Whether anything may be stored. If left out: yes for a secret key, no for a browser key."""
-    features: dict[Name, FeatureValue] = Field(default_factory=dict, max_length=MAX_FEATURES)
+    features: Annotated[dict[Name, FeatureValue], Field(max_length=MAX_FEATURES), null_means(dict)] = Field(
+        default_factory=dict
+    )
     """Added to those that the session has; null forgets one."""
-    increment: dict[Name, Step] = Field(default_factory=dict, max_length=MAX_FEATURES)
+    increment: Annotated[dict[Name, Step], Field(max_length=MAX_FEATURES), null_means(dict)] = Field(
+        default_factory=dict
+    )
     """Features to count up in the session, such as `{"page_views": 1}`."""
 
     @field_validator("features", "increment")
@@ -101,11 +111,11 @@ class DecisionRequest(Visit):
     """Replaces the session's cart."""
     viewing: OptionalId = None
     """The item on the page."""
-    exclude: Items = Field(default_factory=list)
+    exclude: Annotated[Items, null_means(list)] = Field(default_factory=list)
     """Items not to offer this time."""
     limit: Annotated[int, Field(ge=0, le=MAX_OFFERS)] | None = None
     """The most offers to give."""
-    explain: StrictBool = False
+    explain: Annotated[StrictBool, null_means(bool)] = False
     """Put every feature in `reasons`, and add `shap_base`."""
 
 

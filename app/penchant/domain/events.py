@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AwareDatetime, Field, StrictBool, StringConstraints, model_validator
 from typing_extensions import TypedDict
 
-from penchant.domain.decisions import MAX_ITEMS, Id, OptionalId, Visit
+from penchant.domain.decisions import MAX_ITEMS, Id, OptionalId, Visit, null_means
 from penchant_models.config import Strict
 
 MAX_EVENTS = 1000
@@ -18,7 +18,7 @@ EventType = Annotated[
 
 class EventItem(Strict):
     item: Id
-    quantity: Amount = 1
+    quantity: Annotated[Amount, null_means(lambda: 1)] = 1
     """In a `cart` event, 0 takes the item out. In a purchase, less than 0 is a return."""
     price: Amount | None = None
     """The price of one."""
@@ -35,7 +35,9 @@ class Event(Visit):
     """Required from a browser key. A back end may name only the visitor or the customer."""
     decision_id: OptionalId = None
     """The decision that the visitor acted on."""
-    items: list[EventItem] = Field(default_factory=list, max_length=MAX_ITEMS, fail_fast=True)
+    items: Annotated[list[EventItem], Field(max_length=MAX_ITEMS, fail_fast=True), null_means(list)] = Field(
+        default_factory=list
+    )
     value: Amount | None = None
     """What the event was worth. If left out of a purchase, the sum of quantity × price."""
     at: AwareDatetime | None = None

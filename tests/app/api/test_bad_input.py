@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
+from penchant.domain.decisions import DecisionRequest
+from penchant.domain.events import Event
 from penchant.storage.journal import decisions, events
 
 REFUSED = {
@@ -32,6 +34,17 @@ def test_a_refusal_is_a_problem_document_that_names_the_field(server):
             assert (response.status_code, response.json()["field"]) == (422, field)
             assert response.headers["content-type"] == "application/problem+json"
     assert server.http.get("/v1/decide").status_code == 405
+
+
+def test_null_stands_for_any_field_that_may_be_left_out(server):
+    def nulls(shape):
+        return dict.fromkeys(shape.model_fields)
+
+    assert server.http.post("/v1/decide", json=nulls(DecisionRequest) | {"session_id": "s"}).status_code == 200
+    purchase = nulls(Event) | {"id": "1", "type": "purchase", "session_id": "s"}
+    lines = [{"item": "tea", "quantity": None, "price": 3}]
+    server.http.post("/v1/events", json={"events": [purchase, purchase | {"id": "2", "items": lines}]})
+    assert {row.id: row.value for row in server.rows(events)} == {"1": 0, "2": 3}
 
 
 @pytest.mark.parametrize("path", ["/v1/decide", "/v1/events", "/v1/admin/site"])
