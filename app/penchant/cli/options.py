@@ -1,7 +1,9 @@
 """Makes a command's options from the fields of a Pydantic model, and the model from the options given."""
 
 import inspect
+import re
 from collections.abc import Iterator, Mapping
+from datetime import date, datetime
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
@@ -48,7 +50,7 @@ def parameters_of(shape: type[BaseModel]) -> Iterator[inspect.Parameter]:
 
 def build(shape: type[Shape], given: Mapping[str, Any]) -> Shape:
     values = {
-        name: _pairs(name, given[name]) if get_origin(_bare(field.annotation)) is dict else given[name]
+        name: _typed_in(name, _bare(field.annotation), given[name])
         for name, field in shape.model_fields.items()
         if given[name] is not None
     }
@@ -58,7 +60,24 @@ def build(shape: type[Shape], given: Mapping[str, Any]) -> Shape:
         problem = error.errors()[0]
         option = f"{flag(str(problem['loc'][0]))} {problem['input']}: " if problem["loc"] else ""
         message = option + complaint(problem)
-        raise BadInput(f"{message[0].upper()}{message[1:]}.") from None
+        hint = " A share is written as 0.05 or 5%." if _is_above_a_share(problem) else ""
+        raise BadInput(f"{message[0].upper()}{message[1:]}.{hint}") from None
+
+
+def _is_above_a_share(problem: Mapping[str, Any]) -> bool:
+    bounds = problem.get("ctx", {})
+    return bool(0 < bounds.get("le", bounds.get("lt", 0)) <= 1)
+
+
+def _typed_in(name: str, kind: Any, given: Any) -> Any:
+    """An option's text in a form that Pydantic reads as it was meant. It would take 20270131 for Unix time."""
+    if get_origin(kind) is dict:
+        return _pairs(name, given)
+    if kind is float and isinstance(given, str):
+        return re.sub(r"^(-?[\d.]+)%$", r"\1e-2", given)
+    if kind in (date, datetime) and isinstance(given, str):
+        return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", given)
+    return given
 
 
 def _pairs(name: str, texts: list[str]) -> dict[str, str]:

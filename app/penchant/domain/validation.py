@@ -12,5 +12,9 @@ def field_path(location: Sequence[str | int]) -> str:
 def complaint(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "extra_forbidden":
         return "there is no such field"
+    if problem["type"].startswith(("date_from", "date_parsing", "datetime_from", "datetime_parsing")):
+        return "write a real date with the year first, such as 2027-01-31"
+    if problem["type"] == "too_short" and problem["ctx"]["min_length"] == 1:
+        return "it cannot be empty"
     message = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
     return message[0].lower() + message[1:] if message[1:2].islower() else message
