@@ -21,9 +21,8 @@ ItemIds = Annotated[list[str], typer.Argument(metavar="ITEM…")]
 def import_file(installation: Installation, data: Data, columns: items.ItemColumns, reading: ReadOptions) -> Answer:
     """Add or update items from a file. A file of ids and stock changes only the stock."""
     imported = items.import_file(installation, data, reading, columns)
-    return Answer(
-        imported, [*(Note(note, "quiet") for note in imported.notes), Note(f"Stored {imported.items:,} items.")]
-    )
+    stored = Note(f"Stored {imported.items:,} {'item' if imported.items == 1 else 'items'}.")
+    return Answer(imported, [*(Note(note, "quiet") for note in imported.notes), stored])
 
 
 @command(app, "list")

@@ -99,6 +99,11 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
     names = {field: table.optional_column(field, given) for field, given in columns}
     names["item"] = names["item"] or table.optional_column("id", None) or table.column("item", None)
     sources = {field: name for field, name in names.items() if name}
+    if len(sources) == 1 and len(table.columns) > 1:
+        raise BadInput(
+            "Only the item's column was recognised. Name the others with options such as --stock or --price. "
+            f"The columns are: {', '.join(table.columns)}."
+        )
     frame = table.read({name: _TYPES[field] for field, name in reversed(sources.items())})
     if frame.height > MAX_ITEMS:
         raise BadInput(f"The file has {frame.height:,} rows, and the catalogue is limited to {MAX_ITEMS:,} items.")
@@ -107,8 +112,10 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
     items = {fold(item.item): item for item in listed}
     merge(installation, list(items.values()))
     notes = list(table.notes)
+    if unused := [name for name in table.columns if name not in sources.values()]:
+        notes.append(f"Not used: {', '.join(unused)}. To use a column, name it with an option such as --stock.")
     if repeats := frame.height - len(items):
-        notes.append(f"{repeats:,} rows repeat an earlier item; the last row of each item was kept.")
+        notes.append(f"Rows that repeat an earlier item: {repeats:,}. The last row of each item was kept.")
     return Imported(items=len(items), notes=notes)
 
 

@@ -35,11 +35,16 @@ def test_a_stock_file_changes_only_the_stock(both_storages, load, installation):
         ("item,margin\nbag,0.3\nseat,35", "Row 2 has the margin 35.0"),
         ("item,name\nbag,Bag\n,Seat", "Row 2 has no item"),
         ("item,url\nbag,/bag\nseat,javascript:alert(1)", "must begin with http"),
+        ("item,left\nbag,0", "such as --stock"),
     ],
 )
 def test_a_bad_row_is_named_and_nothing_is_stored(load, installation, rows, message):
     assert message in load(rows, status=2).stderr
     assert items.page(installation).total == 0
+
+
+def test_a_column_that_was_not_understood_is_named(load):
+    assert "Not used: left." in load("item,price,left\nbag,30,0\n").stdout
 
 
 def test_an_item_can_be_hidden_without_a_catalogue(cli):
