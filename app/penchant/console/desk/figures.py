@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from itertools import accumulate, cycle
 
 from penchant.console.figures import theme
@@ -11,6 +12,7 @@ from penchant_models.drift.report import Shift
 from penchant_models.experiments.report import Projection, Readout
 
 MAX_STEPS = 10
+_DAY, _DAY_MS = timedelta(days=1), 86_400_000
 _CHANCES = (0.0001, 0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99, 0.999)
 _FINE_CHANCES = tuple(step / 100 for step in range(1, 100))
 
@@ -66,15 +68,18 @@ def revenue_over_time(projection: Projection) -> Figure:
 
 
 def by_day(series: Mapping[str, Mapping[str, float]], spec: str, *, stacked: bool = True) -> Figure:
-    """`series` holds each placement's figure by day."""
+    """`series` holds each placement's figure by day. A week is shown at least."""
     tip = "%{fullData.name}, %{x|%e %b}: %{y:" + spec + "}"
     traces = [
         (bars if stacked else line)(list(days), list(days.values()), tip, colour, name=name)
         for (name, days), colour in zip(series.items(), cycle(theme.SERIES))
     ]
-    if not stacked:
-        traces = [trace | {"mode": "lines+markers", "marker": {"size": 4}} for trace in traces]
-    x = axis("", "%e %b", type="date", dtick=86_400_000 * math.ceil(max(map(len, series.values())) / 5))
+    look: Trace = {"width": 0.7 * _DAY_MS} if stacked else {"mode": "lines+markers", "marker": {"size": 5}}
+    traces = [trace | look for trace in traces]
+    known = [datetime.fromisoformat(day) for days in series.values() for day in days]
+    first, last = min(*known, max(known) - 6 * _DAY) - _DAY / 2, max(known) + _DAY / 2
+    step = math.ceil((last - first).days / 5) * _DAY_MS
+    x = axis("", "%e %b", type="date", range=[str(first), str(last)], dtick=step)
     return figure(*traces, x=x, y=axis("", "~s" if stacked else "~%", rangemode="tozero"), barmode="stack", height=240)
 
 
