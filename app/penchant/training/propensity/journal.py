@@ -29,7 +29,7 @@ def read(run: Run[Options]) -> Journalled:
     # What was once kept out stays out, also if pages only begin to send it later.
     sensitive = _distinct([*before.sensitive, *options.sensitive])
     kept = set(map(squeeze, options.keep))
-    drop = _distinct(name for name in (*before.drop, *options.drop, AT) if squeeze(name) not in kept)
+    drop = _distinct(name for name in (*before.drop, *options.drop) if squeeze(name) not in kept)
     inherited = [*before.sensitive, *before.drop, *before.keep, *before.categorical, *before.rename]
     inherited += [date for dates in before.days.values() for date in dates]
     features = _features(run, sessions["features"], inherited)
