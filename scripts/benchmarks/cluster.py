@@ -103,7 +103,7 @@ def score(folder: Path) -> None:
     for ending in ("csv", "parquet"):
         tenfold(
             folder,
-            lambda n: simulate_bookings(1_000_000, n),
+            lambda n: simulate_bookings(400_000, n),
             ending,
             "score",
             "hotel",

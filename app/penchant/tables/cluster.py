@@ -135,7 +135,7 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
         except PenchantError:
             raise
         except (Exception, CancelledError) as error:
-            cause = str(error).strip().partition("\n")[0].rstrip(".")[:300]
+            cause = " ".join(str(error).split())[:400].rstrip(".")
             raise Unavailable(
                 f"The job failed on the cluster, and nothing was changed. {type(error).__name__}: {cause}."
             ) from error
@@ -158,12 +158,18 @@ def _client(address: str) -> Any:
 
 
 def _check_releases(client: Any) -> None:
+    def release(package: str) -> str:
+        """Being local, it is sent as code, and so runs where Penchant is missing."""
+        try:
+            return version(package)
+        except PackageNotFoundError:
+            return "none"
+
     for package in _MUST_MATCH:
-        own = version(package)
-        for worker, theirs in client.run(version, package, on_error="return").items():
+        own, releases = version(package), client.run(release, package)
+        for node, theirs in {"the scheduler": client.run_on_scheduler(release, package), **releases}.items():
             if theirs != own:
-                found = "none" if isinstance(theirs, PackageNotFoundError) else theirs
-                raise BadInput(f"Every worker needs {package} {own}, as here, but {worker} has {found}.", "cluster")
+                raise BadInput(f"The whole cluster needs {package} {own}, as here, but {node} has {theirs}.", "cluster")
 
 
 def _weighing(work: Callable[..., Result], *values: Any) -> Result:

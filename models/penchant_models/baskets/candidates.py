@@ -5,6 +5,8 @@ as candidates, and every part then counts them all.
 """
 
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,24 +20,34 @@ SPARE = 4
 """A part may offer this many times the limit on itemsets, since chance lifts some over the support there alone."""
 
 
+class Limits(NamedTuple):
+    support: float
+    """In a part."""
+    min_mass: float
+    """In all the parts together."""
+    max_length: int
+    itemsets: int
+
+
 def search_parts(
-    indexes: Parts[eclat.Index], weights: Parts[Floats], support: float, min_mass: float, max_length: int, limit: int
+    indexes: Parts[eclat.Index], weights: Parts[Floats], limits: Limits
 ) -> tuple[NDArray[np.void] | None, bool]:
     """The itemsets as `eclat.search` lists them, or None past the limit; and whether that answer is certain.
 
     It is not if a part had more to offer than it may, while too few of the candidates were frequent to pass the limit.
     """
-    offers = indexes.map(lambda index, own: _offer(index, own, support, max_length, SPARE * limit + 1), weights)
-    cut_short = offers.total(lambda found: int(len(found) > SPARE * limit))
+    offers = indexes.map(partial(_offer, limits=limits), weights)
+    cut_short = offers.total(lambda found: int(len(found) > SPARE * limits.itemsets))
     candidates = offers.merged(_union)
     counted = indexes.map(_count, weights, candidates)
-    found = counted.reduce(lambda parts: _frequent(parts, min_mass, limit))
+    found = counted.reduce(partial(_frequent, limits=limits))
     return found, found is None or not cut_short
 
 
-def _offer(index: eclat.Index, weights: Floats, support: float, max_length: int, most: int) -> NDArray[np.void]:
-    found, mass = np.empty(most, eclat.FOUND), float(weights.sum() if len(weights) else len(index.ends))
-    size = eclat.search(index, weights, support * mass, max_length, 0, len(index.starts) - 1, found) if mass else 0
+def _offer(index: eclat.Index, weights: Floats, limits: Limits) -> NDArray[np.void]:
+    found, items = np.empty(SPARE * limits.itemsets + 1, eclat.FOUND), len(index.starts) - 1
+    mass = float(weights.sum() if len(weights) else len(index.ends))
+    size = eclat.search(index, weights, limits.support * mass, limits.max_length, 0, items, found) if mass else 0
     return found[:size].copy()
 
 
@@ -64,10 +76,10 @@ def _count(index: eclat.Index, weights: Floats, candidates: NDArray[np.void]) ->
     return counted
 
 
-def _frequent(parts: Sequence[NDArray[np.void]], min_mass: float, limit: int) -> NDArray[np.void] | None:
+def _frequent(parts: Sequence[NDArray[np.void]], limits: Limits) -> NDArray[np.void] | None:
     found = parts[0].copy()
     for part in parts[1:]:
         found["count"] += part["count"]
         found["mass"] += part["mass"]
-    found = found[found["mass"] >= min_mass]
-    return found if len(found) <= limit else None
+    found = found[found["mass"] >= limits.min_mass]
+    return found if len(found) <= limits.itemsets else None

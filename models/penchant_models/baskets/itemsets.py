@@ -1,5 +1,6 @@
 """Frequent itemsets, kept by length with links to their subsets, from which rules follow without a second pass."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from penchant_models.baskets import eclat
 from penchant_models.baskets.baskets import Baskets, Counts, Flags, starts_of
-from penchant_models.baskets.candidates import search_parts
+from penchant_models.baskets.candidates import Limits, search_parts
 from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.threads import spread, threads_for
 from penchant_models.items import Codes, Floats
@@ -85,30 +86,36 @@ def frequent_itemsets(
     total = float(len(sales) if weights is None else weights.total(np.sum))
     min_mass = min_support * total * SLACK
     parts, weights = sales.parts, weights or sales.parts.map(lambda _: np.empty(0))
-    tallies = parts.map(
-        lambda part, own: np.array(eclat.count_items(part.starts, part.codes, own, len(part.items))), weights
-    )
-    counts, masses = tallies.total(np.asarray)
+    tallies = parts.map(_tally, weights)
+    counts, masses = tallies.reduce(_summed)
     codes = np.flatnonzero(masses >= min_mass)
     codes = codes[np.argsort(counts[codes], kind="stable")]
-    found, certain, into = None, False, max(1, min(len(parts), int(min_support * len(sales) / LEAST_IN_A_PART)))
-    while not certain:
+    limits = Limits(min_support * SLACK**2, min_mass, max_length or len(codes), limit)
+    into, certain = max(1, min(len(parts), int(min_support * len(sales) / LEAST_IN_A_PART))), False
+    while not certain:  # Fewer and larger parts settle what small ones cannot, and a single part always does.
         if into < len(parts):
             parts, weights = parts.merged(Baskets.merge, into), weights.merged(np.concatenate, into)
-            tallies = tallies.merged(sum, into)
+            tallies = tallies.merged(_summed, into)
         indexes = parts.map(partial(_index, codes=codes), tallies)
         if into == 1:
-            search = partial(_search, min_mass=min_mass, max_length=max_length or len(codes), limit=limit)
-            found, certain = indexes.map(search, weights).fetch()[0], True
+            found, certain = indexes.map(partial(_search, limits=limits), weights).fetch()[0], True
         else:
-            support = min_support * SLACK**2
-            found, certain = search_parts(indexes, weights, support, min_mass, max_length or len(codes), limit)
+            found, certain = search_parts(indexes, weights, limits)
         into //= 2
     if found is None:
         return None
     nothing = np.empty((0, 1), np.int32)
     levels = _link(found, Level(nothing, nothing, np.array([len(sales)]), np.array([total])), len(codes))
     return Itemsets(levels, codes, sales.items["item"].gather(codes))
+
+
+def _tally(baskets: Baskets, weights: Floats) -> Floats:
+    """(2, items) Counts, and masses."""
+    return np.array(eclat.count_items(baskets.starts, baskets.codes, weights, len(baskets.items)))
+
+
+def _summed(tallies: Sequence[Floats]) -> Floats:
+    return np.asarray(np.sum(tallies, axis=0))
 
 
 def _index(baskets: Baskets, tally: Floats, codes: Counts) -> eclat.Index:
@@ -118,14 +125,13 @@ def _index(baskets: Baskets, tally: Floats, codes: Counts) -> eclat.Index:
     return eclat.build_index(baskets.starts, baskets.codes, rank_of, starts_of(tally[0, codes].astype(np.int64)))
 
 
-def _search(
-    index: eclat.Index, weights: Floats, min_mass: float, max_length: int, limit: int
-) -> NDArray[np.void] | None:
+def _search(index: eclat.Index, weights: Floats, limits: Limits) -> NDArray[np.void] | None:
     """Share the first items out among threads, in runs with about as many occurrences each."""
+    limit = limits.itemsets
 
     def run(firsts: tuple[int, int]) -> NDArray[np.void] | None:
         found = np.empty(limit, eclat.FOUND)
-        size = eclat.search(index, weights, min_mass, max_length, *firsts, found)
+        size = eclat.search(index, weights, limits.min_mass, limits.max_length, *firsts, found)
         return found[:size] if size <= limit else None
 
     threads = threads_for(len(index.ranks))

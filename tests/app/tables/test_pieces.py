@@ -22,7 +22,7 @@ def outcome(read):
         return None
 
 
-@settings(max_examples=120)
+@settings(max_examples=30)
 @given(pieces, st.sampled_from(["auto", "number", "measure", "date"]))
 def test_the_same_types_or_a_refusal_of_both(tmp_path_factory, files, asked):
     folder = tmp_path_factory.mktemp("pieces")

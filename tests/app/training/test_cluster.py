@@ -1,5 +1,6 @@
 """--cluster, on a real scheduler with two worker processes. What one machine gives is the expected answer."""
 
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -307,6 +308,13 @@ def test_mistakes_about_the_cluster_are_named(cli, lines, tmp_path, monkeypatch)
     assert "such as tcp://" in cli(*arguments, "", status=2).stderr
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "pip install 'penchant[dask]'" in cli(*arguments, "tcp://127.0.0.1:1", status=2).stderr
+
+
+def test_a_cluster_with_another_release_is_refused(cli, dask, lines, tmp_path, monkeypatch):
+    here = os.getpid()
+    monkeypatch.setattr(connecting, "version", lambda package: "1" if os.getpid() == here else "2")
+    refused = cli("train", "clv", in_files(lines, tmp_path / "lines", "csv"), "--cluster", dask.address, status=2)
+    assert "needs penchant 1, as here, but the scheduler has 2" in refused.stderr
 
 
 @pytest.mark.parametrize("kind", ["propensity", "baskets", "clv"])
