@@ -216,17 +216,17 @@ def upgrade() -> None:
     )
     op.create_table(
         "hourly_results",
-        sa.Column("grouping", sa.Text(), nullable=False),
         sa.Column("hour", sa.Text(), nullable=False),
         sa.Column("placement", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("grouping", sa.Text(), nullable=False),
         sa.Column("decisions", sa.BigInteger(), nullable=False),
         sa.Column("sessions", sa.BigInteger(), nullable=False),
         sa.Column("displays", sa.BigInteger(), nullable=False),
         sa.Column("clicks", sa.BigInteger(), nullable=False),
         sa.Column("conversions", sa.BigInteger(), nullable=False),
         sa.Column("revenue", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("grouping", "hour", "placement", "name", name="pk_hourly_results"),
+        sa.PrimaryKeyConstraint("hour", "placement", "name", "grouping", name="pk_hourly_results"),
     )
     op.create_table(
         "items",
