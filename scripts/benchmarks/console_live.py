@@ -7,13 +7,14 @@ from pathlib import Path
 import httpx
 from console import LIMIT_MS, serving
 from harness import against_limit, best_seconds
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 
 from penchant.domain.keys import KeyOptions
 from penchant.domain.settings import Settings
 from penchant.operations import jobs, keys, uploads
 from penchant.operations.demo import setup, traffic
 from penchant.operations.installation import Installation
+from penchant.storage import hourly
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
 
@@ -56,6 +57,9 @@ def main(home: Path) -> None:
             against_limit(f"{job}, on the demo: later answers", milliseconds(client, path), LIMIT_MS, "ms")
         print("Multiplying the journal.", file=sys.stderr)
         count = multiply_journal(installation)
+        with installation.database.write() as connection:
+            connection.execute(delete(hourly.hourly_results))
+        hourly.add_up(installation.database, installation.settings, installation.now())
         for job, path in FROM_THE_JOURNAL.items():
             against_limit(f"{job}, {count:,} decisions", milliseconds(client, path, 1), LIMIT_MS, "ms")
 

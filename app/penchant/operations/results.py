@@ -1,30 +1,33 @@
 """What came of the decisions: displays, clicks, conversions and revenue."""
 
+from collections import Counter, defaultdict
 from datetime import timedelta
+from typing import Literal
 
 from pydantic import Field
 
 from penchant.domain.names import Name
 from penchant.operations.installation import Installation
-from penchant.storage.results import By, tally
+from penchant.storage import hourly
+from penchant.storage.results import Grouping, Period
 from penchant_models.config import Strict
 
 
 class Question(Strict):
-    by: By = "experience"
+    by: Literal[Grouping, "day"] = "experience"
     """What to group each placement's decisions by."""
     placement: Name | None = None
     """Only this placement."""
     days: float = Field(30, gt=0, le=3660)
-    """How far back to look."""
+    """How far back to look, from the start of that hour."""
 
 
 class Result(Strict):
     placement: str | None
     name: str | None
     """The experience, segment, offer source or day."""
-    decisions: int
-    sessions: int
+    decisions: int = 0
+    sessions: int = 0
     displays: int = 0
     """Decisions that were displayed."""
     clicks: int = 0
@@ -33,14 +36,17 @@ class Result(Strict):
     """Purchases."""
     revenue: float = 0
 
+    def per_session(self, figure: float) -> float:
+        """A late purchase may fall on a day when no session began."""
+        return figure / self.sessions if self.sessions else 0
+
 
 def results(installation: Installation, question: Question) -> list[Result]:
-    since = installation.now() - timedelta(days=question.days)
+    now, by = installation.now(), question.by
+    period = Period(hourly.start_of_hour(now - timedelta(days=question.days)), now + hourly.HOUR)
+    sums: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     with installation.database.read() as connection:
-        reach, outcomes = tally(connection, question.by, since, question.placement)
-    credited = {(placement, name): figures for placement, name, *figures in outcomes}
-    found = [
-        Result.model_validate(dict(zip(Result.model_fields, (*row, *credited.get(row[:2], ())), strict=False)))
-        for row in reach
-    ]
-    return sorted(found, key=lambda result: (result.placement or "", result.name or ""))
+        for day, placement, name, figures in hourly.by_day(connection, "placement" if by == "day" else by, period):
+            if question.placement in (None, placement):
+                sums[placement, day if by == "day" else name].update(figures)
+    return [Result(placement=key[0] or None, name=key[1] or None, **sums[key]) for key in sorted(sums)]

@@ -1,17 +1,19 @@
 """Ties events to the decisions that they followed, and adds them up, all in SQL."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
     JSON,
     Column,
     ColumnElement,
+    CompoundSelect,
     Connection,
     FromClause,
-    Row,
     Select,
+    Subquery,
     Text,
     case,
     cast,
@@ -26,57 +28,88 @@ from sqlalchemy import (
 
 from penchant.storage.journal import decisions, events
 
-By = Literal["placement", "experience", "segment", "source", "day"]
-Tally = tuple[Sequence[Row[Any]], Sequence[Row[Any]]]
-"""Rows of (placement, name, decisions, sessions), and of (placement, name, displays, clicks, conversions, revenue)."""
+Grouping = Literal["placement", "experience", "segment", "source"]
+FIGURES = ("decisions", "sessions", "displays", "clicks", "conversions", "revenue")
+Tally = dict[tuple[str, str, str], Counter[str]]
+"""Figures by hour (`2027-01-31 23`, in UTC), placement and name. Empty text stands for no placement or no name."""
 
 
-def tally(connection: Connection, by: By, since: datetime, placement: str | None) -> Tally:
-    chosen = decisions.c.at >= since
-    if placement is not None:
-        chosen &= decisions.c.placement == placement
-    if by == "source":
+class Period(NamedTuple):
+    start: datetime
+    end: datetime
+
+    def holds(self, moment: ColumnElement[datetime]) -> ColumnElement[bool]:
+        return (moment >= self.start) & (moment < self.end)
+
+
+def tally(connection: Connection, grouping: Grouping, period: Period) -> Tally:
+    """Everything counts in the hour in which it reached Penchant, so an hour that is over never changes."""
+    if grouping == "source":
         offer, offered = _elements(connection, decisions.c.offers)
         source, group = decisions.join(offered, true()), offer["source"].as_string()
-        credits = _credits_of_offers(connection, since, chosen)
+        credits = _credits_of_offers(connection, period)
     else:
-        source, group = decisions, _group(connection, by)
-        credits = _credits_of_decisions(since, chosen, group)
-    no_event = null(), literal("display"), null()
-    at_once = select(decisions.c.placement, group, decisions.c.id, *no_event).select_from(source)
-    shown = select(decisions.c["placement", "id", "session_id"], group.label("name")).select_from(source).where(chosen)
-    made, credit = shown.subquery().c, union_all(credits, at_once.where(chosen, decisions.c.displayed)).subquery().c
-    reach = select(made.placement, made.name, func.count(made.id.distinct()), func.count(made.session_id.distinct()))
-    outcomes = select(
-        credit.placement,
-        credit.name,
-        *(func.count(case((credit.type == kind, credit.decision_id)).distinct()) for kind in ("display", "click")),
-        func.count(
-            case(((credit.type == "purchase") & (func.coalesce(credit.value, 0) >= 0), credit.event)).distinct()
-        ),
-        func.coalesce(func.sum(case((credit.type == "purchase", credit.value))), 0.0),
-    )
-    return (
-        connection.execute(reach.group_by(made.placement, made.name)).all(),
-        connection.execute(outcomes.group_by(credit.placement, credit.name)).all(),
-    )
+        source, group = decisions, decisions.c[grouping]
+        credits = _credits_of_decisions(period, group)
+    made = select(decisions.c.placement, group.label("name")).select_from(source)
+    in_period = period.holds(decisions.c.at)
+
+    # A session counts once, at its first decision in the group, even if that came before the period.
+    theirs = decisions.c.session_id.in_(select(decisions.c.session_id).where(in_period).correlate(None))
+    visits = made.add_columns(decisions.c["session_id", "at"]).where(theirs).subquery().c
+    first = func.min(visits.at)
+    sessions = select(visits.placement, visits.name, first.label("at")).having(period.holds(first))
+
+    at_once = made.add_columns(decisions.c["at", "id"], null(), literal("display"), null())
+    queries: list[tuple[Select[Any] | CompoundSelect[Any], _Figures]] = [
+        (made.add_columns(decisions.c["at", "id"]).where(in_period), lambda c: {"decisions": _distinct(c.id)}),
+        (sessions.group_by(visits.placement, visits.name, visits.session_id), lambda _: {"sessions": func.count()}),
+        (union_all(credits, at_once.where(in_period, decisions.c.displayed)), _outcomes),
+    ]
+    found: Tally = defaultdict(Counter)
+    for rows, figures in queries:
+        for hour, placement, name, sums in _by_hour(connection, rows.subquery(), figures):
+            found[hour, placement or "", name or ""].update(sums)
+    return found
 
 
-def _group(connection: Connection, by: By) -> ColumnElement[Any]:
-    if by != "day":
-        return decisions.c[by]
-    at = decisions.c.at if connection.dialect.name == "sqlite" else func.timezone("UTC", decisions.c.at)
-    return cast(func.date(at), Text)
+_Figures = Callable[[Any], dict[str, ColumnElement[Any]]]
 
 
-def _recent(since: datetime, *types: str) -> ColumnElement[bool]:
-    return events.c.type.in_(types) & (events.c.received_at >= since)
+def _by_hour(connection: Connection, rows: Subquery, figures: _Figures) -> Iterator[tuple[Any, ...]]:
+    if connection.dialect.name == "sqlite":
+        hour = func.substr(rows.c.at, 1, 13, type_=Text)
+    else:
+        hour = func.to_char(func.timezone("UTC", rows.c.at), "YYYY-MM-DD HH24")
+    dated = select(hour.label("hour"), rows).subquery().c
+    keys, sums = (dated.hour, dated.placement, dated.name), figures(dated)
+    for row in connection.execute(select(*keys, *sums.values()).group_by(*keys)):
+        yield *row[:3], dict(zip(sums, row[3:], strict=True))
+
+
+def _outcomes(credit: Any) -> dict[str, ColumnElement[Any]]:
+    bought = credit.type == "purchase"
+    return {
+        "displays": _distinct(case((credit.type == "display", credit.decision_id))),
+        "clicks": _distinct(case((credit.type == "click", credit.decision_id))),
+        "conversions": _distinct(case((bought & (func.coalesce(credit.value, 0) >= 0), credit.event))),
+        "revenue": func.coalesce(func.sum(case((bought, credit.value))), 0.0),
+    }
+
+
+def _distinct(values: ColumnElement[Any]) -> ColumnElement[int]:
+    return func.count(values.distinct())
+
+
+def _received(period: Period, *types: str) -> ColumnElement[bool]:
+    return events.c.type.in_(types) & period.holds(events.c.received_at)
 
 
 def _credit(name: ColumnElement[Any], value: ColumnElement[Any]) -> Select[Any]:
     return select(
         decisions.c.placement,
         name.label("name"),
+        events.c.received_at.label("at"),
         decisions.c.id.label("decision_id"),
         (events.c.caller + " " + events.c.id).label("event"),
         events.c.type,
@@ -84,7 +117,7 @@ def _credit(name: ColumnElement[Any], value: ColumnElement[Any]) -> Select[Any]:
     )
 
 
-def _credits_of_decisions(since: datetime, chosen: ColumnElement[bool], group: ColumnElement[Any]) -> Select[Any]:
+def _credits_of_decisions(period: Period, group: ColumnElement[Any]) -> Select[Any]:
     """A purchase that names no decision goes to its session's last clicked one, or else to its last one."""
     click, earlier = events.alias(), decisions.alias()
     last_clicked = (
@@ -101,10 +134,10 @@ def _credits_of_decisions(since: datetime, chosen: ColumnElement[bool], group: C
     guesses = [query.limit(1).correlate(events).scalar_subquery() for query in (last_clicked, last_made)]
     owner = func.coalesce(events.c.decision_id, case((events.c.type == "purchase", func.coalesce(*guesses))))
     credits = _credit(group, events.c.value).join_from(events, decisions, decisions.c.id == owner)
-    return credits.where(_recent(since, "display", "click", "purchase"), chosen)
+    return credits.where(_received(period, "display", "click", "purchase"))
 
 
-def _credits_of_offers(connection: Connection, since: datetime, chosen: ColumnElement[bool]) -> Select[Any]:
+def _credits_of_offers(connection: Connection, period: Period) -> Select[Any]:
     """A clicked or bought item goes to the source that last offered it in the session, with its own revenue only."""
     offer, offers = _elements(connection, decisions.c.offers)
     line, lines = _elements(connection, events.c["items"])
@@ -116,7 +149,6 @@ def _credits_of_offers(connection: Connection, since: datetime, chosen: ColumnEl
     candidates = (
         _credit(source, line["quantity"].as_float() * line["price"].as_float())
         .add_columns(
-            chosen.label("chosen"),
             func.dense_rank()
             .over(partition_by=(events.c.caller, events.c.id, item), order_by=preference)
             .label("rank"),
@@ -124,11 +156,11 @@ def _credits_of_offers(connection: Connection, since: datetime, chosen: ColumnEl
         .join_from(events, decisions, named | (decisions.c.session_id == events.c.session_id))
         .join(lines, true())
         .join(offers, func.lower(offer["item"].as_string()) == item)
-        .where(_recent(since, "click", "purchase"), decisions.c.at <= events.c.received_at)
+        .where(_received(period, "click", "purchase"), decisions.c.at <= events.c.received_at)
         .subquery()
     )
-    bought = select(*list(candidates.c)[:-2]).where(candidates.c.rank == 1, candidates.c.chosen)
-    return select(union_all(displays.where(_recent(since, "display"), chosen), bought).subquery())
+    bought = select(*list(candidates.c)[:-1]).where(candidates.c.rank == 1)
+    return select(union_all(displays.where(_received(period, "display")), bought).subquery())
 
 
 def _elements(connection: Connection, array: ColumnElement[Any]) -> tuple[ColumnElement[Any], FromClause]:

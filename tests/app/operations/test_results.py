@@ -1,8 +1,13 @@
+from datetime import timedelta
+
 import polars as pl
 import pytest
+from sqlalchemy import delete, update
 
 from penchant.domain.placements import Site
 from penchant.operations import site
+from penchant.storage import hourly
+from penchant.storage.journal import decisions, events
 
 LONG_STAY = {"any": [{"all": [{"feature": "nights", "op": ">", "value": 19}]}]}
 EXTRAS = {"name": "extras", "audience": "long-stay", "offers": {"pinned": ["Bag"]}}
@@ -48,6 +53,26 @@ def test_each_purchase_is_credited_once(shop):
     assert figures(shop, by="source") == {("summary", "pinned"): [2, 2, 2, 1, 1, 60]}
     today = f"{shop.installation.now():%F}"
     assert figures(shop, by="day", placement="summary") == {("summary", today): [3, 3, 3, 1, 1, 69]}
+
+
+def test_hours_that_are_added_up_give_the_same_figures_without_the_journal(shop, installation):
+    groupings = ["placement", "experience", "segment", "source", "day"]
+    from_the_journal = [figures(shop, by=by) for by in groupings]
+    assert all(from_the_journal)
+    for _ in range(2):
+        hourly.add_up(installation.database, installation.settings, installation.now() + timedelta(hours=2))
+    with installation.database.write() as connection:
+        connection.execute(delete(decisions))
+    assert [figures(shop, by=by) for by in groupings] == from_the_journal
+
+
+def test_a_session_that_spans_hours_counts_once(shop, installation):
+    with installation.database.write() as connection:
+        for table, moments in ((decisions, ["at"]), (events, ["at", "received_at"])):
+            connection.execute(update(table).values(dict.fromkeys(moments, installation.now() - timedelta(hours=3))))
+    hourly.add_up(installation.database, installation.settings, installation.now())
+    shop.decide(session_id="leaves", placement="footer")
+    assert figures(shop, by="placement")["footer", "footer"][:2] == [4, 3]
 
 
 def test_the_journal_is_exported_a_row_each(shop, cli, tmp_path):

@@ -42,7 +42,7 @@ def show_days(request: Request, admin: Admin, question: Asked) -> Response:
 
     plots = {
         "Decisions a day": figures.by_day(series(lambda row: row.decisions), ","),
-        "Conversion": figures.by_day(series(lambda row: row.conversions / row.sessions), ".1%", stacked=False),
+        "Conversion": figures.by_day(series(lambda row: row.per_session(row.conversions)), ".1%", stacked=False),
         "Revenue a day": figures.by_day(series(lambda row: row.revenue), ",.0f"),
     }
     left_out = len(traffic) - len(busiest)
