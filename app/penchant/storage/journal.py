@@ -97,7 +97,7 @@ class DecisionRow(TypedDict):
     experience: str | None
     holdback: bool
     """Whether the visitor was kept on the default experience, whatever their audiences."""
-    weight: NotRequired[float]
+    weight: float
     """0 if the visitor was targeted, and otherwise how many like them they stand for. See `serving.feedback`."""
     experiment: str | None
     arm: str | None

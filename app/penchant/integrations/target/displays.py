@@ -16,6 +16,7 @@ from penchant.serving.choice import in_holdback, treat
 from penchant.serving.decision_ids import decision_id_of
 from penchant.serving.engine import Engine
 from penchant.serving.events import DEADLINES_OF_PATIENCE
+from penchant.serving.feedback import learning_weight
 from penchant.serving.journal import Decided
 from penchant.storage import journal
 
@@ -49,6 +50,7 @@ async def device_decision(
         "placement": placement,
         "experience": treatment.experience,
         "holdback": treatment.holdback,
+        "weight": learning_weight(shown.live, shown.audiences, treatment, visitor_id),
         "experiment": enrolment[0].name if enrolment else None,
         "arm": enrolment[1].arm.name if enrolment else None,
         "segment": None,

@@ -103,7 +103,8 @@ class Rules:
             for size in range(len(tested), -1, -1):
                 for among in combinations(tested, size):
                     for group in _groups(live, among) if consents else [_Group()]:
-                        for experience in live.placement.experiences[-1 if group.held else 0 :]:
+                        # In the holdback too, whose token must tell who was spared an experience.
+                        for experience in live.placement.experiences:
                             audiences = list(dict.fromkeys(filter(None, (*among, experience.audience))))
                             yield self._placement_rule(live, audiences, group, consents)
 

@@ -54,7 +54,7 @@ def visits(names, count, ask):
 
 
 def journalled(server):
-    columns = ("visitor_id", "placement", "experience", "holdback", "experiment", "arm")
+    columns = ("visitor_id", "placement", "experience", "holdback", "weight", "experiment", "arm")
     return {row.id: tuple(getattr(row, name) for name in columns) for row in server.rows(decisions)}
 
 
