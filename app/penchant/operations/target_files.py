@@ -4,6 +4,7 @@ import io
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
@@ -24,7 +25,7 @@ from penchant.serving.offers import OfferList
 from penchant.serving.profiles import Profile, read_profiles
 from penchant.serving.sessions import Session, folded
 from penchant.serving.snapshot import Snapshot
-from penchant.storage import catalogue, customers
+from penchant.storage import catalogue, customers, erasure
 from penchant.storage.hot.records import apply
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, NoSignal
@@ -89,7 +90,8 @@ def write_profiles(
 
     def lines() -> Iterator[bytes]:
         nonlocal rows
-        for page in _file_pages(source, scored, notes) if source else _known_pages(installation, snapshot):
+        pages = _file_pages(installation, source, scored, notes) if source else _known_pages(installation, snapshot)
+        for page in pages:
             for customer_id, visitor in _visitors(installation, snapshot, page):
                 if any(character in customer_id for character in form.unfit):
                     unfit.append(customer_id)
@@ -179,12 +181,17 @@ def _known_pages(installation: Installation, snapshot: Snapshot) -> Iterator[Pag
             yield {customer_id: {} for customer_id in page}
 
 
-def _file_pages(source: CustomerFile, snapshot: Snapshot | None, notes: list[str]) -> Iterator[Page]:
+def _file_pages(
+    installation: Installation, source: CustomerFile, snapshot: Snapshot | None, notes: list[str]
+) -> Iterator[Page]:
     """The file must have the features of the snapshot's models, if one is given."""
     from penchant.tables.reader import open_table
 
     table, seen, nameless = open_table(source.data, source.reading), set[str](), 0
     column = table.column("customer", source.customer)
+    with installation.database.read() as connection:
+        if ledger := erasure.ledger(connection):
+            table.leave_out({column: partial(ledger.erased, "customer")})
     types = _feature_types(snapshot, table.columns, notes) if snapshot else {}
     for batch in table.batches(types | {column: "id"}, others=True):
         nameless += batch[column].null_count()

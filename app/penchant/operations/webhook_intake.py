@@ -76,9 +76,12 @@ def _store(installation: Installation, some: Sequence[Report]) -> reports.Stored
 
 
 def _not_erased(installation: Installation, purchases: Sequence[Event]) -> list[Event]:
+    """A purchase names a customer or else a visitor, and either may have been erased since."""
     with installation.database.read() as connection:
-        erased = erasure.erased_at(connection, [one.customer_id for one in purchases if one.customer_id], "customer")
-    return [one for one in purchases if one.customer_id not in erased or (one.at and one.at > erased[one.customer_id])]
+        customers = erasure.erased_at(connection, filter(None, (one.customer_id for one in purchases)), "customer")
+        visitors = erasure.erased_at(connection, filter(None, (one.visitor_id for one in purchases)), "visitor")
+    erased = (customers.get(one.customer_id or "") or visitors.get(one.visitor_id or "") for one in purchases)
+    return [one for one, at in zip(purchases, erased, strict=True) if at is None or (one.at and one.at > at)]
 
 
 def _parts(whole: Sequence[Part]) -> Iterator[Sequence[Part]]:

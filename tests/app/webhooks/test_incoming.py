@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from penchant.operations import people
 from penchant.storage.journal import events
 from penchant.storage.profiles import customer_traits
 from tests.servers import ThreadServer
@@ -113,6 +114,15 @@ def test_a_delete_erases_and_neither_late_messages_nor_its_repeat_undo_anything(
     segment(server, track(10**6, "Audience Entered", audience_key="vip"))
     assert segment(server, delete)["erased"] == 0
     assert audiences_of("c") == ["vip"]
+
+
+def test_a_repeated_order_does_not_bring_an_erased_visitor_back(server):
+    order = track(0, "Order Completed", None, order_id="o1", total=3) | {"anonymousId": "device-1"}
+    segment(server, order)
+    people.erase(server.installation, "visitor", ["device-1"])
+    segment(server, order)
+    assert server.rows(events) == []
+    assert segment(server, order | {"timestamp": at(10**6)})["purchases"] == 1
 
 
 def test_a_bad_message_is_named_and_costs_only_itself(server, audiences_of):

@@ -37,6 +37,15 @@ def test_profiles_say_what_a_decision_would(cli, server, shop, tmp_path, both_st
     assert written["notes"] == ["Left out 1 customer whose id holds + or /, such as 'a/b'."]
 
 
+def test_an_old_file_does_not_send_an_erased_customer_to_target(cli, installation, tmp_path):
+    Shop(installation).value_bins({"ada": "high", "bob": "low"})
+    cli("customers", "erase", "ada")
+    (tmp_path / "crm.csv").write_text("customer,tier\nada,gold\nbob,tin\n")
+    written = cli.json("target", "profiles", tmp_path / "crm.csv", "--out", tmp_path / "out")
+    assert list(bulk_rows(written)) == ["bob"]
+    assert any("erased" in note for note in written["notes"])
+
+
 def test_a_file_of_customers_gives_their_features(cli, server, shop, tmp_path):
     shop.propensity()
     shop.site([LONG])
