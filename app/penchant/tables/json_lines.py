@@ -64,6 +64,17 @@ def open_json_array(file: File, encoding: str | None, notes: Notes) -> FrameSour
     return FrameSource(frame, file.name)
 
 
+def json_lists(file: File, encoding: str | None) -> Iterator[pl.Series]:
+    """From a file with an array on each line."""
+    for block in text_blocks(file, encoding):
+        _check_depth(block, file.name)
+        objects = b"\n".join(b'{"list":%s}' % (line.strip() or b"[]") for line in block.splitlines())
+        try:
+            yield pl.read_ndjson(objects, infer_schema_length=None).to_series()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            raise BadInput(f'{file.name} must have a whole JSON array on each line, such as ["tea", "cup"].') from None
+
+
 def _check_depth(content: bytes, name: str) -> None:
     """Polars overflows its stack on deep nesting. Only where brackets pile up is it worth setting text aside."""
     if _depth(content) > MAX_JSON_DEPTH and _depth(_TEXT.sub(b"", content)) > MAX_JSON_DEPTH:

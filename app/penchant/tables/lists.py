@@ -1,5 +1,6 @@
-"""Files with one list on each line and no header, such as one basket of items per line."""
+"""Files with one list on each line and no header, such as one basket of items per line, or with a column of lists."""
 
+import re
 from collections.abc import Iterator
 
 import polars as pl
@@ -8,14 +9,18 @@ from penchant.domain.reading import ReadOptions
 from penchant.tables.delimited import text_sample
 from penchant.tables.dialect import SEPARATORS, Dialect, declared_separator, given_separator
 from penchant.tables.files import File, find_files
+from penchant.tables.json_lines import json_lists
 from penchant.tables.objects import in_object_store
-from penchant.tables.reader import is_url
+from penchant.tables.reader import is_parquet, is_url, open_file
+from penchant.tables.source import Notes
 from penchant.tables.spelling import parse_ids
 from penchant.tables.text import text_blocks
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
 
 _SCHEMA = pl.Schema({"line": pl.UInt32, "value": pl.String})
+_JSON_OBJECTS = re.compile(r'[\s\[]*\{\s*"')
+_JSON_ARRAYS = re.compile(r'\s*\[\s*(["\[\]]|[\d,\s]+\]\s*$)', re.MULTILINE)
 
 
 def read_lists(data: str | File, options: ReadOptions | None = None) -> pl.DataFrame:
@@ -46,7 +51,33 @@ def _lists(file: File, options: ReadOptions) -> Iterator[pl.Series]:
 
         yield sheet_rows(file, options.sheet)
         return
-    declared, sample = declared_separator(text_sample(file, options.encoding))
+    sample = "" if is_parquet(file) else text_sample(file, options.encoding)
+    if is_parquet(file) or _JSON_OBJECTS.match(sample):
+        yield from _lists_in_table(file, options)
+    elif _JSON_ARRAYS.match(sample):
+        yield from (_as_texts(lists, file) for lists in json_lists(file, options.encoding))
+    else:
+        yield from _lists_in_text(file, sample, options)
+
+
+def _lists_in_table(file: File, options: ReadOptions) -> Iterator[pl.Series]:
+    """From the one column that holds lists."""
+    source = open_file(file, options, Notes())
+    for batch in source.batches(source.columns, Notes()):
+        found = [column for column in batch.frame if column.dtype == pl.List]
+        if len(found) != 1:
+            raise BadInput(f"{file.name} needs exactly one column of lists, and has {len(found)}.", "data")
+        yield _as_texts(found[0], file)
+
+
+def _as_texts(lists: pl.Series, file: File) -> pl.Series:
+    if not isinstance(lists.dtype, pl.List) or lists.dtype.inner.is_nested():
+        raise BadInput(f"The lists in {file.name} must hold plain ids or names, not objects or other lists.", "data")
+    return lists.cast(pl.List(pl.String))
+
+
+def _lists_in_text(file: File, sample: str, options: ReadOptions) -> Iterator[pl.Series]:
+    declared, sample = declared_separator(sample)
     separator = given_separator(options.separator) or declared or _separator(sample)
     for number, block in enumerate(text_blocks(file, options.encoding)):
         text = declared_separator(block.decode())[1] if number == 0 else block.decode()

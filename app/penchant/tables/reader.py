@@ -14,7 +14,7 @@ from penchant.tables.source import FrameSource, Notes, Source, WithConstants
 from penchant.tables.table import Table
 from penchant_models.errors import BadInput
 
-__all__ = ["Table", "is_url", "open_table", "table_from"]
+__all__ = ["Table", "is_parquet", "is_url", "open_file", "open_table", "table_from"]
 
 _URL = re.compile(r"[a-z][a-z0-9+_]+://", re.IGNORECASE)
 
@@ -32,7 +32,7 @@ def open_table(data: str, options: ReadOptions | None = None) -> Table:
     filled = [file for file in files if file.start(1)] or files[:1]
     if len(files) > 1:
         notes.add(f"Read {len(files):,} files as one table, from {files[0].name} to {files[-1].name}.")
-    return Table([_with_partition(_open_file(file, options, notes), file, data) for file in filled], options, notes)
+    return Table([_with_partition(open_file(file, options, notes), file, data) for file in filled], options, notes)
 
 
 def table_from(frame: pl.DataFrame, options: ReadOptions | None = None, name: str = "the table") -> Table:
@@ -50,9 +50,15 @@ def _with_partition(source: Source, file: File, data: str) -> Source:
     return WithConstants(source, constants) if constants else source
 
 
-def _open_file(file: File, options: ReadOptions, notes: Notes) -> Source:
-    if file.start(4) == b"PAR1":
+def is_parquet(file: File) -> bool:
+    return file.start(4) == b"PAR1"
+
+
+def open_file(file: File, options: ReadOptions, notes: Notes) -> Source:
+    if is_parquet(file):
         return open_parquet(file, notes)
+    if file.start(16) == b"SQLite format 3\0":
+        raise BadInput(f"{file.name} is a SQLite database. Give it as sqlite:///{file.path}, with --query.", "data")
     if file.is_workbook:
         from penchant.tables.excel import open_workbook
 

@@ -45,9 +45,13 @@ class Reading:
         return converted.cast(_DTYPES[self.kind])
 
     def _text(self, cells: Cells) -> pl.Series:
-        text = as_text(cells.values)
         if self.kind == "text":
-            return parse_text(text, self.missing)
+            return parse_text(as_text(_joined(cells.values)), self.missing)
+        if cells.values.dtype == pl.List:
+            raise BadInput(
+                f"{self.column} holds lists where one id is needed. For a basket in each row, use --layout lines."
+            )
+        text = as_text(cells.values)
         ids = parse_ids(text, self.missing)
         if (
             cells.values.dtype == pl.String
@@ -107,6 +111,13 @@ _NAN, _INF = float("nan"), float("inf")
 def _has_digit(word: str) -> bool:
     """A missing word such as -999 would pass for a number, so it is taken out first."""
     return any(map(str.isdigit, word))
+
+
+def _joined(values: pl.Series) -> pl.Series:
+    """Lists of plain values, such as tags, as a spreadsheet's cell would hold them."""
+    if isinstance(values.dtype, pl.List) and not values.dtype.inner.is_nested():
+        return values.cast(pl.List(pl.String)).list.join("; ")
+    return values
 
 
 def as_text(values: pl.Series) -> pl.Series:

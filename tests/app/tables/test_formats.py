@@ -164,3 +164,13 @@ def test_a_password_is_never_echoed(url):
     with pytest.raises(BadInput) as refusal:
         read(url.format(free_port()), query="SELECT 1")
     assert "s3cret" not in str(refusal.value)
+
+
+def test_a_list_read_as_text_is_its_values(table_of):
+    table = table_of('{"tags": ["red", "wool"]}\n{"tags": []}\n')
+    assert table.read({"tags": "text"})["tags"].to_list() == ["red; wool", None]
+
+
+def test_a_sqlite_file_is_told_how_to_be_given(table_of):
+    with pytest.raises(BadInput, match="sqlite:///"):
+        table_of(b"SQLite format 3\0" + bytes(100))

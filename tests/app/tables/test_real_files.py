@@ -59,6 +59,10 @@ def test_real_baskets_are_read_as_lists(real_data, name, lines, items):
         ("1  2 \n3", [(1, "1"), (1, "2"), (2, "3")]),
         ("whole milk\nrye bread\n", [(1, "whole milk"), (2, "rye bread")]),
         ("", []),
+        ('["milk", "nuts, salted"]\n\n[]\n["007"]', [(1, "milk"), (1, "nuts, salted"), (4, "007")]),
+        ("[1, 2]\n[3]\n", [(1, "1"), (1, "2"), (2, "3")]),
+        ("[NEW] tea,cup\n", [(1, "[NEW] tea"), (1, "cup")]),
+        ('{"order": 7, "items": ["a", "b"]}\n{"order": 8, "items": ["c"]}', [(1, "a"), (1, "b"), (2, "c")]),
     ],
 )
 def test_each_line_is_a_list(tmp_path, text, rows):

@@ -129,3 +129,18 @@ def test_groceries_need_their_layout_named(cli, real_data):
     assert "--layout lines" in cli("train", "baskets", path, status=2).stderr
     result = cli.json("train", "baskets", path, "--layout", "lines", "--min-support", 0.001, "--min-confidence", 0.5)
     assert [result[name] for name in ("baskets", "items", "itemsets", "rules")] == [9_835, 169, 13_492, 5_668]
+
+
+def test_a_column_of_lists_is_baskets_and_never_one_item(cli, tmp_path):
+    path = tmp_path / "orders.parquet"
+    pl.DataFrame({"order": [1, 2], "items": [[7.0, 8.0], [7.0, 8.0, 9.0]]}).write_parquet(path)
+    assert "--layout lines" in cli("train", "baskets", path, status=2).stderr
+    answer = cli.json("train", "baskets", path, "--layout", "lines")
+    assert {row["item"]: row["count"] for row in answer["item_frequencies"]} == {"7": 2, "8": 2, "9": 1}
+
+
+def test_baskets_that_may_not_have_been_split_are_pointed_out(cli, tmp_path):
+    (tmp_path / "baskets.txt").write_text("bread milk\nbread milk eggs\nmilk\n")
+    arguments = "train", "baskets", tmp_path / "baskets.txt", "--layout", "lines"
+    assert "--separator space" in cli(*arguments).stdout
+    assert "--separator" not in cli(*arguments, "--separator", "space").stdout

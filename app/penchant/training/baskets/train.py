@@ -13,6 +13,10 @@ from penchant_models.baskets.report import BasketsReport
 
 TOLERATED_LOSS = 0.1
 """How far the rules' hit rate may fall short of the best-sellers', as a share of it."""
+_UNSPLIT = (
+    "Each basket was read as one item. If an item here is really several, give a file with a basket on each line "
+    "and nothing else, with --layout lines, and --separator space if spaces part them."
+)
 
 
 def train(run: Run[Options]) -> Trained:
@@ -23,6 +27,8 @@ def train(run: Run[Options]) -> Trained:
     else:
         fitted = fit(pl.concat(frames), options, run.progress, names=names)
     sales = fitted.sales
+    if sales.counts.sum() == len(sales) and sales.items["item"].str.contains("[ ,;|]").any():
+        run.notes.append(_UNSPLIT)
     items = sales.items.with_columns(count=sales.counts, support=sales.counts / len(sales))
     rows = {"rules": fitted.rules, "itemsets": fitted.itemsets, "items": items}
     if run.cluster and sales.counts.sum() > MOST_KEPT_LINES:

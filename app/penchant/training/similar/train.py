@@ -22,8 +22,8 @@ def train(run: Run[Options]) -> Trained:
         rules=options.rules and _read_rules(options.rules),
         **options.model_dump(include={"polarity", "neighbours"}),
     )
-    types: dict[str, ColumnType] = dict.fromkeys(config.text, "text")
-    types |= dict.fromkeys(filter(None, [item, *config.attribute, config.truth]), "id")
+    types: dict[str, ColumnType] = dict.fromkeys([*config.text, *config.attribute], "text")
+    types |= dict.fromkeys(filter(None, [item, config.truth]), "id")
     model = fit(table.read(types), config, run.progress)
     report = model.report
     if report.rows_without_id:
