@@ -19,7 +19,6 @@ from penchant_models.propensity.split import (
     CHOOSE,
     FIT,
     HELD_OUT,
-    PARTS,
     Split,
     find_groups,
     hash_rows,
@@ -30,6 +29,8 @@ from penchant_models.propensity.split import (
 MIN_PER_PART = 5
 """Buyers, and others, that each part of the split must have."""
 _PROBE_ROWS = 200_000
+_LEAK = "gives the outcome away"
+_USES = {FIT: "fit the trees", CHOOSE: "choose their number", HELD_OUT: "measure the model"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,10 @@ class Dataset:
     @property
     def held_out(self) -> NDArray[np.bool_]:
         return np.equal(self.split.parts, HELD_OUT)
+
+    @property
+    def leaks(self) -> list[str]:
+        return [column for column, reason in self.left_out.items() if reason.startswith(_LEAK)]
 
 
 def prepare(data: Frame, config: PropensityConfig, test: Frame | None = None) -> Dataset:
@@ -78,8 +83,8 @@ def _check_enough(examples: Examples, parts: Split, needed: tuple[int, ...]) -> 
         bought = examples.bought[parts.parts == part]
         if min(bought.sum(), (~bought).sum()) < MIN_PER_PART:
             raise NoSignal(
-                f"Too little data: split {parts.method}, the {PARTS[part].replace('_', '-')} part has {bought.sum():,} "
-                f"buyers and {(~bought).sum():,} others. Each of the three parts needs {MIN_PER_PART} of both, "
+                f"Too little data: split {parts.method}, {bought.sum():,} of the {len(bought):,} rows that would "
+                f"{_USES[part]} bought. Each of the three parts needs {MIN_PER_PART} buyers and as many others, "
                 "and a useful model needs hundreds."
             )
 
@@ -99,7 +104,7 @@ def _choose_features(
         suspicion = suspect(values[feature.name], probe.bought, probe.weights, parts.groups[probed])
         levels = common_levels(examples.frame[column].gather(learning)) if feature.kind == "category" else ()
         if column not in config.keep and suspicion and suspicion.leaks:
-            left_out[column] = f"gives the outcome away: {suspicion.reason}"
+            left_out[column] = f"{_LEAK}: {suspicion.reason}"
         elif column not in config.keep and feature.kind == "category" and not levels:
             left_out[column] = "no value is common enough to learn from"
         else:

@@ -112,7 +112,7 @@ def _fit(
     held_out = HeldOut(tested.bought, tested.weights, dataset.split.groups[is_held_out])
     scores, rate = scores_of(classifier, tested.matrix), np.average(rows.bought, weights=rows.weights * ~is_held_out)
     quality, base_rate = held_out.quality(scores), held_out.against(scores, np.full(len(scores), rate))
-    gate.require_signal(base_rate.gain, quality)
+    gate.require_signal(base_rate.gain, quality, dataset.leaks)
     logistic = logistic_scores(schema, rows.take(sample(~is_held_out, _MAX_LOGISTIC_ROWS)), tested.matrix)
     replaced, notes = _against_previous(previous, dataset, held_out, scores)
 

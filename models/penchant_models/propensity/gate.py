@@ -1,5 +1,7 @@
 """What a model must show before it may go live."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import shap
 from numpy.typing import NDArray
@@ -14,13 +16,18 @@ from penchant_models.propensity.scorer import Scorer
 CHECKED_ROWS = 250
 
 
-def require_signal(gain: Estimate, quality: Quality) -> None:
+def require_signal(gain: Estimate, quality: Quality, leaks: Sequence[str]) -> None:
     """Noise beats the base rate by a hair about a third of the time, so the whole interval must be above zero."""
     if gain.low <= 0:
+        advice = "".join(
+            f" {column} was left out for giving the outcome away: if it is known beforehand, pass --keep {column}."
+            for column in leaks
+        )
         raise NoSignal(
             "No signal: on held-out rows the model does not clearly beat the base rate. "
             f"Its AUC is {quality.auc.value:.3f} ({quality.auc.low:.3f} to {quality.auc.high:.3f}), and its gain in "
             f"log loss is {gain.value:.4f} ({gain.low:.4f} to {gain.high:.4f}). More rows or other columns may help."
+            + advice
         )
 
 

@@ -133,9 +133,16 @@ def _why_unfit(column: pl.Series, kind: Kind | None, source_rows: int) -> str | 
         return AN_ID
     if kind == "category":
         return AN_ID if distinct > max(2, len(filled) / 2) else None
-    if _DATE_NAME.search(words) and _counts_time(filled):
+    if _spells_days(filled) or (_DATE_NAME.search(words) and _counts_time(filled)):
         return A_DATE
     return AN_ID if _numbers_rows(filled, distinct) else None
+
+
+def _spells_days(numbers: pl.Series) -> bool:
+    """Whether every number reads as a year, a month and a day, which leaves no doubt whatever the header."""
+    if not numbers.is_between(19000101, 21001231).all():
+        return False
+    return ((numbers // 100 % 100).is_between(1, 12) & (numbers % 100).is_between(1, 31)).all()
 
 
 def _counts_time(numbers: pl.Series) -> bool:

@@ -125,3 +125,24 @@ def test_the_hotel_files_leak_is_caught(cli, real_data):
     assert set(answer["left_out"]) == {"reservation_status", "reservation_status_date"}
     assert 0.9 < answer["metrics"]["auc"] < 0.97
     assert answer["metrics"]["calibration_error"] <= 0.02
+
+
+def test_a_column_named_like_a_fact_gets_a_name_that_pages_can_send(cli, saved):
+    path = saved(simulate().rename({"stay": "customer.stay", "lead": "session.events.view"}))
+    answer = cli.json("train", "propensity", path, "--target", "bought")
+    assert {"customer_stay", "session.events.view"} < set(answer["features"])
+    assert any("customer.stay as customer_stay" in note for note in answer["notes"])
+    assert cli.json("score", "bought", path, "--out", path.with_name("scored.csv"))["rows"] == answer["rows"]
+    refused = cli("train", "propensity", path, "--target", "bought", "--rename", "channel=cart.channel", status=2)
+    assert "No page can send cart.channel" in refused.stderr
+
+
+def test_no_signal_names_the_column_that_was_left_out_as_a_leak(cli, saved):
+    data = simulate().select("stay", "lead", bought=pl.col("stay") > pl.col("stay").median()).drop_nulls()
+    assert "--keep stay" in cli("train", "propensity", saved(data), "--target", "bought", status=3).stderr
+
+
+def test_dates_written_as_numbers_are_left_out_whatever_their_header(cli, saved):
+    data = simulate().with_columns(departure=20270101 + ROW % 28 + ROW % 11 * 100, income=20_000_000 + ROW % 700 * 97)
+    answer = cli.json("train", "propensity", saved(data), "--target", "bought")
+    assert list(answer["left_out"]) == ["departure"]

@@ -1,10 +1,12 @@
 """Reads the bookings, fits a propensity model, and says whether it may go live."""
 
+import re
 from collections.abc import Iterable
 from functools import partial
 
 import polars as pl
 
+from penchant.domain.decisions import FACT_PREFIXES
 from penchant.domain.versions import Gate
 from penchant.storage.segments import segments
 from penchant.tables import roles
@@ -24,6 +26,9 @@ from penchant_models.propensity.report import PropensityReport
 from penchant_models.propensity.screening import names_a_person
 from penchant_models.values import fold
 
+_SESSION_COUNTERS = ("session.decisions", "session.events.")
+"""The facts that a model can have as features."""
+
 
 def train(run: Run[Options]) -> Trained:
     config = _with_real_names(run.options, run.table)
@@ -36,6 +41,11 @@ def train(run: Run[Options]) -> Trained:
     else:
         model = fit(pl.concat(frames), config, run.progress, test=test, previous=previous)
     run.notes += model.report.notes
+    run.notes += [
+        f"Pages send {column} as {name}, since names that begin like it are Penchant's own."
+        for column, name in config.rename.items()
+        if _is_taken(column) and column not in model.report.left_out
+    ]
     return Trained(
         gate=_gate(model.report),
         report=model.report,
@@ -62,7 +72,22 @@ def _with_real_names(options: Options, table: Table) -> PropensityConfig:
     settings["days"] = {name: several("days", dates) for name, dates in options.days.items()}
     settings["rename"] = dict(zip(several("rename", options.rename), options.rename.values(), strict=True))
     config = PropensityConfig.model_validate(settings)
-    return config if config.id or config.time else config.model_copy(update={"id": _customer_column(table, config)})
+    if not (config.id or config.time):
+        config = config.model_copy(update={"id": _customer_column(table, config)})
+    return _with_names_to_send(config, table.columns)
+
+
+def _with_names_to_send(config: PropensityConfig, columns: Iterable[str]) -> PropensityConfig:
+    for name in filter(_is_taken, [*config.rename.values(), *config.days]):
+        raise BadInput(f"No page can send {name}: names that begin with {', '.join(FACT_PREFIXES)} are taken.")
+    unused = {*config.outcome_columns(), *config.drop, *config.sensitive, config.id, config.together}
+    free = {name: re.sub(r"[.$]", "_", name) for name in columns if _is_taken(name) and name not in unused}
+    return config.model_copy(update={"rename": free | config.rename})
+
+
+def _is_taken(name: str) -> bool:
+    """Whether a live model would never get a feature of this name, which nested JSON easily gives a column."""
+    return fold(name).startswith(FACT_PREFIXES) and not fold(name).startswith(_SESSION_COUNTERS)
 
 
 def _customer_column(table: Table, config: PropensityConfig) -> str | None:
