@@ -1,20 +1,23 @@
 """Backs an installation up to one file, and restores it, to either kind of database."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Column, Connection, MetaData, Table
 
 from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.people import ID_COLUMNS
+from penchant.domain.settings import Settings
 from penchant.operations import hot_state
 from penchant.operations.installation import Installation
 from penchant.storage import backup, backup_file, erasure, revisions, trails
 from penchant.storage.backup_file import Batch, Manifest
+from penchant.storage.database import Database
 from penchant.storage.schema import metadata
 from penchant.storage.scrubbing import scrub
 from penchant_migrations import REVISIONS
@@ -48,11 +51,10 @@ def back_up(installation: Installation, out: Path, *, only_erasures: bool = Fals
         manifest = Manifest(
             taken_at=taken_at, revision=REVISIONS[-1], columns=columns, last_ids=backup.last_ids(connection)
         )
-        batches = ((table.name, rows) for table in tables for rows in backup.batches(connection, table))
         installation.progress("Copying the tables")
         with replacing(out) as file:
             Path(file.name).chmod(0o600)
-            backup_file.write(file, manifest, _counting(batches, counts))
+            backup_file.write(file, manifest, _counting(_batches(connection, tables), counts))
     return Copied(taken_at=taken_at, rows=counts)
 
 
@@ -61,8 +63,7 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
     later = _ledger_in(erasures) if erasures else ([], [])
     counts = Counter[str]()
     hot_state.check(installation)
-    with backup_file.reading(path) as (manifest, batches), installation.database.write() as connection:
-        _check_schema(path, manifest)
+    with _reading(installation, path) as (manifest, batches), installation.database.write() as connection:
         backup.take_over(connection)
         if (filled := backup.filled(connection)) and not replace:
             raise Conflict(
@@ -72,7 +73,7 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
         installation.progress("Restoring the tables")
         backup.empty(connection)
         with nullcontext() if filled else backup.without_indexes(connection):
-            _load(connection, path, _counting(batches, counts))
+            _load(connection, path, metadata.tables, _counting(batches, counts))
         for ids in used, manifest.last_ids:
             backup.skip_ids(connection, ids)
         for keys, rows in own, later:
@@ -90,6 +91,30 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
     return Restored(taken_at=manifest.taken_at, rows=counts, erased_again=erased_again)
 
 
+def _batches(connection: Connection, tables: Iterable[Table]) -> Iterator[Batch]:
+    return ((table.name, rows) for table in tables for rows in backup.batches(connection, table))
+
+
+@contextmanager
+def _reading(installation: Installation, path: Path) -> Iterator[tuple[Manifest, Iterator[Batch]]]:
+    """The backup's rows, in this release's tables. An earlier release's are migrated in a scratch database."""
+    with backup_file.reading(path) as (manifest, batches):
+        _check_schema(path, manifest)
+        if manifest.revision == REVISIONS[-1]:
+            yield manifest, batches
+            return
+        installation.progress(f"Bringing schema {manifest.revision} up to date")
+        tables = {name: Table(name, MetaData(), *map(Column, columns)) for name, columns in manifest.columns.items()}
+        with (
+            TemporaryDirectory(prefix="penchant-restore-") as folder,
+            closing(Database(Settings(home=Path(folder), database_url=None))) as scratch,
+        ):
+            with scratch.as_of(manifest.revision) as connection:
+                _load(connection, path, tables, batches)
+            with scratch.read() as connection:
+                yield manifest, _batches(connection, backup.tables())
+
+
 def _counting(batches: Iterable[Batch], counts: Counter[str]) -> Iterator[Batch]:
     for table, rows in batches:
         counts[table] += len(rows)
@@ -101,15 +126,16 @@ def _check_schema(path: Path, manifest: Manifest) -> None:
         raise BadInput(f"{path} holds only erasures. Give it to --erasures, beside a whole backup.")
     if manifest.revision not in REVISIONS:
         raise Conflict(f"{path} has schema {manifest.revision}, which this release does not know. Upgrade Penchant.")
-    if manifest.columns != {table.name: table.c.keys() for table in backup.tables()}:
-        raise Conflict(f"{path} has another release's tables. Restore it with that release, and then upgrade.")
+    declared = {table.name: table.c.keys() for table in backup.tables()}
+    if manifest.revision == REVISIONS[-1] and manifest.columns != declared:
+        raise Conflict(f"{path} has another release's tables, though it names this one's schema.")
 
 
-def _load(connection: Connection, path: Path, batches: Iterator[Batch]) -> None:
+def _load(connection: Connection, path: Path, tables: Mapping[str, Table], batches: Iterator[Batch]) -> None:
     driver: Any = connection.dialect.loaded_dbapi
     for table, rows in batches:
         try:
-            backup.load(connection, metadata.tables[table], rows)
+            backup.load(connection, tables[table], rows)
         except Exception as error:
             cause = getattr(error, "orig", error)
             if isinstance(cause, driver.OperationalError):

@@ -12,7 +12,7 @@ from sqlalchemy.exc import ArgumentError, OperationalError, TimeoutError
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
-from penchant.storage.migrate import is_current, migrate
+from penchant.storage.migrate import is_current, migrate, upgrade_to
 from penchant_models.errors import BadInput
 
 SQLITE_WAIT_SECONDS = 30
@@ -52,6 +52,13 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """A transaction that commits unless the block raises. Keep it short: SQLite has one writer at a time."""
         with self._connect() as connection, _writing(connection):
+            yield connection
+
+    @contextmanager
+    def as_of(self, revision: str) -> Iterator[Connection]:
+        """A write transaction on a new database, which gets that schema. The next use migrates it to this release's."""
+        with self.engine.connect() as connection, _writing(connection):
+            upgrade_to(connection, revision)
             yield connection
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ from sqlalchemy import Connection, func, inspect, select, text
 from penchant.domain.errors import Conflict
 from penchant_migrations import REVISIONS
 
+SCRIPTS = "penchant_migrations:"
 _LOCK = int.from_bytes(b"penchant")
 
 
@@ -26,9 +27,13 @@ def migrate(connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
     if is_current(connection):  # another replica, perhaps of a later release, came first
         return
+    upgrade_to(connection, "head")
+
+
+def upgrade_to(connection: Connection, revision: str) -> None:
     from alembic.command import upgrade
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "penchant_migrations:")
-    upgrade(config, "head")
+    config.set_main_option("script_location", SCRIPTS)
+    upgrade(config, revision)

@@ -16,6 +16,7 @@ sign_ins = Table(
     Column("purpose", Text, nullable=False),
     Column("key_hash", Text, nullable=False),
     Column("expires_at", Moment, nullable=False),
+    info={"transient": True},  # or a restore would sign in again those who have signed out
 )
 
 

@@ -1,18 +1,22 @@
 """Backing up and restoring, within and between the two kinds of storage."""
 
 import gzip
+import shutil
 import stat
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from sqlalchemy import select
 
+import penchant_migrations
+from penchant.domain.keys import KeyOptions
 from penchant.domain.settings import Settings
-from penchant.operations import backup, people
+from penchant.operations import backup, keys, people, sign_in
 from penchant.operations.installation import Installation
 from penchant.storage import backup as stored
-from penchant.storage import journal, models
+from penchant.storage import journal, migrate, models
 from penchant.storage.catalogue import items
 from penchant.storage.erasure import hot_notices
 from penchant_models.errors import BadInput
@@ -151,6 +155,61 @@ def test_a_bad_file_changes_nothing(both_storages, installation, cli, tmp_path):
         (tmp_path / "bad").write_bytes(data)
         assert message in cli("restore", tmp_path / "bad", "--replace", status=2).stderr
         assert contents(installation) == before
+
+
+EARLIER = """
+from runpy import run_path
+from alembic import op
+
+revision, down_revision = "0000", None
+
+def upgrade():
+    run_path(FIRST)["upgrade"]()
+    op.execute("ALTER TABLE customer_values RENAME COLUMN value_bin TO tier")
+"""
+LATER = """
+from alembic import op
+
+revision, down_revision = "0001", "0000"
+
+def upgrade():
+    op.execute("ALTER TABLE customer_values RENAME COLUMN tier TO value_bin")
+    op.execute("UPDATE customer_values SET value_bin = 'high' WHERE value_bin = 'gold'")
+"""
+
+
+def test_a_backup_of_an_earlier_schema_is_migrated(both_storages, installation, cli, monkeypatch, tmp_path):
+    """In a made-up history, `value_bin` was once `tier`, and `high` was `gold`."""
+    Shop(installation).value_bins({ANN: "high", BOB: "low", "cat": "low"})
+    cli("backup", "--out", tmp_path / "backup")
+    people.erase(installation, "customer", [BOB])
+    expected = contents(installation)
+    Shop(installation).items(tea={})
+    plain = gzip.decompress((tmp_path / "backup").read_bytes()).replace(b'"revision":"0001"', b'"revision":"0000"')
+    earlier = plain.replace(b'"value_bin"],"', b'"tier"],"', 1).replace(b"\xa4high", b"\xa4gold")
+    assert b'"tier"' in earlier
+    assert b"gold" in earlier
+    (tmp_path / "earlier").write_bytes(gzip.compress(earlier))
+
+    real, scripts = Path(penchant_migrations.__file__).parent, tmp_path / "migrations"
+    (scripts / "versions").mkdir(parents=True)
+    shutil.copy(real / "env.py", scripts)
+    first = repr(str(real / "versions" / "0001_first_schema.py"))
+    (scripts / "versions" / "earlier.py").write_text(EARLIER.replace("FIRST", first))
+    (scripts / "versions" / "later.py").write_text(LATER)
+    monkeypatch.setattr(migrate, "SCRIPTS", str(scripts))
+    for module in (migrate, backup):
+        monkeypatch.setattr(module, "REVISIONS", ("0000", "0001"))
+    cli("restore", tmp_path / "earlier", "--replace")
+    assert contents(installation) == expected
+
+
+def test_a_restore_signs_nobody_back_in(installation, tmp_path):
+    cookie = sign_in.with_key(installation, keys.create(installation, KeyOptions(role="admin")).key)
+    backup.back_up(installation, tmp_path / "backup")
+    sign_in.sign_out(installation, cookie)
+    backup.restore(installation, tmp_path / "backup", replace=True)
+    assert sign_in.holder(installation, cookie) is None
 
 
 def test_a_row_that_postgres_cannot_hold_is_named(installation, postgres, tmp_path):
