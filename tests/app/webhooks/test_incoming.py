@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from penchant.operations import people
+from penchant.storage.hot.claim import sole_server
 from penchant.storage.journal import events
 from penchant.storage.profiles import customer_traits
 from tests.servers import ThreadServer
@@ -106,7 +107,8 @@ def test_a_delete_erases_and_neither_late_messages_nor_its_repeat_undo_anything(
     delete = {"type": "delete", "userId": "c", "timestamp": at(5)}
     segment(server, [*before, identify(0, "other", plan="a")])
     assert audiences_of("c") == ["buyer", "gold"]
-    assert segment(server, delete)["erased"] == 1
+    with sole_server(server.installation.settings.home):  # as `penchant serve` does, so that the erasure waits for it
+        assert segment(server, delete)["erased"] == 1
     segment(server, before)
     server.http.post("/v1/webhooks/aep", json=profile(1, "realized", "gold", CRMID=["c"])).raise_for_status()
     assert [row.customer_id for row in [*server.rows(customer_traits), *server.rows(events)]] == ["other"]
