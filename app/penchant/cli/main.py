@@ -5,6 +5,7 @@ import gc
 import sys
 from collections.abc import Collection, Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -92,4 +93,6 @@ def main() -> None:
     # Imports make millions of objects that never die. Walking them again and again cost a fifth of a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, TextIOWrapper):  # Windows would give a pipe its code page, which lacks most letters
+        sys.stdout.reconfigure(encoding="utf-8")
     build_app(sys.argv[1:])(prog_name="penchant")

@@ -1,5 +1,9 @@
-"""Options as people type them."""
+"""Options as people type them, and answers as scripts read them."""
 
+import json
+import os
+import subprocess
+import sys
 from datetime import date, datetime
 
 import pytest
@@ -32,3 +36,10 @@ def test_percentages_and_dates_without_dashes_mean_what_they_say():
 def test_a_refusal_shows_how_to_write_the_value(given, advice):
     with pytest.raises(BadInput, match=advice):
         built(**given)
+
+
+def test_json_is_utf8_whatever_the_code_page(tmp_path):
+    command = [sys.executable, "-m", "penchant", "items", "set", "茶", "--hidden", "--json"]
+    environment = os.environ | {"PENCHANT_HOME": str(tmp_path), "PYTHONIOENCODING": "cp1252"}
+    printed = subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+    assert json.loads(printed)[0]["item"] == "茶"
