@@ -32,20 +32,16 @@ CONVERSION = _gauge("drift_conversion_ratio", "The share of untargeted sessions 
 _shown: set[Gauge] = set()
 
 
-def _installation(engine: Engine) -> Installation:
-    return Installation(engine.settings, engine.database, "server")
-
-
 async def check_drift(engine: Engine) -> None:
-    installation = _installation(engine)
+    installation = Installation.of_server(engine)
     names = await in_thread(drift.due, installation)
-    if names and await engine.hot.put("penchant:turn:drift", b"", LOOK_SECONDS * 5, if_absent=True):
+    if names and await engine.takes_turn("drift", LOOK_SECONDS * 5):
         await in_thread(apart, drift.watch, installation, names)
 
 
 async def show_drift(engine: Engine) -> None:
     """A series cannot be taken back from the workers' files, so one that no longer applies is set to 0."""
-    reports = await in_thread(drift.latest, _installation(engine))
+    reports = await in_thread(drift.latest, Installation.of_server(engine))
     figures = {series: value for report in reports for series, value in _figures(report)}
     _shown.update(figures)
     for series in _shown:

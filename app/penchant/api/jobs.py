@@ -10,15 +10,11 @@ from penchant.serving.engine import Engine
 from penchant.storage.batching import in_thread
 
 
-def _installation(engine: Engine) -> Installation:
-    return Installation(engine.settings, engine.database, "server")
-
-
 async def _attend(engine: Engine) -> None:
     if not engine.settings.server_runs_jobs:
-        await in_thread(jobs_upkeep.tend, _installation(engine))
+        await in_thread(jobs_upkeep.tend, Installation.of_server(engine))
         return
-    worker = Worker(_installation(engine))
+    worker = Worker(Installation.of_server(engine))
     try:
         await in_thread(worker.run_ready)
     except asyncio.CancelledError:
@@ -27,7 +23,7 @@ async def _attend(engine: Engine) -> None:
 
 
 async def _prune(engine: Engine) -> None:
-    await in_thread(jobs_upkeep.prune, _installation(engine))
+    await in_thread(jobs_upkeep.prune, Installation.of_server(engine))
 
 
 JOB_DUTIES = (Duty("attend to jobs", 1, _attend), Duty("prune jobs and uploads", jobs_upkeep.PRUNE_SECONDS, _prune))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import Connection
 
@@ -12,6 +12,9 @@ from penchant.domain.settings import Settings
 from penchant.storage import audit, revisions
 from penchant.storage.database import Database
 from penchant_models.config import Progress, silent
+
+if TYPE_CHECKING:
+    from penchant.serving.engine import Engine
 
 
 def _now() -> datetime:
@@ -29,6 +32,11 @@ class Installation:
     @classmethod
     def open(cls, settings: Settings, actor: str, progress: Progress = silent) -> Self:
         return cls(settings, Database(settings), actor, progress)
+
+    @classmethod
+    def of_server(cls, engine: "Engine") -> Self:
+        """For a server's duties, on the server's own connections."""
+        return cls(engine.settings, engine.database, "server")
 
     def acting_as(self, actor: str) -> Self:
         return replace(self, actor=actor)

@@ -50,25 +50,20 @@ def _mark(experiment: Experiment) -> str:
     return f"verdict of experiment {experiment.id}"
 
 
-async def _my_turn(engine: Engine, work: str, seconds: int) -> bool:
-    """Only spares the other workers the effort: all of this is safe to do twice at once."""
-    return await engine.hot.put(f"penchant:turn:{work}", b"", seconds, if_absent=True)
-
-
 async def _follow_audiences(engine: Engine) -> None:
     while await in_thread(audiences.follow, engine.database, datetime.now(UTC)):
         pass
 
 
 async def _watch_verdicts(engine: Engine) -> None:
-    installation = Installation(engine.settings, engine.database, "server")
-    if await in_thread(_undecided, installation) and await _my_turn(engine, "verdicts", VERDICT_SECONDS):
+    installation = Installation.of_server(engine)
+    if await in_thread(_undecided, installation) and await engine.takes_turn("verdicts", VERDICT_SECONDS):
         await in_thread(pool.apart, announce_verdicts, installation)
 
 
 async def _prune(engine: Engine) -> None:
-    if await _my_turn(engine, "prune-outbox", PRUNE_SECONDS - 1):
-        await in_thread(prune, Installation(engine.settings, engine.database, "server"))
+    if await engine.takes_turn("prune-outbox", PRUNE_SECONDS - 1):
+        await in_thread(prune, Installation.of_server(engine))
 
 
 WEBHOOK_DUTIES = (

@@ -78,7 +78,7 @@ async def _copy_snapshot(engine: Engine) -> None:
 def _pruning(what: str, every_seconds: int, prune: Callable[[Database, Settings, datetime], None]) -> Duty:
     async def run(engine: Engine) -> None:
         """By one worker of all."""
-        if await engine.hot.put(f"penchant:turn:prune-{what}", b"", every_seconds - 1, if_absent=True):
+        if await engine.takes_turn(f"prune-{what}", every_seconds - 1):
             await in_thread(prune, engine.database, engine.settings, datetime.now(UTC))
 
     return Duty(f"prune {what}", every_seconds, run)

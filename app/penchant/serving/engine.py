@@ -73,6 +73,10 @@ class Engine:
             self.watcher.catalogue = copied[1]
             self.watcher.adopt(copied[0])
 
+    async def takes_turn(self, work: str, seconds: int) -> bool:
+        """True for one worker of all in `seconds`. It only spares effort: the work must be safe to do twice at once."""
+        return await self.hot.put(turn_key(work), b"", seconds, if_absent=True)
+
     def follow_through(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
         """Runs work to its end, even if the request that began it has stopped waiting."""
         task = asyncio.create_task(work)
@@ -85,6 +89,10 @@ class Engine:
         if self._unfinished:
             await asyncio.wait(self._unfinished, timeout=self.deadline_seconds)
         await asyncio.gather(self.watcher.close(), self.profiles.close(), self.hot.close())
+
+
+def turn_key(work: str) -> str:
+    return f"penchant:turn:{work}"
 
 
 def _hot_store(settings: Settings, patience_seconds: float) -> HotStore:

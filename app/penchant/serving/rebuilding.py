@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from penchant.serving import profiles
 from penchant.serving.caps import count_offers, counts_key, window_seconds
 from penchant.serving.decision_ids import first_id_at
-from penchant.serving.engine import Engine
+from penchant.serving.engine import Engine, turn_key
 from penchant.storage import journal
 from penchant.storage.batching import in_thread
 from penchant.storage.hot.records import pack
@@ -40,8 +40,8 @@ async def rebuild_offer_counts(engine: Engine) -> None:
 
 
 async def _once(engine: Engine, name: str, mark: bytes, steps: AsyncIterator[None]) -> None:
-    store, done, lease = engine.hot, f"penchant:done:{name}", f"penchant:turn:{name}"
-    if await store.get(done) == mark or not await store.put(lease, b"", LEASE_SECONDS, if_absent=True):
+    store, done, lease = engine.hot, f"penchant:done:{name}", turn_key(name)
+    if await store.get(done) == mark or not await engine.takes_turn(name, LEASE_SECONDS):
         return
     async for _ in steps:
         await asyncio.sleep(PAUSE_SECONDS)
