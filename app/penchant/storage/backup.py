@@ -27,7 +27,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import REGCLASS
 
 from penchant.storage import audit, erasure, revisions, webhooks
-from penchant.storage.metadata import Moment, upsert
+from penchant.storage.metadata import Moment, put_row
 from penchant.storage.schema import metadata
 
 Rows: TypeAlias = Sequence[Sequence[Any]]
@@ -124,9 +124,7 @@ def skip_ids(connection: Connection, used: Mapping[str, int]) -> None:
 def outrun(connection: Connection, seen: Mapping[str, int]) -> None:
     """Raises each revision past any that a server has seen, so that it loads everything afresh."""
     for subject, restored in revisions.current(connection).items():
-        later = {"revision": max(restored, seen.get(subject, 0)) + 1}
-        statement = upsert(connection, revisions.revisions).values(subject=subject, **later)
-        connection.execute(statement.on_conflict_do_update(index_elements=["subject"], set_=later))
+        put_row(connection, revisions.revisions, subject=subject, revision=max(restored, seen.get(subject, 0)) + 1)
 
 
 def analyse(connection: Connection) -> None:

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import Column, Connection, Table, Text, delete, select
 
 from penchant.domain.errors import NotFound
-from penchant.storage.metadata import metadata, upsert
+from penchant.storage.metadata import metadata, put_row
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -30,9 +30,7 @@ class Documents(Generic[Document]):
         return self.shape.model_validate_json(document)
 
     def put(self, connection: Connection, name: str, document: Document) -> None:
-        values = {"document": document.model_dump_json(by_alias=True)}
-        statement = upsert(connection, self.table).values(name=name, **values)
-        connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_=values))
+        put_row(connection, self.table, name=name, document=document.model_dump_json(by_alias=True))
 
     def delete(self, connection: Connection, name: str) -> None:
         self.get(connection, name)

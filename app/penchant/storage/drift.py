@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Connection, Table, Text, delete, select
 
-from penchant.storage.metadata import metadata, upsert
+from penchant.storage.metadata import metadata, put_row
 
 drift_reports = Table(
     "drift_reports", metadata, Column("name", Text, primary_key=True), Column("document", Text, nullable=False)
@@ -14,8 +14,7 @@ def documents(connection: Connection) -> list[str]:
 
 
 def put(connection: Connection, model: str, document: str) -> None:
-    statement = upsert(connection, drift_reports).values(name=model, document=document)
-    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"document": document}))
+    put_row(connection, drift_reports, name=model, document=document)
 
 
 def remove(connection: Connection, model: str) -> None:

@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from penchant.domain.errors import NotFound
 from penchant.domain.jobs import UNFINISHED, Job, JobRequest, Schedule, Scheduled, State
-from penchant.storage.metadata import Moment, metadata, upsert
+from penchant.storage.metadata import Moment, metadata, put_row
 
 jobs = Table(
     "jobs",
@@ -143,9 +143,8 @@ def every_schedule(connection: Connection, due_by: datetime | None = None) -> li
 
 
 def put_schedule(connection: Connection, name: str, schedule: Schedule, next_at: datetime) -> None:
-    values = {"schedule": schedule.model_dump(mode="json", exclude_defaults=True), "next_at": next_at}
-    statement = upsert(connection, schedules).values(name=name, **values)
-    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_=values))
+    plan = schedule.model_dump(mode="json", exclude_defaults=True)
+    put_row(connection, schedules, name=name, schedule=plan, next_at=next_at)
 
 
 def advance(connection: Connection, schedule: Scheduled, next_at: datetime) -> bool:

@@ -31,3 +31,10 @@ class Moment(TypeDecorator[datetime]):
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`, in the connection's dialect."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def put_row(connection: Connection, table: Table, **row: object) -> None:
+    """Inserts the row, or overwrites the one that has its key."""
+    statement = upsert(connection, table).values(row)
+    others = {name: value for name, value in row.items() if not table.c[name].primary_key}
+    connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=others))

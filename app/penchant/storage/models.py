@@ -58,6 +58,10 @@ def version_column(*, primary_key: bool = True) -> Column[int]:
     )
 
 
+def belongs_to_version(table: Table) -> bool:
+    return "owner" in table.c[0].info
+
+
 version_parts = Table(
     "version_parts",
     metadata,
@@ -122,8 +126,13 @@ def read_part(connection: Connection, version: Version, part: str) -> bytes | No
             f"{version.name} version {version.version} has format {version.format}, and this release of Penchant "
             f"opens formats up to {FORMAT}. Upgrade Penchant."
         )
-    query = select(version_parts.c.data).filter_by(version_id=version.id, part=part).order_by(version_parts.c.piece)
-    return b"".join(connection.scalars(query)) or None
+    return part_bytes(connection, version.id, part) or None
+
+
+def part_bytes(connection: Connection, version_id: int, part: str) -> bytes:
+    """In whatever format, and of a draft too."""
+    query = select(version_parts.c.data).filter_by(version_id=version_id, part=part).order_by(version_parts.c.piece)
+    return b"".join(connection.scalars(query))
 
 
 def read_scorer(connection: Connection, version: Version) -> Saved | None:

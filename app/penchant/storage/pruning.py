@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Table, delete, literal_column, select, tuple_
 
 from penchant.storage.database import Database
-from penchant.storage.models import model_versions
+from penchant.storage.models import belongs_to_version, model_versions
 from penchant.storage.schema import metadata
 
 BATCH_ROWS = 20_000
@@ -25,6 +25,6 @@ def delete_in_batches(database: Database, table: Table, condition: ColumnElement
 def delete_draft(database: Database, version_id: int) -> None:
     """The draft's own row goes last, so that a deletion that was cut short is taken up again."""
     for table in metadata.sorted_tables:
-        if table.c[0].info.get("owner"):
+        if belongs_to_version(table):
             delete_in_batches(database, table, table.c.version_id == version_id)
     delete_in_batches(database, model_versions, model_versions.c.id == version_id)

@@ -14,7 +14,7 @@ from penchant.domain.experiments import HOLDBACK, TEST
 from penchant.domain.people import ID_COLUMNS, IdKind
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
-from penchant.storage.models import model_versions
+from penchant.storage.models import belongs_to_version, model_versions
 from penchant.storage.ownership import JOURNAL, Found, Trail, with_owners
 from penchant.storage.schema import metadata
 
@@ -116,7 +116,7 @@ def _elsewhere(connection: Connection, trail: Trail) -> Iterator[Found]:
         if table in (*JOURNAL, exposures):
             continue
         # The key of a version's table begins with the version.
-        by_key = [table.c.version_id.in_(select(model_versions.c.id))] if table.c[0].info.get("owner") else []
+        by_key = [table.c.version_id.in_(select(model_versions.c.id))] if belongs_to_version(table) else []
         for kind, column in ID_COLUMNS.items():
             for ids in _pages(trail.ids[kind]) if column in table.c else ():
                 yield from _select(connection, table, *by_key, table.c[column].in_(ids))

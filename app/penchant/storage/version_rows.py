@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, delete, select
 from penchant.storage import models
 from penchant.storage.database import Database
 from penchant.storage.erasure import Ledger
-from penchant.storage.models import model_versions, version_parts
+from penchant.storage.models import belongs_to_version, model_versions, part_bytes, version_parts
 from penchant.storage.pruning import delete_in_batches
 from penchant.storage.schema import metadata
 
@@ -43,11 +43,11 @@ def parts(connection: Connection, version_id: int | None = None) -> list[Row[Any
 
 def rows_of(connection: Connection, ids: Collection[str]) -> Iterator[dict[str, Any]]:
     for part in parts(connection):
-        data = _read(connection, part.version_id, part.part)
+        data = part_bytes(connection, part.version_id, part.part)
         if _is_whole(data) and _chosen(data, lambda _: ids):
             theirs = pl.scan_parquet(io.BytesIO(data)).filter(_IDS.is_in(list(ids))).collect()
             if "codes" in theirs.columns:  # a basket's items, as rows of the version's list of them
-                items = pl.read_parquet(io.BytesIO(_read(connection, part.version_id, "rows/items")))["item"]
+                items = pl.read_parquet(io.BytesIO(part_bytes(connection, part.version_id, "rows/items")))["item"]
                 theirs = theirs.with_columns(items=pl.Series([items[codes] for codes in theirs["codes"]])).drop("codes")
             yield from ({"model": part.model, "version": part.version, **row} for row in theirs.iter_rows(named=True))
 
@@ -59,7 +59,7 @@ def remove(database: Database, whom: Whom, now: datetime, version_id: int | None
     while waiting:
         part = waiting.pop()
         with database.read() as connection:
-            old = _read(connection, part.version_id, part.part)
+            old = part_bytes(connection, part.version_id, part.part)
         # A draft that is still being stored is cleaned by its own training.
         if not _is_whole(old) and now - part.trained_at < WRITING_TIME:
             continue
@@ -67,7 +67,7 @@ def remove(database: Database, whom: Whom, now: datetime, version_id: int | None
         if new is not old:
             with database.write() as connection:
                 connection.execute(select(model_versions.c.id).filter_by(id=part.version_id).with_for_update())
-                if _read(connection, part.version_id, part.part) == old:
+                if part_bytes(connection, part.version_id, part.part) == old:
                     _write(connection, part, new)
                     removed += count
                 else:
@@ -79,7 +79,7 @@ def remove_within(connection: Connection, whom: Whom) -> int:
     """As `remove`, in a transaction that has the database to itself."""
     removed = 0
     for part in parts(connection):
-        old = _read(connection, part.version_id, part.part)
+        old = part_bytes(connection, part.version_id, part.part)
         new, count = _without(old, whom)
         if new is not old:
             _write(connection, part, new)
@@ -91,7 +91,7 @@ def remove_from_tables(database: Database, version_id: int, ledger: Ledger) -> s
     """The same for one version's ordinary tables. Returns the ids that were there."""
     found = set[str]()
     for table in metadata.sorted_tables:
-        if table.c[0].info.get("owner") and "customer_id" in table.c:
+        if belongs_to_version(table) and "customer_id" in table.c:
             own = table.c.version_id == version_id
             with database.read() as connection:
                 ids = ledger.erased("customer", connection.scalars(select(table.c.customer_id).where(own)))
@@ -121,11 +121,6 @@ def _chosen(data: bytes, whom: Whom) -> list[str]:
 
 def _is_whole(data: bytes) -> bool:
     return data.startswith(b"PAR1") and data.endswith(b"PAR1")
-
-
-def _read(connection: Connection, version_id: int, part: str) -> bytes:
-    query = select(version_parts.c.data).filter_by(version_id=version_id, part=part).order_by(version_parts.c.piece)
-    return b"".join(connection.scalars(query))
 
 
 def _write(connection: Connection, part: Row[Any], data: bytes) -> None:
