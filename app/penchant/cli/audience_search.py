@@ -10,7 +10,7 @@ from penchant.cli.command import command
 from penchant.cli.options import ModelName, VersionNumber
 from penchant.cli.output import Answer
 from penchant.domain.summary import Block, Facts, Note, shown, with_interval
-from penchant.domain.validation import complaint, field_path
+from penchant.domain.validation import first_complaint
 from penchant.operations import audience_search, site
 from penchant.operations.audience_search import FindOptions, Measured
 from penchant.operations.installation import Installation
@@ -48,18 +48,18 @@ def _parse(text: str) -> Rule:
     try:
         return Rule.model_validate_json(text)
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise BadInput(f"--rule {field_path(problem['loc'])}".rstrip() + f": {complaint(problem)}.") from None
+        field, fault = first_complaint(error)
+        raise BadInput(f"--rule {field}".rstrip() + f": {fault}.") from None
 
 
 def _blocks(report: Measured) -> Iterator[Block]:
     for place, clause in enumerate(report.rule.any):
         yield Note(("or " if place else "   ") + "\n     and ".join(test.describe() for test in clause.all))
-    rate = _figure(report.rate, report.rate_low, report.rate_high, ".1%")
+    rate = with_interval(report.rate, report.rate_low, report.rate_high, ".1%")
     facts = {
-        "Reach": _figure(report.reach, report.reach_low, report.reach_high, ".1%"),
+        "Reach": with_interval(report.reach, report.reach_low, report.reach_high, ".1%"),
         "Rate": f"{rate}, against {report.base_rate:.1%} for everyone",
-        "Lift": _figure(report.lift, report.lift_low, report.lift_high, ".2f"),
+        "Lift": with_interval(report.lift, report.lift_low, report.lift_high, ".2f"),
         "Model's lift at this reach": shown(report.model_lift, ".2f"),
         "Share of that gain kept": shown(report.lift_kept, ".0%"),
     }
@@ -68,7 +68,3 @@ def _blocks(report: Measured) -> Iterator[Block]:
     if not report.above_average:
         yield Note("These visitors do not clearly buy more than the rest.", "warning")
     yield from (Note(note, "warning") for note in report.notes)
-
-
-def _figure(value: float | None, low: float | None, high: float | None, spec: str) -> str:
-    return shown(None) if value is None or low is None or high is None else with_interval(value, low, high, spec)

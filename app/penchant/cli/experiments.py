@@ -12,7 +12,7 @@ from penchant.cli.output import Answer
 from penchant.domain.experiments import Design, Experiment, Setup
 from penchant.domain.reading import ReadOptions
 from penchant.domain.summary import Grid, Note
-from penchant.domain.validation import complaint, field_path
+from penchant.domain.validation import first_complaint
 from penchant.operations import experiments, experiments_plan, experiments_readout
 from penchant.operations import experiments_summary as summary
 from penchant.operations.installation import Installation
@@ -51,8 +51,8 @@ def create(installation: Installation, name: Name, arms: Arms, setup: Setup) -> 
     try:
         design = Design.model_validate(setup.model_dump() | {"name": name, "arms": _arms(arms)})
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise BadInput(f"{field_path(problem['loc']) or 'arms'}: {complaint(problem)}.") from None
+        field, fault = first_complaint(error)
+        raise BadInput(f"{field or 'arms'}: {fault}.") from None
     return _shown(experiments.save(installation, design))
 
 

@@ -9,7 +9,7 @@ from penchant.cli.options import Data, build
 from penchant.cli.output import Answer
 from penchant.domain.catalogue import Item
 from penchant.domain.reading import ReadOptions
-from penchant.domain.summary import Grid, Note, shown
+from penchant.domain.summary import Grid, Note, counted, shown
 from penchant.operations import items
 from penchant.operations.installation import Installation
 
@@ -21,7 +21,7 @@ ItemIds = Annotated[list[str], typer.Argument(metavar="ITEM…")]
 def import_file(installation: Installation, data: Data, columns: items.ItemColumns, reading: ReadOptions) -> Answer:
     """Add or update items from a file. A file of ids and stock changes only the stock."""
     imported = items.import_file(installation, data, reading, columns)
-    stored = Note(f"Stored {imported.items:,} {'item' if imported.items == 1 else 'items'}.")
+    stored = Note(f"Stored {counted(imported.items, 'item')}.")
     return Answer(imported, [*(Note(note, "quiet") for note in imported.notes), stored])
 
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from penchant.domain.reading import ReadOptions
-from penchant.domain.validation import complaint
+from penchant.domain.validation import complaint, flag
 from penchant_models.errors import BadInput
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -22,10 +22,6 @@ Data = Annotated[str, typer.Argument(metavar="DATA", help="A file or glob, or a 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="The model's name.")]
 VersionNumber = Annotated[int | None, typer.Option("--version", metavar="N", help="By default, the live version.")]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="The file to write: .csv, .parquet or .xlsx.")]
-
-
-def flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
 
 
 def parameters_of(shape: type[BaseModel]) -> Iterator[inspect.Parameter]:

@@ -13,7 +13,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from penchant.domain.summary import Block, Facts, Grid, Note
+from penchant.domain.summary import Block, Facts, Grid, Note, counted
 from penchant_models.config import Progress
 
 _STYLES = {"plain": "", "good": "green", "warning": "yellow", "quiet": "dim"}
@@ -29,7 +29,7 @@ class Answer:
 
 
 def written(rows: int, out: Path | str) -> Answer:
-    return Answer({"rows": rows, "out": out}, [Note(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {out}.")])
+    return Answer({"rows": rows, "out": out}, [Note(f"Wrote {counted(rows, 'row')} to {out}.")])
 
 
 def show(answer: Answer, *, as_json: bool) -> None:

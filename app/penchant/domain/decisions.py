@@ -27,7 +27,8 @@ MAX_TEXT = 5000
 MAX_ITEMS = 2000
 MAX_OFFERS = 100
 MAX_WHOLE_NUMBER = 2**53
-FACT_PREFIXES = ("score.", "segment.", "cart.", "session.", "customer.", "$")
+SERVED_FACTS = ("score.", "segment.", "cart.", "session.", "customer.")
+FACT_PREFIXES = (*SERVED_FACTS, "$")
 """Names that begin so are Penchant's own, so that a page cannot pose as a valued customer by sending a feature."""
 
 

@@ -63,6 +63,10 @@ class StoredKey(Key):
     token_secret: str | None = Field(None, repr=False)
     """For a browser key, what the shop's back end signs customer tokens with."""
 
+    def accepts(self, key_hash: str, now: datetime) -> bool:
+        in_grace = self.previous_until is not None and now < self.previous_until
+        return key_hash == self.hash or (in_grace and key_hash == self.previous_hash)
+
 
 class NewKey(Key):
     key: str

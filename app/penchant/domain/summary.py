@@ -3,7 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    from penchant_models.estimates import Estimate
 
 _FIGURE = re.compile(r"([-+−–<>≥≤×∞±%.,()\s\de]|to|points|pts)*")
 
@@ -40,5 +43,17 @@ def shown(value: float | None, spec: str = ",.0f") -> str:
     return "–" if value is None else format(value, spec)
 
 
-def with_interval(value: float, low: float, high: float, spec: str = ".3f") -> str:
+def with_interval(value: float | None, low: float | None, high: float | None, spec: str = ".3f") -> str:
+    """`0.500 (0.400 to 0.600)`, or as much of that as is known."""
+    if value is None or low is None or high is None:
+        return shown(value, spec)
     return f"{value:{spec}} ({low:{spec}} to {high:{spec}})"
+
+
+def estimated(figure: "Estimate | None", spec: str = ".3f") -> str:
+    return with_interval(figure.value, figure.low, figure.high, spec) if figure else shown(None)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """`1 row`, `2,000 rows`"""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pydantic import ValidationError
+
 
 def field_path(location: Sequence[str | int]) -> str:
     """`placements[0].name`"""
@@ -18,3 +20,14 @@ def complaint(problem: Mapping[str, Any]) -> str:
         return "it cannot be empty"
     message = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
     return message[0].lower() + message[1:] if message[1:2].islower() else message
+
+
+def first_complaint(error: ValidationError, *within: str | int) -> tuple[str, str]:
+    """The path of the first field that is wrong, and what is wrong with it."""
+    problem = error.errors()[0]
+    return field_path((*within, *problem["loc"])), complaint(problem)
+
+
+def flag(field: str) -> str:
+    """The field as an option of a command."""
+    return "--" + field.replace("_", "-")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
+from penchant.domain.decisions import SERVED_FACTS
 from penchant.operations import site
 from penchant.operations.installation import Installation
 from penchant_models.audiences.jsonlogic import to_jsonlogic
@@ -15,8 +16,6 @@ from penchant_models.config import Strict
 from penchant_models.values import fold
 
 Form: TypeAlias = Literal["sql", "jsonlogic", "profile-script", "steps"]
-
-SERVED_FACTS = ("score.", "segment.", "cart.", "session.", "customer.")
 
 
 class SqlOptions(Strict):

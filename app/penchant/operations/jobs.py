@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.jobs import UPLOAD_PREFIX, Job, JobRequest, Schedule, Scheduled, Source, State
 from penchant.domain.sources import data_file_fields
-from penchant.domain.validation import complaint, field_path
+from penchant.domain.validation import first_complaint
 from penchant.operations import jobs_data
 from penchant.operations.installation import Installation
 from penchant.storage import jobs
@@ -100,9 +100,8 @@ def _options(request: JobRequest) -> BaseModel:
     try:
         return Folder(request.kind).options.model_validate(request.options)
     except ValidationError as error:
-        problem = error.errors()[0]
-        field = field_path(("options", *problem["loc"]))
-        raise BadInput(f"{field}: {complaint(problem)}.", field) from None
+        field, fault = first_complaint(error, "options")
+        raise BadInput(f"{field}: {fault}.", field) from None
 
 
 def _explained(installation: Installation, job: Job) -> Job:

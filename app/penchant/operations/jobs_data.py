@@ -13,7 +13,7 @@ from penchant.domain.jobs import UPLOAD_PREFIX, ColumnPreview, Preview, Source
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
 from penchant.domain.sources import JOURNAL
-from penchant.domain.validation import complaint, field_path
+from penchant.domain.validation import first_complaint
 from penchant.operations import uploads
 from penchant.operations.installation import Installation
 from penchant.operations.jobs_upkeep import SCRATCH_PREFIX
@@ -102,8 +102,8 @@ def _sources(installation: Installation) -> dict[str, Source]:
     except FileNotFoundError:
         return {}
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise BadInput(f"In {path.name}, {field_path(problem['loc'])}: {complaint(problem)}.") from None
+        field, fault = first_complaint(error)
+        raise BadInput(f"In {path.name}, {field}: {fault}.") from None
     except (OSError, ValueError) as error:
         raise BadInput(f"{path.name} cannot be read: {error}.") from None
     if taken := [name for name in sources if name == JOURNAL or name.startswith(UPLOAD_PREFIX)]:

@@ -64,8 +64,7 @@ def _admin_key(installation: Installation, connection: Connection, key_hash: str
     if key_hash is None:
         return None
     for key in site.keys.all(connection).values():
-        in_grace = key.previous_until is not None and installation.now() < key.previous_until
-        if key.role == "admin" and (key_hash == key.hash or (key_hash == key.previous_hash and in_grace)):
+        if key.role == "admin" and key.accepts(key_hash, installation.now()):
             return key
     return None
 

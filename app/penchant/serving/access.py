@@ -20,7 +20,7 @@ async def authenticate(engine: Engine, secret: str | None, address: str, *, fres
     elif fresh:
         await engine.watcher.catch_up()
     key = engine.snapshot.keys.get(digest)
-    if key is None or (digest != key.hash and not (key.previous_until and datetime.now(UTC) < key.previous_until)):
+    if key is None or (digest != key.hash and not key.accepts(digest, datetime.now(UTC))):
         raise Unauthorized("The key is unknown, revoked or replaced.")
     if key.rate_limit or key.role == "browser":
         engine.rates.count(key, address)

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Form, Query, UploadFile
 from pydantic import Json
 
-from penchant.api.admin.access import Admin, PathName
+from penchant.api.admin.access import Admin, PathName, require_same_name
 from penchant.api.admin.uploaded import on_disk
 from penchant.domain.experiments import Design, Experiment
 from penchant.domain.reading import ReadOptions
@@ -14,7 +14,6 @@ from penchant.operations.experiments import Shipping, Widening
 from penchant.operations.experiments_plan import Planning
 from penchant.operations.experiments_readout import Projecting, Reading
 from penchant.operations.pool import apart
-from penchant_models.errors import BadInput
 from penchant_models.experiments.config import AnalysisConfig
 from penchant_models.experiments.report import Analysis, Plan, Projection
 
@@ -64,8 +63,7 @@ def show_experiment(admin: Admin, name: PathName) -> Experiment:
 @router.put("/{name}")
 def save_experiment(admin: Admin, name: PathName, design: Design) -> Experiment:
     """A draft may change freely. A running test takes only more traffic, further metrics and a new description."""
-    if design.name != name:
-        raise BadInput(f"The path names {name!r}, but the body names {design.name!r}.", "name")
+    require_same_name(name, design.name)
     return experiments.save(admin, design)
 
 

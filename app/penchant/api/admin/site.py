@@ -2,10 +2,9 @@
 
 from fastapi import APIRouter
 
-from penchant.api.admin.access import Admin, PathName
+from penchant.api.admin.access import Admin, PathName, require_same_name
 from penchant.domain.placements import Audience, Placement, Site
 from penchant.operations import site
-from penchant_models.errors import BadInput
 
 router = APIRouter(tags=["Audiences and placements"])
 
@@ -33,7 +32,7 @@ def show_audience(admin: Admin, name: PathName) -> Audience:
 
 @router.put("/audiences/{name}")
 def save_audience(admin: Admin, name: PathName, audience: Audience) -> Audience:
-    _check_same(name, audience.name)
+    require_same_name(name, audience.name)
     return site.save_audience(admin, audience)
 
 
@@ -54,15 +53,10 @@ def show_placement(admin: Admin, name: PathName) -> Placement:
 
 @router.put("/placements/{name}")
 def save_placement(admin: Admin, name: PathName, placement: Placement) -> Placement:
-    _check_same(name, placement.name)
+    require_same_name(name, placement.name)
     return site.save_placement(admin, placement)
 
 
 @router.delete("/placements/{name}", status_code=204)
 def delete_placement(admin: Admin, name: PathName) -> None:
     site.delete_placement(admin, name)
-
-
-def _check_same(in_path: str, in_body: str) -> None:
-    if in_path != in_body:
-        raise BadInput(f"The path names {in_path!r}, but the body names {in_body!r}.", "name")

@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 
 from penchant.domain.decisions import MAX_ID, MAX_TEXT
 from penchant.domain.events import Event
-from penchant.domain.validation import complaint, field_path
+from penchant.domain.validation import first_complaint
 from penchant.serving.events import EARLIEST
 from penchant_models.errors import BadInput
 from penchant_models.values import Value, fold
@@ -74,8 +74,8 @@ def read(body: bytes, translate: Callable[[Any], list[Report] | list[Event] | li
         try:
             found = translate(message)
         except ValidationError as error:
-            where = field_path((*place, *error.errors()[0]["loc"]))
-            news.refusals.append(BadInput(f"{where or 'The body'}: {complaint(error.errors()[0])}.", where or None))
+            where, fault = first_complaint(error, *place)
+            news.refusals.append(BadInput(f"{where or 'The body'}: {fault}.", where or None))
         except BadInput as error:
             news.refusals.append(error)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, with_interval
+from penchant.domain.summary import Block, Facts, Grid, Note, estimated
 from penchant_models.estimates import Estimate
 from penchant_models.recommend.report import Metrics, RecommenderReport, Situation
 
@@ -59,8 +59,8 @@ def summarise(report: Report) -> Iterator[Block]:
         "The top 10 on held-out orders, with 95% intervals",
         ["", "Hit rate", "NDCG", "Coverage", "Popular", *["RMSE"] * rated],
         [
-            [name, _shown(m.hit_rate), _shown(m.ndcg), f"{m.coverage:.0%}", f"{m.concentration:.0%}"]
-            + [_shown(m.rmse)] * rated
+            [name, estimated(m.hit_rate), estimated(m.ndcg), f"{m.coverage:.0%}", f"{m.concentration:.0%}"]
+            + [estimated(m.rmse)] * rated
             for name, m in rows.items()
         ],
     )
@@ -69,7 +69,7 @@ def summarise(report: Report) -> Iterator[Block]:
     yield Grid(
         "Hit rate when less is known",
         ["", *(_SITUATIONS[situation] for situation in situations)],
-        [[name, *(_shown(m.hit_rate_by_situation[s]) for s in situations)] for name, m in rows.items()],
+        [[name, *(estimated(m.hit_rate_by_situation[s]) for s in situations)] for name, m in rows.items()],
     )
     for method, reason in report.left_out.items():
         yield Note(f"Left out {METHOD_NAMES[method]}: it {reason}.", "quiet")
@@ -82,7 +82,3 @@ def _served(report: Report) -> str:
         history = ", their own history" if report.customer_method and report.repeats else ""
         return f"A blend of {carts} for carts{customers}{history}, and recent sales"
     return f"{carts} for carts{customers}" if carts else METHOD_NAMES[report.served]
-
-
-def _shown(figure: Estimate | None) -> str:
-    return with_interval(figure.value, figure.low, figure.high) if figure else "–"

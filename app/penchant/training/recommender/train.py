@@ -4,7 +4,7 @@ from itertools import islice
 
 import polars as pl
 
-from penchant.domain.summary import with_interval
+from penchant.domain.summary import estimated
 from penchant.domain.versions import Gate
 from penchant.storage.recommend import customer_histories, sensitive_items
 from penchant.tables import roles
@@ -71,7 +71,7 @@ def _histories(run: Run[Options], model: Recommender) -> pl.DataFrame:
 def _gate(report: RecommenderReport) -> Gate:
     if report.served == "best_sellers":
         return Gate(passed=True, reason="It offers best-sellers, as was asked.")
-    gain = with_interval(report.gain.value, report.gain.low, report.gain.high, "+.3f")
+    gain = estimated(report.gain, "+.3f")
     if report.gain.low > 0:
         return Gate(passed=True, reason=f"It beats best-sellers on held-out orders, by {gain} in NDCG.")
     reason = f"No signal: its NDCG less that of best-sellers is {gain}. To offer those, use --method best_sellers."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, with_interval
+from penchant.domain.summary import Block, Facts, Grid, Note, estimated
 from penchant_models.similar.report import SimilarReport
 
 Report = SimilarReport
@@ -32,5 +32,5 @@ def summarise(report: Report) -> Iterator[Block]:
     yield Grid(
         f"On {precision.items:,} items with a known relative, with 95% intervals",
         ["", f"Precision at {precision.top}"],
-        [[name, with_interval(figure.value, figure.low, figure.high)] for name, figure in figures.items()],
+        [[name, estimated(figure)] for name, figure in figures.items()],
     )
