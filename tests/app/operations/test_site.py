@@ -51,6 +51,7 @@ def test_a_dry_run_shows_the_change_and_stores_nothing(both_storages, apply, ins
         ('audience = "long-stay"', 'audience = "long-stays"', "no audience 'long-stays'. There are: long-stay"),
         ('pinned = ["bag"]', 'sources = ["baskets"]', "no offer source 'baskets'"),
         ('"nights"', '"score.bags"', "no propensity model 'bags'"),
+        ('"nights"', '"cart.sise"', "no fact 'cart.sise'. There are: cart."),
         ("max_price", "maxprice", "placements[0].experiences[0].offers.maxprice: there is no such field"),
         ('name = "usual"', 'name = "usual"\naudience = "long-stay"', "is the default and must have no audience"),
         ('name = "usual"', 'name = "extras"', "two experiences are named 'extras'"),
