@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic, sleep
 
-from penchant.domain.errors import Unavailable
+from penchant.domain.errors import NotFound, Unavailable
 from penchant.operations import jobs_upkeep
 from penchant.operations.installation import Installation
 from penchant.storage import jobs
@@ -75,7 +75,7 @@ class Worker:
         log.info("Job %d started.", job_id)
         with self._busy:
             self._attempt(lease)
-        with self._installation.database.read() as connection:
+        with suppress(NotFound), self._installation.database.read() as connection:  # a restore deletes all jobs
             log.info("Job %d is now %s.", job_id, jobs.get(connection, job_id).state)
 
     def _attempt(self, lease: jobs.Lease) -> None:

@@ -1,12 +1,15 @@
 """Writes a trained version as a draft, in short transactions. A killed run leaves nothing that can be seen."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
 
+from penchant.domain.errors import Conflict
 from penchant.storage import models
+from penchant.storage.database import Database
 from penchant.storage.frames import insert_frame
+from penchant.storage.pruning import delete_draft
 from penchant.storage.version_rows import as_parquet
 from penchant.training.run import Run, Trained
 from penchant.training.stored import Origin
@@ -31,4 +34,14 @@ def write_draft(run: Run[Any], trained: Trained, now: datetime) -> int:
                 models.add_piece(connection, draft_id, part, number, piece)
     for table, frame in trained.tables:
         insert_frame(run.database, table, frame.with_columns(version_id=pl.lit(draft_id)))
+    _check_not_lost(run.database, draft_id, now)
     return draft_id
+
+
+def _check_not_lost(database: Database, draft_id: int, begun: datetime) -> None:
+    """A restore deletes the draft's own row. Neither pruning nor an erasure would find what was written after that."""
+    with database.read() as connection:
+        if draft_id in models.drafts_before(connection, begun + timedelta(seconds=1)):
+            return
+    delete_draft(database, draft_id)
+    raise Conflict("A backup was restored while the version was being stored. Train it again.")

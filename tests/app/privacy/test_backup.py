@@ -11,14 +11,17 @@ import pytest
 from sqlalchemy import select
 
 import penchant_migrations
+from penchant.domain.jobs import JobRequest
 from penchant.domain.keys import KeyOptions
 from penchant.domain.settings import Settings
-from penchant.operations import backup, keys, people, sign_in
+from penchant.operations import backup, jobs, keys, people, sign_in
 from penchant.operations.installation import Installation
+from penchant.operations.jobs_worker import Worker
 from penchant.storage import backup as stored
 from penchant.storage import journal, migrate, models
 from penchant.storage.catalogue import items
 from penchant.storage.erasure import hot_notices
+from penchant.training import store
 from penchant_models.errors import BadInput
 from tests.dumps import dump
 from tests.servers import ThreadServer
@@ -210,6 +213,29 @@ def test_a_restore_signs_nobody_back_in(installation, tmp_path):
     sign_in.sign_out(installation, cookie)
     backup.restore(installation, tmp_path / "backup", replace=True)
     assert sign_in.holder(installation, cookie) is None
+
+
+def test_a_training_that_a_restore_overtakes_leaves_no_rows(installation, cli, orders, monkeypatch, tmp_path):
+    Shop(installation).items(tea={})
+    backup.back_up(installation, tmp_path / "backup")
+    before, insert_frame = contents(installation), store.insert_frame
+
+    def after_a_restore(*arguments):
+        backup.restore(installation, tmp_path / "backup", replace=True)
+        insert_frame(*arguments)
+
+    monkeypatch.setattr(store, "insert_frame", after_a_restore)
+    assert "was restored" in cli("train", "clv", orders, "--no-holdout", status=2).stderr
+    assert contents(installation) == before
+
+
+def test_a_worker_outlives_a_restore_that_deletes_its_job(installation, monkeypatch, tmp_path):
+    Shop(installation).items(tea={})
+    backup.back_up(installation, tmp_path / "backup")
+    jobs.start(installation, JobRequest(kind="baskets", data="journal"))
+    monkeypatch.setattr(Worker, "_attempt", lambda *_: backup.restore(installation, tmp_path / "backup", replace=True))
+    Worker(installation).run_ready()
+    assert jobs.latest(installation) == []
 
 
 def test_a_row_that_postgres_cannot_hold_is_named(installation, postgres, tmp_path):
