@@ -12,7 +12,7 @@ from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
 from penchant.serving import erased, metrics, rebuilding
 from penchant.serving.engine import Engine
-from penchant.storage import retention
+from penchant.storage import hourly, retention
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
 
@@ -75,13 +75,13 @@ async def _copy_snapshot(engine: Engine) -> None:
         await engine.copy.keep(engine.snapshot, engine.catalogue)
 
 
-def _pruning(what: str, every_seconds: int, prune: Callable[[Database, Settings, datetime], None]) -> Duty:
+def _upkeep(name: str, every_seconds: int, work: Callable[[Database, Settings, datetime], None]) -> Duty:
     async def run(engine: Engine) -> None:
         """By one worker of all."""
-        if await engine.takes_turn(f"prune-{what}", every_seconds - 1):
-            await in_thread(prune, engine.database, engine.settings, datetime.now(UTC))
+        if await engine.takes_turn(name.replace(" ", "-"), every_seconds - 1):
+            await in_thread(work, engine.database, engine.settings, datetime.now(UTC))
 
-    return Duty(f"prune {what}", every_seconds, run)
+    return Duty(name, every_seconds, run)
 
 
 SERVING_DUTIES = (
@@ -92,6 +92,7 @@ SERVING_DUTIES = (
     Duty("copy the snapshot", 1, _copy_snapshot),
     Duty("publish profiles", 1, rebuilding.publish_profiles),
     Duty("rebuild offer counts", 1, rebuilding.rebuild_offer_counts),
-    _pruning("decisions", 60, retention.prune_decisions),
-    _pruning("events", 3600, retention.prune_events),
+    _upkeep("prune decisions", 60, retention.prune_decisions),
+    _upkeep("prune events", 3600, retention.prune_events),
+    _upkeep("add up results", 300, hourly.add_up),
 )
