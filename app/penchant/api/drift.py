@@ -7,7 +7,7 @@ from prometheus_client import Gauge
 from penchant.domain.drift import Drift
 from penchant.operations import drift
 from penchant.operations.installation import Installation
-from penchant.operations.pool import apart
+from penchant.operations.pool import once
 from penchant.serving.duties import Duty
 from penchant.serving.engine import Engine
 from penchant.serving.metrics import REGISTRY
@@ -36,7 +36,7 @@ async def check_drift(engine: Engine) -> None:
     installation = Installation.of_server(engine)
     names = await in_thread(drift.due, installation)
     if names and await engine.takes_turn("drift", LOOK_SECONDS * 5):
-        await in_thread(apart, drift.watch, installation, names)
+        await in_thread(once, drift.watch, installation, names)
 
 
 async def show_drift(engine: Engine) -> None:

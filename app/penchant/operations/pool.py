@@ -4,9 +4,10 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import cache
+from contextlib import closing
+from functools import cache, partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from penchant.domain.errors import Unavailable
@@ -17,6 +18,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 PROCESSES = 2
+IDLE_SECONDS = 15 * 60
 
 
 def apart(
@@ -27,22 +29,69 @@ def apart(
     **keywords: Arguments.kwargs,
 ) -> Result:
     """`operation(installation, ...)` in the pool, which starts on first use. Blocks: call it from a thread."""
-    try:
-        return _pool().submit(_call, operation, installation.settings, installation.actor, arguments, keywords).result()
-    except BrokenProcessPool:
-        close()
-        raise Unavailable("The process doing this work was killed, perhaps for want of memory. Try again.") from None
+    return _shared.call(operation, installation, arguments, keywords)
+
+
+def once(
+    operation: Callable[Concatenate[Installation, Arguments], Result],
+    installation: Installation,
+    /,
+    *arguments: Arguments.args,
+    **keywords: Arguments.kwargs,
+) -> Result:
+    """The same in a process that then ends. For a server's duties, which would otherwise keep the pool for ever."""
+    with closing(_Pool()) as own:
+        return own.call(operation, installation, arguments, keywords)
 
 
 def close() -> None:
-    if _pool.cache_info().currsize:
-        _pool().shutdown(cancel_futures=True)
-        _pool.cache_clear()
+    _shared.close()
 
 
-@cache
-def _pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _end_with_parent)
+class _Pool:
+    """Each process holds twice the server's memory, so they end when nobody has asked for anything for a while."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._executor: ProcessPoolExecutor | None = None
+        self._idle: threading.Timer | None = None
+
+    def call(
+        self, operation: Callable[..., Result], installation: Installation, arguments: tuple[Any, ...], keywords: Any
+    ) -> Result:
+        try:
+            with self._lock:
+                future: Future[Result] = self._started().submit(
+                    partial(_call, operation, installation.settings, installation.actor, arguments, keywords)
+                )
+            return future.result()
+        except BrokenProcessPool:
+            self.close()
+            raise Unavailable(
+                "The process doing this work was killed, perhaps for want of memory. Try again."
+            ) from None
+
+    def close(self, *, cancel: bool = True) -> None:
+        """Work that has begun is finished."""
+        with self._lock:
+            executor, self._executor = self._executor, None
+            if self._idle:
+                self._idle.cancel()
+        if executor:
+            executor.shutdown(cancel_futures=cancel)
+
+    def _started(self) -> ProcessPoolExecutor:
+        if self._idle:
+            self._idle.cancel()
+        self._idle = threading.Timer(IDLE_SECONDS, partial(self.close, cancel=False))
+        self._idle.daemon = True
+        self._idle.start()
+        if self._executor is None:
+            self._executor = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _end_with_parent)
+        return self._executor
+
+
+_shared = _Pool()
 
 
 def _end_with_parent() -> None:

@@ -58,7 +58,7 @@ async def _follow_audiences(engine: Engine) -> None:
 async def _watch_verdicts(engine: Engine) -> None:
     installation = Installation.of_server(engine)
     if await in_thread(_undecided, installation) and await engine.takes_turn("verdicts", VERDICT_SECONDS):
-        await in_thread(pool.apart, announce_verdicts, installation)
+        await in_thread(pool.once, announce_verdicts, installation)
 
 
 async def _prune(engine: Engine) -> None:
