@@ -11,7 +11,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, union, update
 
 from penchant.domain.experiments import HOLDBACK, TEST
-from penchant.domain.people import ID_COLUMNS, IdKind
+from penchant.domain.people import ID_COLUMNS, UNMISTAKABLE_LENGTH, IdKind
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
 from penchant.storage.models import belongs_to_version, model_versions
@@ -72,9 +72,12 @@ def _journal_around(connection: Connection, kind: IdKind, person_id: str) -> lis
 def _follow_customer(connection: Connection, trail: Trail, customer_id: str, seen: list[Found]) -> list[Found]:
     """Returns every row that was looked at."""
     trail.rows = [found for found in seen if found.owner == customer_id]
-    for visitor_id in _values(trail.rows, "visitor_id"):
+    # A browser's bare customer id names no customer, but on Target's paths it may be all that names the visitor.
+    namesake = {customer_id} if len(customer_id) >= UNMISTAKABLE_LENGTH else set()
+    for visitor_id in _values(trail.rows, "visitor_id") | namesake:
         around = _journal_around(connection, "visitor", visitor_id)
-        on_device = _on_device(around, visitor_id)
+        if not (on_device := _on_device(around, visitor_id)):
+            continue
         if {found.owner for found in on_device} <= {None, customer_id}:
             trail.ids["visitor"].add(visitor_id)
             trail.rows += on_device

@@ -23,6 +23,7 @@ from penchant.storage.scrubbing import scrub
 from penchant.tables.reader import open_table
 from penchant.training.erased import without_erased
 from penchant.training.propensity.options import Options
+from tests.app.integrations.target.calls import Target, execute, mbox
 from tests.dumps import dump
 from tests.servers import ProcessServer, ThreadServer, redis_cluster
 from tests.services import Postgres, Redis, wait_until
@@ -148,6 +149,15 @@ def test_a_visitor_goes_without_the_customer_of_that_id_or_their_customers_other
     assert [(row.customer_id, row.visitor_id) for row in server.rows(events)] == [(ANN, None)]
     assert [row.visitor_id for row in server.rows(exposures)] == ["43"]
     assert [server.decide(customer_id=who)["customer"]["value_bin"] for who in ("42", ANN)] == ["high", "low"]
+
+
+def test_a_long_customer_id_that_target_took_as_a_browsers_visitor_is_erased(server, slot):
+    browser, address = Target(server, "browser", assume_consent=True), "ann@mail.shop.example"
+    for third_party_id in address, "42":
+        browser.deliver(**execute(mbox("slot"), id={"thirdPartyId": third_party_id}))
+        erase(server, "customer", third_party_id)
+    assert [(row.visitor_id, row.customer_id) for row in server.rows(decisions)] == [("42", None)]
+    assert address.encode() not in dump(server.installation)
 
 
 def test_someone_who_comes_back_is_a_stranger_whom_the_old_request_and_a_restore_leave_alone(
