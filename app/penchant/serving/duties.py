@@ -15,6 +15,7 @@ from penchant.serving.engine import Engine
 from penchant.storage import hourly, retention
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
+from penchant_models.errors import PenchantError
 
 WATCH_SECONDS = 0.5
 NOTICE_SECONDS = 0.2
@@ -49,7 +50,8 @@ async def _repeat(engine: Engine, duty: Duty) -> None:
             await duty.run(engine)
         except Exception as error:
             if not failing:
-                log.warning("Cannot %s: %s", duty.name, error, exc_info=not isinstance(error, Unavailable))
+                why = error if isinstance(error, PenchantError) else "a fault"  # whose text could hold anything
+                log.warning("Cannot %s: %s", duty.name, why, exc_info=not isinstance(error, Unavailable))
             failing = True
         else:
             if failing:
