@@ -33,6 +33,15 @@ class Version(Strict):
     """Whether a rollback has paused the model's unattended promotion."""
 
     @property
+    def title(self) -> str:
+        return f"{self.name} version {self.version}"
+
+    @property
+    def announced(self) -> dict[str, object]:
+        """What every webhook about a version says of it."""
+        return {"model": self.name, "kind": self.kind, "version": self.version}
+
+    @property
     def state(self) -> str:
         if self.live:
             return "live, promotion paused" if self.paused else "live"

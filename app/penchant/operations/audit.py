@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from penchant.domain.audit import AudienceAudit, GroupsAudit, LogQuery
-from penchant.domain.summary import Block, Grid, Note, with_interval
+from penchant.domain.summary import Block, Grid, Note, estimated
 from penchant.operations import models, site
 from penchant.operations.installation import Installation
 from penchant.storage import audit
@@ -57,7 +57,7 @@ def _audience(found: AudienceAudit) -> Block:
         [
             group.group,
             f"{group.of_everyone:.1%}",
-            *(with_interval(share.value, share.low, share.high, ".1%") for share in (group.of_audience, group.reach)),
+            *(estimated(share, ".1%") for share in (group.of_audience, group.reach)),
         ]
         for group in found.groups
     ]

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import Connection
 
 from penchant.domain.drift import DAYS, Drift
-from penchant.domain.summary import Block, Grid, Note, with_interval
+from penchant.domain.summary import Block, Grid, Note, estimated
 from penchant.domain.versions import Version
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
@@ -112,7 +112,7 @@ def summarise(report: Drift) -> Iterator[Block]:
 def _segments(report: Drift, segments: Shift) -> Grid:
     rates = {
         rate.segment: [
-            with_interval(rate.live.value, rate.live.low, rate.live.high, ".1%"),
+            estimated(rate.live, ".1%"),
             f"{rate.training:.1%}",
             _state(rate.drifted),
         ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from penchant.domain.experiments import Arm, Experiment
-from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
+from penchant.domain.summary import Block, Facts, Grid, Note, counted, shown, with_interval
 from penchant.operations.experiments_readout import Reading
 from penchant_models.experiments.config import PLANNED_WEEKS
 from penchant_models.experiments.report import (
@@ -38,7 +38,7 @@ def of_plan(plan: Plan) -> Iterator[Block]:
         if plan.method != "fixed":
             facts["For a single look"] = f"{plan.per_arm_fixed:,} in place of {plan.per_arm:,}"
     if plan.weeks:
-        facts["Length"] = f"{plan.weeks} {'week' if plan.weeks == 1 else 'weeks'} ({7 * plan.weeks} days)"
+        facts["Length"] = f"{counted(plan.weeks, 'week')} ({7 * plan.weeks} days)"
     yield Facts("", facts)
     if plan.detectable:
         rows = [[str(each.weeks), f"{each.units:,}", shown(each.lift, "+.1%")] for each in plan.detectable]
@@ -166,13 +166,9 @@ def _figures(comparison: Comparison) -> list[str]:
     return [
         shown(comparison.control_mean, spec),
         shown(comparison.mean, spec),
-        _interval(*difference, "+z" + spec).replace("%", " pts", 1).replace("%", ""),
-        _interval(comparison.lift, comparison.lift_low, comparison.lift_high, "+z.1%"),
+        with_interval(*difference, "+z" + spec).replace("%", " pts", 1).replace("%", ""),
+        with_interval(comparison.lift, comparison.lift_low, comparison.lift_high, "+z.1%"),
     ]
-
-
-def _interval(value: float | None, low: float | None, high: float | None, spec: str) -> str:
-    return shown(value, spec) if value is None or low is None or high is None else with_interval(value, low, high, spec)
 
 
 def of_projection(projection: Projection) -> Iterator[Block]:

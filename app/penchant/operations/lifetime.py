@@ -39,7 +39,7 @@ def customer_value(installation: Installation, name: str, customer_id: str, numb
     with installation.database.read() as connection:
         row = lifetime.find_customer(connection, version.id, customer_id.strip())
     if row is None:
-        raise NotFound(f"{name} version {version.version} has no value for the customer {customer_id!r}.")
+        raise NotFound(f"{version.title} has no value for the customer {customer_id!r}.")
     return CustomerValue.model_validate(row)
 
 

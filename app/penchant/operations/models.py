@@ -62,14 +62,15 @@ def describe(model: Stored, changes: Sequence[str] = ()) -> Described:
 
 
 def verdict(version: Version) -> Note:
-    title = f"{version.name} version {version.version}"
     if not version.gate.passed:
-        return Note(f"{title} did not pass its gate, and is not live. {version.gate.reason}", "warning")
+        return Note(f"{version.title} did not pass its gate, and is not live. {version.gate.reason}", "warning")
     if version.waiting:
-        return Note(f"{title} passed its gate, but waits for somebody to promote it. {version.waiting}", "warning")
+        return Note(
+            f"{version.title} passed its gate, but waits for somebody to promote it. {version.waiting}", "warning"
+        )
     if version.live:
-        return Note(f"{title} is live. {version.gate.reason}", "good")
-    return Note(f"{title} passed its gate, but is not live. {version.gate.reason}")
+        return Note(f"{version.title} is live. {version.gate.reason}", "good")
+    return Note(f"{version.title} passed its gate, but is not live. {version.gate.reason}")
 
 
 def promote(installation: Installation, name: str, number: int) -> Switched:
@@ -115,16 +116,15 @@ def _resume(installation: Installation, connection: Connection, name: str) -> No
 def go_live(installation: Installation, connection: Connection, version: Version) -> list[str]:
     """Says what became of the model's audiences."""
     before = models.find(connection, version.name)
-    installation.log(connection, "promote", f"{version.name} version {version.version}")
+    installation.log(connection, "promote", version.title)
     models.pause(connection, version.name, paused=False)
     return _switch(installation, connection, version, before.version if before.live else None)
 
 
 def _switch(installation: Installation, connection: Connection, version: Version, replaced: int | None) -> list[str]:
     before = models.find(connection, version.name)
-    about = {"model": version.name, "kind": version.kind, "version": version.version}
     previous = {"previous_version": before.version if before.live else None}
-    announce(connection, "model.live", about | previous, installation.now())
+    announce(connection, "model.live", version.announced | previous, installation.now())
     models.point_at(connection, version, replaced)
     origin = Origin.model_validate_json(models.read_part(connection, version, "origin") or b"")
     return site.follow_segments(connection, version.name, origin.audiences)

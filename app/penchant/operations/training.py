@@ -100,16 +100,17 @@ def _publish(
     promotion: Promotion,
     contest: tuple[int, Gate] | None,
 ) -> list[str]:
-    about = {"model": version.name, "kind": version.kind, "version": version.version}
     if not version.gate.passed:
-        announce(connection, "model.gate_failed", about | {"reason": version.gate.reason}, installation.now())
+        announce(
+            connection, "model.gate_failed", version.announced | {"reason": version.gate.reason}, installation.now()
+        )
         return []
     if not promotion.promote:
         return []
     live = models.find(connection, version.name)
     if promotion.unattended and live.live and (reason := _reason_to_wait(live, contest)):
         models.keep_waiting(connection, version, reason)
-        announce(connection, "model.waiting", about | {"reason": reason}, installation.now())
+        announce(connection, "model.waiting", version.announced | {"reason": reason}, installation.now())
         return []
     return [*([contest[1].reason] if contest else []), *go_live(installation, connection, version)]
 

@@ -123,7 +123,7 @@ def find(connection: Connection, name: str, number: int | None = None) -> Versio
 def read_part(connection: Connection, version: Version, part: str) -> bytes | None:
     if version.format > FORMAT:
         raise Conflict(
-            f"{version.name} version {version.version} has format {version.format}, and this release of Penchant "
+            f"{version.title} has format {version.format}, and this release of Penchant "
             f"opens formats up to {FORMAT}. Upgrade Penchant."
         )
     return part_bytes(connection, version.id, part) or None

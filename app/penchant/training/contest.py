@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from penchant.domain.summary import estimated
 from penchant.domain.versions import Gate
 from penchant.training.kinds import Folder
 from penchant.training.run import Run, Trained
@@ -53,7 +54,7 @@ def judge(run: Run[Any], trained: Trained, live: Stored) -> Gate:
 
 def verdict(contest: Contest, rival: str) -> Gate:
     gain, passed = contest.gain, contest.gain.low > -TOLERATED_LOSS * contest.live
-    figure = f"{gain.value:+.3g} ({gain.low:+.3g} to {gain.high:+.3g})"
+    figure = estimated(gain, "+.3g")
     reason = (
         f"On {contest.rows} that neither has seen, its gain in {contest.metric} over {rival}'s {contest.live:.3g} is "
         f"{figure}, which {'rules' if passed else 'does not rule'} out being {TOLERATED_LOSS:.0%} worse."

@@ -39,7 +39,7 @@ class Stored:
         with self.database.read() as connection:
             data = models.read_part(connection, self.version, part)
         if data is None:
-            raise NotFound(f"{self.version.name} version {self.version.version} has no {part}.")
+            raise NotFound(f"{self.version.title} has no {part}.")
         return data
 
     @cached_property
