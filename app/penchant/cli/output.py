@@ -36,6 +36,9 @@ def show(answer: Answer, *, as_json: bool) -> None:
     if as_json:
         # orjson writes NaN and the infinities as null.
         print(orjson.dumps(to_jsonable_python(answer.data), option=orjson.OPT_INDENT_2).decode())
+        for block in answer.blocks if answer.status else ():
+            if isinstance(block, Note) and block.tone == "warning":
+                warn(block.text)
         return
     console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     after_table = None

@@ -9,7 +9,7 @@ from penchant.tables.spelling import by_distinct, folded
 
 DATETIME = pl.Datetime("us")
 
-_ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z?))?")
 _MONTH_NAMES = [
     "jan january januar janvier enero ene",
     "feb february februar février febrero",
@@ -55,9 +55,12 @@ _EXCEL_EPOCH_DAYS = 25_569
 def parse_iso(text: pl.Series) -> pl.Series | None:
     """The quick way, when every value has the same ISO 8601 form."""
     first = text.drop_nulls().first()
-    if not isinstance(first, str) or len(first) not in _ISO_FORMATS or first[4] != "-" or first[10:11] not in " T":
+    if not isinstance(first, str) or not (form := _ISO.fullmatch(first)):
         return None
-    dates = text.str.to_datetime(_ISO_FORMATS[len(first)].format(first[10:11]), time_unit="us", strict=False)
+    gap, seconds, fraction, zone = form.groups("")
+    clock = gap and f"{gap}%H:%M{seconds and ':%S'}{fraction and f'%.{len(fraction) - 1}f'}"
+    bare = text.str.strip_suffix(zone) if zone else text
+    dates = bare.str.to_datetime("%Y-%m-%d" + clock, time_unit="us", strict=False)
     whole = dates.null_count() == text.null_count() and (text.str.len_bytes() == len(first)).all()
     return dates if whole else None
 

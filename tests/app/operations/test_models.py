@@ -60,7 +60,7 @@ def test_a_version_that_fails_its_gate_never_goes_live(cli, log, monkeypatch):
     cli("train", "clv", log)
     train, refused = Folder.train, Gate(passed=False, reason="It is no good.")
     monkeypatch.setattr(Folder, "train", lambda folder, run: replace(train(folder, run), gate=refused))
-    assert not cli.json("train", "clv", log, status=3)["live"]
+    assert "It is no good." in cli("train", "clv", log, "--json", status=3).stderr
     assert "It is no good." in cli("models", "promote", "clv", 2, status=2).stderr
     assert states(cli) == {1: True, 2: False}
 

@@ -186,3 +186,9 @@ def test_data_warehouse_codes_count_months_from_zero():
 def test_an_accent_saved_apart_from_its_letter_is_the_same_text(table_of):
     frame = table_of("item,name\ncaf\u00e9,cr\u00e8me\ncafe\u0301,cre\u0300me\n").read({"item": "id"}, others=True)
     assert frame.unique().rows() == [("caf\u00e9", "cr\u00e8me")]
+
+
+@pytest.mark.parametrize("ending", ["", "Z", ".250", ".250Z", ".250000", ".25"])
+def test_iso_times_keep_their_fraction_of_a_second(table_of, ending):
+    times = table_of(f"at\n2027-01-31T08:09:10{ending}\n2027-02-01T00:00:00{ending}\n").read({"at": "date"})["at"]
+    assert times[0].isoformat() == "2027-01-31T08:09:10" + (".250000" if "." in ending else "")
