@@ -1,11 +1,14 @@
-"""A mean with an interval that allows for observations that come in groups."""
+"""Means and shares, with their intervals."""
 
+from math import sqrt
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.config import Strict
+
+Z_95 = 1.959963984540054
 
 
 class Estimate(Strict):
@@ -27,3 +30,16 @@ class Estimate(Strict):
         margin = stdtrit(count - 1, 0.975) * np.sqrt(surpluses @ surpluses * count / (count - 1)) / len(values)
         margin = margin or 3 / count  # the rule of three, when every value is the same
         return cls(value=mean, low=max(mean - margin, least), high=min(mean + margin, most))
+
+    @classmethod
+    def of_share(cls, share: float, rows: float, **fields: Any) -> Self:
+        low, high = wilson(share, rows)
+        return cls(value=share, low=low, high=high, **fields)
+
+
+def wilson(share: float, rows: float, z: float = Z_95) -> tuple[float, float]:
+    """The ends of Wilson's (1927) interval, which holds the share despite rounding. `rows` need not be whole."""
+    slack = z**2 / rows
+    centre = (share + slack / 2) / (1 + slack)
+    half = sqrt(slack * share * (1 - share) + slack**2 / 4) / (1 + slack)
+    return max(min(centre - half, share), 0.0), min(max(centre + half, share), 1.0)

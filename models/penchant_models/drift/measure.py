@@ -24,7 +24,7 @@ LEAST_CHANGE = 0.1
 """In a conversion rate, as a share of it, and beyond noise."""
 LEAST_IMPORTANCE = 0.05
 CHANCE = 0.001
-_Z_CHANCE, _Z_95 = 3.29, 1.96
+_Z_CHANCE = 3.29
 _LEAST_EXPECTED = 5
 """Buyers, and others. With fewer, a rate is far from normally distributed."""
 
@@ -141,15 +141,9 @@ def _conversion(scorer: Scorer, training: PropensityReport, settled: Settled, sc
             sessions=len(weights),
             training=then,
             expected=np.average(scores[inside], weights=weights),
-            live=_wilson(now, rows),
+            live=Estimate.of_share(now, rows),
             drifted=bool(enough and abs(now - then) - noise >= LEAST_CHANGE * scale * then),
         )
-
-
-def _wilson(rate: float, rows: float) -> Estimate:
-    centre = (rate * rows + _Z_95**2 / 2) / (rows + _Z_95**2)
-    margin = _Z_95 * np.sqrt(rows * rate * (1 - rate) + _Z_95**2 / 4) / (rows + _Z_95**2)
-    return Estimate(value=rate, low=max(centre - margin, 0), high=min(centre + margin, 1))
 
 
 def _feature_alarm(feature: FeatureDrift) -> str:
