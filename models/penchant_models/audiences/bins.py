@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from penchant_models.arrays import Flags, Floats
 from penchant_models.audiences.columns import Levels, read_column
-from penchant_models.audiences.labelled import Floats, Mask
 from penchant_models.audiences.rule import MAX_TEXT, Condition, Level, Operator, number_of
 
 MAX_CUTS = 100
@@ -59,7 +59,7 @@ class Bins:
         self.starts = np.cumsum([0, *(FIRST_NAMED + len(feature.values) for feature in self.features)])
         self.digits = np.array([digits for feature in self.features for digits in _extra_digits(feature)], float)
 
-    def passing(self, test: Test) -> Mask:
+    def passing(self, test: Test) -> Flags:
         codes = self.features[test.feature].codes
         if test.op in (AT_LEAST, UNDER):
             named = codes >= test.bins[0]

@@ -12,9 +12,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from penchant_models.arrays import Flags, Floats
 from penchant_models.audiences.bins import IN, Bins, Test
 from penchant_models.audiences.kernels import DETAIL_COST, MAX_LISTED, Goal, best_tests, tally, totals, worth
-from penchant_models.audiences.labelled import Floats, Mask
 from penchant_models.audiences.rule import Rule
 
 Tests = tuple[Test, ...]
@@ -149,10 +149,10 @@ class Climber:
     def _find_detail(self, test: Test) -> float:
         return len(test.bins) - 1 + float(self._bins.digits[self._bins.starts[test.feature] + test.bins[0]])
 
-    def _find_inside(self, clause: Tests) -> Mask:
+    def _find_inside(self, clause: Tests) -> Flags:
         return reduce(np.logical_and, map(self._passing, clause)) if clause else np.ones(len(self._gains), bool)
 
-    def _covered(self, draft: Draft) -> Mask:
+    def _covered(self, draft: Draft) -> Flags:
         return reduce(np.logical_or, map(self._inside, draft)) if draft else np.zeros(len(self._gains), bool)
 
     def _rule(self, draft: Draft) -> Rule:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from penchant_models.audiences.labelled import Floats
+from penchant_models.arrays import Floats
 from penchant_models.values import as_category
 
 

@@ -1,13 +1,15 @@
 """The reach, rate and lift of a group of rows, with intervals."""
 
-from math import exp, hypot, log, sqrt
+from math import exp, hypot, log
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from penchant_models.audiences.labelled import Mask, Outcomes
+from penchant_models.arrays import Flags
+from penchant_models.audiences.labelled import Outcomes
 from penchant_models.audiences.report import Measure
+from penchant_models.estimates import wilson
 
 
 class Share(NamedTuple):
@@ -16,7 +18,7 @@ class Share(NamedTuple):
     high: float
 
 
-def share_of(flags: Mask, rows: Outcomes, confidence: float = 0.95) -> Share | None:
+def share_of(flags: Flags, rows: Outcomes, confidence: float = 0.95) -> Share | None:
     """The weighted share of true flags, with Wilson's interval; None without rows.
 
     The sample size is Kish's effective one, or less where the rows of a group resemble each other.
@@ -29,13 +31,10 @@ def share_of(flags: Mask, rows: Outcomes, confidence: float = 0.95) -> Share | N
     if 0 < share < 1:
         surpluses = parts * (flags - share)
         spread *= max(1.0, float((np.bincount(rows.groups, surpluses) ** 2).sum() / (surpluses**2).sum()))
-    slack = NormalDist().inv_cdf((1 + confidence) / 2) ** 2 * spread
-    centre = (share + slack / 2) / (1 + slack)
-    half = sqrt(slack * share * (1 - share) + slack**2 / 4) / (1 + slack)
-    return Share(share, max(min(centre - half, share), 0.0), min(max(centre + half, share), 1.0))
+    return Share(share, *wilson(share, 1 / spread, NormalDist().inv_cdf((1 + confidence) / 2)))
 
 
-def measure_group(group: Mask, rows: Outcomes, confidence: float = 0.95) -> Measure:
+def measure_group(group: Flags, rows: Outcomes, confidence: float = 0.95) -> Measure:
     """The rows in `group` against all rows, of which there must be some."""
     reach = share_of(group, rows, confidence)
     assert reach is not None

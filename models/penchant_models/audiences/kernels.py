@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from penchant_models.arrays import Flags, Floats
 from penchant_models.audiences.bins import AT_LEAST, FIRST_NAMED, IN, LOWEST, NOT_IN, UNDER
-from penchant_models.audiences.labelled import Floats, Mask
 from penchant_models.compiling import kernel
 
 MAX_LISTED = 8
@@ -41,7 +41,7 @@ def worth(goal: Goal, gain: float, weight: float) -> float:
 
 
 @kernel
-def totals(rows: Mask, gains: Floats, weights: Floats) -> tuple[float, float]:
+def totals(rows: Flags, gains: Floats, weights: Floats) -> tuple[float, float]:
     gain = weight = 0.0
     for row in range(len(rows)):
         gain += gains[row] * rows[row]
@@ -63,7 +63,7 @@ def tally(rows: Places, codes: NDArray[np.uint16], starts: Places, gains: Floats
 
 @kernel
 def best_tests(
-    sums: Floats, starts: Places, is_category: Mask, digits: Floats, covered: tuple[float, float], goal: Goal
+    sums: Floats, starts: Places, is_category: Flags, digits: Floats, covered: tuple[float, float], goal: Goal
 ) -> tuple[Floats, Places, Places]:
     """Each feature's best test: its worth with the rows that other clauses cover, its operator, its bins (then 0s)."""
     features = len(is_category)
@@ -118,7 +118,7 @@ def _best_list(sums: Floats, covered: tuple[float, float], goal: Goal, best_bins
 
 
 @kernel
-def _most_profitable(sums: Floats, free: Mask, sign: int, price: float) -> int:
+def _most_profitable(sums: Floats, free: Flags, sign: int, price: float) -> int:
     best, best_level = -np.inf, 0
     for level in range(FIRST_NAMED, len(sums)):
         profit = sign * (sums[level, 0] - price * sums[level, 1])

@@ -6,20 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from penchant_models.arrays import Flags, Floats
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame, as_polars
 from penchant_models.values import fold
 
-Mask = NDArray[np.bool_]
-Floats = NDArray[np.float64]
-
 
 class Outcomes(NamedTuple):
-    bought: Mask
+    bought: Flags
     weights: Floats
     groups: NDArray[np.intp]
 
-    def among(self, rows: Mask) -> "Outcomes":
+    def among(self, rows: Flags) -> "Outcomes":
         return Outcomes(self.bought[rows], self.weights[rows], self.groups[rows])
 
 
@@ -78,7 +76,7 @@ class Labelled:
             raise BadInput(f"{name} must hold only finite numbers or flags.", name)
         return array.astype(np.float64)
 
-    def _flags(self, name: str, values: ArrayLike) -> Mask:
+    def _flags(self, name: str, values: ArrayLike) -> Flags:
         numbers = self._numbers(name, values)
         if ((numbers != 0) & (numbers != 1)).any():
             raise BadInput(f"{name} must hold only true and false, or 1 and 0.", name)

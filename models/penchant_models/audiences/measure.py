@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from penchant_models.arrays import Floats
 from penchant_models.audiences.intervals import measure_group
-from penchant_models.audiences.labelled import Floats, Labelled
+from penchant_models.audiences.labelled import Labelled
 from penchant_models.audiences.report import AudienceReport, CurvePoint
 from penchant_models.audiences.rule import Rule
 from penchant_models.audiences.selection import select

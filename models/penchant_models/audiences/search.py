@@ -7,11 +7,12 @@ of it, so a rule that is tuned closely to it still holds on new visitors. It see
 import numpy as np
 import polars as pl
 
+from penchant_models.arrays import Floats
 from penchant_models.audiences.bins import Bins, Feature
 from penchant_models.audiences.climb import Climber
 from penchant_models.audiences.config import SearchConfig
 from penchant_models.audiences.kernels import Goal
-from penchant_models.audiences.labelled import Floats, Labelled
+from penchant_models.audiences.labelled import Labelled
 from penchant_models.audiences.measure import measure, top_means
 from penchant_models.audiences.report import AudienceReport
 from penchant_models.audiences.rule import Rule

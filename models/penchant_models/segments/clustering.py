@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
-from penchant_models.audiences.labelled import Floats
+from penchant_models.arrays import Floats
 from penchant_models.errors import BadInput
 from penchant_models.segments.report import Candidate
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from penchant_models.arrays import Flags, Floats
 from penchant_models.audiences.bins import Bins
 from penchant_models.audiences.climb import Climber
 from penchant_models.audiences.intervals import measure_group, share_of
 from penchant_models.audiences.kernels import Goal
-from penchant_models.audiences.labelled import Floats, Mask
 from penchant_models.audiences.rule import Rule
 from penchant_models.audiences.selection import select
 from penchant_models.config import Progress, silent
@@ -78,7 +78,7 @@ def fit(
     return Segments(SegmentScorer([names[label] for label in ranked], centres[ranked]), report)
 
 
-def _fit_rule(bins: Bins, members: Mask, weights: Floats, rng: np.random.Generator) -> Rule | None:
+def _fit_rule(bins: Bins, members: Flags, weights: Floats, rng: np.random.Generator) -> Rule | None:
     if members.all() or not members.any():
         return None
     share = float(weights[members].sum())
@@ -102,7 +102,7 @@ def _name(
 
 
 def _measure(
-    data: Explained, members: Mask, name: str, rule: Rule | None, features: tuple[FeatureProfile, ...], count: int
+    data: Explained, members: Flags, name: str, rule: Rule | None, features: tuple[FeatureProfile, ...], count: int
 ) -> Segment:
     members, tested = members[data.held_out], data.tested
     group = measure_group(members, tested)

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant_models.audiences.labelled import Floats
+from penchant_models.arrays import Floats
 from penchant_models.audiences.rule import Condition, Rule
 
 MAX_LENGTH = 44

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from penchant_models.arrays import Flags, Floats
 from penchant_models.audiences.columns import Levels, read_column
-from penchant_models.audiences.labelled import Floats, Mask
 from penchant_models.audiences.rule import spell
 from penchant_models.segments.report import CommonValue, FeatureProfile, Quantiles
 
@@ -20,12 +20,12 @@ class Profiler:
         self._features, self._weights = features, weights
         self._columns: dict[str, Floats | Levels] = {}
 
-    def top_features(self, members: Mask, centre: Floats) -> tuple[FeatureProfile, ...]:
+    def top_features(self, members: Flags, centre: Floats) -> tuple[FeatureProfile, ...]:
         """The features with the largest mean SHAP values, of either sign."""
         top = [at for at in np.argsort(-abs(centre), kind="stable")[:TOP_FEATURES] if centre[at] and members.any()]
         return tuple(self._profile(self._features.columns[at], float(centre[at]), members) for at in top)
 
-    def _profile(self, feature: str, contribution: float, members: Mask) -> FeatureProfile:
+    def _profile(self, feature: str, contribution: float, members: Flags) -> FeatureProfile:
         if feature not in self._columns:
             self._columns[feature] = read_column(self._features[feature])
         column, weights = self._columns[feature], self._weights
@@ -45,7 +45,7 @@ class Profiler:
         return profile.model_copy(update=summary)
 
 
-def _commonest(column: Levels, members: Mask, weights: Floats) -> tuple[CommonValue, ...]:
+def _commonest(column: Levels, members: Flags, weights: Floats) -> tuple[CommonValue, ...]:
     inside, overall = (np.bincount(column.codes + 1, w)[1:] / w.sum() for w in (weights * members, weights))
     return tuple(
         CommonValue(value=spell(column.spellings[at]), share=inside[at], overall_share=overall[at])
