@@ -1,6 +1,7 @@
-"""The door through which a caller's pandas or Polars frame enters the library."""
+"""The door through which a caller's frame enters the library, and what whole columns of values mean."""
 
-from typing import TYPE_CHECKING, TypeAlias, Union
+from datetime import date
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union
 
 import polars as pl
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Frame: TypeAlias = Union[pl.DataFrame, "pd.DataFrame"]
+Column = TypeVar("Column", pl.Series, pl.Expr)
+
+_EPOCH = date(1970, 1, 1).toordinal()
 
 
 def as_polars(data: Frame, *required: str | None) -> pl.DataFrame:
@@ -22,3 +26,13 @@ def as_polars(data: Frame, *required: str | None) -> pl.DataFrame:
         if name is not None and name not in frame.columns:
             raise BadInput(f"There is no column {name!r}. The columns are: {', '.join(frame.columns)}.")
     return frame
+
+
+def folded(texts: Column) -> Column:
+    """`values.fold` of each."""
+    return texts.str.strip_chars().str.to_lowercase()
+
+
+def as_dates(ordinals: pl.Series) -> pl.Series:
+    """The dates for which `values.as_day` gives these numbers."""
+    return (ordinals - _EPOCH).cast(pl.Int32).cast(pl.Date)

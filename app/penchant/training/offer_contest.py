@@ -14,13 +14,14 @@ from penchant.training.stored import Stored
 from penchant.training.trial import hold_trial
 from penchant_models.baskets.hits import is_hit
 from penchant_models.errors import NoSignal
+from penchant_models.frames import folded
 from penchant_models.offers import OfferSource, Shopper
 
 MOST_ORDERS = 10_000
 HIDDEN_PER_ORDER = 3
 RECENT_PURCHASES = 100
 _ROLES: dict[str, ColumnType] = {"order": "id", "item": "id", "customer": "id", "quantity": "number"}
-_FOLDED = pl.col("item").str.strip_chars().str.to_lowercase()
+_FOLDED = folded(pl.col("item"))
 
 
 def contest(run: Run[Any], trained: Trained, live: Stored) -> Contest:

@@ -2,18 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from datetime import date
 
 import orjson
 import polars as pl
 
+from penchant_models.frames import as_dates
 from penchant_models.propensity.features import NORMALISERS, Kind, Schema
 from penchant_models.values import fold
 
 EVENT_COUNTERS = "session.events."
 _SURVEYED_ROWS = 20_000
 _FITTING_SHARE = 0.99
-_EPOCH = date(1970, 1, 1).toordinal()
 
 
 def shares_sent(features: pl.Series) -> dict[str, float]:
@@ -54,7 +53,7 @@ def typed(texts: pl.Series, kind: Kind) -> pl.Series:
     distinct = texts.drop_nulls().unique()
     numbers = pl.Series([_read(text, kind) for text in distinct], dtype=pl.Float64)
     values = texts.replace_strict(distinct, numbers, default=None, return_dtype=pl.Float64)
-    return (values - _EPOCH).cast(pl.Int32).cast(pl.Date) if kind == "date" else values
+    return as_dates(values) if kind == "date" else values
 
 
 def likely_kind(texts: pl.Series) -> Kind:

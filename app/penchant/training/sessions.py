@@ -13,6 +13,7 @@ from penchant.domain.outcomes import JournalOptions
 from penchant.storage import learning
 from penchant.storage.database import Database
 from penchant.storage.frames import select_frames
+from penchant_models.frames import folded
 from penchant_models.values import fold
 
 MAX_WEIGHT = 100
@@ -45,7 +46,7 @@ class Outcome:
     def among(self, events: pl.DataFrame) -> pl.DataFrame:
         """A return is no purchase."""
         line = pl.element().struct
-        wanted = line["item"].str.strip_chars().str.to_lowercase().is_in(self.items) & (line["quantity"] > 0)
+        wanted = folded(line["item"]).is_in(self.items) & (line["quantity"] > 0)
         has_item = pl.col("items").str.json_decode(LINES).list.eval(wanted).list.any()
         as_such = (pl.col("type") == (self.any_event or "")) & (pl.col("value").fill_null(0) >= 0)
         return events.filter(as_such | ((pl.col("type") == self.item_event) & has_item))

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import polars as pl
 
 from penchant_models.errors import BadInput
+from penchant_models.frames import as_dates
 from penchant_models.values import as_category, as_day, as_number
 
 LARGEST = 1e15
-_EPOCH_ORDINAL = 719_163
 
 
 def numbers(column: pl.Series) -> pl.Series:
@@ -24,7 +24,7 @@ def numbers(column: pl.Series) -> pl.Series:
 def days(column: pl.Series) -> pl.Series:
     if isinstance(column.dtype, pl.Date | pl.Datetime):
         return column.dt.date()
-    return (_by_value(column, as_day, pl.Int32()) - _EPOCH_ORDINAL).cast(pl.Date)
+    return as_dates(_by_value(column, as_day, pl.Int32()))
 
 
 def levels(column: pl.Series) -> pl.Series:

@@ -11,6 +11,7 @@ from penchant.training.run import Run, Trained
 from penchant.training.sessions import LINES, gather
 from penchant.training.similar.options import Options
 from penchant.training.stored import Stored
+from penchant_models.frames import folded
 
 PERIOD = timedelta(days=30)
 
@@ -18,7 +19,7 @@ PERIOD = timedelta(days=30)
 def contest(run: Run[Options], trained: Trained, live: Stored) -> Contest:
     def lines(events: pl.DataFrame) -> pl.DataFrame:
         named = events.select(pl.col("items").str.json_decode(LINES), person="session_id").explode("items")
-        return named.select("person", pl.col("items").struct["item"].str.strip_chars().str.to_lowercase()).drop_nulls()
+        return named.select("person", folded(pl.col("items").struct["item"])).drop_nulls()
 
     seen = gather(run.database, learning.session_events(("view", "cart", "purchase"), run.now - PERIOD), lines)
     sessions = seen.unique().group_by("person").agg("item").filter(pl.col("item").list.len() > 1).sort("person")
