@@ -76,7 +76,7 @@ async def _admit(request: Request) -> None:
     if request.scope["path"].startswith(_OPEN):
         return
     token = request.cookies.get(COOKIE, "")
-    admin = token and await to_thread.run_sync(sign_in.holder, request.app.state.installation, token)
+    admin = await to_thread.run_sync(sign_in.holder, request.app.state.installation, token) if token else None
     if not admin:
         raise Unauthorized("You are no longer signed in. Sign in again in another tab, and then try this again.")
     csrf = hmac.new(token.encode(), b"csrf", "sha256").hexdigest()

@@ -90,8 +90,8 @@ def push(installation: Installation, options: PushOptions) -> list[Pushed]:
 
 def _target_audiences(installation: Installation) -> Iterator[TargetAudience]:
     snapshot = live_snapshot(installation)
-    for name in BINS if snapshot.value_bin_tags else ():
-        yield TargetAudience(f"Penchant value: {name}", VALUE_BIN, name)
+    for value_bin in BINS if snapshot.value_bin_tags else ():
+        yield TargetAudience(f"Penchant value: {value_bin}", VALUE_BIN, value_bin)
     for name, scorer in snapshot.propensity_scorers.items():
         for segment in scorer.segments.names:
             yield TargetAudience(f"Penchant segment: {name}: {segment}"[:255], attribute_name("segment", name), segment)

@@ -56,7 +56,7 @@ async def recall(hot: HotStore, keys: HotKeys) -> dict[str, Record]:
 
 
 async def forget(hot: HotStore, keys: HotKeys) -> None:
-    contested = {key: owner for key, owner in keys.items() if owner}
+    contested: HotKeys = {key: owner for key, owner in keys.items() if owner}
     await hot.delete([*(keys.keys() - contested.keys()), *await recall(hot, contested)])
 
 
@@ -86,7 +86,7 @@ async def _forget_hashed(hot: HotStore, hashed: erasure.Hashed[str | None]) -> N
     async for keys in hot.scan():
         for key, owner_digest in hashed.among(keys):
             owner = unpack(await hot.get(key)).get(OWNER) if owner_digest else None
-            if owner is None or owner_digest in (erasure.digest(secret, owner) for secret in hashed.secrets):
+            if owner is None or any(erasure.digest(secret, owner) == owner_digest for secret in hashed.secrets):
                 await hot.delete([key])
 
 

@@ -46,7 +46,7 @@ def _copy_rows(database: Database, target: str, batch: pl.DataFrame) -> None:
             copy.write(text)
 
 
-def select_frames(database: Database, query: Select[Any]) -> Iterator[pl.DataFrame]:
+def select_frames(database: Database, query: Select[*tuple[Any, ...]]) -> Iterator[pl.DataFrame]:
     """The result as frames of one schema; at least one, so that an empty result still has its columns."""
     schema = {
         name: _POLARS_TYPES[getattr(column.type, "impl", column.type).python_type]

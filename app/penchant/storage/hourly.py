@@ -40,7 +40,7 @@ def by_day(
     hours = dated.where(kept.grouping == grouping, kept.hour >= period.start.strftime(_SPELLING)).subquery().c
     keys = (hours.day, hours.placement, hours.name)
     for row in connection.execute(select(*keys, *(func.sum(hours[name]) for name in FIGURES)).group_by(*keys)):
-        yield *row[:3], dict(zip(FIGURES, map(float, row[3:]), strict=True))
+        yield row.day, row.placement, row.name, dict(zip(FIGURES, map(float, row[3:]), strict=True))
     rest = Period(max(period.start, _added_up_until(connection)), period.end)
     for (hour, placement, name), figures in tally(connection, grouping, rest).items():
         yield hour[:10], placement, name, figures

@@ -97,7 +97,13 @@ def due(connection: Connection, state: State, now: datetime) -> list[Lease]:
 
 
 def claim(connection: Connection, lease: Lease, now: datetime, until: datetime) -> bool:
-    begun = {"state": "running", "attempts": jobs.c.attempts + 1, "steps": [], "message": None, "started_at": now}
+    begun: dict[str, Any] = {
+        "state": "running",
+        "attempts": jobs.c.attempts + 1,
+        "steps": [],
+        "message": None,
+        "started_at": now,
+    }
     free = (jobs.c.state == "queued") & (jobs.c.due_at <= now)
     return _update(connection, lease.job_id, free, holder=lease.holder, due_at=until, **begun)
 

@@ -44,7 +44,7 @@ def every_nth(chosen: ColumnElement[bool], step: int) -> Select[Any]:
     return query.where(decisions.c.id.in_(select(ranked.c.id).where(ranked.c.rank % step == 0)))
 
 
-def latest_decisions(since: datetime, most: int) -> Select[Any]:
+def latest_decisions(since: datetime, most: int) -> Select[*tuple[Any, ...]]:
     query = select(decisions.c.session_id, _text(decisions.c.features), _text(decisions.c.audiences))
     return query.where(decisions.c.at >= since, decisions.c.sequence > 0).order_by(decisions.c.at.desc()).limit(most)
 

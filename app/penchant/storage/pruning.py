@@ -1,5 +1,7 @@
 """Deletes many rows without holding up the journal."""
 
+from typing import Any
+
 from sqlalchemy import ColumnElement, Table, delete, literal_column, select, tuple_
 
 from penchant.storage.database import Database
@@ -11,7 +13,9 @@ BATCH_ROWS = 20_000
 
 def delete_in_batches(database: Database, table: Table, condition: ColumnElement[bool]) -> int:
     # Postgres finds a row fastest by its address. SQLite's tables may have none but their key.
-    address = list(table.primary_key) if database.engine.dialect.name == "sqlite" else [literal_column("ctid")]
+    address: list[Any] = (
+        list(table.primary_key) if database.engine.dialect.name == "sqlite" else [literal_column("ctid")]
+    )
     batch = select(*address).select_from(table).where(condition).limit(BATCH_ROWS).correlate(None)
     total = 0
     while True:

@@ -44,6 +44,7 @@ class Period(NamedTuple):
 
 def tally(connection: Connection, grouping: Grouping, period: Period) -> Tally:
     """Everything counts in the hour in which it reached Penchant, so an hour that is over never changes."""
+    source: FromClause
     if grouping == "source":
         offer, offered = _elements(connection, decisions.c.offers)
         source, group = decisions.join(offered, true()), offer["source"].as_string()
@@ -56,13 +57,13 @@ def tally(connection: Connection, grouping: Grouping, period: Period) -> Tally:
 
     # A session counts once, at its first decision in the group, even if that came before the period.
     theirs = decisions.c.session_id.in_(select(decisions.c.session_id).where(in_period).correlate(None))
-    visits = made.add_columns(decisions.c["session_id", "at"]).where(theirs).subquery().c
+    visits = made.add_columns(decisions.c.session_id, decisions.c.at).where(theirs).subquery().c
     first = func.min(visits.at)
     sessions = select(visits.placement, visits.name, first.label("at")).having(period.holds(first))
 
-    at_once = made.add_columns(decisions.c["at", "id"], null(), literal("display"), null())
+    at_once = made.add_columns(decisions.c.at, decisions.c.id, null(), literal("display"), null())
     queries: list[tuple[Select[Any] | CompoundSelect[Any], _Figures]] = [
-        (made.add_columns(decisions.c["at", "id"]).where(in_period), lambda c: {"decisions": _distinct(c.id)}),
+        (made.add_columns(decisions.c.at, decisions.c.id).where(in_period), lambda c: {"decisions": _distinct(c.id)}),
         (sessions.group_by(visits.placement, visits.name, visits.session_id), lambda _: {"sessions": func.count()}),
         (union_all(credits, at_once.where(in_period, decisions.c.displayed)), _outcomes),
     ]

@@ -15,7 +15,7 @@ _SHELVES = {
         ("Bag protection", 6, "Insurance for a checked bag that is lost or damaged"),
         ("Cabin bag", 18, "A large cabin bag in the overhead locker"),
         ("Priority boarding", 9, "Board first, with room in the overhead locker"),
-        ("Ski carriage", 55, "Skis, poles and boots in the hold"),
+        ("Ski bag", 55, "Skis, poles and boots in the hold"),
     ],
     "Business": [
         ("Fast track", 8, "Skip the queue at airport security"),
@@ -81,7 +81,7 @@ def _baskets(favourite: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Orders × items, true where bought. `favourite` is each order's shelf."""
     shelf, place = np.divmod(np.arange(len(_SHELVES) * _PER_SHELF), _PER_SHELF)
     chance = np.where(shelf == favourite[:, None], 0.3, 0.03) / (1 + place / 3)
-    bought = random.random(chance.shape) < chance
+    bought: np.ndarray = random.random(chance.shape) < chance
     bought[np.arange(len(favourite)), favourite * _PER_SHELF + random.integers(_PER_SHELF, size=len(favourite))] = True
     bought[:, 1::3] |= bought[:, 0::3] & (random.random(bought[:, 0::3].shape) < 0.45)
     return bought
