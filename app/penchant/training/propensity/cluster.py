@@ -15,6 +15,7 @@ from xgboost import dask as xgb_dask
 from xgboost.collective import Config
 
 from penchant.tables.cluster import Cluster, by_key
+from penchant.training.propensity.tracker import start_apart
 from penchant_models.config import Progress
 from penchant_models.parts import Parts
 from penchant_models.propensity.boosting import Rows, feature_types
@@ -68,8 +69,11 @@ class ClusterRows:
     def boost(self, parameters: dict[str, Any], binned: Any, trees: int, **stopping: Any) -> xgb.Booster:
         client = self.cluster.client
         host = urlsplit(client.scheduler_info()["address"]).hostname
-        talking = Config(retry=1, tracker_host_ip=host, tracker_timeout=JOIN_SECONDS)
-        train = partial(xgb_dask.train, client, parameters, binned, trees, coll_cfg=talking, verbose_eval=False)
+        # XGBoost calls this only to start its tracker.
+        client.run_on_scheduler = lambda _, workers, *__: type(client).run_on_scheduler(
+            client, start_apart, workers, host, JOIN_SECONDS
+        )
+        train = partial(xgb_dask.train, client, parameters, binned, trees, coll_cfg=Config(retry=1), verbose_eval=False)
         with xgb.config_context(verbosity=0):
             booster: xgb.Booster = self.cluster.with_every_worker(partial(train, **stopping))["booster"]
         return booster
