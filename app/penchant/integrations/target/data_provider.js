@@ -3,6 +3,7 @@
 function penchantDataProvider({ url, key, visit = () => ({}), timeout = 500 }) {
   const session = consent => {
     const id = Array.from(crypto.getRandomValues(new Uint32Array(4)), word => word.toString(16)).join("");
+    if (consent === false) sessionStorage.removeItem("penchant.session");
     if (consent !== true) return id;
     if (!sessionStorage.getItem("penchant.session")) sessionStorage.setItem("penchant.session", id);
     return sessionStorage.getItem("penchant.session");

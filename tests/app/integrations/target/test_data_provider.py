@@ -28,3 +28,5 @@ def test_the_provider_passes_segment_and_audiences_and_never_holds_up_the_page(c
         assert tab.evaluate(ASK, [options, {"consent": True}]) == answer
         assert tab.evaluate(ASK, [options | {"key": "wrong"}, {"consent": True}]) == [None, {}]
         assert tab.evaluate(ASK, [options | {"timeout": 20}, None]) == [None, {}]
+        tab.evaluate(ASK, [options, {"consent": False}])
+        assert tab.evaluate("sessionStorage.length") == 0
