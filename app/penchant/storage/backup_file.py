@@ -63,9 +63,20 @@ def _batches(stream: Any, manifest: Manifest, damaged: str) -> Iterator[Batch]:
         stream.read(1)  # the checksum is compared at the end of the file
 
 
+_DAMAGE: tuple[type[Exception], ...] = (
+    gzip_ng.BadGzipFile,
+    zlib_ng.error,
+    EOFError,
+    msgpack.UnpackException,
+    ValueError,
+    TypeError,
+    KeyError,
+)
+
+
 @contextmanager
 def _refusing(message: str) -> Iterator[None]:
     try:
         yield
-    except (gzip_ng.BadGzipFile, zlib_ng.error, EOFError, msgpack.UnpackException, ValueError, TypeError, KeyError):
+    except _DAMAGE:
         raise BadInput(message) from None

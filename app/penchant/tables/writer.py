@@ -114,7 +114,7 @@ def _write_csv(frames: Frames, stream: IO[bytes], separator: str = ",") -> None:
 
 
 def _write_csv_gz(frames: Frames, stream: IO[bytes]) -> None:
-    packed: Any = gzip_ng.GzipNGFile("", "wb", 3, stream, mtime=0)  # type: ignore[no-untyped-call]
+    packed: Any = gzip_ng.GzipNGFile("", "wb", 3, stream, mtime=0)
     with packed:
         _write_csv(frames, packed)
 

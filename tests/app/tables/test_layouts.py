@@ -80,7 +80,7 @@ def test_a_stray_quote_loses_no_row_even_when_its_column_is_not_read(table_of):
         ("1,2\n3,4\n", "no header.*--columns"),
         ("", "is empty"),
         ("a,b\n1,x\0\n", "zero byte"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged or cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or cut off"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(table_of, text, message):

@@ -116,7 +116,9 @@ def test_shuffled_items_give_no_gain():
 
 
 @pytest.mark.parametrize(
-    "without", [{"order"}, {"customer"}, {"date"}, {"order", "date"}, {"customer", "date"}], ids=str
+    "without",
+    [{"order"}, {"customer"}, {"date"}, {"order", "date"}, {"customer", "date"}],
+    ids=lambda s: "+".join(sorted(s)),
 )
 def test_any_columns_that_group_items_will_do(without):
     model = fit(shop().to_pandas(), quick(**dict.fromkeys(without)))
