@@ -1,5 +1,6 @@
 import pytest
 
+from tests.browser import chromium
 from tests.servers import ThreadServer
 from tests.shop import Shop
 
@@ -15,3 +16,10 @@ def server(installation):
 def shop(server):
     """Sets up models, items and placements, each of which the server has taken up when the call returns."""
     return Shop(server.installation, server.catch_up)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright keeps an event loop running in this thread, so it must not outlive the tests that use it."""
+    with chromium() as running:
+        yield running

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from penchant.console.assets import asset
 from penchant.console.figures.theme import number
-from penchant.domain.summary import Facts, Grid, Note, shown
+from penchant.domain.summary import Facts, Grid, Note, counted, shown
 
 ROOT = "/console"
 
@@ -36,10 +36,6 @@ def _moment(at: datetime | None) -> str:
     return "–" if at is None else f"{at.astimezone(UTC):%d %b %Y, %H:%M} UTC".lstrip("0")
 
 
-def _count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def _json(value: object) -> str:
     return orjson.dumps(value).decode()
 
@@ -53,4 +49,4 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(url=url, static=_static, Note=Note, Facts=Facts, Grid=Grid)
-_templates.filters.update(shown=shown, percent=_percent, moment=_moment, counted=_count, json=_json, number=number)
+_templates.filters.update(shown=shown, percent=_percent, moment=_moment, counted=counted, json=_json, number=number)

@@ -8,7 +8,7 @@ import pytest
 
 from penchant.api.browser import STATIC
 from penchant.storage.journal import decisions, events
-from tests.browser import chromium, open_tab
+from tests.browser import open_tab
 from tests.services import wait_until
 from tests.shop import audience
 
@@ -17,12 +17,6 @@ SLOT = (
 )
 SHOW = """request => client.show(slot, {placement: "slot", ...request}, ({experience}) => {
   slot.firstChild.textContent = experience.name })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture

@@ -1,16 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import chromium, signed_in_client, signed_in_tab
+from tests.browser import signed_in_client, signed_in_tab
 
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Playwright keeps an event loop running in this thread, so it must not outlive the tests that use it."""
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ Figure: TypeAlias = dict[str, Any]
 Trace: TypeAlias = dict[str, Any]
 
 INK, MUTED, FAINT, GRID = "#1b2330", "#5d6778", "#aab2bf", "#eceef2"
-ACCENT, PALE, WARM, GOOD, BAD = "#3d52d5", "#b4bdf0", "#d9730d", "#15805a", "#c0372f"
+ACCENT, PALE, WARM, BAD = "#3d52d5", "#b4bdf0", "#d9730d", "#c0372f"
 SHADE = "rgba(61,82,213,0.11)"
 SERIES = (ACCENT, WARM, "#12958f", "#b04a9e", "#6f7b8e", "#b59410", "#3b9ae1", BAD)
 LOW_TO_HIGH = ((0, "#3b9ae1"), (0.5, "#8f7fd0"), (1, "#e0457b"))
