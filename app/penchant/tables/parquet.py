@@ -98,7 +98,13 @@ def _scan(content: Path | bytes) -> pl.LazyFrame:
 
 @contextmanager
 def _readable(name: str, *damage: type[Exception]) -> Iterator[None]:
+    errors: tuple[type[BaseException], ...] = (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        OSError,
+        *damage,
+    )
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *damage) as error:
+    except errors as error:
         raise BadInput(f"{name} is a damaged Parquet file: {reason(error)}.") from None

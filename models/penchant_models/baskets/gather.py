@@ -67,7 +67,7 @@ def item_table(
     real: Items, frame: pl.DataFrame, config: BasketsConfig, names: Frame | None, repeats: pl.Series | None = None
 ) -> tuple[pl.DataFrame, list[Codes]]:
     """The real and virtual items, and each row's code for each condition. `repeats` are as in `encode_items`."""
-    items, conditions = _describe(real, frame, config, names, repeats), []
+    items, conditions = _describe(real, frame, config, names, repeats), list[Codes]()
     for name in dict.fromkeys(config.condition):
         values, virtual = _virtual_items(frame, name, config, items, repeats)
         items, conditions = pl.concat([items, virtual], how="diagonal"), [*conditions, values]

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from penchant_models.arrays import Floats
 from penchant_models.baskets.baskets import Baskets
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.sales import Sales
 from penchant_models.errors import BadInput
-from penchant_models.items import Floats
 from penchant_models.parts import Parts
 
 HITS_ROUNDS = 200
@@ -38,7 +38,7 @@ def _recency(baskets: Baskets, span: tuple[date, date] | None, half_life_days: f
     if span is None:
         return np.ones(len(baskets))
     ages_days = (pl.lit(span[1]) - pl.col("date").fill_null(span[0])).dt.total_seconds() / 86_400
-    return 0.5 ** (baskets.facts.select(ages_days).to_series().to_numpy() / half_life_days)
+    return np.asarray(0.5 ** (baskets.facts.select(ages_days).to_series().to_numpy() / half_life_days))
 
 
 def hub_scores(sales: Sales) -> Parts[Floats]:

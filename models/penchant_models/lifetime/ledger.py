@@ -10,9 +10,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from penchant_models.arrays import Flags, Floats, Ints
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame
-from penchant_models.lifetime.arrays import Flags, Floats, Ints, Signs, run_starts, sum_by
+from penchant_models.lifetime.arrays import Signs, run_starts, sum_by
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.lines import number_ids, usable_lines
 from penchant_models.lifetime.report import LineCounts
@@ -74,7 +75,8 @@ class Ledger:
     def cut(self, count: int) -> list[Self]:
         """So many ledgers, each customer always in the same one. The first carries the counts of lines."""
         places = (self.ids.hash().to_numpy() % count).astype(np.uint16)
-        pieces, renumbered = [], np.empty(len(self.ids), np.int64)
+        pieces: list[Self] = []
+        renumbered = np.empty(len(self.ids), np.int64)
         for own, rows in zip(positions(places, count), positions(places[self.customer], count), strict=True):
             renumbered[own] = np.arange(len(own))
             days = renumbered[self.customer[rows]], self.day[rows], self.net_micros[rows], self.sign[rows]

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.polynomial import Chebyshev
 
+from penchant_models.arrays import Floats, Ints
 from penchant_models.errors import BadInput
-from penchant_models.lifetime.arrays import WEEK_DAYS, YEAR_DAYS, Floats, Ints, to_date, to_day
+from penchant_models.lifetime.arrays import WEEK_DAYS, YEAR_DAYS, to_date, to_day
 from penchant_models.lifetime.behaviour import Behaviour, Outlook
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.histories import Histories
@@ -110,7 +111,7 @@ def _daily_fit(behaviour: Behaviour, newcomers: Ints, clock: Floats) -> Floats:
     ticks = np.arange(np.ceil(clock[-1]) + 1)
     arrivals = np.bincount(np.rint(clock).astype(np.int64), newcomers)
     cumulative = np.convolve(arrivals, behaviour.of_newcomer(ticks))[: len(ticks)]
-    return np.diff(np.interp(clock, ticks, cumulative), prepend=0)
+    return np.asarray(np.diff(np.interp(clock, ticks, cumulative), prepend=0))
 
 
 def _daily_forecast(outlooks: Parts[Outlook], clock: Floats) -> Floats:

@@ -58,7 +58,7 @@ class Rows:
         return len(self.bought)
 
     def missing(self) -> NDArray[np.intp]:
-        return np.count_nonzero(np.isnan(self.matrix), axis=0)
+        return np.asarray(np.count_nonzero(np.isnan(self.matrix), axis=0))
 
     def binned(self, schema: Schema, like: Any = None) -> Any:
         weights, types = self.weights / self.weights.mean(), feature_types(schema)

@@ -134,4 +134,4 @@ def _position_in_time(column: pl.Series, groups: Keys | None) -> NDArray[np.floa
     """From 0 to 1."""
     if read_times(column).drop_nulls().n_unique() < 3:
         raise BadInput(f"{column.name} has fewer than three different times, so it cannot split.", field="time")
-    return pl.Series(last_times(column, groups)).rank("average").to_numpy() / len(column)
+    return np.asarray(pl.Series(last_times(column, groups)).rank("average").to_numpy() / len(column))
