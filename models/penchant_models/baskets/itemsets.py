@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from penchant_models.arrays import Flags, Floats
 from penchant_models.baskets import eclat
-from penchant_models.baskets.baskets import Baskets, Counts, Flags, starts_of
+from penchant_models.baskets.baskets import Baskets, Counts, starts_of
 from penchant_models.baskets.candidates import Limits, search_parts
 from penchant_models.baskets.sales import Sales
-from penchant_models.baskets.threads import spread, threads_for
-from penchant_models.items import Codes, Floats
+from penchant_models.items import Codes
 from penchant_models.parts import Parts
+from penchant_models.threads import spread, threads_for
 
 SLACK = 1 - 1e-12
 """Thresholds are multiplied by this, so that 7 baskets of 100 meet a support of 0.07 in floating point too."""

@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from penchant_models.baskets.baskets import Flags
+from penchant_models.arrays import Flags
 from penchant_models.baskets.config import BasketsConfig
-from penchant_models.baskets.threads import spread, threads_for
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame, as_polars
 from penchant_models.items import Codes, Items, encode, encode_items
+from penchant_models.threads import spread, threads_for
 from penchant_models.values import as_number, fold
 
 Data: TypeAlias = Frame | Iterable[Iterable[str | int]]

@@ -8,13 +8,14 @@ from math import comb
 import numpy as np
 import polars as pl
 
-from penchant_models.baskets.baskets import Counts, Flags, find_items
+from penchant_models.arrays import Flags
+from penchant_models.baskets.baskets import Counts, find_items
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.itemsets import SLACK, Itemsets, Level
 from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.significance import adjust, p_values
-from penchant_models.baskets.threads import spread, threads_for
 from penchant_models.items import Codes
+from penchant_models.threads import spread, threads_for
 
 RULE_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
     **dict.fromkeys(("antecedent", "consequent"), pl.List(pl.String)),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from penchant_models.errors import BadInput
 from penchant_models.propensity.features import NORMALISERS, Feature, Kind, Schema
-from penchant_models.propensity.threads import in_threads
+from penchant_models.threads import in_threads
 from penchant_models.values import fold
 
 _LARGEST = 1e37

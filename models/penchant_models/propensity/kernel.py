@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from penchant_models.compiling import kernel
 from penchant_models.propensity.features import Schema
 from penchant_models.propensity.tables import SLOTS, UNIT, Tables
-from penchant_models.propensity.threads import in_threads
+from penchant_models.threads import in_threads
 
 _PAIRS = SLOTS // 2
 _ROWS_PER_TASK = 2048

@@ -1,5 +1,6 @@
 """Running jobs that release the GIL side by side, where that pays."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -17,9 +18,17 @@ def threads_for(rows: int) -> int:
 
 
 def spread(job: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:
-    """Like `map`. Tasks that have not begun when the caller stops reading are dropped."""
+    """Like `map`. Tasks that have not begun when the caller stops reading are dropped.
+
+    The pool ends with the call, so a process may fork at any time.
+    """
     if threads == 1:
         yield from map(job, tasks)
     else:
         with ThreadPoolExecutor(threads) as pool:
             yield from pool.map(job, tasks)
+
+
+def in_threads(job: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    """The results in order, from every core."""
+    return list(spread(job, tasks, os.cpu_count() or 1))
