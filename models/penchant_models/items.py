@@ -8,11 +8,11 @@ import polars as pl
 from numba import int64, uint64
 from numpy.typing import NDArray
 
+from penchant_models.arrays import Floats
 from penchant_models.compiling import kernel
 from penchant_models.errors import BadInput
 
 Codes: TypeAlias = NDArray[np.int32]
-Floats: TypeAlias = NDArray[np.float64]
 MISSING = -1
 
 

@@ -5,7 +5,8 @@ import re
 import polars as pl
 
 from penchant.domain.reading import DateOrder
-from penchant.tables.spelling import by_distinct, folded
+from penchant.tables.spelling import by_distinct
+from penchant_models.frames import folded
 
 DATETIME = pl.Datetime("us")
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 
 import polars as pl
 
+from penchant_models.frames import folded
 from penchant_models.values import FLAG_WORDS, MISSING_NUMBER_WORDS, MISSING_WORDS
 
 FLAG_PAIRS = [{"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"}]
@@ -25,10 +26,6 @@ def by_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) ->
 def is_all_digits(text: pl.Series) -> bool:
     """Whether every filled cell is a bare integer. This is several times quicker than any pattern."""
     return all(part.cast(pl.Int64, strict=False).null_count() == part.null_count() for part in (text.head(20), text))
-
-
-def folded(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.to_lowercase()
 
 
 def is_missing_number(text: pl.Series, missing: Collection[str]) -> pl.Series:

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from penchant_models.arrays import Floats
 from penchant_models.baskets import eclat
-from penchant_models.items import Floats
 from penchant_models.parts import Parts
 
 SPARE = 4

@@ -14,9 +14,10 @@ from numba import int64, uint64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from penchant_models.arrays import Floats
 from penchant_models.baskets.baskets import Counts
 from penchant_models.compiling import kernel
-from penchant_models.items import Codes, Floats
+from penchant_models.items import Codes
 
 FOUND = np.dtype([("length", np.int32), ("item", np.int32), ("count", np.int64), ("mass", np.float64)])
 """An itemset: the nearest earlier one that is one item shorter, plus `item`."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from penchant_models.arrays import Floats
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.gather import gather
 from penchant_models.baskets.itemsets import Itemsets, frequent_itemsets
@@ -15,7 +16,6 @@ from penchant_models.baskets.rules import Splits, find_rules, rule_table
 from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.weights import basket_weights
 from penchant_models.errors import BadInput
-from penchant_models.items import Floats
 from penchant_models.parts import Parts
 
 SUPPORTS = (1.0, *(float(f"{digit}e-{places}") for places in range(1, 7) for digit in (7, 5, 3, 2, 1.5, 1)))

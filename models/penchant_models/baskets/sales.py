@@ -10,7 +10,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from penchant_models.baskets.baskets import Baskets, Counts, Flags
+from penchant_models.arrays import Flags
+from penchant_models.baskets.baskets import Baskets, Counts
 from penchant_models.parts import Parts
 
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from penchant_models.arrays import Floats
 from penchant_models.baskets.baskets import Counts
 from penchant_models.compiling import kernel
-from penchant_models.items import Floats
 
 REMEMBERED = 1 << 14
 

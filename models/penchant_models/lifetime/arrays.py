@@ -1,16 +1,14 @@
-"""The arrays and units that the lifetime modules share. Dates are days since 1970; models count time in weeks."""
+"""The sums and units that the lifetime modules share. Dates are days since 1970; models count time in weeks."""
 
 from datetime import date, timedelta
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
+from penchant_models.arrays import Flags, Floats, Ints, Numbers
+
 Signs: TypeAlias = NDArray[np.int8]
-Numbers: TypeAlias = NDArray[Any]
 
 WEEK_DAYS = 7
 YEAR_DAYS = 365

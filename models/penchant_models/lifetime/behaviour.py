@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from penchant_models.arrays import Floats
 from penchant_models.errors import NoSignal
-from penchant_models.lifetime.arrays import WEEK_DAYS, Floats, distinct, dot, sum_by
+from penchant_models.lifetime.arrays import WEEK_DAYS, distinct, dot, sum_by
 from penchant_models.lifetime.bgnbd import BetaGeometric
 from penchant_models.lifetime.config import ModelName
 from penchant_models.lifetime.histories import Histories, Weights

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from penchant_models.lifetime.arrays import Floats, Ints, distinct, sum_by
+from penchant_models.arrays import Floats, Ints
+from penchant_models.lifetime.arrays import distinct, sum_by
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.report import BINS, BinSummary, Cell
 

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from penchant_models.lifetime.arrays import Floats, Ints, run_starts, sum_by
+from penchant_models.arrays import Floats, Ints
+from penchant_models.lifetime.arrays import run_starts, sum_by
 from penchant_models.lifetime.ledger import MICROS, Ledger
 
 _BITS = 20

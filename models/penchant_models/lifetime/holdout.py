@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from penchant_models.lifetime.arrays import Floats, Ints, Numbers, dot, sum_by, to_date
+from penchant_models.arrays import Floats, Ints, Numbers
+from penchant_models.lifetime.arrays import dot, sum_by, to_date
 from penchant_models.lifetime.behaviour import Behaviour, Outlook
 from penchant_models.lifetime.bins import Cutoffs
 from penchant_models.lifetime.config import LifetimeConfig

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from penchant_models.estimates import Estimate
-from penchant_models.lifetime.arrays import Numbers
-
-Z = 1.959964
+from penchant_models.arrays import Numbers
+from penchant_models.estimates import Z_95, Estimate
 
 
 def around(value: float, standard_error: float, floor: float = -np.inf, ceiling: float = np.inf) -> Estimate:
-    half = Z * standard_error
+    half = Z_95 * standard_error
     return Estimate(value=value, low=max(value - half, floor), high=min(value + half, ceiling))
 
 
@@ -23,10 +21,3 @@ def ratio_of(above: Numbers, below: Numbers, floor: float = -np.inf) -> Estimate
         return None
     ratio = above.sum() / total
     return around(ratio, (above - ratio * below).std() * len(below) ** 0.5 / total, floor)
-
-
-def share_of(hits: float, trials: float) -> Estimate:
-    """Wilson's interval."""
-    centre = (hits + Z**2 / 2) / (trials + Z**2)
-    half = Z * (hits * (trials - hits) / trials + Z**2 / 4) ** 0.5 / (trials + Z**2)
-    return Estimate(value=hits / trials, low=max(centre - half, 0), high=min(centre + half, 1))

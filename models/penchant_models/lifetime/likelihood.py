@@ -7,8 +7,8 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from scipy.optimize import minimize
 
+from penchant_models.arrays import Floats, Ints
 from penchant_models.errors import NoSignal
-from penchant_models.lifetime.arrays import Floats, Ints
 from penchant_models.lifetime.histories import Patterns
 
 LogLikelihood: TypeAlias = Callable[[Floats], tuple[float, Floats]]

@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from penchant_models.arrays import Ints
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame, as_polars
-from penchant_models.lifetime.arrays import Ints, run_starts, to_day
+from penchant_models.lifetime.arrays import run_starts, to_day
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.report import LineCounts
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import digamma, exprel, gammaln
 
-from penchant_models.lifetime.arrays import WEEK_DAYS, Floats, Ints, distinct, dot, sum_by
+from penchant_models.arrays import Floats, Ints
+from penchant_models.lifetime.arrays import WEEK_DAYS, distinct, dot, sum_by
 from penchant_models.lifetime.histories import Patterns
 from penchant_models.lifetime.likelihood import SHAPE_BOUNDS, WEEKS_BOUNDS, LogLikelihood
 

@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from penchant_models.lifetime.arrays import YEAR_DAYS, Floats
+from penchant_models.arrays import Floats
+from penchant_models.lifetime.arrays import YEAR_DAYS
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.histories import Histories
 

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from penchant_models.lifetime.arrays import WEEK_DAYS, Floats, to_day
+from penchant_models.arrays import Floats
+from penchant_models.lifetime.arrays import WEEK_DAYS, to_day
 
 _DAY_MS = 86_400_000
 

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import betaln, digamma
 
-from penchant_models.lifetime.arrays import Floats, Ints, distinct, dot, sum_by
+from penchant_models.arrays import Floats, Ints
+from penchant_models.lifetime.arrays import distinct, dot, sum_by
 from penchant_models.lifetime.histories import Spends
 from penchant_models.lifetime.likelihood import LogLikelihood, maximise
 

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 from scipy.special import xlogy
 
+from penchant_models.arrays import Flags, Floats, Ints
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.estimates import Estimate
 from penchant_models.frames import Frame
-from penchant_models.lifetime.arrays import WEEK_DAYS, Flags, Floats, Ints, sum_by, to_date, to_day
+from penchant_models.lifetime.arrays import WEEK_DAYS, sum_by, to_date, to_day
 from penchant_models.lifetime.config import LifetimeConfig, Period
 from penchant_models.lifetime.holdout import Comparison
-from penchant_models.lifetime.intervals import around, share_of
+from penchant_models.lifetime.intervals import around
 from penchant_models.lifetime.lines import number_ids, usable_lines
 from penchant_models.lifetime.report import Holdout, LineCounts, Subscriptions, SurvivalPoint
 from penchant_models.lifetime.timeline import covered_days, holdout_start
@@ -65,7 +66,7 @@ class _Terms:
                 f"There is too little data to estimate retention: {lapsed} subscriptions have missed a renewal, and "
                 f"at least {MIN_ENDINGS} must have. Give the retention instead."
             )
-        return share_of(renewed, renewed + lapsed)
+        return Estimate.of_share(renewed / (renewed + lapsed), renewed + lapsed)
 
     def survival(self, retention: float) -> list[SurvivalPoint]:
         """Kaplan-Meier, with Greenwood's interval."""

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant_models.estimates import Estimate
+from penchant_models.arrays import Floats
+from penchant_models.estimates import Z_95, Estimate
 from penchant_models.propensity.report import CalibrationBin, GainsPoint, Quality, Rival
-
-Floats = NDArray[np.float64]
 
 _RESAMPLES = 400
 _BUCKETS = 499
@@ -115,7 +114,7 @@ def effective_rows(weights: Floats) -> float:
 
 def estimate(figures: Floats, least: float = -np.inf, most: float = np.inf) -> Estimate:
     """A figure with the normal interval that its resamples give."""
-    value, margin = figures[0], 1.96 * np.nanstd(figures[1:])
+    value, margin = figures[0], Z_95 * np.nanstd(figures[1:])
     return Estimate(value=value, low=min(value, max(least, value - margin)), high=max(value, min(most, value + margin)))
 
 

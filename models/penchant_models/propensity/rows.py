@@ -11,20 +11,17 @@
 | `sensitive` | A struct of the row's group in each sensitive column, if there are any |
 """
 
-from datetime import date
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from penchant_models.frames import as_dates
 from penchant_models.propensity.audit import group_labels
 from penchant_models.propensity.batch import Scored
 from penchant_models.propensity.columns import find_inputs, spellings
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset
 from penchant_models.propensity.split import PARTS
-
-_EPOCH = date(1970, 1, 1).toordinal()
 
 
 def readable(dataset: Dataset, kept: NDArray[np.intp]) -> pl.DataFrame:
@@ -37,7 +34,7 @@ def readable(dataset: Dataset, kept: NDArray[np.intp]) -> pl.DataFrame:
         elif feature.kind == "flag":
             values = values.with_columns(values[feature.name].cast(pl.Boolean))
         elif feature.kind == "date":
-            values = values.with_columns((values[feature.name] - _EPOCH).cast(pl.Int32).cast(pl.Date))
+            values = values.with_columns(as_dates(values[feature.name]))
     return values
 
 

@@ -15,6 +15,7 @@ from penchant.tables.feeds.lookups import Lookups
 from penchant.tables.feeds.options import FeedOptions
 from penchant.tables.feeds.products import has_event, product_lines
 from penchant_models.errors import BadInput
+from penchant_models.frames import folded
 from penchant_models.values import fold
 
 NOT_FEATURES = ["visit_id", "visitor_id", "time", "outcome"]
@@ -50,11 +51,7 @@ def describe_visits(
     left_out: Counter[str],
 ) -> pl.DataFrame:
     """`hits` is `in_visit_order(unordered)`. `feed_start` is the Unix time of the feed's first hit."""
-    at_cut = (
-        pl.col("pagename").str.strip_chars().str.to_lowercase() == fold(options.page)
-        if options.page
-        else pl.col("step") == (options.step or 1)
-    )
+    at_cut = folded(pl.col("pagename")) == fold(options.page) if options.page else pl.col("step") == (options.step or 1)
     marked = hits.select(
         "visit", "step", "page_number", "visit_start", at_cut=at_cut, is_outcome=_is_outcome(hits, options, lookups)
     )

@@ -9,6 +9,7 @@ from penchant.training.purchases import COLUMNS, read_lines
 from penchant.training.run import Run
 from penchant.training.sessions import gather
 from penchant_models.baskets.gather import DATE_PARTS
+from penchant_models.frames import folded
 from penchant_models.values import fold
 
 
@@ -18,6 +19,9 @@ def read(run: Run[Options]) -> Journalled:
     if run.options.names:
         return Journalled(lines, dict(settings))
     labels = gather(run.database, learning.catalogue()).select("folded", item_name="name", item_category="category")
-    folded = pl.col("item").str.strip_chars().str.to_lowercase()
-    lines = lines.with_columns(folded=folded).join(labels, "folded", "left", maintain_order="left").drop("folded")
+    lines = (
+        lines.with_columns(folded=folded(pl.col("item")))
+        .join(labels, "folded", "left", maintain_order="left")
+        .drop("folded")
+    )
     return Journalled(lines, {**settings, "item_name": "item_name", "item_category": "item_category"})
