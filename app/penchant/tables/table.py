@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from penchant.domain.reading import DecimalMark, ReadOptions
+from penchant.domain.validation import flag
 from penchant.tables import roles
 from penchant.tables.delimited import text_schema
 from penchant.tables.evidence import NumberEvidence
@@ -50,7 +51,7 @@ class Table:
         """The real name of the column `given`, or else of the one whose header unmistakably fits `role`."""
         name = self.optional_column(role, given)
         if name is None:
-            raise BadInput(f"Name the {role} column with {_option(role)}. {self._choices()}", role)
+            raise BadInput(f"Name the {role} column with {flag(role)}. {self._choices()}", role)
         return name
 
     def optional_column(self, role: str, given: str | None) -> str | None:
@@ -58,7 +59,7 @@ class Table:
             return self._named(given, role)
         found = roles.candidates(role, self.columns)
         if len(found) > 1:
-            raise BadInput(f"The {role} column could be {' or '.join(found)}. Name it with {_option(role)}.", role)
+            raise BadInput(f"The {role} column could be {' or '.join(found)}. Name it with {flag(role)}.", role)
         if found:
             self.notes.add(f"Took {found[0]} as the {role} column.")
         return found[0] if found else None
@@ -254,7 +255,3 @@ def _pair_piece(
     piece: _Aligned, columns: list[str], pair: Pairing, notes: Notes
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     return map(pair, _batches([piece], columns, notes))
-
-
-def _option(role: str) -> str:
-    return "--" + role.replace("_", "-")

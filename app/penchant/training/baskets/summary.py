@@ -7,8 +7,8 @@ from itertools import accumulate
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
-from penchant_models.baskets.hits import Share
+from penchant.domain.summary import Block, Facts, Grid, Note, estimated, shown
+from penchant.domain.validation import flag
 from penchant_models.baskets.report import BasketsReport, HeldOut, Rule, Thresholds
 
 Report = BasketsReport
@@ -87,21 +87,18 @@ def _thresholds(used: Thresholds) -> dict[str, str]:
         "max_length": ("Most items", str(used.max_length or "no limit")),
     }
     return {
-        label: text + (f" (chosen; set it with --{field.replace('_', '-')})" if field in used.chosen else "")
+        label: text + (f" (chosen; set it with {flag(field)})" if field in used.chosen else "")
         for field, (label, text) in texts.items()
     }
 
 
 def _check(check: HeldOut) -> Facts:
-    def percent(share: Share) -> str:
-        return with_interval(share.value, share.low, share.high, ".1%")
-
     which = f"the latest {check.fired.total:,}" if check.latest else f"{check.fired.total:,} random"
     return Facts(
         f"One item hidden from each of {which} baskets, held out (95% intervals)",
         {
-            "In the top 10 offers": percent(check.hit_rate),
-            "In the top 10 best-sellers": percent(check.best_seller_hit_rate),
-            "Carts where a rule fired": percent(check.fired),
+            "In the top 10 offers": estimated(check.hit_rate, ".1%"),
+            "In the top 10 best-sellers": estimated(check.best_seller_hit_rate, ".1%"),
+            "Carts where a rule fired": estimated(check.fired, ".1%"),
         },
     )

@@ -16,7 +16,7 @@ def values(model: Stored) -> Iterator[pl.DataFrame]:
 def weeks(model: Stored) -> Iterator[pl.DataFrame]:
     holdout = model.report.holdout
     if not (holdout and holdout.weeks):
-        raise NotFound(f"{model.version.name} version {model.version.version} has no weekly holdout check.")
+        raise NotFound(f"{model.version.title} has no weekly holdout check.")
     yield pl.DataFrame([week.model_dump() for week in holdout.weeks])
 
 

@@ -1,17 +1,18 @@
 """A lifetime value report in words and tables."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
-from penchant_models.estimates import Estimate
+from penchant.domain.summary import Block, Facts, Grid, Note, estimated, shown
 from penchant_models.lifetime.report import Breakdown, Errors, Holdout, LifetimeReport, Subscriptions
 
 Report = LifetimeReport
 
 _MODELS = {"bgnbd": "BG/NBD", "mbgnbd": "MBG/NBD", "pareto": "Pareto/NBD"}
+_amount = partial(estimated, spec=",.2f")
 
 
 def headline(report: Report) -> dict[str, JsonValue]:
@@ -32,10 +33,6 @@ def summarise(report: Report) -> Iterator[Block]:
         yield from _holdout(report.holdout, report.subscriptions is not None)
     yield _bins(report)
     yield from (Note(note, "warning") for note in report.notes)
-
-
-def _interval(figure: Estimate | None, spec: str = ",.2f") -> str:
-    return with_interval(figure.value, figure.low, figure.high, spec) if figure else "–"
 
 
 def _data(report: Report) -> dict[str, str]:
@@ -71,7 +68,7 @@ def _subscriptions(found: Subscriptions) -> dict[str, str]:
     estimate = found.estimated_retention
     return {
         "Subscriptions": f"{found.active:,} running, {found.ended:,} ended",
-        f"Retention per {found.period}": _interval(estimate, ".1%") if estimate else f"{found.retention:.1%}, as given",
+        f"Retention per {found.period}": estimated(estimate, ".1%") if estimate else f"{found.retention:.1%}, as given",
         f"Discount per {found.period}": f"{found.discount_rate:.2%}",
     }
 
@@ -81,13 +78,13 @@ def _holdout(holdout: Holdout, subscriptions: bool) -> Iterator[Block]:
     yield Facts(
         f"Holdout: {holdout.days:,} days from {holdout.start}, for the {holdout.customers:,} known by then",
         {
-            events: f"{holdout.actual:,} actual, {holdout.predicted:,.0f} predicted: {_interval(holdout.bias, '+.0%')}",
+            events: f"{holdout.actual:,} actual, {holdout.predicted:,.0f} predicted: {estimated(holdout.bias, '+.0%')}",
             "Revenue": f"{holdout.actual_revenue:,.0f} actual, {holdout.predicted_revenue:,.0f} predicted",
         },
     )
 
     def errors(name: str, of: Errors) -> list[str]:
-        return [name, _interval(of.absolute), _interval(of.relative, ".0%"), shown(of.squared.value, ",.2f")]
+        return [name, _amount(of.absolute), estimated(of.relative, ".0%"), shown(of.squared.value, ",.2f")]
 
     baseline = "Nobody leaves" if subscriptions else "Same as last period"
     yield Grid(
@@ -99,14 +96,14 @@ def _holdout(holdout: Holdout, subscriptions: bool) -> Iterator[Block]:
         f"{events} per customer in the holdout",
         ["Earlier repeats", "Customers", "Actual", "Predicted"],
         [
-            [f"{row.frequency}{'+' * row.or_more}", shown(row.customers), _interval(row.actual), f"{row.predicted:.2f}"]
+            [f"{row.frequency}{'+' * row.or_more}", shown(row.customers), _amount(row.actual), f"{row.predicted:.2f}"]
             for row in holdout.by_frequency
         ],
     )
     yield Grid(
         "Revenue per customer in the holdout",
         ["Bin at its start", "Customers", "Actual", "Predicted"],
-        [[row.name, shown(row.customers), _interval(row.actual), f"{row.predicted:,.2f}"] for row in holdout.by_bin],
+        [[row.name, shown(row.customers), _amount(row.actual), f"{row.predicted:,.2f}"] for row in holdout.by_bin],
     )
 
 
@@ -139,7 +136,7 @@ def summarise_breakdown(breakdown: Breakdown) -> Grid:
             [
                 group.name,
                 shown(group.customers),
-                _interval(group.mean_interval) if group.mean_interval else shown(group.mean_value, ",.2f"),
+                _amount(group.mean_interval) if group.mean_interval else shown(group.mean_value, ",.2f"),
                 shown(group.value_share, ".1%"),
                 shown(group.bins["high"] / group.customers, ".0%"),
             ]

@@ -3,7 +3,7 @@
 from functools import partial
 from operator import attrgetter
 
-from penchant.domain.summary import with_interval
+from penchant.domain.summary import estimated
 from penchant.domain.versions import Gate
 from penchant.storage.lifetime import customer_values
 from penchant.tables.cluster import in_slices, read_parts
@@ -91,6 +91,6 @@ def gate(report: LifetimeReport) -> Gate:
         return Gate(passed=True, reason="It was not checked on a holdout.")
     gain = report.holdout.gain
     verdict = "better than" if gain.low > 0 else "worse than" if gain.high < 0 else "about as well as"
-    figure = with_interval(gain.value, gain.low, gain.high, "+.2f")
+    figure = estimated(gain, "+.2f")
     reason = f"It forecast the holdout {verdict} the baseline: the gain in squared error per customer is {figure}."
     return Gate(passed=gain.high >= -TOLERATED_LOSS * report.holdout.baseline.squared.value, reason=reason)

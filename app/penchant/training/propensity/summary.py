@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, shown, with_interval
-from penchant_models.estimates import Estimate
+from penchant.domain.summary import Block, Facts, Grid, Note, estimated, shown, with_interval
 from penchant_models.propensity.report import Audit, PropensityReport, Quality
 from penchant_models.segments.report import Segment
 
@@ -47,7 +46,7 @@ def summarise(report: Report) -> Iterator[Block]:
             "Rows": f"{report.rows:,}, of which {report.rate:.1%} bought",
             "Split": f"{report.split.method}: {report.split.held_out:,} rows measure the model",
             "Model": f"{report.trees} trees of depth {report.depth} on {len(report.features)} features",
-            "Best 10%": f"buy {_interval(top.lift, '.2f')} times as often as the average visitor",
+            "Best 10%": f"buy {estimated(top.lift, '.2f')} times as often as the average visitor",
         },
     )
     yield from _comparison(report)
@@ -71,10 +70,6 @@ def _values(quality: Quality) -> dict[str, JsonValue]:
     return {name: figure.value for name, figure in quality}
 
 
-def _interval(figure: Estimate, spec: str = ".3f") -> str:
-    return with_interval(figure.value, figure.low, figure.high, spec)
-
-
 def _comparison(report: Report) -> Iterator[Block]:
     rivals = {
         "The version before": report.previous,
@@ -85,7 +80,7 @@ def _comparison(report: Report) -> Iterator[Block]:
     yield Grid(
         "On held-out rows, with 95% intervals",
         ["", "AUC", "Log loss", "Calibration error"],
-        [[name, *(_interval(figure) for _, figure in quality)] for name, quality in qualities.items()],
+        [[name, *(estimated(figure) for _, figure in quality)] for name, quality in qualities.items()],
     )
     for name, rival in rivals.items():
         if rival and rival.gain.high < 0:
@@ -94,7 +89,7 @@ def _comparison(report: Report) -> Iterator[Block]:
 
 def _importance(report: Report) -> Grid:
     rows = [
-        [feature.name, _interval(feature.shap_importance), _interval(feature.permutation_importance, "z.4f")]
+        [feature.name, estimated(feature.shap_importance), estimated(feature.permutation_importance, "z.4f")]
         for feature in report.features[:_FEATURES_SHOWN]
     ]
     part = f" (the top {len(rows)} of {len(report.features)})" if len(rows) < len(report.features) else ""
@@ -102,8 +97,7 @@ def _importance(report: Report) -> Grid:
 
 
 def _segment(segment: Segment) -> list[str]:
-    rate, low, high = segment.rate, segment.rate_low, segment.rate_high
-    bought = "–" if rate is None or low is None or high is None else with_interval(rate, low, high, ".1%")
+    bought = with_interval(segment.rate, segment.rate_low, segment.rate_high, ".1%")
     precision, recall = shown(segment.precision, ".0%"), shown(segment.recall, ".0%")
     return [segment.name, f"{segment.share:.1%}", bought, segment.description, precision, recall]
 
@@ -132,7 +126,7 @@ def calibration_by_group(audit: Audit) -> Grid:
                 f"{group.share:.1%}",
                 f"{group.mean_score.value:.1%}",
                 f"{group.rate.value:.1%}",
-                _interval(group.calibration_gap, "+.1%"),
+                estimated(group.calibration_gap, "+.1%"),
             ]
             for group in audit.groups
         ],
