@@ -8,7 +8,7 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.reading import ReadOptions
-from penchant.domain.summary import Block, Grid, Note
+from penchant.domain.summary import Block, Grid, Note, counted
 from penchant.operations import target, target_files
 from penchant.operations.installation import Installation
 from penchant.operations.target_files import CustomerFile, FeedOptions, ProfileOptions, Written
@@ -77,5 +77,5 @@ def feed(
 
 
 def _told(written: Written) -> list[Block]:
-    rows = f"{written.rows:,} {'row' if written.rows == 1 else 'rows'}"
+    rows = counted(written.rows, "row")
     return [*map(Note, written.notes), Note(f"Wrote {rows} to {', '.join(map(str, written.files))}.")]

@@ -11,13 +11,12 @@ from penchant.domain.decisions import MAX_OFFERS, DecisionRequest, ShownOffer
 from penchant.domain.placements import BEST_SELLERS, OfferRules
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
-from penchant.serving.catalogue import Catalogue, listings_of
+from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor
 from penchant.serving.offers import OfferList
 from penchant.serving.profiles import Profile, read_profiles
 from penchant.serving.sessions import Session
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
-from penchant.storage import catalogue
 from penchant.storage.hot.records import apply
 from penchant.storage.profiles import customers_after
 from penchant.training.stored import Stored
@@ -69,8 +68,7 @@ class _Batch:
         self._snapshot = Snapshot(Configuration(revision=0), [LiveModel(version, tag_of(version), model.scorer)])
         self._rules = options.rules.model_copy(update={"sources": (version.name, BEST_SELLERS)})
         self._request = DecisionRequest(session_id="batch", limit=options.limit)
-        with self._database.read() as connection:
-            self._catalogue = Catalogue(listings=listings_of(catalogue.changed_since(connection)))
+        self._catalogue = Catalogue.read(self._database)
 
     def page(self, after: str, size: int) -> list[CustomerOffers]:
         sources = self._snapshot.profile_sources

@@ -14,18 +14,19 @@ from penchant.domain.decisions import FACT_PREFIXES, MAX_OFFERS, DecisionRequest
 from penchant.domain.names import Name
 from penchant.domain.placements import OfferRules
 from penchant.domain.reading import ReadOptions
+from penchant.domain.summary import counted
 from penchant.integrations.target import files
 from penchant.integrations.target.attributes import VALUE_BIN, Attributes
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
 from penchant.operations.target import chosen_attributes, live_snapshot
-from penchant.serving.catalogue import Catalogue, listings_of
+from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor
 from penchant.serving.offers import OfferList
 from penchant.serving.profiles import Profile, read_profiles
 from penchant.serving.sessions import Session, folded
 from penchant.serving.snapshot import Snapshot
-from penchant.storage import catalogue, customers, erasure
+from penchant.storage import customers, erasure
 from penchant.storage.hot.records import apply
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, NoSignal
@@ -77,7 +78,7 @@ def write_profiles(
 ) -> Written:
     """Of the customers in `source`, or else of all who are known. All of a customer's attributes go in one row."""
     snapshot, form, notes = live_snapshot(installation), FORMATS[options.format], list[str]()
-    attributes, unfit, rows = Attributes(snapshot, _catalogue(installation)), list[str](), 0
+    attributes, unfit, rows = Attributes(snapshot, Catalogue.read(installation.database)), list[str](), 0
     names = chosen_attributes(attributes.names, options.attribute)
     if form.max_attributes and len(names) > form.max_attributes:
         raise BadInput(
@@ -124,7 +125,7 @@ def zipped_profiles(installation: Installation, options: ProfileOptions) -> byte
 
 def feed(installation: Installation, options: FeedOptions) -> tuple[list[str], list[str]]:
     """The lines of the entity feed or of custom criteria, and notes."""
-    items = _catalogue(installation)
+    items = Catalogue.read(installation.database)
     if not items.listings:
         raise BadInput("The feeds are of the catalogue's items, and it is empty. Use `penchant items import`.")
     listings = [listing for _, listing in sorted(items.listings.items())]
@@ -167,11 +168,6 @@ def _criteria(
         offers.fill({})
         if offered := [offer["item"] for offer in offers.offers if files.is_entity_id(offer["item"])]:
             yield key, *offered
-
-
-def _catalogue(installation: Installation) -> Catalogue:
-    with installation.database.read() as connection:
-        return Catalogue(listings=listings_of(catalogue.changed_since(connection)))
 
 
 def _known_pages(installation: Installation, snapshot: Snapshot) -> Iterator[Page]:
@@ -243,4 +239,4 @@ def _visitors(installation: Installation, snapshot: Snapshot, page: Page) -> Ite
 
 
 def _left_out(noun: str, ids: Sequence[str], reason: str) -> str:
-    return f"Left out {len(ids):,} {noun}{'s' * (len(ids) > 1)} {reason}, such as {ids[0]!r}."
+    return f"Left out {counted(len(ids), noun)} {reason}, such as {ids[0]!r}."

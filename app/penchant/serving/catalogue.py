@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from sys import intern
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+from penchant.storage.catalogue import changed_since
+from penchant.storage.database import Database
 
 
 class Listing(NamedTuple):
@@ -32,6 +35,12 @@ class Catalogue:
     """Of the catalogue as a whole, and of its stock."""
     listings: dict[str, Listing] = field(default_factory=dict)
     """By folded id."""
+
+    @classmethod
+    def read(cls, database: Database) -> Self:
+        """As it stands now, for work outside a server."""
+        with database.read() as connection:
+            return cls(listings=listings_of(changed_since(connection)))
 
 
 def listings_of(rows: Iterable[Sequence[Any]]) -> dict[str, Listing]:

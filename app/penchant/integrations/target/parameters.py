@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from penchant.domain.validation import complaint, field_path
+from penchant.domain.validation import first_complaint
 from penchant.integrations.target.messages import Details, Ids
 from penchant_models.audiences.rule import Condition
 from penchant_models.errors import BadInput
@@ -101,5 +101,5 @@ def checked(shape: type[Shape], fields: dict[str, Any], where: str) -> Shape:
     try:
         return shape.model_validate(fields)
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise BadInput(f"{where}: {field_path(problem['loc'])}: {complaint(problem)}.", where) from None
+        field, fault = first_complaint(error)
+        raise BadInput(f"{where}: {field}: {fault}.", where) from None
