@@ -49,6 +49,12 @@ def audience(name, feature, op, value):
     return {"name": name, "rule": {"any": [{"all": [{"feature": feature, "op": op, "value": value}]}]}}
 
 
+def arm_for(experiment, visitor_id):
+    """The arm that a member of the audience sees, enrolled or not. None is the usual page."""
+    assignment = experiment.enrol(visitor_id)
+    return assignment.arm if assignment else experiment.default_arm
+
+
 class Shop:
     """`after` is called after each change."""
 

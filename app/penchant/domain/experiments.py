@@ -192,11 +192,6 @@ class Experiment(Design):
                 return Assignment(self.arms[position], position, number, self.phase)
         return None
 
-    def arm_for(self, visitor_id: str | None) -> Arm | None:
-        """The arm that a member of the audience sees, enrolled or not. None is the usual page."""
-        assignment = self.enrol(visitor_id)
-        return assignment.arm if assignment else self.default_arm
-
     def exposure(
         self,
         assignment: Assignment,

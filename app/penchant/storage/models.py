@@ -51,11 +51,9 @@ model_versions = Table(
 )
 
 
-def version_column(*, primary_key: bool = True) -> Column[int]:
+def version_column() -> Column[int]:
     """The first column of each table whose rows belong to a version, and are pruned with it."""
-    return Column(
-        "version_id", Integer, primary_key=primary_key, nullable=False, autoincrement=False, info={"owner": True}
-    )
+    return Column("version_id", Integer, primary_key=True, autoincrement=False, info={"owner": True})
 
 
 def belongs_to_version(table: Table) -> bool:

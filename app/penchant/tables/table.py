@@ -80,15 +80,13 @@ class Table:
         readings, batches = self._settle(types, others, HELD_BYTES)
         return (_convert(batch, readings) for batch in batches)
 
-    def batches_with_cells(
-        self, types: Types, others: bool = False, *, typed: bool = False
-    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    def batches_with_cells(self, types: Types, *, typed: bool = False) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Each of `batches` beside every column of the same rows as the file has them, for writing back.
 
         A text file's cells are text. For a format that has types, `typed` makes numbers and dates of the columns
         that hold nothing else.
         """
-        surveys, plain = self._surveys(types, others), self._plain_surveys(typed)
+        surveys, plain = self._surveys(types, others=False), self._plain_surveys(typed)
         batches = self._survey([*surveys, *plain], self.columns, HELD_BYTES)
         return map(self._pairing(surveys, plain), batches)
 

@@ -92,8 +92,6 @@ class Trained:
     """All that servers load. It holds no person's id."""
     rows: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     """Frames for later questions. A person's id may stand only in a `customer_id` column, where erasure finds it."""
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    """What belongs to the version but not in a server's memory, such as XGBoost's own model."""
     tables: Iterable[tuple[SqlTable, pl.DataFrame]] = ()
     """Rows for the ordinary tables that analysts query, without their `version_id`."""
     audiences: Mapping[str, Rule] = field(default_factory=dict)

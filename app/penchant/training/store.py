@@ -23,7 +23,6 @@ def write_draft(run: Run[Any], trained: Trained, now: datetime) -> int:
         "origin": origin.model_dump_json().encode(),
         "report": trained.report.model_dump_json().encode(),
         "scorer": trained.scorer.to_bytes() if trained.scorer else b"",
-        **trained.files,
         **{f"rows/{name}": as_parquet(frame) for name, frame in trained.rows.items()},
     }
     with run.database.write() as connection:

@@ -21,6 +21,7 @@ from penchant.storage.retention import prune_events
 from penchant_models.errors import BadInput
 from penchant_models.experiments.analysis import analyze
 from penchant_models.experiments.config import AnalysisConfig
+from tests.shop import arm_for
 
 START = datetime(2026, 3, 2, 14, 30, tzinfo=UTC)
 DAY = timedelta(days=1)
@@ -65,7 +66,7 @@ class Shop:
     def sell(self, experiment, visitors, day, every):
         """One visitor in `every[arm]` buys for 50."""
         self.expose(experiment, [(visitor, day) for visitor in visitors])
-        arms = {visitor: experiment.arm_for(visitor) for visitor in visitors}
+        arms = {visitor: arm_for(experiment, visitor) for visitor in visitors}
         buyers = [v for place, (v, arm) in enumerate(arms.items()) if arm and place % every[arm.name] == 0]
         self.send([(visitor, day + 0.01, "purchase", 50.0) for visitor in buyers])
 
@@ -117,7 +118,7 @@ def test_the_sums_made_in_sql_equal_a_count_of_each_visitor_on_each_day(shop, bo
         first = visits.unique("visitor", keep="first").filter(pl.col("first") < day)
         after = events.join(first, on="visitor").filter(pl.col("at").is_between(pl.col("first"), day))
         outcomes = after.with_columns(pl.col("value").round(6)).group_by("visitor").agg(y=metrics[metric])
-        arm = pl.col("visitor").map_elements(lambda visitor: experiment.arm_for(visitor).name, pl.String)
+        arm = pl.col("visitor").map_elements(lambda visitor: arm_for(experiment, visitor).name, pl.String)
         table = first.join(outcomes, on="visitor", how="left").with_columns(
             pl.col("y").cast(float).fill_null(0), arm=arm
         )
@@ -145,7 +146,7 @@ def test_raising_traffic_keeps_every_arm_and_the_sample_ratio(shop, both_storage
     wide = experiments.widen(shop.installation, "test", Widening(traffic=0.6))
     shop.expose(wide, [(visitor, 1.5) for visitor in VISITORS])
     shop.now += DAY
-    assert all(wide.arm_for(visitor) == narrow.arm_for(visitor) for visitor in VISITORS if narrow.enrol(visitor))
+    assert all(arm_for(wide, visitor) == arm_for(narrow, visitor) for visitor in VISITORS if narrow.enrol(visitor))
     reading = read(shop.installation, "test")
     assert [look.visitors for look in reading.comparisons[0].looks[:2]] == pytest.approx([200, 1200], abs=50)
     assert reading.sample_ratio.status == "ok"
@@ -187,7 +188,7 @@ def test_a_running_tests_audience_and_placement_are_held(shop):
 
 def test_a_stopped_test_cannot_restart_and_its_id_is_never_used_again(shop, both_storages):
     first = shop.start()
-    assert experiments.stop(shop.installation, "test").arm_for("v1") is None
+    assert arm_for(experiments.stop(shop.installation, "test"), "v1") is None
     with pytest.raises(Conflict, match="create a new one"):
         experiments.start(shop.installation, "test")
     experiments.delete(shop.installation, "test")
@@ -221,10 +222,10 @@ def test_shipping_keeps_a_holdback_that_measures_the_decay(shop, both_storages):
     assert from_test.per_visitor.low < 20 < from_test.per_visitor.high
 
     shipped = experiments.ship(shop.installation, "test", Shipping(holdback=0.2))
-    held = [visitor for visitor in VISITORS if shipped.arm_for(visitor).name == "control"]
+    held = [visitor for visitor in VISITORS if arm_for(shipped, visitor).name == "control"]
     assert len(held) == pytest.approx(400, abs=50)
-    assert {running.arm_for(visitor).name for visitor in held} == {"control"}
-    assert (shipped.enrol(None), shipped.arm_for(None).name) == (None, "new")
+    assert {arm_for(running, visitor).name for visitor in held} == {"control"}
+    assert (shipped.enrol(None), arm_for(shipped, None).name) == (None, "new")
     assert project(shop.installation, "test", Projecting()).source == "test"
 
     shop.sell(shipped, VISITORS, 2.5, {"control": 10, "new": 5})
@@ -239,7 +240,7 @@ def test_shipping_keeps_a_holdback_that_measures_the_decay(shop, both_storages):
     with pytest.raises(Conflict, match="End its holdback"):
         shop.start("next")
     ended = experiments.end_holdback(shop.installation, "test")
-    assert (ended.enrol(held[0]), ended.arm_for(held[0]).name) == (None, "new")
+    assert (ended.enrol(held[0]), arm_for(ended, held[0]).name) == (None, "new")
     experiments.start(shop.installation, "next")
     with pytest.raises(Conflict, match="'next' is being measured"):
         experiments.stop(shop.installation, "test")

@@ -10,7 +10,7 @@ from penchant.serving.choice import in_holdback
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions
 from tests.services import wait_until
-from tests.shop import Shop, audience, propensity_scorer
+from tests.shop import Shop, arm_for, audience, propensity_scorer
 
 TRIP = {"stay": 21, "Party": 2, "channel": "Web"}
 COUNTED = {"session.events.view": 0}
@@ -140,7 +140,7 @@ def test_an_experiment_enrols_only_consenting_visitors_of_its_audience_and_once(
     server.catch_up()
     for number in [*range(10), *range(10)]:
         decision = server.decide(placement="hero", visitor_id=f"v{number}", features=TRIP)
-        arm = experiment.arm_for(f"v{number}").name
+        arm = arm_for(experiment, f"v{number}").name
         assert decision["experiment"] == {"name": "test", "arm": arm}
         assert decision["experience"]["content"] == {"show": "new" if arm == "new" else "bags"}
     for others in ({"features": TRIP}, {"visitor_id": "x"}, {"visitor_id": "y", "features": TRIP, "consent": False}):

@@ -16,7 +16,7 @@ from penchant.storage.outbox import outbox
 from penchant.storage.webhooks import audience_memberships
 from tests.servers import ThreadServer
 from tests.services import wait_until
-from tests.shop import Shop, audience
+from tests.shop import Shop, arm_for, audience
 
 START = datetime.now(UTC) - timedelta(days=1)
 AUDIENCES = [audience("long", "nights", ">", 6), audience("party", "people", ">", 2)]
@@ -147,7 +147,7 @@ def test_a_verdict_is_announced_when_it_is_reached_and_once(log, installation, r
     assert log.announced == []
 
     visitors = [f"v{number}" for number in range(2000)]
-    buyers = [v for n, v in enumerate(visitors) if n % (2 if experiment.arm_for(v).name == "new" else 11) == 0]
+    buyers = [v for n, v in enumerate(visitors) if n % (2 if arm_for(experiment, v).name == "new" else 11) == 0]
     sale = {"caller": "", "type": "purchase", "at": at(9), "received_at": at(9), "value": 50, "items": []}
     with log.database.write() as connection:
         exposures.record(connection, [experiment.exposure(experiment.enrol(v), v, at(1)) for v in visitors])

@@ -9,36 +9,11 @@ from penchant.serving.snapshot import LivePlacement, Snapshot
 from penchant_models.audiences.rule import Condition
 from penchant_models.values import fold
 
-_PRIVATE_WORDS = frozenset(
-    [
-        "account",
-        "address",
-        "card",
-        "code",
-        "coupon",
-        "customer",
-        "email",
-        "guid",
-        "id",
-        "ids",
-        "ip",
-        "key",
-        "login",
-        "mail",
-        "member",
-        "name",
-        "number",
-        "password",
-        "phone",
-        "promo",
-        "secret",
-        "token",
-        "user",
-        "username",
-        "uuid",
-        "voucher",
-    ]
-)
+_PRIVATE_WORDS = frozenset({
+    "account", "address", "card", "code", "coupon", "customer", "email", "guid", "id", "ids", "ip", "key", "login",
+    "mail", "member", "name", "number", "password", "phone", "promo", "secret", "token", "user",
+    "username", "uuid", "voucher",
+})  # fmt: skip
 
 
 def remote_audiences(snapshot: Snapshot, *, public: bool) -> dict[str, str]:
