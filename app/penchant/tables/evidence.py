@@ -7,7 +7,7 @@ import polars as pl
 
 from penchant.domain.reading import DateOrder, DecimalMark
 from penchant.tables.dates import parse_dates, parse_iso
-from penchant.tables.numbers import parse_numbers
+from penchant.tables.numbers import finite, parse_numbers
 from penchant.tables.source import Cells
 from penchant.tables.spelling import is_all_digits, is_missing_number
 from penchant_models.errors import BadInput
@@ -63,10 +63,10 @@ class NumberEvidence:
 
     def add(self, cells: Cells) -> None:
         text = cells.values.drop_nulls()
-        plain = text.cast(pl.Int64, strict=False)
-        if plain.has_nulls() and self.mark == "point":
-            plain = text.cast(pl.Float64, strict=False)
-            plain = plain.set(~plain.is_finite().fill_null(False), None)
+        if self.mark == "point" and not is_all_digits(text):
+            plain = finite(text.cast(pl.Float64, strict=False))
+        else:
+            plain = text.cast(pl.Int64, strict=False)
         if self._thorough and plain.count():
             self.has_codes |= text.str.contains(_CODE).any()
             self._tally(plain.drop_nulls(), plain.count(), "point", "comma")

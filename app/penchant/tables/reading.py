@@ -9,7 +9,15 @@ from penchant.domain.reading import DateOrder, DecimalMark
 from penchant.tables.dates import DATETIME, from_adobe_codes, from_numbers, parse_dates
 from penchant.tables.numbers import parse_numbers
 from penchant.tables.source import Cells
-from penchant.tables.spelling import ROUNDED_ID, is_all_digits, is_missing_number, parse_flags, parse_ids, parse_text
+from penchant.tables.spelling import (
+    ROUNDED_ID,
+    is_all_digits,
+    is_missing_number,
+    parse_digit_ids,
+    parse_flags,
+    parse_ids,
+    parse_text,
+)
 from penchant_models.errors import BadInput
 from penchant_models.values import MISSING_NUMBER_WORDS, fold
 
@@ -52,6 +60,8 @@ class Reading:
                 f"{self.column} holds lists where one id is needed. For a basket in each row, use --layout lines."
             )
         text = as_text(cells.values)
+        if (digits := parse_digit_ids(text, self.missing)) is not None:
+            return digits
         ids = parse_ids(text, self.missing)
         if (
             cells.values.dtype == pl.String

@@ -40,11 +40,16 @@ def parse_text(text: pl.Series, missing: Collection[str]) -> pl.Series:
     return by_distinct(text, lambda values: _tidy(values, missing))
 
 
+def parse_digit_ids(text: pl.Series, missing: Collection[str]) -> pl.Series | None:
+    """The quick way, when every id is a whole number."""
+    whole = text.str.strip_suffix(".0") if text.head(100).str.ends_with(".0").any() else text
+    return whole if not missing and is_all_digits(whole) else None
+
+
 def parse_ids(text: pl.Series, missing: Collection[str]) -> pl.Series:
     """As text, and 17850.0, 1e+05 and a spreadsheet's ="00123" are 17850, 100000 and 00123."""
-    whole = text.str.strip_suffix(".0") if text.head(100).str.ends_with(".0").any() else text
-    if not missing and is_all_digits(whole):
-        return whole
+    if (digits := parse_digit_ids(text, missing)) is not None:
+        return digits
     if not text.str.contains(rf'{_untidy(missing)}|[.,]0+$|e\+\d+$|^="').any():
         return text
     return by_distinct(text, lambda values: _plain_ids(_tidy(values, missing)))
