@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from penchant_models.errors import BadInput
 from penchant_models.experiments import columns
@@ -27,10 +26,9 @@ COVARIATE_ALARM = 1e-5
 def analyze(data: Frame, config: AnalysisConfig) -> Analysis:
     notes: list[str] = []
     units = _units(_rows(data, config, notes), config, notes)
-    sums = {arm: moments for (arm,), moments in _moments(units, "arm").items()}
-    weights = _weights(sorted(sums), config)
+    weights = _weights(sorted(units["arm"].unique()), config)
     control, *arms = weights
-    sums = {arm: sums.get(arm, Moments()) for arm in weights}
+    sums = {arm: _moments(units, arm) for arm in weights}
     ratio = sample_ratio([side.n for side in sums.values()], list(weights.values()))
     comparisons = _compare(sums, config, trusted=ratio.status != "alarm")
     if config.covariate:
@@ -123,15 +121,11 @@ def _units(rows: pl.DataFrame, config: AnalysisConfig, notes: list[str]) -> pl.D
     return units.filter(~pl.col("crossed"))
 
 
-def _moments(units: pl.DataFrame, *keys: str) -> dict[tuple[str, ...], Moments]:
-    groups = units.select(*keys, "x", "y").partition_by(keys, as_dict=True, include_key=False)
-    return {key: _sums(group["x"].to_numpy(), group["y"].to_numpy()) for key, group in groups.items()}
-
-
-def _sums(x: NDArray[np.float64], y: NDArray[np.float64]) -> Moments:
+def _moments(units: pl.DataFrame, arm: str) -> Moments:
     """In NumPy, whose sums do not depend on how threads divide the rows."""
+    x, y = (column.to_numpy() for column in units.select("x", "y").filter(units["arm"] == arm))
     known = ~np.isnan(x)
-    x, y_known = x[known], y[known]
+    x, y_known = (x, y) if known.all() else (x[known], y[known])
     terms = y != 0, y, y * y, known, x, x * x, x * y_known, y_known
     return Moments(len(y), *(float(term.sum()) for term in terms))
 
@@ -209,10 +203,11 @@ def _breakdown(units: pl.DataFrame, control: str, arms: Sequence[str], config: A
     for place, by in enumerate(config.by):
         if (count := units[f"by{place}"].n_unique()) > MAX_LEVELS:
             raise BadInput(f"Column {by!r} has {count:,} values; a breakdown takes at most {MAX_LEVELS}.", "by")
-        sums = _moments(units, f"by{place}", "arm")
-        for level in sorted({level for level, _ in sums}):
+        groups = units.select("arm", "x", "y", level=f"by{place}").partition_by("level", as_dict=True)
+        for (level,), rows in sorted(groups.items()):
+            baseline = _moments(rows, control)
             for arm in arms:
-                pair = sums.get((level, control), Moments()), sums.get((level, arm), Moments())
+                pair = baseline, _moments(rows, arm)
                 effect = estimate.effect(config.tail(1)) if (estimate := difference(*pair)) else Effect()
                 slices.append(Slice(**comparison_fields(arm, config.metric, *pair, effect), by=by, level=level))
     return slices

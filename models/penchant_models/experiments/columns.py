@@ -30,9 +30,12 @@ def days(column: pl.Series) -> pl.Series:
 def levels(column: pl.Series) -> pl.Series:
     """Spellings that differ in case or outer spaces become the commonest of them."""
     spellings: dict[str, str] = {}
-    for value in column.rename("value").value_counts().sort("count", "value", descending=True)["value"]:
+    values = column.rename("value").value_counts().sort("count", "value", descending=True)["value"]
+    for value in values:
         if (level := as_category(value)) is not None:
             spellings.setdefault(level, value.strip() if isinstance(value, str) else level)
+    if column.dtype == pl.String and list(spellings.values()) == values.drop_nulls().to_list():
+        return column
     return _by_value(column, lambda value: spellings.get(as_category(value) or ""), pl.String())
 
 
