@@ -47,8 +47,8 @@ class BetaGeometric:
             r, alpha, a, b = parameters
             log_time, per_time = np.log1p(weeks / alpha), 1 / (alpha + weeks)
             stays = np.where(survived > 0, b + (survived - 1), 1.0)
-            silence, shape = log_time[age] - log_time[recency], r + repeats
-            log_odds = np.log(a / stays)[level] + shape * silence
+            silence, shape = log_time.take(age) - log_time.take(recency), r + repeats
+            log_odds = np.log(a / stays).take(level) + shape * silence
             capped = np.minimum(log_odds, _MAX_EXPONENT)
             odds = np.exp(capped)
             gone = weight * odds / (1 + odds)
@@ -65,9 +65,9 @@ class BetaGeometric:
                 dot(at_level, digamma(r + counts) - digamma(r)) - dot(at_age, log_time) + dot(gone, silence),
                 at_level.sum() * r / alpha
                 - dot(shape_at_age, per_time)
-                + dot(gone * shape, per_time[age] - per_time[recency]),
+                + dot(gone * shape, per_time.take(age) - per_time.take(recency)),
                 dot(at_level, both) + gone.sum() / a,
-                dot(at_level, both + digamma(b + survived) - digamma(b)) - dot(gone, (1 / stays)[level]),
+                dot(at_level, both + digamma(b + survived) - digamma(b)) - dot(gone, (1 / stays).take(level)),
             ]
             return value, np.array(gradient)
 

@@ -36,6 +36,8 @@ def as_days(column: pl.Series) -> pl.Series:
 
 def _as_numbers(column: pl.Series) -> pl.Series:
     numbers = column.cast(pl.Float64, strict=False)
+    if numbers.is_finite().sum() == column.count():
+        return numbers
     if len(unread := column.filter((numbers.is_null() & column.is_not_null()) | numbers.is_infinite())):
         raise BadInput(f"{unread[0]!r} in {column.name!r} is not a finite number.")
     return numbers.fill_nan(None)
