@@ -143,7 +143,7 @@ class Climber:
     def _find_totals(self, draft: Draft) -> tuple[float, float, float]:
         """The gain and weight of a draft's rows, and its length in conditions."""
         length = sum(1 + DETAIL_COST * self._detail(test) for clause in draft for test in clause)
-        gain, weight = totals(self._covered(draft), self._gains, self._weights)
+        gain, weight = totals(np.flatnonzero(self._covered(draft)), self._gains, self._weights)
         return gain, weight, length
 
     def _find_detail(self, test: Test) -> float:

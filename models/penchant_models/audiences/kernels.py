@@ -34,18 +34,23 @@ class Goal(NamedTuple):
 @kernel
 def worth(goal: Goal, gain: float, weight: float) -> float:
     """Before the cost of conditions. The pull of the reach eases far away, since no rule may be able to meet it."""
-    profit = gain - goal.price * weight
-    if profit > 0 and 0 < goal.reach < weight:
-        profit *= goal.reach / weight  # Rows past the reach earn nothing, however good.
-    return profit - 0.2 * log1p(5 * goal.stiffness * (weight - goal.reach) ** 2)
+    return _profit(goal, gain, weight) - 0.2 * log1p(5 * goal.stiffness * (weight - goal.reach) ** 2)
 
 
 @kernel
-def totals(rows: Flags, gains: Floats, weights: Floats) -> tuple[float, float]:
+def _profit(goal: Goal, gain: float, weight: float) -> float:
+    profit = gain - goal.price * weight
+    if profit > 0 and 0 < goal.reach < weight:
+        profit *= goal.reach / weight  # Rows past the reach earn nothing, however good.
+    return profit
+
+
+@kernel
+def totals(rows: Places, gains: Floats, weights: Floats) -> tuple[float, float]:
     gain = weight = 0.0
-    for row in range(len(rows)):
-        gain += gains[row] * rows[row]
-        weight += weights[row] * rows[row]
+    for row in rows:
+        gain += gains[row]
+        weight += weights[row]
     return gain, weight
 
 
@@ -86,10 +91,13 @@ def _best_cut(sums: Floats, digits: Floats, covered: tuple[float, float], goal: 
         gain += sums[cut - 1, 0]
         weight += sums[cut - 1, 1]
         cost = goal.condition_cost * DETAIL_COST * digits[cut]
-        under = worth(goal, covered[0] + gain, covered[1] + weight) - cost
-        at_least = worth(goal, covered[0] + all_gain - gain, covered[1] + all_weight - weight) - cost
-        if max(under, at_least) > best[0]:
-            best = (under, UNDER, cut) if under > at_least else (at_least, AT_LEAST, cut)
+        at_least = (AT_LEAST, covered[0] + all_gain - gain, covered[1] + all_weight - weight)
+        under = (UNDER, covered[0] + gain, covered[1] + weight)
+        for op, side_gain, side_weight in (at_least, under):
+            # No rule is worth more than its profit, which spares most cuts the logarithm.
+            if _profit(goal, side_gain, side_weight) - cost > best[0]:
+                value = worth(goal, side_gain, side_weight) - cost
+                best = (value, op, cut) if value > best[0] else best
     return best
 
 
