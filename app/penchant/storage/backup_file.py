@@ -63,7 +63,7 @@ def _batches(stream: Any, manifest: Manifest, damaged: str) -> Iterator[Batch]:
         stream.read(1)  # the checksum is compared at the end of the file
 
 
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     gzip_ng.BadGzipFile,
     zlib_ng.error,
     EOFError,

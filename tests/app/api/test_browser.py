@@ -23,7 +23,7 @@ SHOW = """request => client.show(slot, {placement: "slot", ...request}, ({experi
 def page(browser, server, shop):
     """`page.start(**options)` loads it afresh and makes `client`. Its origin is the same server's other name."""
     experiences = [{"name": "long", "audience": "long"}, {"name": "usual"}]
-    shop.site([audience("long", "nights", ">", 6)], [{"name": "slot", "experiences": experiences}])
+    shop.site([audience("long", "nights", ">", 6)], [{"name": "slot", "holdback": 0, "experiences": experiences}])
     origin = f"http://localhost:{server.port}"
     with open_tab(browser) as tab:
         tab.key = server.key("browser", origin=[origin], assume_consent=True)

@@ -71,7 +71,7 @@ def wide_axis(title: str, values: Sequence[float], tickformat: str) -> dict[str,
 
 def labelled(labels: Sequence[str], title: str = "", **more: Any) -> dict[str, Any]:
     """An axis for the positions 0, 1, 2…, so that labels may repeat, be cut short, or look like numbers."""
-    ticks = {"tickvals": list(range(len(labels))), "ticktext": [short(label) for label in labels]}
+    ticks: dict[str, Any] = {"tickvals": list(range(len(labels))), "ticktext": [short(label) for label in labels]}
     return axis(title, showgrid=False, zeroline=False, **ticks, **more)
 
 
