@@ -58,4 +58,4 @@ class RowExplainer:
     def __call__(self, bins: list[int]) -> NDArray[np.float64]:
         patterns = np.bitwise_or.reduce(self._bits.take(bins, 0))
         slots = self._entries.take(self._first_entry + patterns, 0).take(self._slots_by_feature)
-        return np.add.reduceat(slots, self._first_slot, dtype=np.int32) * UNIT
+        return np.asarray(np.add.reduceat(slots, self._first_slot, dtype=np.int32) * UNIT)

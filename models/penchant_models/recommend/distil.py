@@ -126,4 +126,4 @@ def _had(
     for name, matrix in (("times", times), ("faded", faded), ("fresh", fresh)):
         matrix.sort_indices()
         had[name] = np.minimum(matrix[rows, seen.indices], np.finfo(np.float16).max) if seen.nnz else 0
-    return had[np.lexsort((had["item"], -had["faded"].astype(np.float32), rows))]
+    return np.asarray(had[np.lexsort((had["item"], -had["faded"].astype(np.float32), rows))])
