@@ -93,9 +93,10 @@ class Knowledge:
         features[PULL_SHARE] = total / (total.max() + 1e-9)
         features[BEST_LINK] = pulls.max(axis=0)
         features[SEED_COUNT] = math.log1p(count)
-        near = places.take(np.add.outer(STEPS, seeds.items), mode="wrap")
-        features[NEXT_DOOR] = np.bincount(near[:2].ravel(), minlength=len(total))
-        features[NEARBY] = np.bincount(near[2:].ravel(), minlength=len(total))
+        near = places.take(np.add.outer(STEPS, seeds.items), mode="wrap").ravel()
+        weights = seeds.weights[None].repeat(len(STEPS), 0).ravel()
+        features[NEXT_DOOR] = np.bincount(near[: 2 * count], weights[: 2 * count], len(total))
+        features[NEARBY] = np.bincount(near[2 * count :], weights[2 * count :], len(total))
         if self.second_links is not None:
             second = self.second_links.pull(seeds.items, seeds.weights, SECOND_BUDGET)
             totals = np.bincount(places.take(second.items.ravel()), second.weights.ravel(), len(total))
