@@ -9,6 +9,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from functools import cache, partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
+from weakref import WeakSet
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
@@ -45,13 +46,15 @@ def once(
 
 
 def close() -> None:
-    _shared.close()
+    for pool in list(_pools):
+        pool.close()
 
 
 class _Pool:
     """Each process holds twice the server's memory, so they end when nobody has asked for anything for a while."""
 
     def __init__(self) -> None:
+        _pools.add(self)
         self._lock = threading.Lock()
         self._executor: ProcessPoolExecutor | None = None
         self._idle: threading.Timer | None = None
@@ -91,6 +94,7 @@ class _Pool:
         return self._executor
 
 
+_pools: WeakSet[_Pool] = WeakSet()
 _shared = _Pool()
 
 
