@@ -77,6 +77,8 @@ def test_a_backup_moves_to_postgres_and_back_with_the_same_rows_and_decisions(
             assert contents(other) == rows
             backup.back_up(other, tmp_path / str(number + 1))
             with ThreadServer(other) as restored:
+                # A restore leaves a notice that has the server empty its memory, and only then do the counts last.
+                wait_until(lambda: not restored.rows(hot_notices))
                 counted = f"penchant:offered:slot/c:{BOB}"
                 wait_until(lambda: restored.call(restored.engine.hot.get(counted)))  # noqa: B023
                 assert answers(restored, key) == expected
