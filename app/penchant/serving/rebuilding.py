@@ -47,8 +47,9 @@ async def _once(engine: Engine, name: str, mark: bytes, steps: AsyncIterator[Non
         await asyncio.sleep(PAUSE_SECONDS)
         if not await store.touch(lease, LEASE_SECONDS):
             return  # the store has been emptied again
-    await store.put(done, mark, MARK_SECONDS)
-    await store.delete([lease])
+    if await store.touch(lease, LEASE_SECONDS):  # it may also have been emptied during the last, fruitless read
+        await store.put(done, mark, MARK_SECONDS)
+        await store.delete([lease])
 
 
 async def _publish(engine: Engine, sources: profiles.Sources) -> AsyncIterator[None]:
