@@ -24,7 +24,7 @@ from serving import CONNECTIONS, OTHER_CORES, SERVER_CORE, running, set_up
 from sqlalchemy import text
 
 from penchant.domain.experiments import Design
-from penchant.operations import experiments, experiments_readout
+from penchant.operations.experiments import lifecycle, readouts
 from penchant.operations.installation import Installation
 from penchant.storage.journal import decisions, events
 from tests.services import Postgres, Redis, free_port
@@ -66,8 +66,8 @@ def write_journal(installation: Installation) -> None:
     start = datetime.now(UTC) - timedelta(DAYS)
     arms = [{"name": "control"}, {"name": "new", "content": {"headline": "Add a bag"}}]
     fields = {"placement": "flight-summary", "arms": arms, "planned_days": DAYS, "covariate": "score.bags"}
-    experiments.save(installation, Design.model_validate({"name": "bags", **fields}))
-    experiment = experiments.start(replace(installation, now=lambda: start), "bags")
+    lifecycle.save(installation, Design.model_validate({"name": "bags", **fields}))
+    experiment = lifecycle.start(replace(installation, now=lambda: start), "bags")
     with installation.database.write() as connection:
         connection.exec_driver_sql("SET LOCAL maintenance_work_mem = '1GB'; SET LOCAL work_mem = '1GB'")
         indexes = [*decisions.indexes, *events.indexes]
@@ -81,14 +81,14 @@ def write_journal(installation: Installation) -> None:
         connection.exec_driver_sql("VACUUM ANALYZE")
         connection.exec_driver_sql("CHECKPOINT")
         plain = connection.scalar(text(_REVENUE), {"end": start + timedelta(DAYS)})
-    (revenue,) = experiments_readout.read(installation, "bags").other_metrics
+    (revenue,) = readouts.read(installation, "bags").other_metrics
     assert np.isclose(revenue.mean or 0, plain), (revenue.mean, plain)
 
 
 def time_readouts(installation: Installation, environment: dict[str, str]) -> None:
-    design = experiments.get(installation, "bags").model_dump(include=set(Design.model_fields))
+    design = lifecycle.get(installation, "bags").model_dump(include=set(Design.model_fields))
     for label, also in (("conversion and revenue", ()), ("also 600,000 clicks", ("click",))):
-        experiments.save(installation, Design.model_validate(design | {"also": also}))
+        lifecycle.save(installation, Design.model_validate(design | {"also": also}))
         seconds = min(command_cost("experiments", "read", "bags", **environment).seconds for _ in range(2))
         against_limit(f"`experiments read`, 10 million journal rows, {label}", seconds, 5, "s")
 
@@ -98,7 +98,7 @@ def time_decisions(installation: Installation, folder: Path, key: str, environme
     port = free_port()
     backgrounds: dict[str, Callable[[], object]] = {
         "alone": lambda: time.sleep(0.1),
-        "beside back-to-back readouts": lambda: experiments_readout.read(installation, "bags"),
+        "beside back-to-back readouts": lambda: readouts.read(installation, "bags"),
         "beside a busy loop": lambda: python_cost("-c", "sum(range(10**8))"),
     }
     serve = [sys.executable, "-m", "penchant", "serve", "--port", port]

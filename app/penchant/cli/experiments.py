@@ -13,8 +13,7 @@ from penchant.domain.experiments import Design, Experiment, Setup
 from penchant.domain.reading import ReadOptions
 from penchant.domain.summary import Grid, Note
 from penchant.domain.validation import first_complaint
-from penchant.operations import experiments, experiments_plan, experiments_readout
-from penchant.operations import experiments_summary as summary
+from penchant.operations.experiments import lifecycle, planning, readouts, summary
 from penchant.operations.installation import Installation
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
@@ -36,12 +35,12 @@ class Arms(Strict):
 @command(app)
 def plan(
     installation: Installation,
-    options: experiments_plan.Planning,
+    options: planning.Planning,
     reading: ReadOptions,
     data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="The page's history.")] = None,
 ) -> Answer:
     """Work out the visitors and weeks that a test needs, and the lift it can find."""
-    planned = experiments_plan.plan(installation, options, data, reading)
+    planned = planning.plan(installation, options, data, reading)
     return Answer(planned, summary.of_plan(planned))
 
 
@@ -53,64 +52,64 @@ def create(installation: Installation, name: Name, arms: Arms, setup: Setup) -> 
     except ValidationError as error:
         field, fault = first_complaint(error)
         raise BadInput(f"{field or 'arms'}: {fault}.") from None
-    return _shown(experiments.save(installation, design))
+    return _shown(lifecycle.save(installation, design))
 
 
 @command(app)
 def start(installation: Installation, name: Name) -> Answer:
     """Start enrolling visitors."""
-    return _shown(experiments.start(installation, name))
+    return _shown(lifecycle.start(installation, name))
 
 
 @command(app)
-def widen(installation: Installation, name: Name, widening: experiments.Widening) -> Answer:
+def widen(installation: Installation, name: Name, widening: lifecycle.Widening) -> Answer:
     """Raise the share of traffic. Everyone who is enrolled keeps their arm."""
-    return _shown(experiments.widen(installation, name, widening))
+    return _shown(lifecycle.widen(installation, name, widening))
 
 
 @command(app)
 def read(installation: Installation, name: Name) -> Answer:
     """Show the lift and the verdict so far. It is safe to look every day."""
-    reading = experiments_readout.read(installation, name)
+    reading = readouts.read(installation, name)
     return Answer(reading, summary.of_reading(reading))
 
 
 @command(app)
-def project(installation: Installation, name: Name, options: experiments_readout.Projecting) -> Answer:
+def project(installation: Installation, name: Name, options: readouts.Projecting) -> Answer:
     """Project the extra revenue of shipping, as the effect wears off."""
-    projection = experiments_readout.project(installation, name, options)
+    projection = readouts.project(installation, name, options)
     return Answer(projection, summary.of_projection(projection))
 
 
 @command(app)
-def ship(installation: Installation, name: Name, shipping: experiments.Shipping) -> Answer:
+def ship(installation: Installation, name: Name, shipping: lifecycle.Shipping) -> Answer:
     """End the test and give everybody the winner, but for a holdback."""
-    return _shown(experiments.ship(installation, name, shipping))
+    return _shown(lifecycle.ship(installation, name, shipping))
 
 
 @command(app)
 def end_holdback(installation: Installation, name: Name) -> Answer:
     """Give the shipped winner to those held back too."""
-    return _shown(experiments.end_holdback(installation, name))
+    return _shown(lifecycle.end_holdback(installation, name))
 
 
 @command(app)
 def stop(installation: Installation, name: Name) -> Answer:
     """Give everybody the usual page again. The readout is kept."""
-    return _shown(experiments.stop(installation, name))
+    return _shown(lifecycle.stop(installation, name))
 
 
 @command(app)
 def analyze(installation: Installation, data: Data, config: AnalysisConfig, reading: ReadOptions) -> Answer:
     """Analyse the file of a finished test, as a single look."""
-    analysis = experiments_plan.analyze(installation, data, reading, config)
+    analysis = planning.analyze(installation, data, reading, config)
     return Answer(analysis, summary.of_analysis(analysis))
 
 
 @command(app, "list")
 def list_experiments(installation: Installation) -> Answer:
     """List the experiments."""
-    found = experiments.every(installation)
+    found = lifecycle.every(installation)
     rows = [[e.name, e.placement, e.audience or "", f"{e.traffic:.0%}", summary.state_of(e)] for e in found]
     grid = Grid("", ["Name", "Placement", "Audience", "Traffic", "State"], rows)
     none = Note("There are no experiments yet. Draft one with `penchant experiments create`.")
@@ -120,13 +119,13 @@ def list_experiments(installation: Installation) -> Answer:
 @command(app)
 def show(installation: Installation, name: Name) -> Answer:
     """Show an experiment's design and state."""
-    return _shown(experiments.get(installation, name))
+    return _shown(lifecycle.get(installation, name))
 
 
 @command(app)
 def delete(installation: Installation, name: Name) -> Answer:
     """Delete a draft, or a stopped experiment with its readout."""
-    experiments.delete(installation, name)
+    lifecycle.delete(installation, name)
     return Answer({"deleted": name}, [Note(f"Deleted the experiment {name}.")])
 
 

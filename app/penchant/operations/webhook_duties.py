@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from penchant.domain.experiments import TEST, Experiment
 from penchant.integrations.webhooks import audiences, outgoing
 from penchant.operations import pool
-from penchant.operations.experiments_readout import read_phase
+from penchant.operations.experiments.readouts import read_phase
 from penchant.operations.installation import Installation
 from penchant.serving.duties import Duty
 from penchant.serving.engine import Engine

@@ -5,7 +5,8 @@ from itertools import product
 
 from playwright.sync_api import expect
 
-from penchant.operations import experiments, models, site
+from penchant.operations import models, site
+from penchant.operations.experiments import lifecycle
 from tests.shop import audience
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -65,7 +66,7 @@ def test_from_an_uploaded_file_to_a_running_experiment(tab, server, real_data):
     press(tab, "Raise traffic")
     expect(tab.get_by_role("status")).to_contain_text("100% of visitors")
 
-    running = experiments.get(server.installation, "cheaper-bags")
+    running = lifecycle.get(server.installation, "cheaper-bags")
     assert (running.state, running.planned_days, [step.traffic for step in running.ramp]) == ("running", 21, [0.5, 1])
     seen = set()
     for stay, party, lead in product((3, 15, 25, 40, 90), (1, 2, 4), (5, 50, 200)):

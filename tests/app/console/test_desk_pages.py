@@ -11,8 +11,9 @@ from sqlalchemy import func, select
 
 from penchant.console.desk.forms import Fields, without_flags
 from penchant.console.desk.options import GOALS, controls, options_of
-from penchant.operations import experiments, experiments_readout, jobs, site
+from penchant.operations import jobs, site
 from penchant.operations.demo import traffic
+from penchant.operations.experiments import lifecycle, readouts
 from penchant.storage.journal import decisions, events
 from penchant.training.kinds import Folder
 from penchant_models.simulated.bookings import simulate_bookings
@@ -52,7 +53,7 @@ def airline(cli, shop, tmp_path):
 def test_the_pages_find_what_is_planted_in_the_simulated_traffic(airline, console, installation):
     traffic.simulate(installation, "slot")
 
-    reading = experiments_readout.read(installation, traffic.EXPERIMENT)
+    reading = readouts.read(installation, traffic.EXPERIMENT)
     [revenue] = reading.other_metrics
     assert revenue.lift_low < traffic.PLANTED_LIFT < revenue.lift_high
     readout = get(console, f"{TEST}/readout")
@@ -79,12 +80,12 @@ def test_the_pages_find_what_is_planted_in_the_simulated_traffic(airline, consol
     assert "agent" in get(console, "/live/audit/hotel")
 
     post(console, f"{TEST}/ship", ("arm", traffic.WINNER), ("holdback", "10")).raise_for_status()
-    assert experiments.get(installation, traffic.EXPERIMENT).shipment.holdback == 0.1
+    assert lifecycle.get(installation, traffic.EXPERIMENT).shipment.holdback == 0.1
     assert "Since shipping" in get(console, f"{TEST}/readout")
     for step in ("end-holdback", "stop", "delete"):
         assert traffic.EXPERIMENT in get(console, f"{TEST}/overview")
         console.post(f"{TEST}/{step}").raise_for_status()
-    assert experiments.every(installation) == []
+    assert lifecycle.every(installation) == []
     assert f"delete experiment {traffic.EXPERIMENT}" in words(get(console, "/live/changes"))
 
 

@@ -11,11 +11,12 @@ from sqlalchemy import func, select
 from penchant.domain.errors import Conflict
 from penchant.domain.experiments import Design
 from penchant.domain.placements import Site
-from penchant.operations import experiments, experiments_plan, site
-from penchant.operations.experiments import Shipping, Widening
-from penchant.operations.experiments_plan import Planning
-from penchant.operations.experiments_readout import Projecting, project, read
-from penchant.operations.experiments_summary import of_reading
+from penchant.operations import site
+from penchant.operations.experiments import lifecycle, planning
+from penchant.operations.experiments.lifecycle import Shipping, Widening
+from penchant.operations.experiments.planning import Planning
+from penchant.operations.experiments.readouts import Projecting, project, read
+from penchant.operations.experiments.summary import of_reading
 from penchant.storage import exposures, journal
 from penchant.storage.retention import prune_events
 from penchant_models.errors import BadInput
@@ -44,8 +45,8 @@ class Shop:
         return Design(**{"name": name, "placement": "extras", "arms": ARMS, **fields})
 
     def start(self, name="test", **fields):
-        experiments.save(self.installation, self.design(name, **fields))
-        return experiments.start(self.installation, name)
+        lifecycle.save(self.installation, self.design(name, **fields))
+        return lifecycle.start(self.installation, name)
 
     def expose(self, experiment, visits):
         """Each visit is (visitor, days after START), and then perhaps segment, value bin and covariate."""
@@ -143,7 +144,7 @@ def test_raising_traffic_keeps_every_arm_and_the_sample_ratio(shop, both_storage
     narrow = shop.start(traffic=0.1)
     shop.expose(narrow, [(visitor, 0.5) for visitor in VISITORS])
     shop.now += DAY
-    wide = experiments.widen(shop.installation, "test", Widening(traffic=0.6))
+    wide = lifecycle.widen(shop.installation, "test", Widening(traffic=0.6))
     shop.expose(wide, [(visitor, 1.5) for visitor in VISITORS])
     shop.now += DAY
     assert all(arm_for(wide, visitor) == arm_for(narrow, visitor) for visitor in VISITORS if narrow.enrol(visitor))
@@ -151,7 +152,7 @@ def test_raising_traffic_keeps_every_arm_and_the_sample_ratio(shop, both_storage
     assert [look.visitors for look in reading.comparisons[0].looks[:2]] == pytest.approx([200, 1200], abs=50)
     assert reading.sample_ratio.status == "ok"
     with pytest.raises(Conflict, match="cannot fall"):
-        experiments.widen(shop.installation, "test", Widening(traffic=0.5))
+        lifecycle.widen(shop.installation, "test", Widening(traffic=0.5))
 
 
 @pytest.mark.parametrize(
@@ -169,8 +170,8 @@ def test_raising_traffic_keeps_every_arm_and_the_sample_ratio(shop, both_storage
 def test_a_change_that_would_bias_a_running_test_is_refused(shop, change):
     running = shop.start()
     with pytest.raises(Conflict, match="would bias it"):
-        experiments.save(shop.installation, shop.design(**change))
-    assert experiments.get(shop.installation, "test") == running
+        lifecycle.save(shop.installation, shop.design(**change))
+    assert lifecycle.get(shop.installation, "test") == running
 
 
 def test_a_running_tests_audience_and_placement_are_held(shop):
@@ -182,16 +183,16 @@ def test_a_running_tests_audience_and_placement_are_held(shop):
     with pytest.raises(Conflict, match="Stop it first"):
         shop.start("second")
     with pytest.raises(Conflict, match="Stop it first"):
-        experiments.delete(shop.installation, "test")
-    assert experiments.save(shop.installation, shop.design(audience="long", description="Why")).state == "running"
+        lifecycle.delete(shop.installation, "test")
+    assert lifecycle.save(shop.installation, shop.design(audience="long", description="Why")).state == "running"
 
 
 def test_a_stopped_test_cannot_restart_and_its_id_is_never_used_again(shop, both_storages):
     first = shop.start()
-    assert arm_for(experiments.stop(shop.installation, "test"), "v1") is None
+    assert arm_for(lifecycle.stop(shop.installation, "test"), "v1") is None
     with pytest.raises(Conflict, match="create a new one"):
-        experiments.start(shop.installation, "test")
-    experiments.delete(shop.installation, "test")
+        lifecycle.start(shop.installation, "test")
+    lifecycle.delete(shop.installation, "test")
     assert shop.start().id > first.id
 
 
@@ -203,7 +204,7 @@ def test_retention_changes_no_readout(shop, both_storages):
     prune_events(shop.installation.database, shop.installation.settings, shop.now)
     assert (read(shop.installation, "test"), shop.count(journal.events)) == (before, sent - 1)
 
-    experiments.stop(shop.installation, "test")
+    lifecycle.stop(shop.installation, "test")
     final = read(shop.installation, "test")
     prune_events(shop.installation.database, shop.installation.settings, shop.now)
     assert (shop.count(journal.events), shop.count(exposures.exposures)) == (0, 0)
@@ -214,14 +215,14 @@ def test_retention_changes_no_readout(shop, both_storages):
 def test_shipping_keeps_a_holdback_that_measures_the_decay(shop, both_storages):
     running = shop.start(planned_days=14)
     with pytest.raises(Conflict, match="name it"):
-        experiments.ship(shop.installation, "test", Shipping())
+        lifecycle.ship(shop.installation, "test", Shipping())
     shop.sell(running, VISITORS, 0.5, {"control": 10, "new": 2})
     shop.now += 2 * DAY
     from_test = project(shop.installation, "test", Projecting())
     assert (from_test.source, from_test.daily_visitors) == ("test", 1000)
     assert from_test.per_visitor.low < 20 < from_test.per_visitor.high
 
-    shipped = experiments.ship(shop.installation, "test", Shipping(holdback=0.2))
+    shipped = lifecycle.ship(shop.installation, "test", Shipping(holdback=0.2))
     held = [visitor for visitor in VISITORS if arm_for(shipped, visitor).name == "control"]
     assert len(held) == pytest.approx(400, abs=50)
     assert {arm_for(running, visitor).name for visitor in held} == {"control"}
@@ -239,18 +240,18 @@ def test_shipping_keeps_a_holdback_that_measures_the_decay(shop, both_storages):
 
     with pytest.raises(Conflict, match="End its holdback"):
         shop.start("next")
-    ended = experiments.end_holdback(shop.installation, "test")
+    ended = lifecycle.end_holdback(shop.installation, "test")
     assert (ended.enrol(held[0]), arm_for(ended, held[0]).name) == (None, "new")
-    experiments.start(shop.installation, "next")
+    lifecycle.start(shop.installation, "next")
     with pytest.raises(Conflict, match="'next' is being measured"):
-        experiments.stop(shop.installation, "test")
+        lifecycle.stop(shop.installation, "test")
 
 
 def test_a_projection_allows_for_the_traffic_that_was_enrolled(shop):
     visitors = [f"v{number}" for number in range(8000)]
     shop.sell(shop.start(traffic=0.1), visitors[:4000], 0.5, {"control": 10, "new": 2})
     shop.now += DAY
-    wide = experiments.widen(shop.installation, "test", Widening(traffic=0.5))
+    wide = lifecycle.widen(shop.installation, "test", Widening(traffic=0.5))
     shop.sell(wide, visitors[4000:], 1.5, {"control": 10, "new": 2})
     shop.now += DAY
     assert project(shop.installation, "test", Projecting()).daily_visitors == pytest.approx(4000, rel=0.05)
@@ -269,14 +270,14 @@ def test_a_covariate_that_nobody_has_is_pointed_out(shop):
 def test_what_cannot_be_shipped_is_named(shop, shipping, message):
     shop.start(arms=[ARMS[0], ARMS[1] | {"weight": 9}])
     with pytest.raises(BadInput, match=message):
-        experiments.ship(shop.installation, "test", Shipping(**shipping))
+        lifecycle.ship(shop.installation, "test", Shipping(**shipping))
 
 
 @pytest.mark.parametrize("enough", [10**6, 1500])
 def test_a_plan_from_the_journal(shop, both_storages, monkeypatch, enough):
     monkeypatch.setattr("penchant.storage.visits.ENOUGH_DECISIONS", enough)
     with pytest.raises(BadInput, match="fewer than three"):
-        experiments_plan.plan(shop.installation, Planning(placement="extras"))
+        planning.plan(shop.installation, Planning(placement="extras"))
     empty = dict.fromkeys(["features", "cart", "versions", "scores", "segments", "offers", "degraded"], ())
     rows = [
         {"id": str(n), "at": START + n // 400 * DAY, "session_id": "s", "visitor_id": f"v{n}", "placement": "extras"}
@@ -289,7 +290,7 @@ def test_a_plan_from_the_journal(shop, both_storages, monkeypatch, enough):
     shop.now += 7 * DAY
 
     def planned(**options):
-        found = experiments_plan.plan(shop.installation, Planning(placement="extras", **options))
+        found = planning.plan(shop.installation, Planning(placement="extras", **options))
         return found.is_rate, found.baseline, found.detectable[0].units
 
     assert planned() == pytest.approx((True, 0.25, 2800), rel=0.08)

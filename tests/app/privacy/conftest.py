@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from penchant.domain.experiments import Design
-from penchant.operations import experiments
+from penchant.operations.experiments import lifecycle
 
 ANN, BOB = "ann-7f3a", "bob-91c2"
 
@@ -30,6 +30,6 @@ def slot(server, shop):
     """The placement `slot`, which offers tea once, and has a running experiment."""
     shop.slot(pinned=["tea"], cap={"times": 1})
     arms = [{"name": "a"}, {"name": "b", "content": {"show": "b"}}]
-    experiments.save(server.installation, Design(name="test", placement="slot", arms=arms))
-    experiments.start(server.installation, "test")
+    lifecycle.save(server.installation, Design(name="test", placement="slot", arms=arms))
+    lifecycle.start(server.installation, "test")
     server.catch_up()

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from penchant.domain.experiments import Design
-from penchant.operations import experiments
+from penchant.operations.experiments import lifecycle
 from penchant.serving.choice import in_holdback
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions
@@ -135,8 +135,8 @@ def test_the_holdback_is_a_steady_share_that_gets_the_default_and_is_marked(serv
 def test_an_experiment_enrols_only_consenting_visitors_of_its_audience_and_once(both_storages, server, hero):
     arms = [{"name": "control"}, {"name": "new", "content": {"show": "new"}}]
     design = Design(name="test", placement="hero", audience="long", arms=arms, covariate="Stay")
-    experiments.save(server.installation, design)
-    experiment = experiments.start(server.installation, "test")
+    lifecycle.save(server.installation, design)
+    experiment = lifecycle.start(server.installation, "test")
     server.catch_up()
     for number in [*range(10), *range(10)]:
         decision = server.decide(placement="hero", visitor_id=f"v{number}", features=TRIP)

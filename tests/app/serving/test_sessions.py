@@ -7,7 +7,7 @@ import pytest
 
 from penchant.domain.decisions import DecisionRequest
 from penchant.domain.experiments import Design
-from penchant.operations import experiments
+from penchant.operations.experiments import lifecycle
 from penchant.serving.decide import decide
 from penchant.storage.journal import decisions, events
 from penchant.storage.retention import prune_decisions, prune_events
@@ -149,8 +149,8 @@ def test_purchases_and_traits_reach_the_profile_at_once_and_outlast_the_hot_stor
 def test_old_rows_go_but_for_the_events_that_an_experiment_still_counts(server, shop):
     shop.slot()
     arms = [{"name": "a"}, {"name": "b", "content": {"show": "b"}}]
-    experiments.save(server.installation, Design(name="test", placement="slot", arms=arms))
-    experiments.start(server.installation, "test")
+    lifecycle.save(server.installation, Design(name="test", placement="slot", arms=arms))
+    lifecycle.start(server.installation, "test")
     server.catch_up()
     server.decide(placement="slot", visitor_id="enrolled")
     server.events(purchase(visitor_id="enrolled"), purchase(visitor_id="other"))

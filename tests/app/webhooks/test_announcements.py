@@ -9,7 +9,8 @@ from standardwebhooks import Webhook
 from penchant.domain.experiments import Design
 from penchant.domain.webhooks import WebhookOptions
 from penchant.integrations.webhooks import audiences
-from penchant.operations import experiments, site, webhook_duties, webhooks
+from penchant.operations import site, webhook_duties, webhooks
+from penchant.operations.experiments import lifecycle
 from penchant.serving.decision_ids import new_decision_id
 from penchant.storage import exposures, journal
 from penchant.storage.outbox import outbox
@@ -141,8 +142,8 @@ def test_memberships_are_kept_only_while_a_webhook_listens(log, installation):
 
 def test_a_verdict_is_announced_when_it_is_reached_and_once(log, installation, receiver):
     arms = [{"name": "control"}, {"name": "new", "content": {"headline": "Add a bag"}}]
-    experiments.save(log.installation, Design(name="test", placement="slot", arms=arms))
-    experiment = experiments.start(log.installation, "test")
+    lifecycle.save(log.installation, Design(name="test", placement="slot", arms=arms))
+    experiment = lifecycle.start(log.installation, "test")
     webhook_duties.announce_verdicts(installation)
     assert log.announced == []
 

@@ -9,10 +9,10 @@ from penchant.api.admin.access import Admin, PathName, require_same_name
 from penchant.api.admin.uploaded import on_disk
 from penchant.domain.experiments import Design, Experiment
 from penchant.domain.reading import ReadOptions
-from penchant.operations import experiments, experiments_plan, experiments_readout
-from penchant.operations.experiments import Shipping, Widening
-from penchant.operations.experiments_plan import Planning
-from penchant.operations.experiments_readout import Projecting, Reading
+from penchant.operations.experiments import lifecycle, planning, readouts
+from penchant.operations.experiments.lifecycle import Shipping, Widening
+from penchant.operations.experiments.planning import Planning
+from penchant.operations.experiments.readouts import Projecting, Reading
 from penchant.operations.pool import apart
 from penchant_models.experiments.config import AnalysisConfig
 from penchant_models.experiments.report import Analysis, Plan, Projection
@@ -23,18 +23,18 @@ FormReading = Annotated[Json[ReadOptions] | None, Form()]
 
 @router.get("")
 def list_experiments(admin: Admin) -> list[Experiment]:
-    return experiments.every(admin)
+    return lifecycle.every(admin)
 
 
 @router.post("", status_code=201)
 def create_experiment(admin: Admin, design: Design) -> Experiment:
-    return experiments.save(admin, design, replace=False)
+    return lifecycle.save(admin, design, replace=False)
 
 
 @router.post("/plan")
 def plan_experiment(admin: Admin, options: Planning) -> Plan:
     """From stated figures, the journal or an audience."""
-    return apart(experiments_plan.plan, admin, options)
+    return apart(planning.plan, admin, options)
 
 
 @router.post("/plan-from-history")
@@ -43,7 +43,7 @@ def plan_from_history(
 ) -> Plan:
     """From the uploaded history, which is not kept."""
     with on_disk(file) as path:
-        return apart(experiments_plan.plan, admin, options, path, reading)
+        return apart(planning.plan, admin, options, path, reading)
 
 
 @router.post("/analyze")
@@ -52,57 +52,57 @@ def analyze_experiment(
 ) -> Analysis:
     """A single look at the uploaded file of a finished test, which is not kept."""
     with on_disk(file) as path:
-        return apart(experiments_plan.analyze, admin, path, reading or ReadOptions(), options)
+        return apart(planning.analyze, admin, path, reading or ReadOptions(), options)
 
 
 @router.get("/{name}")
 def show_experiment(admin: Admin, name: PathName) -> Experiment:
-    return experiments.get(admin, name)
+    return lifecycle.get(admin, name)
 
 
 @router.put("/{name}")
 def save_experiment(admin: Admin, name: PathName, design: Design) -> Experiment:
     """A draft may change freely. A running test takes only more traffic, further metrics and a new description."""
     require_same_name(name, design.name)
-    return experiments.save(admin, design)
+    return lifecycle.save(admin, design)
 
 
 @router.delete("/{name}", status_code=204)
 def delete_experiment(admin: Admin, name: PathName) -> None:
-    experiments.delete(admin, name)
+    lifecycle.delete(admin, name)
 
 
 @router.post("/{name}/start")
 def start_experiment(admin: Admin, name: PathName) -> Experiment:
-    return experiments.start(admin, name)
+    return lifecycle.start(admin, name)
 
 
 @router.post("/{name}/widen")
 def widen_experiment(admin: Admin, name: PathName, widening: Widening) -> Experiment:
-    return experiments.widen(admin, name, widening)
+    return lifecycle.widen(admin, name, widening)
 
 
 @router.post("/{name}/stop")
 def stop_experiment(admin: Admin, name: PathName) -> Experiment:
-    return apart(experiments.stop, admin, name)
+    return apart(lifecycle.stop, admin, name)
 
 
 @router.post("/{name}/ship")
 def ship_experiment(admin: Admin, name: PathName, shipping: Annotated[Shipping | None, Body()] = None) -> Experiment:
-    return apart(experiments.ship, admin, name, shipping or Shipping())
+    return apart(lifecycle.ship, admin, name, shipping or Shipping())
 
 
 @router.post("/{name}/end-holdback")
 def end_holdback(admin: Admin, name: PathName) -> Experiment:
-    return apart(experiments.end_holdback, admin, name)
+    return apart(lifecycle.end_holdback, admin, name)
 
 
 @router.get("/{name}/readout")
 def read_experiment(admin: Admin, name: PathName) -> Reading:
     """The verdict, and the interval on every day so far."""
-    return apart(experiments_readout.read, admin, name)
+    return apart(readouts.read, admin, name)
 
 
 @router.get("/{name}/projection")
 def project_revenue(admin: Admin, name: PathName, options: Annotated[Projecting, Query()]) -> Projection:
-    return apart(experiments_readout.project, admin, name, options)
+    return apart(readouts.project, admin, name, options)

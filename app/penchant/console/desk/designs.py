@@ -10,8 +10,8 @@ from penchant.console.desk.treatments import Choices, content_of, offers_of
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.experiments import Arm, Design
-from penchant.operations import experiments, experiments_plan, experiments_summary
-from penchant.operations.experiments_plan import Planning
+from penchant.operations.experiments import lifecycle, planning, summary
+from penchant.operations.experiments.planning import Planning
 from penchant.operations.pool import apart
 from penchant_models.errors import BadInput
 
@@ -35,7 +35,7 @@ def new_experiment(
 
 @router.post("/new")
 def create_experiment(admin: Admin, form: Sent) -> Response:
-    draft = experiments.save(admin, _design(form.one("name"), form), replace=False)
+    draft = lifecycle.save(admin, _design(form.one("name"), form), replace=False)
     return done(url("experiments", draft.name, "overview"), "The draft is saved. Check it, and then start it.")
 
 
@@ -52,20 +52,20 @@ def plan_experiment(request: Request, admin: Admin, form: Sent) -> Response:
         "method": "sequential" if form.one("planned_days") else "always_valid",
     }
     try:
-        plan = apart(experiments_plan.plan, admin, checked(Planning, values))
+        plan = apart(planning.plan, admin, checked(Planning, values))
     except BadInput as refusal:  # shown beside its button, not at the foot of the form
         return page(request, "desk/plan.html", refusal=str(refusal))
-    return page(request, "desk/plan.html", plan=plan, blocks=list(experiments_summary.of_plan(plan)))
+    return page(request, "desk/plan.html", plan=plan, blocks=list(summary.of_plan(plan)))
 
 
 @router.get("/{name}/edit")
 def edit_experiment(request: Request, admin: Admin, name: PathName) -> Response:
-    return page(request, "desk/experiment_form.html", design=experiments.get(admin, name), choices=Choices.read(admin))
+    return page(request, "desk/experiment_form.html", design=lifecycle.get(admin, name), choices=Choices.read(admin))
 
 
 @router.post("/{name}/edit")
 def save_experiment(admin: Admin, name: PathName, form: Sent) -> Response:
-    experiments.save(admin, _design(name, form))
+    lifecycle.save(admin, _design(name, form))
     return done(url("experiments", name, "overview"), "Saved.")
 
 

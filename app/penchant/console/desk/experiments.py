@@ -7,9 +7,10 @@ from penchant.console.desk import figures
 from penchant.console.desk.forms import Sent, checked
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
-from penchant.operations import experiments, experiments_readout, experiments_summary, site
-from penchant.operations.experiments import Shipping, Widening
-from penchant.operations.experiments_readout import Projecting
+from penchant.operations import site
+from penchant.operations.experiments import lifecycle, readouts, summary
+from penchant.operations.experiments.lifecycle import Shipping, Widening
+from penchant.operations.experiments.readouts import Projecting
 from penchant.operations.pool import apart
 from penchant_models.errors import PenchantError
 from penchant_models.experiments.report import Projection
@@ -20,72 +21,70 @@ _STATES = ("running", "draft", "shipped", "stopped")
 
 @router.get("")
 def list_experiments(request: Request, admin: Admin) -> Response:
-    ordered = sorted(experiments.every(admin), key=lambda each: (_STATES.index(each.state), -each.id))
+    ordered = sorted(lifecycle.every(admin), key=lambda each: (_STATES.index(each.state), -each.id))
     placements = site.current(admin).placements
     return page(request, "desk/experiments.html", experiments=ordered, placements=placements, now=admin.now())
 
 
 @router.get("/{name}/overview")
 def show_experiment(request: Request, admin: Admin, name: PathName) -> Response:
-    return page(request, "desk/experiment.html", experiment=experiments.get(admin, name))
+    return page(request, "desk/experiment.html", experiment=lifecycle.get(admin, name))
 
 
 @router.get("/{name}/readout")
 def read_experiment(request: Request, admin: Admin, name: PathName) -> Response:
-    reading = apart(experiments_readout.read, admin, name)
+    reading = apart(readouts.read, admin, name)
     best = min if reading.experiment.lower_is_better else max
     leader = best(reading.comparisons, key=lambda each: each.difference or 0)
     shipment = reading.experiment.shipment
     arm = shipment.winner if shipment else reading.winner or leader.arm
     try:
-        projection = experiments_readout.projected(reading, Projecting(arm=arm), admin.now())
+        projection = readouts.projected(reading, Projecting(arm=arm), admin.now())
     except PenchantError:  # too little data, which the verdict says already
         projection = None
-    context = {"reading": reading, "arm": arm, "summary": experiments_summary, **_projected(projection)}
+    context = {"reading": reading, "arm": arm, "summary": summary, **_projected(projection)}
     return page(request, "desk/readout.html", **context)
 
 
 @router.post("/{name}/projection")
 def project_revenue(request: Request, admin: Admin, name: PathName, form: Sent) -> Response:
-    projection = apart(
-        experiments_readout.project, admin, name, checked(Projecting, form.given("arm", "daily_visitors"))
-    )
+    projection = apart(readouts.project, admin, name, checked(Projecting, form.given("arm", "daily_visitors")))
     return page(request, "desk/projection.html", **_projected(projection))
 
 
 @router.post("/{name}/start")
 def start_experiment(admin: Admin, name: PathName) -> Response:
-    experiments.start(admin, name)
+    lifecycle.start(admin, name)
     return _back(name, "The experiment is running. Visitors are enrolled from now on.")
 
 
 @router.post("/{name}/widen")
 def widen_experiment(admin: Admin, name: PathName, form: Sent) -> Response:
-    widened = experiments.widen(admin, name, checked(Widening, form.shares("traffic")))
+    widened = lifecycle.widen(admin, name, checked(Widening, form.shares("traffic")))
     return _back(name, f"It now enrols {100 * widened.traffic:g}% of visitors. Those already enrolled keep their arm.")
 
 
 @router.post("/{name}/stop")
 def stop_experiment(admin: Admin, name: PathName) -> Response:
-    apart(experiments.stop, admin, name)
+    apart(lifecycle.stop, admin, name)
     return _back(name, "Stopped. Everybody gets the usual page.")
 
 
 @router.post("/{name}/ship")
 def ship_experiment(admin: Admin, name: PathName, form: Sent) -> Response:
-    apart(experiments.ship, admin, name, checked(Shipping, form.given("arm") | form.shares("holdback")))
+    apart(lifecycle.ship, admin, name, checked(Shipping, form.given("arm") | form.shares("holdback")))
     return _back(name, "Shipped. Visitors get it from now on.")
 
 
 @router.post("/{name}/end-holdback")
 def end_holdback(admin: Admin, name: PathName) -> Response:
-    apart(experiments.end_holdback, admin, name)
+    apart(lifecycle.end_holdback, admin, name)
     return _back(name, "The holdback has ended, and the placement is free for the next experiment.")
 
 
 @router.post("/{name}/delete")
 def delete_experiment(admin: Admin, name: PathName) -> Response:
-    experiments.delete(admin, name)
+    lifecycle.delete(admin, name)
     return done(url("experiments"), f"The experiment {name} is deleted.")
 
 
@@ -94,5 +93,5 @@ def _back(name: str, message: str) -> Response:
 
 
 def _projected(projection: Projection | None) -> dict[str, object]:
-    blocks = list(experiments_summary.of_projection(projection)) if projection else []
+    blocks = list(summary.of_projection(projection)) if projection else []
     return {"projection": projection, "blocks": blocks, "figures": figures}

@@ -12,7 +12,8 @@ from penchant.console.replies import done, page
 from penchant.domain.errors import Conflict
 from penchant.domain.experiments import Experiment
 from penchant.domain.placements import Experience, OfferRules, Placement
-from penchant.operations import experiments, site
+from penchant.operations import site
+from penchant.operations.experiments import lifecycle
 from penchant.operations.installation import Installation
 
 router = APIRouter(prefix="/placements")
@@ -72,7 +73,7 @@ def delete_placement(admin: Admin, name: PathName) -> Response:
 
 
 def _in_force(admin: Installation, placement: str | None = None) -> list[Experiment]:
-    every = experiments.every(admin)
+    every = lifecycle.every(admin)
     return [test for test in every if test.state in ("running", "shipped") and placement in (None, test.placement)]
 
 

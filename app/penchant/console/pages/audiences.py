@@ -10,7 +10,8 @@ from penchant.console.pages.audience_builder import models_for
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.names import Name
-from penchant.operations import audience_export, audience_search, experiments_plan, experiments_summary, site
+from penchant.operations import audience_export, audience_search, site
+from penchant.operations.experiments import planning, summary
 from penchant.operations.pool import apart
 from penchant_models.errors import BadInput
 
@@ -58,14 +59,14 @@ def plan(
     lift: Annotated[float, Query(ge=0.1, le=10_000)],
     daily_visitors: Annotated[float, Query(gt=0)],
 ) -> Response:
-    options = experiments_plan.Planning(audience=name, model=model, mde=lift / 100, daily_visitors=daily_visitors)
+    options = planning.Planning(audience=name, model=model, mde=lift / 100, daily_visitors=daily_visitors)
     try:
-        planned = apart(experiments_plan.plan, admin, options)
+        planned = apart(planning.plan, admin, options)
     except BadInput as error:
         if error.field == "mde":  # its message speaks of a fraction, and this form of a percentage
             raise BadInput(f"With a lift of {lift:g}%, more than all of this audience would buy.", "lift") from None
         raise
-    return page(request, "parts/plan.html", plan=planned, blocks=experiments_summary.of_plan(planned), audience=name)
+    return page(request, "parts/plan.html", plan=planned, blocks=summary.of_plan(planned), audience=name)
 
 
 @router.post("/delete")

@@ -17,7 +17,8 @@ from penchant.domain.decisions import Decision, DecisionRequest
 from penchant.domain.experiments import Arm, Design
 from penchant.domain.jobs import JobRequest
 from penchant.domain.placements import Experience, OfferRules, Placement
-from penchant.operations import experiments, jobs, site, uploads
+from penchant.operations import jobs, site, uploads
+from penchant.operations.experiments import lifecycle
 from penchant.operations.installation import Installation
 from penchant.serving.choice import choose
 from penchant.serving.decide import journal_entry
@@ -57,7 +58,7 @@ def simulate(installation: Installation, placement: str, daily_visitors: int = D
 
     serve("early", range(DAYS, TESTED_DAYS, -1))
     back_then = replace(installation, now=lambda: now - TESTED_DAYS * _DAY)
-    experiments.start(back_then, experiments.save(back_then, _design(placement)).name)
+    lifecycle.start(back_then, lifecycle.save(back_then, _design(placement)).name)
     serve("late", range(TESTED_DAYS, 0, -1))
 
 

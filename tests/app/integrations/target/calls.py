@@ -4,7 +4,7 @@ from functools import partial
 from uuid import uuid4
 
 from penchant.domain.experiments import Design
-from penchant.operations import experiments
+from penchant.operations.experiments import lifecycle
 from tests.node import run_node
 from tests.python_sdk import run_python_sdk
 from tests.servers import ORIGIN
@@ -79,6 +79,6 @@ def option(reply, index=0):
 
 def start_experiment(server, name="test", placement="extras", **design):
     design.setdefault("arms", [{"name": "control"}, {"name": "new", "content": {"page": name}}])
-    experiments.save(server.installation, Design(name=name, placement=placement, **design))
-    experiments.start(server.installation, name)
+    lifecycle.save(server.installation, Design(name=name, placement=placement, **design))
+    lifecycle.start(server.installation, name)
     server.catch_up()

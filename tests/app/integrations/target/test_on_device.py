@@ -2,9 +2,10 @@ from collections import Counter
 
 import pytest
 
+from penchant.domain.experiments import Design
 from penchant.integrations.target import on_device
-from penchant.operations import experiments
-from penchant.operations.experiments import Shipping, Widening
+from penchant.operations.experiments import lifecycle
+from penchant.operations.experiments.lifecycle import Shipping, Widening
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
 from tests.app.integrations.target.calls import (
@@ -40,8 +41,8 @@ def stages(server, shop):
     start_experiment(server, "part", "part", audience="pairs", traffic=0.7, arms=THREE_ARMS)
     for name, holdback in (("shipped", 0.25), ("after", 0.1)):
         start_experiment(server, name, name, audience="pairs")
-        experiments.ship(server.installation, name, Shipping(arm="new", holdback=holdback))
-    experiments.end_holdback(server.installation, "after")
+        lifecycle.ship(server.installation, name, Shipping(arm="new", holdback=holdback))
+    lifecycle.end_holdback(server.installation, "after")
     start_experiment(server, "next", "after", audience="long", traffic=0.5)
     return names
 
@@ -117,7 +118,7 @@ def test_public_rules_hold_nothing_private(server, shop, target):
     shop.site(
         [*secret, LONG | {"description": "a private note"}], [placement("vip", "hidden-1", content={"off": 0.55})]
     )
-    experiments.save(server.installation, experiments.Design(name="unannounced", placement="extras", arms=THREE_ARMS))
+    lifecycle.save(server.installation, Design(name="unannounced", placement="extras", arms=THREE_ARMS))
     server.catch_up()
     browser = Target(server, "browser")
     response = browser.http.get("/rules.json")
@@ -144,7 +145,7 @@ def test_a_repeated_display_counts_once_and_stale_rules_enrol_nobody(server, tar
     ]
     for report in shown[:2] * 3:
         target.deliver(session="s", **report)
-    experiments.widen(server.installation, "test", Widening(traffic=1))
+    lifecycle.widen(server.installation, "test", Widening(traffic=1))
     server.catch_up()
     for report in shown[2:]:
         target.deliver(**report)

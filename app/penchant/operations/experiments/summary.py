@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from penchant.domain.experiments import Arm, Experiment
 from penchant.domain.summary import Block, Facts, Grid, Note, counted, shown, with_interval
-from penchant.operations.experiments_readout import Reading
+from penchant.operations.experiments.readouts import Reading
 from penchant_models.experiments.config import PLANNED_WEEKS
 from penchant_models.experiments.report import (
     Amount,

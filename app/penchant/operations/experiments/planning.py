@@ -24,9 +24,9 @@ class Planning(HistoryColumns, PlanConfig):
 
 
 def analyze(installation: Installation, data: str, reading: ReadOptions, config: AnalysisConfig) -> Analysis:
-    from penchant.operations import experiments_files
+    from penchant.operations.experiments import files
 
-    return experiments_files.analyze(data, reading, config)
+    return files.analyze(data, reading, config)
 
 
 def plan(
@@ -34,11 +34,11 @@ def plan(
 ) -> Plan:
     audience = site.audience(installation, options.audience) if options.audience else None
     if data is not None:
-        from penchant.operations import experiments_files
+        from penchant.operations.experiments import files
 
         if audience and options.daily_visitors:
             raise BadInput("The history gives the audience's traffic, so leave out the daily visitors.", "audience")
-        history, notes = experiments_files.summarise(data, reading or ReadOptions(), options, options.unit, audience)
+        history, notes = files.summarise(data, reading or ReadOptions(), options, options.unit, audience)
         return _plan(options, history, notes)
     if audience and (options.model or options.daily_visitors):
         return _from_model(installation, options, audience)

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 from penchant.domain.errors import Conflict, NotFound
 from penchant.domain.experiments import HOLDBACK, TEST, Design, Experiment, RampStep, Shipment, Traffic
 from penchant.domain.names import Name
-from penchant.operations import experiments_readout
+from penchant.operations.experiments import readouts
 from penchant.operations.installation import Installation
 from penchant.operations.uses import Uses
 from penchant.storage import experiments
@@ -159,7 +159,7 @@ def _refuse_if_placement_is_taken(connection: Connection, experiment: Experiment
 
 
 def _winner(installation: Installation, name: str) -> str:
-    readout = experiments_readout.read(installation, name)
+    readout = readouts.read(installation, name)
     if readout.winner is None:
         raise Conflict(f"{readout.reason} To ship an arm all the same, name it.", "arm")
     return readout.winner
@@ -185,5 +185,5 @@ def _finalised(installation: Installation, experiment: Experiment) -> Experiment
     """Stores the readout of each phase that has ended, after which its journal rows may be pruned."""
     for phase in (TEST, HOLDBACK) if experiment.shipment and experiment.shipment.holdback else (TEST,):
         if experiment.period(phase)[1] is not None:
-            experiments_readout.read_phase(installation, experiment, phase)
+            readouts.read_phase(installation, experiment, phase)
     return experiment

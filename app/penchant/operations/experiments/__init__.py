@@ -1,0 +1,1 @@
+"""A/B tests: planning one, running it, and reading it from the journal or from a file."""

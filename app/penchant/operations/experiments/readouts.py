@@ -1,0 +1,138 @@
+"""Reading an experiment from the journal, and projecting its revenue."""
+
+from datetime import datetime, timedelta
+
+from penchant.domain.errors import Conflict
+from penchant.domain.experiments import HOLDBACK, TEST, Experiment
+from penchant.operations.installation import Installation
+from penchant.storage import experiments, tallies
+from penchant_models.errors import BadInput, NoSignal
+from penchant_models.experiments.config import MAX_DAYS, Monitoring, ProjectionConfig
+from penchant_models.experiments.projection import project as project_revenue
+from penchant_models.experiments.projection import scaled
+from penchant_models.experiments.report import MonitoredComparison, Projection, Readout
+
+DAY = timedelta(days=1)
+
+
+class Reading(Readout):
+    """The test's readout, with what surrounds it."""
+
+    experiment: Experiment
+    holdback: Readout | None
+    """The shipped winner against those held back, from the day it was shipped."""
+
+
+class Projecting(ProjectionConfig):
+    arm: str | None = None
+    """By default the shipped arm, or the winner, or the only arm beside the control."""
+
+
+def read(installation: Installation, name: str) -> Reading:
+    with installation.database.read() as connection:
+        experiment = experiments.get(connection, name)
+    if experiment.state == "draft":
+        raise Conflict(f"The experiment {name!r} is a draft. Start it first.")
+    held = experiment.shipment is not None and experiment.shipment.holdback > 0
+    return Reading(
+        **dict(read_phase(installation, experiment, TEST)),
+        experiment=experiment,
+        holdback=read_phase(installation, experiment, HOLDBACK) if held else None,
+    )
+
+
+def read_phase(installation: Installation, experiment: Experiment, phase: int) -> Readout:
+    """The readout of a phase that has ended is stored, so that pruning the journal cannot change it."""
+    with installation.database.read() as connection:
+        if final := experiments.final_readout(connection, experiment, phase):
+            return Readout.model_validate_json(final)
+    readout = _from_journal(installation, experiment, phase)
+    if experiment.period(phase)[1] is not None:
+        with installation.database.write() as connection:
+            experiments.keep_readout(connection, experiment, phase, readout.model_dump_json())
+    return readout
+
+
+def _from_journal(installation: Installation, experiment: Experiment, phase: int) -> Readout:
+    from penchant_models.experiments import readout
+    from penchant_models.experiments.sample_ratio import expected_weights
+
+    installation.progress("Reading the journal")
+    start, ended_at = experiment.period(phase)
+    end = max(min(ended_at or installation.now(), start + MAX_DAYS * DAY), start)
+    with installation.database.read() as connection:
+        cells, visitors_by_bucket = tallies.tally(connection, experiment, phase, start, end)
+    openings = experiment.openings(phase)
+    positions = list(openings[0])
+    tally = readout.Tally(
+        arms=[experiment.arms[position].name for position in positions],
+        weights=expected_weights([list(bands.values()) for bands in openings], visitors_by_bucket),
+        metrics=experiment.metrics,
+        cells=[cell._replace(arm=positions.index(cell.arm)) for cell in cells],
+        elapsed_days=(end - start) / DAY,
+        ended=ended_at is not None,
+    )
+    return readout.read(tally, experiment if phase == TEST else _open_ended(installation, experiment))
+
+
+def _open_ended(installation: Installation, experiment: Experiment) -> Monitoring:
+    """A holdback has no planned end. It is tightest at a few times the size of the test."""
+    tested = sum(read_phase(installation, experiment, TEST).visitors.values())
+    expected = max(4 * tested, experiment.expected_visitors)
+    return Monitoring(alpha=experiment.alpha, lower_is_better=experiment.lower_is_better, expected_visitors=expected)
+
+
+def project(installation: Installation, name: str, options: Projecting) -> Projection:
+    return projected(read(installation, name), options, installation.now())
+
+
+def projected(reading: Reading, options: Projecting, now: datetime) -> Projection:
+    """From the holdback once its interval is at most twice as wide as the test's; until then, from the test."""
+    experiment, arm = reading.experiment, options.arm or _obvious_arm(reading)
+    if reading.sample_ratio.status == "alarm":
+        raise NoSignal(reading.reason)
+    tested = _revenue(reading, arm)
+    if tested is None:
+        arms = ", ".join(comparison.arm for comparison in reading.comparisons)
+        raise BadInput(f"Name the arm to project, one of: {arms}.", "arm")
+    held = _revenue(reading.holdback, arm) if reading.holdback and reading.holdback.verdict else None
+    test_traffic = _daily_visitors(experiment, TEST, reading, now)
+    if reading.holdback is None or held is None or held.difference is None:
+        return project_revenue(tested, test_traffic, options)
+    measured = project_revenue(held, _daily_visitors(experiment, HOLDBACK, reading.holdback, now), options, "holdback")
+    extras = {
+        "earned": scaled(measured.per_visitor, held.visitors),
+        "test_effect_left": held.difference / tested.difference if tested.difference else None,
+    }
+    trusted = _width(held) <= 2 * _width(tested)
+    return (measured if trusted else project_revenue(tested, test_traffic, options)).model_copy(update=extras)
+
+
+def _width(comparison: MonitoredComparison) -> float:
+    return float("inf") if comparison.high is None or comparison.low is None else comparison.high - comparison.low
+
+
+def _obvious_arm(reading: Reading) -> str | None:
+    if reading.experiment.shipment:
+        return reading.experiment.shipment.winner
+    only, *more = reading.comparisons
+    return reading.winner if more else only.arm
+
+
+def _revenue(readout: Readout, arm: str | None) -> MonitoredComparison | None:
+    comparisons = (*readout.comparisons, *readout.other_metrics)
+    return next((each for each in comparisons if each.metric == "revenue" and each.arm == arm), None)
+
+
+def _daily_visitors(experiment: Experiment, phase: int, readout: Readout, now: datetime) -> float:
+    """New visitors a day at full traffic, over the days that the comparisons cover.
+
+    Less than a day counts as a whole one: a busy hour says little of the other twenty-three.
+    """
+    start, ended_at = experiment.period(phase)
+    end = max(min(ended_at or now, start + readout.day * DAY), start + DAY)
+    steps = [(step.at, step.traffic) for step in experiment.ramp] if phase == TEST else [(start, 1.0)]
+    rises = zip(steps, [0.0, *(traffic for _, traffic in steps)], strict=False)
+    full_days = sum((traffic - before) * max((end - at) / DAY, 0) for (at, traffic), before in rises)
+    visitors = readout.comparisons[0].control_visitors + sum(each.visitors for each in readout.comparisons)
+    return visitors / full_days
