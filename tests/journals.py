@@ -12,9 +12,10 @@ from sqlalchemy import select
 
 from penchant.domain.reading import ReadOptions
 from penchant.domain.webhooks import WebhookOptions
-from penchant.operations import training, webhooks
+from penchant.operations import training
+from penchant.operations.webhooks import manage
 from penchant.storage import journal
-from penchant.storage.outbox import outbox
+from penchant.storage.webhooks.outbox import outbox
 from penchant.training.kinds import Folder
 
 _DECISION = {"sequence": 1, "holdback": False, "features": {}, "versions": {}, "scores": {}, "segments": {}}
@@ -74,7 +75,7 @@ def listen(installation, request):
     request.addfinalizer(port.close)
     settings = installation.settings.model_copy(update={"webhook_networks": "127.0.0.1"})
     options = WebhookOptions(url=f"http://127.0.0.1:{port.getsockname()[1]}")
-    webhooks.create(replace(installation, settings=settings), options)
+    manage.create(replace(installation, settings=settings), options)
 
     def heard(kind):
         with installation.database.read() as connection:

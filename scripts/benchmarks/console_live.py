@@ -14,9 +14,9 @@ from penchant.domain.settings import Settings
 from penchant.operations import jobs, keys, uploads
 from penchant.operations.demo import setup, traffic
 from penchant.operations.installation import Installation
-from penchant.storage import hourly
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
+from penchant.storage.results import hourly
 
 COPIES = 64
 TEST, SLOT = f"experiments/{traffic.EXPERIMENT}", f"placements/{setup.PLACEMENT}"

@@ -13,8 +13,9 @@ from harness import against_limit, against_peer, best_seconds, command_cost, pyt
 from sqlalchemy import func, select
 
 from penchant.domain.settings import Settings
-from penchant.storage import erasure, journal
+from penchant.storage import journal
 from penchant.storage.database import Database
+from penchant.storage.privacy import erasure
 from penchant.tables.reader import table_from
 from penchant.training.erased import without_erased
 from penchant_models.config import Strict

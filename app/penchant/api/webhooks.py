@@ -8,7 +8,7 @@ from fastapi import APIRouter, Header, Query, Request
 from penchant.api.access import BEARER, Serving, secret_key
 from penchant.api.problems import RESPONSES
 from penchant.integrations.webhooks import aep, news, segment
-from penchant.operations.webhook_intake import Taken, take
+from penchant.operations.webhooks.intake import Taken, take
 from penchant.storage.batching import in_thread
 
 router = APIRouter(prefix="/v1/webhooks", tags=["Webhooks"], responses=RESPONSES)

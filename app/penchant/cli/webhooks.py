@@ -9,8 +9,8 @@ from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.summary import Grid, Note
 from penchant.domain.webhooks import NewWebhook, WebhookOptions
-from penchant.operations import webhooks
 from penchant.operations.installation import Installation
+from penchant.operations.webhooks import manage
 
 app = typer.Typer()
 WebhookId = Annotated[str, typer.Argument(metavar="ID", help="The id that `penchant webhooks list` shows.")]
@@ -19,13 +19,13 @@ WebhookId = Annotated[str, typer.Argument(metavar="ID", help="The id that `pench
 @command(app)
 def create(installation: Installation, options: WebhookOptions) -> Answer:
     """Add a webhook, and print its secret this once."""
-    return _shown_once(webhooks.create(installation, options))
+    return _shown_once(manage.create(installation, options))
 
 
 @command(app, "list")
 def list_webhooks(installation: Installation) -> Answer:
     """List the webhooks, and count their messages."""
-    found = webhooks.every(installation)
+    found = manage.every(installation)
     if not found:
         return Answer(found, [Note("There are no webhooks yet. Add one with `penchant webhooks create`.")])
     rows = [
@@ -37,9 +37,9 @@ def list_webhooks(installation: Installation) -> Answer:
 
 
 @command(app)
-def messages(installation: Installation, webhook_id: WebhookId, listing: webhooks.Listing) -> Answer:
+def messages(installation: Installation, webhook_id: WebhookId, listing: manage.Listing) -> Answer:
     """List a webhook's latest messages, and what became of each."""
-    found = webhooks.messages(installation, webhook_id, listing)
+    found = manage.messages(installation, webhook_id, listing)
     rows = [[_time(m.created_at), m.type, m.state, str(m.attempts), m.outcome or "", _time(m.due_at)] for m in found]
     grid = Grid("", ["Time (UTC)", "Type", "State", "Attempts", "Last outcome", "Next attempt"], rows)
     return Answer(found, [grid if rows else Note("There are no such messages.")])
@@ -48,7 +48,7 @@ def messages(installation: Installation, webhook_id: WebhookId, listing: webhook
 @command(app, "test")
 def try_out(installation: Installation, webhook_id: WebhookId) -> Answer:
     """Send a test message now. The exit status is 1 if it is not delivered."""
-    trial = webhooks.try_out(installation, webhook_id)
+    trial = manage.try_out(installation, webhook_id)
     if trial.delivered:
         return Answer(trial, [Note(f"Delivered. {trial.outcome}", "good")])
     return Answer(trial, [Note(f"Not delivered. {trial.outcome}", "warning")], status=1)
@@ -57,32 +57,32 @@ def try_out(installation: Installation, webhook_id: WebhookId) -> Answer:
 @command(app)
 def retry(installation: Installation, webhook_id: WebhookId) -> Answer:
     """Have the server send all of a webhook's undelivered messages now."""
-    count = webhooks.retry(installation, webhook_id)
+    count = manage.retry(installation, webhook_id)
     return Answer({"queued": count}, [Note(f"Messages queued to be sent now: {count:,}.")])
 
 
 @command(app)
-def rotate(installation: Installation, webhook_id: WebhookId, rotation: webhooks.Rotation) -> Answer:
+def rotate(installation: Installation, webhook_id: WebhookId, rotation: manage.Rotation) -> Answer:
     """Give a webhook a new secret. For a while, messages carry a signature from the old one too."""
-    return _shown_once(webhooks.rotate(installation, webhook_id, rotation))
+    return _shown_once(manage.rotate(installation, webhook_id, rotation))
 
 
 @command(app)
 def disable(installation: Installation, webhook_id: WebhookId) -> Answer:
     """Stop sending to a webhook, and queue nothing more for it."""
-    return Answer(webhooks.disable(installation, webhook_id), [Note(f"Disabled the webhook {webhook_id}.")])
+    return Answer(manage.disable(installation, webhook_id), [Note(f"Disabled the webhook {webhook_id}.")])
 
 
 @command(app)
 def enable(installation: Installation, webhook_id: WebhookId) -> Answer:
     """Send to a disabled webhook again."""
-    return Answer(webhooks.enable(installation, webhook_id), [Note(f"Enabled the webhook {webhook_id}.")])
+    return Answer(manage.enable(installation, webhook_id), [Note(f"Enabled the webhook {webhook_id}.")])
 
 
 @command(app)
 def delete(installation: Installation, webhook_id: WebhookId) -> Answer:
     """Delete a webhook with its messages."""
-    webhooks.delete(installation, webhook_id)
+    manage.delete(installation, webhook_id)
     return Answer({"deleted": webhook_id}, [Note(f"Deleted the webhook {webhook_id}.")])
 
 

@@ -15,11 +15,13 @@ from penchant.domain.people import ID_COLUMNS
 from penchant.domain.settings import Settings
 from penchant.operations import hot_state
 from penchant.operations.installation import Installation
-from penchant.storage import backup, backup_file, erasure, revisions, trails
-from penchant.storage.backup_file import Batch, Manifest
+from penchant.storage import revisions
+from penchant.storage.backup import backup_file, copying
+from penchant.storage.backup.backup_file import Batch, Manifest
 from penchant.storage.database import Database
+from penchant.storage.privacy import erasure, person_search
+from penchant.storage.privacy.sqlite_wipe import wipe_deleted
 from penchant.storage.schema import metadata
-from penchant.storage.scrubbing import scrub
 from penchant_migrations import REVISIONS
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
@@ -43,13 +45,13 @@ def back_up(installation: Installation, out: Path, *, only_erasures: bool = Fals
     if out.resolve().parent == installation.settings.home.resolve() and ".db" in out.name:
         raise BadInput(f"{out} would be taken for one of the installation's own databases. Choose another name.", "out")
     counts, taken_at = Counter[str](), installation.now()
-    tables = backup.LEDGER if only_erasures else backup.tables()
+    tables = copying.LEDGER if only_erasures else copying.tables()
     with installation.database.read() as connection:
-        if not only_erasures and not backup.filled(connection):
+        if not only_erasures and not copying.filled(connection):
             raise Conflict("This installation is empty. Check PENCHANT_HOME and PENCHANT_DATABASE_URL.")
         columns = {table.name: table.c.keys() for table in tables}
         manifest = Manifest(
-            taken_at=taken_at, revision=REVISIONS[-1], columns=columns, last_ids=backup.last_ids(connection)
+            taken_at=taken_at, revision=REVISIONS[-1], columns=columns, last_ids=copying.last_ids(connection)
         )
         installation.progress("Copying the tables")
         with replacing(out) as file:
@@ -64,35 +66,35 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
     counts = Counter[str]()
     hot_state.check(installation)
     with _reading(installation, path) as (manifest, batches), installation.database.write() as connection:
-        backup.take_over(connection)
-        if (filled := backup.filled(connection)) and not replace:
+        copying.take_over(connection)
+        if (filled := copying.filled(connection)) and not replace:
             raise Conflict(
                 f"This installation is not empty: it has {', '.join(filled)}. To overwrite it, add --replace."
             )
-        own, seen, used = erasure.contents(connection), revisions.current(connection), backup.last_ids(connection)
+        own, seen, used = erasure.contents(connection), revisions.current(connection), copying.last_ids(connection)
         installation.progress("Restoring the tables")
-        backup.empty(connection)
-        with nullcontext() if filled else backup.without_indexes(connection):
+        copying.empty(connection)
+        with nullcontext() if filled else copying.without_indexes(connection):
             _load(connection, path, metadata.tables, _counting(batches, counts))
         for ids in used, manifest.last_ids:
-            backup.skip_ids(connection, ids)
+            copying.skip_ids(connection, ids)
         for keys, rows in own, later:
             erasure.merge(connection, keys, rows)
-        backup.analyse(connection)
+        copying.analyse(connection)
         gone, erased_again = _erase_again(connection, manifest.taken_at)
-        backup.outrun(connection, seen)
+        copying.outrun(connection, seen)
         installation.log(connection, "restore", f"the backup of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC")
     try:
         hot_state.forget(installation, None)
         if erased_again:
-            scrub(installation.database, gone)
+            wipe_deleted(installation.database, gone)
     except Unavailable as error:
         raise Unavailable(f"The database is restored, but run this again with --replace. {error}") from error
     return Restored(taken_at=manifest.taken_at, rows=counts, erased_again=erased_again)
 
 
 def _batches(connection: Connection, tables: Iterable[Table]) -> Iterator[Batch]:
-    return ((table.name, rows) for table in tables for rows in backup.batches(connection, table))
+    return ((table.name, rows) for table in tables for rows in copying.batches(connection, table))
 
 
 @contextmanager
@@ -112,7 +114,7 @@ def _reading(installation: Installation, path: Path) -> Iterator[tuple[Manifest,
             with scratch.as_of(manifest.revision) as connection:
                 _load(connection, path, tables, batches)
             with scratch.read() as connection:
-                yield manifest, _batches(connection, backup.tables())
+                yield manifest, _batches(connection, copying.tables())
 
 
 def _counting(batches: Iterable[Batch], counts: Counter[str]) -> Iterator[Batch]:
@@ -122,11 +124,11 @@ def _counting(batches: Iterable[Batch], counts: Counter[str]) -> Iterator[Batch]
 
 
 def _check_schema(path: Path, manifest: Manifest) -> None:
-    if list(manifest.columns) == [table.name for table in backup.LEDGER]:
+    if list(manifest.columns) == [table.name for table in copying.LEDGER]:
         raise BadInput(f"{path} holds only erasures. Give it to --erasures, beside a whole backup.")
     if manifest.revision not in REVISIONS:
         raise Conflict(f"{path} has schema {manifest.revision}, which this release does not know. Upgrade Penchant.")
-    declared = {table.name: table.c.keys() for table in backup.tables()}
+    declared = {table.name: table.c.keys() for table in copying.tables()}
     if manifest.revision == REVISIONS[-1] and manifest.columns != declared:
         raise Conflict(f"{path} has another release's tables, though it names this one's schema.")
 
@@ -135,7 +137,7 @@ def _load(connection: Connection, path: Path, tables: Mapping[str, Table], batch
     driver: Any = connection.dialect.loaded_dbapi
     for table, rows in batches:
         try:
-            backup.load(connection, tables[table], rows)
+            copying.load(connection, tables[table], rows)
         except Exception as error:
             cause = getattr(error, "orig", error)
             if isinstance(cause, driver.OperationalError):
@@ -163,13 +165,15 @@ def _erase_again(connection: Connection, taken_at: datetime) -> tuple[set[str], 
     gone, count = set[str](), 0
     if not (ledger := erasure.ledger(connection)):
         return gone, count
-    from penchant.storage import version_rows
+    from penchant.storage.privacy import version_rows
 
     for kind in ID_COLUMNS:
-        found = {one: at for ids in trails.every_id(connection, kind) for one, at in ledger.erased(kind, ids).items()}
+        found = {
+            one: at for ids in person_search.every_id(connection, kind) for one, at in ledger.erased(kind, ids).items()
+        }
         for person_id, at in found.items():
-            trail = trails.find(connection, kind, person_id, before=at if at < taken_at else None)
-            if trail.rows or trail.borrowed:
-                gone.update(*trail.ids.values())
-                count += trails.remove(connection, trail).total()
+            person = person_search.find(connection, kind, person_id, before=at if at < taken_at else None)
+            if person.rows or person.borrowed:
+                gone.update(*person.ids.values())
+                count += person_search.remove(connection, person).total()
     return gone, count + version_rows.remove_within(connection, version_rows.erased_in(ledger))

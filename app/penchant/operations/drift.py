@@ -10,8 +10,8 @@ from penchant.domain.summary import Block, Grid, Note, estimated
 from penchant.domain.versions import Version
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
-from penchant.storage import drift, learning, models
-from penchant.storage.outbox import announce
+from penchant.storage import drift, models, training_queries
+from penchant.storage.webhooks.outbox import announce
 from penchant_models.drift.report import MIN_SESSIONS, Shift
 from penchant_models.errors import BadInput
 
@@ -60,9 +60,9 @@ def due(installation: Installation) -> list[str]:
         if now - report.checked_at < (_BUSY_REST if report.sessions > _BUSY_SESSIONS else _REST)
     }
     names = [version.name for version in live_models(installation) if version.name not in fresh]
-    recent = learning.first_of_session(now - timedelta(days=DAYS), now, None)
+    recent = training_queries.first_of_session(now - timedelta(days=DAYS), now, None)
     with installation.database.read() as connection:
-        return names if names and learning.count(connection, recent, MIN_SESSIONS) == MIN_SESSIONS else []
+        return names if names and training_queries.count(connection, recent, MIN_SESSIONS) == MIN_SESSIONS else []
 
 
 def watch(installation: Installation, names: list[str] | None = None) -> list[Drift]:

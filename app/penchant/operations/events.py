@@ -5,7 +5,7 @@ from pathlib import Path
 
 from penchant.operations.installation import Installation
 from penchant.storage import journal
-from penchant.storage.results import rows_since
+from penchant.storage.results.attribution import rows_since
 from penchant_models.config import Strict
 
 

@@ -9,9 +9,9 @@ from penchant.domain.errors import Unavailable
 from penchant.domain.people import HotKeys
 from penchant.operations.installation import Installation
 from penchant.serving import erased
-from penchant.storage import erasure
 from penchant.storage.hot.claim import is_served
 from penchant.storage.hot.store import HotStore, Record
+from penchant.storage.privacy import erasure
 
 PATIENCE_SECONDS = 10
 

@@ -12,7 +12,8 @@ from sqlalchemy import Connection
 
 from penchant.operations import uploads
 from penchant.operations.installation import Installation
-from penchant.storage import jobs, outbox
+from penchant.storage import jobs
+from penchant.storage.webhooks import outbox
 
 MAX_ATTEMPTS = 3
 RETRY_AFTER = timedelta(seconds=10)

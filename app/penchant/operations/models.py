@@ -14,8 +14,8 @@ from penchant.operations import site
 from penchant.operations.installation import Installation
 from penchant.operations.uses import Uses
 from penchant.storage import drift, models, revisions
-from penchant.storage.outbox import announce
 from penchant.storage.pruning import delete_draft
+from penchant.storage.webhooks.outbox import announce
 from penchant.training.kinds import Folder
 from penchant.training.stored import Origin, Stored
 from penchant_models.errors import BadInput

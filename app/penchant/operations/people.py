@@ -14,25 +14,26 @@ from penchant.domain.people import UNMISTAKABLE_LENGTH, Dossier, Erased, HotKeys
 from penchant.operations import hot_state, uploads
 from penchant.operations.installation import Installation
 from penchant.serving.erased import keys_of, without_customers
-from penchant.storage import erasure, jobs, site, trails
+from penchant.storage import jobs, site
 from penchant.storage import uploads as stored_uploads
-from penchant.storage.ownership import Trail
-from penchant.storage.scrubbing import scrub
+from penchant.storage.privacy import erasure, person_search
+from penchant.storage.privacy.person import Person
+from penchant.storage.privacy.sqlite_wipe import wipe_deleted
 from penchant_models.errors import BadInput
 
 MOST_ROUNDS = 3
 
 
 def export(installation: Installation, kind: IdKind, person_id: str) -> Dossier:
-    from penchant.storage import version_rows
+    from penchant.storage.privacy import version_rows
 
     person_id, rows = checked_id(person_id), defaultdict[str, list[dict[str, Any]]](list)
     with installation.database.read() as connection:
-        trail = trails.find(connection, kind, person_id)
-        keys = _hot_keys(connection, [trail])
-        for table, row, _ in trail.rows:
+        person = person_search.find(connection, kind, person_id)
+        keys = _hot_keys(connection, [person])
+        for table, row, _ in person.rows:
             rows[table.name].append(row)
-        for row in version_rows.rows_of(connection, _ids_in_models([trail])):
+        for row in version_rows.rows_of(connection, _ids_in_models([person])):
             rows["model_rows"].append(row)
         erased_at = erasure.erased_at(connection, [person_id], kind).get(person_id)
     keys = keys if kind == "customer" else without_customers(keys)
@@ -47,32 +48,32 @@ def erase(installation: Installation, kind: IdKind, ids: Sequence[str], asked_at
 
     If a request from `asked_at` has been carried out before, what came after that time stays.
     """
-    from penchant.storage import version_rows
+    from penchant.storage.privacy import version_rows
 
     ids, database = list(dict.fromkeys(map(checked_id, ids))), installation.database
     hot_state.check(installation)
     with database.read() as connection:
         earlier = erasure.erased_at(connection, ids, kind) if asked_at else {}
         limits = {one: at if asked_at and (at := earlier.get(one)) and at >= asked_at else None for one in ids}
-        found = [trails.find(connection, kind, one, limit) for one, limit in limits.items()]
+        found = [person_search.find(connection, kind, one, limit) for one, limit in limits.items()]
     # The hashes come first, so that a training that ends meanwhile either sees them or has its draft seen. The
     # journal comes last, since it holds the links that a second try would need.
     with database.write() as connection:
         _record(installation, connection, found, limits.values())
     doomed = _ids_in_models(found)
     counts = Counter(model_rows=version_rows.remove(database, lambda _: doomed, installation.now()))
-    everyone = {one for trail in found for theirs in trail.ids.values() for one in theirs}
+    everyone = {one for person in found for theirs in person.ids.values() for one in theirs}
     dropped = _erase_in_jobs(installation, doomed | set(ids))
     counts += _erase_rows_and_hot_state(installation, kind, limits)
     with database.write() as connection:
         installation.log(connection, "erase", f"a {kind}" if len(ids) == 1 else f"{len(ids):,} {kind}s")
     if counts or dropped or not asked_at:
-        scrub(database, everyone)
+        wipe_deleted(database, everyone)
     return Erased(
         rows=dict(sorted(counts.items())),
-        sessions=sum(len(trail.ids["session"] | trail.shared_sessions) for trail in found),
-        visitors=sum(len(trail.ids["visitor"]) for trail in found),
-        shared_devices=sum(len(trail.shared_devices) for trail in found),
+        sessions=sum(len(person.ids["session"] | person.shared_sessions) for person in found),
+        visitors=sum(len(person.ids["visitor"]) for person in found),
+        shared_devices=sum(len(person.shared_devices) for person in found),
         uploads=dropped,
     )
 
@@ -87,38 +88,38 @@ def _erase_rows_and_hot_state(
     counts = Counter[str]()
     for attempt in range(MOST_ROUNDS):
         with installation.database.read() as connection:
-            found = [trails.find(connection, kind, one, limit) for one, limit in limits.items()]
+            found = [person_search.find(connection, kind, one, limit) for one, limit in limits.items()]
             keys = _hot_keys(connection, found)
-        if attempt and not any(trail.rows or trail.borrowed for trail in found):
+        if attempt and not any(person.rows or person.borrowed for person in found):
             break
         hot_state.forget(installation, keys)
-        for trail, limit in zip(found, limits.values(), strict=True):
+        for person, limit in zip(found, limits.values(), strict=True):
             with installation.database.write() as connection:
-                _record(installation, connection, [trail], [limit])
-                counts += trails.remove(connection, trail)
+                _record(installation, connection, [person], [limit])
+                counts += person_search.remove(connection, person)
         hot_state.forget(installation, keys)
     return counts
 
 
 def _record(
-    installation: Installation, connection: Connection, found: Sequence[Trail], limits: Collection[datetime | None]
+    installation: Installation, connection: Connection, found: Sequence[Person], limits: Collection[datetime | None]
 ) -> None:
-    for trail, limit in zip(found, limits, strict=True):
+    for person, limit in zip(found, limits, strict=True):
         if limit is None:
-            erasure.record(connection, trail.ids, installation.now())
+            erasure.record(connection, person.ids, installation.now())
 
 
-def _hot_keys(connection: Connection, found: Sequence[Trail]) -> HotKeys:
+def _hot_keys(connection: Connection, found: Sequence[Person]) -> HotKeys:
     placements, keys = list(site.placements.all(connection)), dict[str, str | None]()
-    for trail in found:
+    for person in found:
         # A session that two of them shared goes whoever owns it now.
-        keys |= {key: None if key in keys else owner for key, owner in keys_of(trail, placements).items()}
+        keys |= {key: None if key in keys else owner for key, owner in keys_of(person, placements).items()}
     return keys
 
 
-def _ids_in_models(found: Sequence[Trail]) -> set[str]:
+def _ids_in_models(found: Sequence[Person]) -> set[str]:
     """A model may have been given visitors or sessions as its customers."""
-    every = ((kind, one) for trail in found for kind, ids in trail.ids.items() for one in ids)
+    every = ((kind, one) for person in found for kind, ids in person.ids.items() for one in ids)
     return {one for kind, one in every if kind == "customer" or len(one) >= UNMISTAKABLE_LENGTH}
 
 

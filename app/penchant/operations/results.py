@@ -8,8 +8,8 @@ from pydantic import Field
 
 from penchant.domain.names import Name
 from penchant.operations.installation import Installation
-from penchant.storage import hourly
-from penchant.storage.results import Grouping, Period
+from penchant.storage.results import hourly
+from penchant.storage.results.attribution import Grouping, Period
 from penchant_models.config import Strict
 
 

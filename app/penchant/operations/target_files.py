@@ -26,8 +26,9 @@ from penchant.serving.offers import OfferList
 from penchant.serving.profiles import Profile, read_profiles
 from penchant.serving.sessions import Session, folded
 from penchant.serving.snapshot import Snapshot
-from penchant.storage import customers, erasure
+from penchant.storage import customers
 from penchant.storage.hot.records import apply
+from penchant.storage.privacy import erasure
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.values import fold

@@ -13,7 +13,7 @@ from penchant.domain.versions import Gate, Version
 from penchant.operations.installation import Installation
 from penchant.operations.models import Described, describe, go_live, prune, stored
 from penchant.storage import models
-from penchant.storage.outbox import announce
+from penchant.storage.webhooks.outbox import announce
 from penchant.training.kinds import Folder
 from penchant.training.stored import Stored
 from penchant_models.config import Strict

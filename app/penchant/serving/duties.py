@@ -12,9 +12,10 @@ from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
 from penchant.serving import erased, metrics, rebuilding
 from penchant.serving.engine import Engine
-from penchant.storage import hourly, retention
+from penchant.storage import retention
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
+from penchant.storage.results import hourly
 from penchant_models.errors import PenchantError
 
 WATCH_SECONDS = 0.5

@@ -10,34 +10,34 @@ from penchant.domain.people import ID_COLUMNS, HotKeys
 from penchant.serving.caps import counts_key
 from penchant.serving.profiles import profile_key
 from penchant.serving.sessions import session_key, session_keys
-from penchant.storage import erasure
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
 from penchant.storage.hot.records import unpack
 from penchant.storage.hot.store import OWNER, HotStore, Record, answered
 from penchant.storage.journal import decisions
-from penchant.storage.ownership import JOURNAL, Found, Trail, with_owners
+from penchant.storage.privacy import erasure
+from penchant.storage.privacy.person import JOURNAL, Found, Person, with_owners
 
 _CUSTOMERS_KEY = re.compile("penchant:(profile:|offered:[^/]+/c:)")
 
 
-def keys_of(trail: Trail, placements: Iterable[str] = ()) -> HotKeys:
+def keys_of(person: Person, placements: Iterable[str] = ()) -> HotKeys:
     """Offer counts can outlast the journal, so they are looked for at all `placements` too."""
-    customers, keys = trail.ids["customer"], dict[str, str | None]()
+    customers, keys = person.ids["customer"], dict[str, str | None]()
     for placement in placements:
         keys |= {counts_key(placement, None, None, customer_id): None for customer_id in customers}
-        keys |= {counts_key(placement, None, visitor_id, None): None for visitor_id in trail.ids["visitor"]}
-    for table, row, owner in trail.rows:
+        keys |= {counts_key(placement, None, visitor_id, None): None for visitor_id in person.ids["visitor"]}
+    for table, row, owner in person.rows:
         if table in JOURNAL and (session_id := row["session_id"]):
             keys |= dict.fromkeys(session_keys(session_id, owner))
-            if session_id in trail.shared_sessions:
+            if session_id in person.shared_sessions:
                 keys[session_key(session_id)] = owner
         # What was offered on a shared device before anyone signed in is counted for all who use it.
-        communal = customers and not row.get("customer_id") and row.get("visitor_id") in trail.shared_devices
+        communal = customers and not row.get("customer_id") and row.get("visitor_id") in person.shared_devices
         if table is decisions and row["placement"] and not communal:
             keys[counts_key(row["placement"], row["session_id"], row["visitor_id"], row["customer_id"])] = None
     # The profile of a visitor's customer is read afresh, without the purchases that went.
-    return keys | dict.fromkeys(map(profile_key, customers | {found.owner for found in trail.rows if found.owner}))
+    return keys | dict.fromkeys(map(profile_key, customers | {found.owner for found in person.rows if found.owner}))
 
 
 def without_customers(keys: HotKeys) -> HotKeys:
@@ -94,7 +94,7 @@ async def in_backlog(hot: HotStore, database: Database, rows: Sequence[bytes]) -
     """The waiting decisions of people who have been erased since. No erasure could see them, or their sessions."""
     doomed = await in_thread(_made_before_erasure, database, rows)
     if doomed:
-        await forget(hot, keys_of(Trail(rows=doomed)))
+        await forget(hot, keys_of(Person(rows=doomed)))
     return {found.row["encoded"] for found in doomed}
 
 

@@ -5,15 +5,12 @@ from penchant.storage import (
     baskets,
     catalogue,
     drift,
-    erasure,
     experiments,
     exposures,
-    hourly,
     jobs,
     journal,
     lifetime,
     models,
-    outbox,
     profiles,
     recommend,
     revisions,
@@ -21,9 +18,11 @@ from penchant.storage import (
     sign_ins,
     site,
     uploads,
-    webhooks,
 )
 from penchant.storage.metadata import metadata
+from penchant.storage.privacy import erasure
+from penchant.storage.results import hourly
+from penchant.storage.webhooks import outbox, registry
 
 __all__ = [
     "audit",
@@ -42,10 +41,10 @@ __all__ = [
     "outbox",
     "profiles",
     "recommend",
+    "registry",
     "revisions",
     "segments",
     "sign_ins",
     "site",
     "uploads",
-    "webhooks",
 ]

@@ -7,9 +7,9 @@ from functools import partial
 from pydantic import BaseModel
 
 from penchant.domain.people import IdKind
-from penchant.storage import erasure, version_rows
 from penchant.storage.database import Database
-from penchant.storage.scrubbing import scrub
+from penchant.storage.privacy import erasure, version_rows
+from penchant.storage.privacy.sqlite_wipe import wipe_deleted
 from penchant.tables import roles
 from penchant.tables.screen import Screen
 from penchant.tables.table import Table
@@ -37,7 +37,7 @@ def clean_draft(database: Database, draft_id: int, started: datetime) -> None:
         return
     ids = version_rows.remove_from_tables(database, draft_id, ledger)
     if version_rows.remove(database, version_rows.erased_in(ledger), datetime.now(UTC), draft_id) or ids:
-        scrub(database, ids)
+        wipe_deleted(database, ids)
 
 
 def _screens(columns: list[str], ledger: erasure.Ledger, kind: str, options: BaseModel) -> dict[str, Screen]:

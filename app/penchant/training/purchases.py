@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from penchant.storage import learning
+from penchant.storage import training_queries
 from penchant.storage.database import Database
 from penchant.training.sent import as_texts
 from penchant.training.sessions import LINES, gather
@@ -25,7 +25,7 @@ def read_orders(database: Database, features: Sequence[str] = ()) -> pl.DataFram
         added = {name: own[fold(name)].fill_null(session[fold(name)]) for name in features}
         return batch.drop("features", "session_features").with_columns(**added)
 
-    orders = gather(database, learning.purchases(with_features=bool(features)), with_features)
+    orders = gather(database, training_queries.purchases(with_features=bool(features)), with_features)
     if orders.is_empty():
         raise NoSignal("The journal has no purchase events yet.")
     return orders.sort("at", "order").with_columns(date=pl.col("at").dt.replace_time_zone(None)).drop("at")

@@ -10,7 +10,7 @@ import polars as pl
 from sqlalchemy import Select
 
 from penchant.domain.outcomes import JournalOptions
-from penchant.storage import learning
+from penchant.storage import training_queries
 from penchant.storage.database import Database
 from penchant.storage.frames import select_frames
 from penchant_models.frames import folded
@@ -62,10 +62,10 @@ def first_decisions(
     database: Database, since: datetime, until: datetime, placement: str | None, most: int
 ) -> tuple[pl.DataFrame, int]:
     """Up to `most` sessions, oldest first, with their ids, `at` and `features`; and how many there are in all."""
-    chosen = learning.first_of_session(since, until, placement)
+    chosen = training_queries.first_of_session(since, until, placement)
     with database.read() as connection:
-        total = learning.count(connection, chosen)
-    rows = gather(database, learning.every_nth(chosen, max(1, math.ceil(total / most))))
+        total = training_queries.count(connection, chosen)
+    rows = gather(database, training_queries.every_nth(chosen, max(1, math.ceil(total / most))))
     return rows.sort("at", "session_id").unique("session_id", keep="first", maintain_order=True), total
 
 
@@ -74,7 +74,7 @@ def with_outcomes(
 ) -> pl.DataFrame:
     """Adds `bought` and `weight`, which is 0 for a session that was targeted before its outcome was settled."""
     starts = sessions.select("session_id", start="at")
-    query = learning.session_events({outcome.item_event, outcome.any_event or outcome.item_event}, since)
+    query = training_queries.session_events({outcome.item_event, outcome.any_event or outcome.item_event}, since)
     in_window = pl.col("at").is_between(pl.col("start"), pl.col("start") + window)
     bought = (
         gather(database, query, lambda events: outcome.among(events).select("session_id", "at"))
@@ -85,7 +85,7 @@ def with_outcomes(
     )
     sessions = sessions.join(bought, "session_id", "left", maintain_order="left")
     ends = sessions.select("session_id", end=pl.coalesce("bought_at", pl.col("at") + window))
-    weights = _weights(gather(database, learning.targeting(since - _LONGEST_SESSION)), ends)
+    weights = _weights(gather(database, training_queries.targeting(since - _LONGEST_SESSION)), ends)
     return sessions.join(weights, "session_id", "left", maintain_order="left").with_columns(
         pl.col("weight").fill_null(1), bought=pl.col("bought_at").is_not_null()
     )

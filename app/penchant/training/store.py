@@ -9,8 +9,8 @@ from penchant.domain.errors import Conflict
 from penchant.storage import models
 from penchant.storage.database import Database
 from penchant.storage.frames import insert_frame
+from penchant.storage.privacy.version_rows import as_parquet
 from penchant.storage.pruning import delete_draft
-from penchant.storage.version_rows import as_parquet
 from penchant.training.run import Run, Trained
 from penchant.training.stored import Origin
 

@@ -6,8 +6,8 @@ from sqlalchemy import delete, update
 
 from penchant.domain.placements import Site
 from penchant.operations import site
-from penchant.storage import hourly
 from penchant.storage.journal import decisions, events
+from penchant.storage.results import hourly
 
 LONG_STAY = {"any": [{"all": [{"feature": "nights", "op": ">", "value": 19}]}]}
 EXTRAS = {"name": "extras", "audience": "long-stay", "offers": {"pinned": ["Bag"]}}

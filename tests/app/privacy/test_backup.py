@@ -17,10 +17,10 @@ from penchant.domain.settings import Settings
 from penchant.operations import backup, jobs, keys, people, sign_in
 from penchant.operations.installation import Installation
 from penchant.operations.jobs_worker import Worker
-from penchant.storage import backup as stored
 from penchant.storage import journal, migrate, models
+from penchant.storage.backup import copying as stored
 from penchant.storage.catalogue import items
-from penchant.storage.erasure import hot_notices
+from penchant.storage.privacy.erasure import hot_notices
 from penchant.training import store
 from penchant_models.errors import BadInput
 from tests.dumps import dump

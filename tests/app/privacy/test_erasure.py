@@ -14,12 +14,13 @@ from penchant.domain.errors import Unavailable
 from penchant.domain.reading import ReadOptions
 from penchant.operations import backup, people, uploads
 from penchant.operations.installation import Installation
-from penchant.storage import erasure, models, version_rows
+from penchant.storage import models
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
-from penchant.storage.outbox import outbox
+from penchant.storage.privacy import erasure, version_rows
+from penchant.storage.privacy.sqlite_wipe import wipe_deleted
 from penchant.storage.profiles import customer_traits
-from penchant.storage.scrubbing import scrub
+from penchant.storage.webhooks.outbox import outbox
 from penchant.tables.reader import open_table
 from penchant.training.erased import without_erased
 from penchant.training.propensity.options import Options
@@ -280,15 +281,15 @@ def test_copies_in_the_slack_of_sqlites_pages_go_too(installation):
         connection.exec_driver_sql("CREATE TABLE people (id TEXT PRIMARY KEY)")
         connection.exec_driver_sql("INSERT INTO people VALUES (?)", [(one,) for one in ids])
         connection.exec_driver_sql("DELETE FROM people WHERE id = ?", [(one,) for one in ids[::2]])
-    scrub(installation.database, [])
+    wipe_deleted(installation.database, [])
     held = {f"person-{rest[:10].decode()}" for rest in dump(installation).split(b"person-")[1:] if rest[:10].isdigit()}
     leftover = min(held & set(ids[::2]))
-    scrub(installation.database, [leftover])
+    wipe_deleted(installation.database, [leftover])
     assert leftover.encode() not in dump(installation)
 
 
 def test_an_erasure_says_when_a_long_read_keeps_the_old_rows_in_the_log(installation, monkeypatch):
-    monkeypatch.setattr("penchant.storage.scrubbing.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("penchant.storage.privacy.sqlite_wipe.PATIENCE_SECONDS", 0)
     Shop(installation).value_bins({ANN: "high"})
     with closing(sqlite3.connect(installation.settings.home / "penchant.db")) as reader:
         reader.executescript("BEGIN; SELECT count(*) FROM customer_values")

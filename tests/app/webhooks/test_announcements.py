@@ -9,12 +9,13 @@ from standardwebhooks import Webhook
 from penchant.domain.experiments import Design
 from penchant.domain.webhooks import WebhookOptions
 from penchant.integrations.webhooks import audiences
-from penchant.operations import site, webhook_duties, webhooks
+from penchant.operations import site
 from penchant.operations.experiments import lifecycle
+from penchant.operations.webhooks import duties, manage
 from penchant.serving.decision_ids import new_decision_id
 from penchant.storage import exposures, journal
-from penchant.storage.outbox import outbox
-from penchant.storage.webhooks import audience_memberships
+from penchant.storage.webhooks.outbox import outbox
+from penchant.storage.webhooks.registry import audience_memberships
 from tests.servers import ThreadServer
 from tests.services import wait_until
 from tests.shop import Shop, arm_for, audience
@@ -33,7 +34,7 @@ class Journal:
     def __init__(self, installation, receiver):
         self.installation, self.database = replace(installation, now=lambda: START), installation.database
         Shop(installation).site(AUDIENCES, [{"name": "slot", "experiences": [{"name": "usual"}]}])
-        self.hook = webhooks.create(self.installation, WebhookOptions(url=receiver.url))
+        self.hook = manage.create(self.installation, WebhookOptions(url=receiver.url))
 
     def decide(self, seconds, customer, *names, **fields):
         row = dict.fromkeys(("features", "cart", "versions", "scores", "segments", "offers", "degraded"), ())
@@ -131,10 +132,10 @@ def test_a_page_that_was_read_is_not_announced_if(log, monkeypatch, meanwhile):
 def test_memberships_are_kept_only_while_a_webhook_listens(log, installation):
     log.decide(1, "c", "long")
     log.follow(10)
-    webhook_duties.prune(installation)
+    duties.prune(installation)
     assert len(log.rows(audience_memberships)) == 1
-    webhooks.disable(installation, log.hook.id)
-    webhook_duties.prune(installation)
+    manage.disable(installation, log.hook.id)
+    duties.prune(installation)
     log.decide(11, "d", "long")
     log.follow(20)
     assert log.rows(audience_memberships) == []
@@ -144,7 +145,7 @@ def test_a_verdict_is_announced_when_it_is_reached_and_once(log, installation, r
     arms = [{"name": "control"}, {"name": "new", "content": {"headline": "Add a bag"}}]
     lifecycle.save(log.installation, Design(name="test", placement="slot", arms=arms))
     experiment = lifecycle.start(log.installation, "test")
-    webhook_duties.announce_verdicts(installation)
+    duties.announce_verdicts(installation)
     assert log.announced == []
 
     visitors = [f"v{number}" for number in range(2000)]
@@ -157,6 +158,6 @@ def test_a_verdict_is_announced_when_it_is_reached_and_once(log, installation, r
         )
     with ThreadServer(installation):
         wait_until(lambda: receiver.got, 120)
-    webhook_duties.announce_verdicts(installation)
+    duties.announce_verdicts(installation)
     (told,), (_,) = receiver.messages, log.rows(outbox)
     assert (told["type"], told["data"]["verdict"], told["data"]["winner"]) == ("experiment.verdict", "ship", "new")

@@ -13,9 +13,9 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from penchant.domain.webhooks import StoredWebhook, WebhookOptions
 from penchant.integrations.webhooks import outgoing, sender
 from penchant.integrations.webhooks.addresses import is_allowed
-from penchant.operations import webhook_duties, webhooks
-from penchant.storage import deliveries
-from penchant.storage.outbox import Announcement, announce, announce_all, outbox
+from penchant.operations.webhooks import duties, manage
+from penchant.storage.webhooks import deliveries
+from penchant.storage.webhooks.outbox import Announcement, announce, announce_all, outbox
 from tests.services import wait_until
 
 SECRET = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3"
@@ -32,7 +32,7 @@ def hook(installation, receiver):
 
 
 def add(installation, receiver, **options):
-    return webhooks.create(installation, WebhookOptions(url=receiver.url, **options))
+    return manage.create(installation, WebhookOptions(url=receiver.url, **options))
 
 
 def queue(installation, count=1, type="model.live", **data):
@@ -46,7 +46,7 @@ def send(installation, networks="127.0.0.1"):
 
 
 def listed(installation, hook):
-    return webhooks.messages(installation, hook.id, webhooks.Listing(limit=1000))
+    return manage.messages(installation, hook.id, manage.Listing(limit=1000))
 
 
 def let_time_pass(installation):
@@ -118,10 +118,10 @@ def test_the_signature_is_that_of_the_specification():
 
 
 def test_both_secrets_verify_only_during_the_grace_of_a_rotation(installation, receiver, hook):
-    second = webhooks.rotate(installation, hook.id, webhooks.Rotation())
-    webhooks.try_out(installation, hook.id)
-    third = webhooks.rotate(installation, hook.id, webhooks.Rotation(grace_hours=0))
-    webhooks.try_out(installation, hook.id)
+    second = manage.rotate(installation, hook.id, manage.Rotation())
+    manage.try_out(installation, hook.id)
+    third = manage.rotate(installation, hook.id, manage.Rotation(grace_hours=0))
+    manage.try_out(installation, hook.id)
     (_, during, body), (_, after, later_body) = receiver.got
     assert Webhook(hook.secret).verify(body, during) == Webhook(second.secret).verify(body, during)
     assert Webhook(third.secret).verify(later_body, after)["type"] == "webhook.test"
@@ -149,7 +149,7 @@ def test_workers_side_by_side_send_each_message_once(installation, receiver, hoo
     queue(installation, 100)
     asyncio.run(three_workers())
     assert sorted(message["data"]["n"] for message in receiver.messages) == list(range(100))
-    assert webhooks.every(installation)[0].delivered == 100
+    assert manage.every(installation)[0].delivered == 100
 
 
 @pytest.mark.usefixtures("both_storages")
@@ -178,7 +178,7 @@ def test_retries_spread_over_three_days_under_one_id_and_can_then_be_started_aga
     assert (message.state, message.attempts, message.outcome) == ("failed", 11, "HTTP 500")
     assert timedelta(hours=60) < waited < timedelta(hours=92)
     receiver.status = 204
-    assert webhooks.retry(installation, hook.id) == 1
+    assert manage.retry(installation, hook.id) == 1
     send(installation)
     assert [headers["webhook-id"] for _, headers, _ in receiver.got] == [message.id] * 12
     assert listed(installation, hook)[0].state == "delivered"
@@ -197,7 +197,7 @@ def test_410_disables_the_webhook_and_keeps_its_messages(installation, receiver,
     queue(installation, 40)
     send(installation)
     queue(installation)
-    (status,) = webhooks.every(installation)
+    (status,) = manage.every(installation)
     assert (status.disabled, status.queued, status.failed) == ("It answered 410 Gone.", 0, 40)
     assert len(receiver.got) == outgoing.AT_ONCE
 
@@ -217,7 +217,7 @@ def test_a_receiver_that_hangs_delays_no_other(installation, receivers, monkeypa
 
     asyncio.run(send_until_the_quick_one_has_all())
     monkeypatch.setattr(sender, "TIMEOUT_SECONDS", 0.5)
-    assert webhooks.try_out(installation, hook.id).outcome == "No answer came in time."
+    assert manage.try_out(installation, hook.id).outcome == "No answer came in time."
 
 
 @pytest.mark.usefixtures("both_storages")
@@ -227,9 +227,9 @@ def test_a_full_queue_gives_up_customers_oldest_messages_and_old_rows_go(install
     with installation.database.write() as connection:
         announce(connection, "model.live", {}, installation.now() - timedelta(hours=1))
     queue(installation, 8, "audience.entered", customer_id="c", audience="a")
-    webhook_duties.prune(installation)
+    duties.prune(installation)
     assert [one.state for one in listed(installation, hook)] == [*["queued"] * 3, "failed", "failed", "queued"]
-    webhook_duties.prune(replace(installation, now=lambda: datetime.now(UTC) + timedelta(days=15)))
+    duties.prune(replace(installation, now=lambda: datetime.now(UTC) + timedelta(days=15)))
     assert [one.state for one in listed(installation, hook)] == ["queued"] * 4
 
 

@@ -13,10 +13,11 @@ from sqlalchemy import Connection, Row
 
 from penchant.domain.webhooks import EventType
 from penchant.serving.decision_ids import first_id_at
-from penchant.storage import outbox, site, webhooks
+from penchant.storage import site
 from penchant.storage.database import Database
-from penchant.storage.outbox import Announcement
-from penchant.storage.webhooks import Membership
+from penchant.storage.webhooks import outbox, registry
+from penchant.storage.webhooks.outbox import Announcement
+from penchant.storage.webhooks.registry import Membership
 from penchant_models.config import Strict
 
 PAGE = 500
@@ -38,7 +39,7 @@ class Bookmarks(Strict):
 
 
 def listening_since(connection: Connection) -> datetime | None:
-    listeners = [w for w in webhooks.enabled(connection) if w.wants("audience.entered") or w.wants("audience.left")]
+    listeners = [w for w in registry.enabled(connection) if w.wants("audience.entered") or w.wants("audience.left")]
     return min((webhook.created_at for webhook in listeners), default=None)
 
 
@@ -47,7 +48,7 @@ def follow(database: Database, now: datetime) -> bool:
     with database.read() as connection:
         if (since := listening_since(connection)) is None:
             return False
-        mark = webhooks.mark(connection, MARK)
+        mark = registry.mark(connection, MARK)
         marks = _bookmarks(mark, first_id_at(since.timestamp()), now)
         horizon = first_id_at((now - COMMIT_TIME).timestamp())
         fresh, read = _page(connection, marks.read, horizon)
@@ -59,7 +60,7 @@ def follow(database: Database, now: datetime) -> bool:
     if fresh or old or settles or mark is None:
         marks = marks.model_copy(update={**moved, "settling_since": now if settles else marks.settling_since})
         with database.write() as connection:
-            if webhooks.move_mark(connection, MARK, mark, marks.model_dump_json()):
+            if registry.move_mark(connection, MARK, mark, marks.model_dump_json()):
                 _announce(connection, [row for row in (*old, *fresh) if "profile" not in row.degraded])
     return PAGE in (len(fresh), len(old))
 
@@ -73,13 +74,13 @@ def _bookmarks(mark: str | None, start: str, now: datetime) -> Bookmarks:
 
 def _page(connection: Connection, after: str, before: str) -> tuple[Sequence[Row[Any]], str]:
     """With the place at which the next page begins."""
-    rows = webhooks.customer_decisions(connection, after, before, PAGE)
+    rows = registry.customer_decisions(connection, after, before, PAGE)
     return rows, rows[-1].id if len(rows) == PAGE else max(after, before)
 
 
 def _announce(connection: Connection, decisions: Sequence[Row[Any]]) -> None:
-    held = webhooks.memberships(connection, {decision.customer_id for decision in decisions})
-    not_erased = webhooks.hold_decisions(connection, [decision.id for decision in decisions])
+    held = registry.memberships(connection, {decision.customer_id for decision in decisions})
+    not_erased = registry.hold_decisions(connection, [decision.id for decision in decisions])
     existing = site.audiences.all(connection)
     latest, news = dict[str, Membership](), list[Announcement]()
     for decision in sorted(decisions, key=lambda decision: decision.at):
@@ -87,7 +88,7 @@ def _announce(connection: Connection, decisions: Sequence[Row[Any]]) -> None:
         if decision.id in not_erased and (last is None or last.at < decision.at):
             news += _changes(decision, set(last.audiences if last else ()), existing)
             held[decision.customer_id] = latest[decision.customer_id] = Membership(decision.audiences, decision.at)
-    webhooks.put_memberships(connection, latest)
+    registry.put_memberships(connection, latest)
     outbox.announce_all(connection, news)
 
 

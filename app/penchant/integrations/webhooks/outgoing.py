@@ -12,11 +12,12 @@ from sqlalchemy import Row
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.webhooks import StoredWebhook
-from penchant.storage import deliveries, revisions
+from penchant.storage import revisions
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
-from penchant.storage.deliveries import Attempt
-from penchant.storage.webhooks import webhooks
+from penchant.storage.webhooks import deliveries
+from penchant.storage.webhooks.deliveries import Attempt
+from penchant.storage.webhooks.registry import webhooks
 
 if TYPE_CHECKING:
     from penchant.integrations.webhooks.sender import Outcome, Sender

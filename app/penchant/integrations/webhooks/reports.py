@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 
 from penchant.integrations.webhooks.news import Fact, Report
 from penchant.serving.profiles import HOLD
-from penchant.storage import erasure, profiles
+from penchant.storage import profiles
+from penchant.storage.privacy import erasure
 from penchant.storage.profiles import Trait
 
 MAX_BYTES = HOLD.max_bytes // 2

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from penchant.storage import learning
+from penchant.storage import training_queries
 from penchant.training.baskets.options import Options
 from penchant.training.journal import Journalled
 from penchant.training.purchases import COLUMNS, read_lines
@@ -18,7 +18,9 @@ def read(run: Run[Options]) -> Journalled:
     settings = {**COLUMNS, "layout": "orders", "weight": None}
     if run.options.names:
         return Journalled(lines, dict(settings))
-    labels = gather(run.database, learning.catalogue()).select("folded", item_name="name", item_category="category")
+    labels = gather(run.database, training_queries.catalogue()).select(
+        "folded", item_name="name", item_category="category"
+    )
     lines = (
         lines.with_columns(folded=folded(pl.col("item")))
         .join(labels, "folded", "left", maintain_order="left")

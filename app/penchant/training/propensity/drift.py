@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from penchant.domain.drift import Drift
-from penchant.storage import learning
+from penchant.storage import training_queries
 from penchant.training.propensity.options import Options
 from penchant.training.sent import inputs_of
 from penchant.training.sessions import Outcome, all_represented, first_decisions, gather, with_outcomes
@@ -23,7 +23,7 @@ def compare(model: Stored, now: datetime, days: float, before: Drift | None) -> 
     options, schema = Options.model_validate(model.origin.options), model.scorer.schema
     since = now - timedelta(days=days)
     sessions, _ = first_decisions(model.database, since, now, options.placement, MOST_SESSIONS)
-    latest = gather(model.database, learning.latest_decisions(since, _LATEST_DECISIONS))
+    latest = gather(model.database, training_queries.latest_decisions(since, _LATEST_DECISIONS))
     sent = [column.name for column in read_features(schema, inputs_of(schema, latest["features"])) if column.count()]
     settled, notes = _settled(model, options, now, days, reported=bool(before and before.conversion))
     inputs, ongoing = inputs_of(schema, sessions["features"]), bool(before and before.since)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from penchant.domain.audit import AudienceAudit
 from penchant.domain.placements import Audience
-from penchant.storage import learning
+from penchant.storage import training_queries
 from penchant.training.sent import as_texts, likely_kind, typed
 from penchant.training.sessions import gather
 from penchant.training.stored import Stored
@@ -44,7 +44,7 @@ def audit_audiences(model: Stored, audiences: Sequence[Audience], now: datetime)
 
 def _in_journal(model: Stored, columns: list[str], audiences: list[str], now: datetime) -> Iterator[AudienceAudit]:
     """A row for each session, which is in an audience if any of its decisions was."""
-    decisions = gather(model.database, learning.latest_decisions(now - PERIOD, MOST_DECISIONS))
+    decisions = gather(model.database, training_queries.latest_decisions(now - PERIOD, MOST_DECISIONS))
     sessions = decisions.group_by("session_id", maintain_order=True).agg(
         pl.first("features"), pl.col("audiences").str.json_decode(pl.List(pl.String)).explode()
     )

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from penchant.storage import learning
+from penchant.storage import training_queries
 from penchant.training.contest import Contest
 from penchant.training.offer_contest import compare, offers_of
 from penchant.training.run import Run, Trained
@@ -21,6 +21,6 @@ def contest(run: Run[Options], trained: Trained, live: Stored) -> Contest:
         named = events.select(pl.col("items").str.json_decode(LINES), person="session_id").explode("items")
         return named.select("person", folded(pl.col("items").struct["item"])).drop_nulls()
 
-    seen = gather(run.database, learning.session_events(("view", "cart", "purchase"), run.now - PERIOD), lines)
+    seen = gather(run.database, training_queries.session_events(("view", "cart", "purchase"), run.now - PERIOD), lines)
     sessions = seen.unique().group_by("person").agg("item").filter(pl.col("item").list.len() > 1).sort("person")
     return compare(offers_of(run, trained), live.scorer, sessions, "sessions with several items")

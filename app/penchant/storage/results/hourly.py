@@ -10,7 +10,7 @@ from penchant.domain.settings import Settings
 from penchant.storage.database import Database
 from penchant.storage.journal import decisions, events
 from penchant.storage.metadata import metadata, upsert
-from penchant.storage.results import FIGURES, Grouping, Period, tally
+from penchant.storage.results.attribution import FIGURES, Grouping, Period, tally
 
 HOUR = timedelta(hours=1)
 SETTLED_AFTER = timedelta(minutes=10)

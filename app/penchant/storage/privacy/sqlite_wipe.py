@@ -18,7 +18,7 @@ CHUNK_BYTES = 2**20
 _searching = Lock()
 
 
-def scrub(database: Database, ids: Collection[str]) -> None:
+def wipe_deleted(database: Database, ids: Collection[str]) -> None:
     """`secure_delete` zeroes a deleted row, but not the copies that it left when it was moved between pages.
 
     Only VACUUM removes those, and it holds up the journal, so it runs only if one of `ids` is still in the file.

@@ -9,8 +9,9 @@ from penchant.operations.experiments.readouts import read_phase
 from penchant.operations.installation import Installation
 from penchant.serving.duties import Duty
 from penchant.serving.engine import Engine
-from penchant.storage import deliveries, experiments, outbox, webhooks
+from penchant.storage import experiments
 from penchant.storage.batching import in_thread
+from penchant.storage.webhooks import deliveries, outbox, registry
 
 VERDICT_SECONDS = 300
 PRUNE_SECONDS = 60
@@ -24,7 +25,7 @@ def announce_verdicts(installation: Installation) -> None:
             fields = readout.model_dump(include={"verdict", "winner", "reason", "day", "visitors"})
             data = {"experiment": experiment.name, **fields}
             with installation.database.write() as connection:
-                if webhooks.move_mark(connection, _mark(experiment), None, readout.verdict):
+                if registry.move_mark(connection, _mark(experiment), None, readout.verdict):
                     outbox.announce(connection, "experiment.verdict", data, installation.now())
 
 
@@ -40,10 +41,10 @@ def prune(installation: Installation) -> None:
 
 def _undecided(installation: Installation) -> list[Experiment]:
     with installation.database.read() as connection:
-        if not any(webhook.wants("experiment.verdict") for webhook in webhooks.enabled(connection)):
+        if not any(webhook.wants("experiment.verdict") for webhook in registry.enabled(connection)):
             return []
         running = [experiment for experiment in experiments.every(connection) if experiment.state == "running"]
-        return [experiment for experiment in running if not webhooks.mark(connection, _mark(experiment))]
+        return [experiment for experiment in running if not registry.mark(connection, _mark(experiment))]
 
 
 def _mark(experiment: Experiment) -> str:

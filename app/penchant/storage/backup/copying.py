@@ -26,9 +26,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import REGCLASS
 
-from penchant.storage import audit, erasure, revisions, webhooks
+from penchant.storage import audit, revisions
 from penchant.storage.metadata import Moment, put_row
+from penchant.storage.privacy import erasure
 from penchant.storage.schema import metadata
+from penchant.storage.webhooks import registry
 
 Rows: TypeAlias = Sequence[Sequence[Any]]
 
@@ -62,7 +64,7 @@ def load(connection: Connection, table: Table, rows: Rows) -> None:
 
 def filled(connection: Connection) -> list[str]:
     """The tables that have rows worth keeping. A restore keeps the ledger, and the others fill up unasked."""
-    unasked = *LEDGER, audit.audit_log, revisions.revisions, webhooks.webhook_marks
+    unasked = *LEDGER, audit.audit_log, revisions.revisions, registry.webhook_marks
     kept = (table for table in tables() if table not in unasked)
     return [table.name for table in kept if connection.scalar(select(literal(1)).select_from(table).limit(1))]
 

@@ -15,41 +15,41 @@ from penchant.domain.people import ID_COLUMNS, UNMISTAKABLE_LENGTH, IdKind
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
 from penchant.storage.models import belongs_to_version, model_versions
-from penchant.storage.ownership import JOURNAL, Found, Trail, with_owners
+from penchant.storage.privacy.person import JOURNAL, Found, Person, with_owners
 from penchant.storage.schema import metadata
 
 IDS_AT_ONCE = 5000
 
 
-def find(connection: Connection, kind: IdKind, person_id: str, before: datetime | None = None) -> Trail:
+def find(connection: Connection, kind: IdKind, person_id: str, before: datetime | None = None) -> Person:
     """With `before`, rows that are dated later are left out."""
-    trail, seen = Trail(), _journal_around(connection, kind, person_id)
-    trail.ids[kind].add(person_id)
+    person, seen = Person(), _journal_around(connection, kind, person_id)
+    person.ids[kind].add(person_id)
     if kind == "customer":
-        seen = _follow_customer(connection, trail, person_id, seen)
+        seen = _follow_customer(connection, person, person_id, seen)
     elif kind == "visitor":
-        _follow_visitor(trail, person_id, seen)
+        _follow_visitor(person, person_id, seen)
     else:
-        trail.rows = [found for found in seen if found.owner is None]
-    theirs = set(map(_address, trail.rows))
-    sessions = _values(trail.rows, "session_id")
-    trail.shared_sessions = sessions & _values((one for one in seen if _address(one) not in theirs), "session_id")
-    trail.ids["session"] |= sessions - trail.shared_sessions
-    more = [*_exposures(connection, trail), *_elsewhere(connection, trail)]
-    trail.rows = [found for found in _each_once(trail.rows + more) if _is_before(found, before)]
-    trail.borrowed = [found for found in trail.borrowed if _is_before(found, before)]
-    return trail
+        person.rows = [found for found in seen if found.owner is None]
+    theirs = set(map(_address, person.rows))
+    sessions = _values(person.rows, "session_id")
+    person.shared_sessions = sessions & _values((one for one in seen if _address(one) not in theirs), "session_id")
+    person.ids["session"] |= sessions - person.shared_sessions
+    more = [*_exposures(connection, person), *_elsewhere(connection, person)]
+    person.rows = [found for found in _each_once(person.rows + more) if _is_before(found, before)]
+    person.borrowed = [found for found in person.borrowed if _is_before(found, before)]
+    return person
 
 
-def remove(connection: Connection, trail: Trail) -> Counter[str]:
+def remove(connection: Connection, person: Person) -> Counter[str]:
     """How many rows went, by table."""
-    for table in dict.fromkeys(found.table for found in trail.rows + trail.borrowed):
+    for table in dict.fromkeys(found.table for found in person.rows + person.borrowed):
         one_row = [column == bindparam(f"its_{column.name}") for column in table.primary_key]
-        if keys := _keys(trail.rows, table):
+        if keys := _keys(person.rows, table):
             connection.execute(delete(table).where(*one_row), keys)
-        if keys := _keys(trail.borrowed, table):
+        if keys := _keys(person.borrowed, table):
             connection.execute(update(table).where(*one_row).values(visitor_id=None), keys)
-    return Counter(found.table.name for found in trail.rows)
+    return Counter(found.table.name for found in person.rows)
 
 
 def every_id(connection: Connection, kind: IdKind) -> Iterator[Sequence[str]]:
@@ -69,59 +69,59 @@ def _journal_around(connection: Connection, kind: IdKind, person_id: str) -> lis
     return with_owners(found + [one for one in named if one.row["session_id"] is None])
 
 
-def _follow_customer(connection: Connection, trail: Trail, customer_id: str, seen: list[Found]) -> list[Found]:
+def _follow_customer(connection: Connection, person: Person, customer_id: str, seen: list[Found]) -> list[Found]:
     """Returns every row that was looked at."""
-    trail.rows = [found for found in seen if found.owner == customer_id]
+    person.rows = [found for found in seen if found.owner == customer_id]
     # A browser's bare customer id names no customer, but on Target's paths it may be all that names the visitor.
     namesake = {customer_id} if len(customer_id) >= UNMISTAKABLE_LENGTH else set()
-    for visitor_id in _values(trail.rows, "visitor_id") | namesake:
+    for visitor_id in _values(person.rows, "visitor_id") | namesake:
         around = _journal_around(connection, "visitor", visitor_id)
         if not (on_device := _on_device(around, visitor_id)):
             continue
         if {found.owner for found in on_device} <= {None, customer_id}:
-            trail.ids["visitor"].add(visitor_id)
-            trail.rows += on_device
+            person.ids["visitor"].add(visitor_id)
+            person.rows += on_device
             seen += around
         else:
-            trail.shared_devices.add(visitor_id)
+            person.shared_devices.add(visitor_id)
     return seen
 
 
-def _follow_visitor(trail: Trail, visitor_id: str, seen: list[Found]) -> None:
+def _follow_visitor(person: Person, visitor_id: str, seen: list[Found]) -> None:
     on_device = _on_device(seen, visitor_id)
     if len({found.owner for found in on_device} - {None}) > 1:
-        trail.shared_devices.add(visitor_id)
+        person.shared_devices.add(visitor_id)
     for found in on_device:
         # A customer's event without a session came from the back end, and was only matched to their last device.
-        if found.owner is None or (found.row["session_id"] and not trail.shared_devices):
-            trail.rows.append(found)
+        if found.owner is None or (found.row["session_id"] and not person.shared_devices):
+            person.rows.append(found)
         elif found.row["visitor_id"]:
-            trail.borrowed.append(found)
+            person.borrowed.append(found)
 
 
 def _on_device(seen: list[Found], visitor_id: str) -> list[Found]:
     return [found for found in seen if found.row["visitor_id"] in (None, visitor_id)]
 
 
-def _exposures(connection: Connection, trail: Trail) -> Iterator[Found]:
+def _exposures(connection: Connection, person: Person) -> Iterator[Found]:
     """An exposure holds the segment and value of whoever was there, so on a shared device it goes with the decision."""
     last = connection.scalar(select(func.max(exposures.c.experiment_id))) or 0
     by_key = exposures.c.experiment_id.in_(range(last + 1)), exposures.c.phase.in_([TEST, HOLDBACK])
-    made = {(row["visitor_id"], row["at"]) for table, row, _ in trail.rows if table is decisions}
-    for ids in _pages(trail.ids["visitor"] | trail.shared_devices):
+    made = {(row["visitor_id"], row["at"]) for table, row, _ in person.rows if table is decisions}
+    for ids in _pages(person.ids["visitor"] | person.shared_devices):
         for found in _select(connection, exposures, *by_key, exposures.c.visitor_id.in_(ids)):
-            if found.row["visitor_id"] in trail.ids["visitor"] or (found.row["visitor_id"], found.row["at"]) in made:
+            if found.row["visitor_id"] in person.ids["visitor"] or (found.row["visitor_id"], found.row["at"]) in made:
                 yield found
 
 
-def _elsewhere(connection: Connection, trail: Trail) -> Iterator[Found]:
+def _elsewhere(connection: Connection, person: Person) -> Iterator[Found]:
     for table in metadata.sorted_tables:
         if table in (*JOURNAL, exposures):
             continue
         # The key of a version's table begins with the version.
         by_key = [table.c.version_id.in_(select(model_versions.c.id))] if belongs_to_version(table) else []
         for kind, column in ID_COLUMNS.items():
-            for ids in _pages(trail.ids[kind]) if column in table.c else ():
+            for ids in _pages(person.ids[kind]) if column in table.c else ():
                 yield from _select(connection, table, *by_key, table.c[column].in_(ids))
 
 

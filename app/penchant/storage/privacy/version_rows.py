@@ -10,8 +10,8 @@ from sqlalchemy import Connection, Row, delete, select
 
 from penchant.storage import models
 from penchant.storage.database import Database
-from penchant.storage.erasure import Ledger
 from penchant.storage.models import belongs_to_version, model_versions, part_bytes, version_parts
+from penchant.storage.privacy.erasure import Ledger
 from penchant.storage.pruning import delete_in_batches
 from penchant.storage.schema import metadata
 

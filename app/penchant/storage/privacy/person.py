@@ -24,7 +24,7 @@ class Found(NamedTuple):
 
 
 @dataclass
-class Trail:
+class Person:
     ids: dict[IdKind, set[str]] = field(default_factory=lambda: {kind: set() for kind in ID_COLUMNS})
     """The ids that are this person's alone."""
     rows: list[Found] = field(default_factory=list)

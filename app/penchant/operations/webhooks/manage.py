@@ -12,8 +12,9 @@ from sqlalchemy import Connection
 from penchant.domain.errors import Conflict
 from penchant.domain.webhooks import Delivery, NewWebhook, State, StoredWebhook, Webhook, WebhookOptions, WebhookStatus
 from penchant.operations.installation import Installation
-from penchant.storage import deliveries, outbox, site
-from penchant.storage.webhooks import webhooks
+from penchant.storage import site
+from penchant.storage.webhooks import deliveries, outbox
+from penchant.storage.webhooks.registry import webhooks
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 

@@ -10,7 +10,7 @@ import msgpack
 from zlib_ng import gzip_ng, zlib_ng
 
 from penchant.domain.errors import Conflict
-from penchant.storage.backup import Rows
+from penchant.storage.backup.copying import Rows
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 

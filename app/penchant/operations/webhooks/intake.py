@@ -12,8 +12,8 @@ from penchant.operations import people, pool
 from penchant.operations.installation import Installation
 from penchant.serving.engine import Engine
 from penchant.serving.events import EARLIEST, record_events
-from penchant.storage import erasure
 from penchant.storage.batching import in_thread
+from penchant.storage.privacy import erasure
 from penchant_models.errors import BadInput
 
 AT_ONCE = 200

@@ -10,7 +10,7 @@ from sqlalchemy import Column, Connection, Index, Integer, Table, Text, insert
 
 from penchant.domain.webhooks import EventType
 from penchant.storage.metadata import Moment, metadata
-from penchant.storage.webhooks import enabled
+from penchant.storage.webhooks.registry import enabled
 
 outbox = Table(
     "outbox",

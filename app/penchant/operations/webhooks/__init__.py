@@ -1,0 +1,1 @@
+"""Outgoing webhooks, and what audience tools send in."""

@@ -1,0 +1,1 @@
+"""A whole database, out to one file and back."""

@@ -1,0 +1,1 @@
+"""Finding, exporting and erasing what is held on one person."""
