@@ -20,7 +20,6 @@ Data = Annotated[
     str,
     typer.Argument(metavar="DATA", help="A file or glob, a database URL with --query, or the word journal."),
 ]
-_ON_A_CLUSTER = ("propensity", "baskets", "clv")
 
 
 def commands(kinds: Iterable[str]) -> typer.Typer:
@@ -39,11 +38,11 @@ def _add(app: typer.Typer, kind: Kind) -> None:
         reading: ReadOptions,
         cluster: Annotated[
             str | None,
-            typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.", hidden=kind.name not in _ON_A_CLUSTER),
+            typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.", hidden=not kind.trains_on_cluster),
         ] = None,
     ) -> Answer:
-        if cluster is not None and kind.name not in _ON_A_CLUSTER:
-            raise BadInput(f"Only these kinds train on a cluster: {', '.join(_ON_A_CLUSTER)}.", "cluster")
+        if cluster is not None and not kind.trains_on_cluster:
+            raise BadInput(f"A {kind.name} model is trained on one machine, so --cluster does not apply.", "cluster")
         model = training.train(installation, kind.name, data, reading, options, publishing, cluster)
         return Answer(model.fields, model.blocks, status=0 if model.version.gate.passed else 3)
 

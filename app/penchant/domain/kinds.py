@@ -20,11 +20,16 @@ class ProfileColumn:
 class Kind:
     name: str
     purpose: str
-    scorer: str | None
+    scorer: str | None = None
     """The class that servers load, named so that nothing is imported until a model of this kind is live."""
     profile: ProfileColumn | None = None
     named_after: str | None = None
     """The column option whose column gives a model its default name. Otherwise the kind does."""
+    customer_option: str = "customer"
+    """The option that names the column of customers' ids, in which erased people are looked for."""
+    takes_any_column: bool = False
+    """Whether a column that no option names is still learned from."""
+    trains_on_cluster: bool = False
 
     def load_scorer(self, saved: "Saved") -> object:
         return resolve_name(self.scorer).load(saved) if self.scorer else None
@@ -38,13 +43,9 @@ KINDS = {
             "Learn who is likely to buy and why, as segments and audiences.",
             "penchant_models.propensity.scorer:Scorer",
             named_after="target",
-        ),
-        Kind("baskets", "Find what sells together, as association rules.", "penchant_models.baskets.scorer:Scorer"),
-        Kind(
-            "clv",
-            "Estimate what each customer is worth, in high, medium and low bins.",
-            None,
-            ProfileColumn("customer_values", "value_bin"),
+            customer_option="id",
+            takes_any_column=True,
+            trains_on_cluster=True,
         ),
         Kind(
             "recommender",
@@ -52,6 +53,19 @@ KINDS = {
             "penchant_models.recommend.scorer:Scorer",
             ProfileColumn("customer_histories", "history"),
         ),
+        Kind(
+            "baskets",
+            "Find what sells together, as association rules.",
+            "penchant_models.baskets.scorer:Scorer",
+            trains_on_cluster=True,
+        ),
         Kind("similar", "Find similar items from their text and attributes.", "penchant_models.similar.scorer:Scorer"),
+        Kind(
+            "clv",
+            "Estimate what each customer is worth, in high, medium and low bins.",
+            profile=ProfileColumn("customer_values", "value_bin"),
+            trains_on_cluster=True,
+        ),
     )
 }
+"""Sources of offers are asked in this order, unless an experience names its own."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from penchant.domain.errors import NotFound
 from penchant.operations import models
 from penchant.operations.installation import Installation
-from penchant.operations.recommend import offer_frames
+from penchant.operations.recommend import has_customer_offers, offer_frames
 from penchant.training.kinds import Folder
 
 
@@ -18,7 +18,7 @@ def export(
 
     model = models.stored(installation, name, number)
     exports = Folder(model.version.kind).exports
-    if model.version.kind == "recommender":
+    if has_customer_offers(model):
         # Offers pass through serving's last filter, which a kind's folder cannot import.
         exports = {"offers": partial(offer_frames, installation), **exports}
     if table is not None and table not in exports:

@@ -6,6 +6,7 @@ from itertools import islice
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
 from penchant.storage import catalogue
+from penchant.training.kinds import Folder
 from penchant_models.errors import BadInput
 from penchant_models.offers import Shopper
 from penchant_models.values import fold
@@ -23,7 +24,7 @@ class Neighbours:
 def look_up(installation: Installation, name: str, search: str, number: int | None = None) -> Neighbours:
     """For a few items that have `search` in their id or their catalogue name: best-sellers first, where known."""
     model, wanted = stored(installation, name, number), fold(search)
-    if model.version.kind not in ("recommender", "similar"):
+    if "neighbours" not in Folder(model.version.kind).exports:
         raise BadInput(f"{name!r} is a {model.version.kind} model, which has no neighbours.", "model")
     with installation.database.read() as connection:
         listed = {fold(item.item) for item in catalogue.page(connection, search.strip(), 1_000, 0)}

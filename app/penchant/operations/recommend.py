@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
 from penchant.domain.decisions import MAX_OFFERS, DecisionRequest, ShownOffer
+from penchant.domain.kinds import KINDS
 from penchant.domain.placements import BEST_SELLERS, OfferRules
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
@@ -21,6 +22,8 @@ from penchant.storage.hot.records import apply
 from penchant.storage.profiles import customers_after
 from penchant.training.stored import Stored
 from penchant_models.config import Strict
+from penchant_models.errors import BadInput
+from penchant_models.offers import OfferSource
 from penchant_models.similar.rules import DEFAULT_RULES
 
 if TYPE_CHECKING:
@@ -59,11 +62,18 @@ class CustomerOffers(TypedDict):
     offers: list[ShownOffer]
 
 
+def has_customer_offers(model: Stored) -> bool:
+    """Whether it is a source of offers that knows its customers."""
+    return KINDS[model.version.kind].profile is not None and isinstance(model.scorer, OfferSource)
+
+
 class _Batch:
     """Decides as a server would for a customer who has just arrived, through the same last filter."""
 
     def __init__(self, installation: Installation, model: Stored, options: BatchOptions) -> None:
         version = model.version
+        if not has_customer_offers(model):
+            raise BadInput(f"{version.name!r} is a {version.kind} model, which has no offers by customer.", "model")
         self._database, self._now = installation.database, installation.now().timestamp()
         self._snapshot = Snapshot(Configuration(revision=0), [LiveModel(version, tag_of(version), model.scorer)])
         self._rules = options.rules.model_copy(update={"sources": (version.name, BEST_SELLERS)})
@@ -88,7 +98,7 @@ def offers_page(
     installation: Installation, name: str, options: BatchOptions, after: str, size: int, number: int | None = None
 ) -> list[CustomerOffers]:
     """For the `size` customers whose ids follow `after`."""
-    return _Batch(installation, stored(installation, name, number, kind="recommender"), options).page(after, size)
+    return _Batch(installation, stored(installation, name, number), options).page(after, size)
 
 
 def offer_frames(
@@ -121,7 +131,7 @@ def export_offers(
     from penchant.tables.writer import write_table
 
     installation.progress("Working out each customer's offers")
-    return write_table(offer_frames(installation, stored(installation, name, number, kind="recommender"), options), out)
+    return write_table(offer_frames(installation, stored(installation, name, number), options), out)
 
 
 def similarity_rules(installation: Installation, name: str | None, number: int | None = None) -> str:

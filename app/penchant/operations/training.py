@@ -44,7 +44,7 @@ def train(
     publishing: Publishing,
     cluster: str | None = None,
 ) -> Described:
-    """`data` may be the word `journal`. `cluster` is the address of a Dask scheduler."""
+    """`data` may be the word `journal`. `cluster` is the address of a Dask scheduler, for a kind that can use one."""
     from penchant.tables.cluster import connect
     from penchant.training.erased import clean_draft
     from penchant.training.journal import from_journal
@@ -55,7 +55,7 @@ def train(
         raise BadInput("The journal is read on this machine, so --cluster does not apply.", "cluster")
     database, progress = installation.database, installation.progress
     progress("Reading the data")
-    with connect(cluster) as workers:
+    with connect(cluster if KINDS[kind].trains_on_cluster else None) as workers:
         run = Run(KINDS[kind], data, reading, options, publishing.name, database, progress, installation.now(), workers)
         with database.read() as connection:
             models.check_kind(connection, run.name, kind)

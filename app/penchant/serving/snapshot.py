@@ -19,8 +19,6 @@ from penchant_models.values import fold
 if TYPE_CHECKING:
     from penchant_models.propensity.scorer import Scorer
 
-BEST_KINDS_FIRST = ("recommender", "baskets", "similar", "propensity", "clv")
-
 
 class Configuration(Strict):
     """The site at one revision, as it is read from the database and copied to Redis."""
@@ -103,7 +101,7 @@ class Snapshot:
 
 
 def _best_first(model: LiveModel) -> tuple[int, str]:
-    return BEST_KINDS_FIRST.index(model.version.kind), model.version.name
+    return list(KINDS).index(model.version.kind), model.version.name
 
 
 def _live(placement: Placement, experiments: Iterable[Experiment]) -> LivePlacement:

@@ -8,7 +8,7 @@ from typing import Any
 import msgpack
 
 from penchant.domain.kinds import KINDS
-from penchant.domain.versions import Version
+from penchant.domain.versions import FORMAT, Version
 from penchant.serving.catalogue import Catalogue, Listing, listings_of
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
 from penchant.storage.batching import in_thread
@@ -48,11 +48,13 @@ class SnapshotCopy:
         self._scorer_keys = set(scorers)
 
     async def load(self) -> tuple[Snapshot, Catalogue] | None:
-        """None unless all of it is there."""
+        """None unless all of it is there, in a form that this release opens."""
         document, items = await self._store.get(CONFIGURATION), await self._store.get(CATALOGUE)
         if document is None or items is None:
             return None
         configuration, live = Configuration.model_validate_json(document), []
+        if any(version.format > FORMAT or version.kind not in KINDS for version in configuration.versions):
+            return None
         for version in configuration.versions:
             kind, blob = KINDS[version.kind], await self._store.get(_scorer_key(version))
             if kind.scorer and not blob:

@@ -6,6 +6,7 @@ from functools import partial
 
 from pydantic import BaseModel
 
+from penchant.domain.kinds import KINDS, Kind
 from penchant.domain.people import IdKind
 from penchant.storage.database import Database
 from penchant.storage.privacy import erasure, version_rows
@@ -17,7 +18,6 @@ from penchant.tables.table import Table
 CLOCK_SLACK = timedelta(minutes=1)
 """The erasure may have been timed on another host."""
 _VAGUE_HEADERS = ("customer", "client", "user", "member")
-_CUSTOMER_OPTIONS = {"propensity": "id"}
 
 
 def without_erased(table: Table, database: Database, kind: str, options: BaseModel) -> Table:
@@ -25,7 +25,7 @@ def without_erased(table: Table, database: Database, kind: str, options: BaseMod
     with database.read() as connection:
         ledger = erasure.ledger(connection)
     if ledger:
-        table.leave_out(_screens(table.columns, ledger, kind, options))
+        table.leave_out(_screens(table.columns, ledger, KINDS[kind], options))
     return table
 
 
@@ -40,17 +40,17 @@ def clean_draft(database: Database, draft_id: int, started: datetime) -> None:
         wipe_deleted(database, ids)
 
 
-def _screens(columns: list[str], ledger: erasure.Ledger, kind: str, options: BaseModel) -> dict[str, Screen]:
+def _screens(columns: list[str], ledger: erasure.Ledger, kind: Kind, options: BaseModel) -> dict[str, Screen]:
     """The column that was named as the customer's, or else those whose headers say so; and visitors and sessions."""
     found: dict[str, IdKind] = dict.fromkeys(roles.candidates("session", columns), "session")
     customers = roles.candidates("customer", columns)
     # A file without visitors has its customers stand in for them, and those are not visitors' ids.
     found |= {name: "visitor" for name in roles.candidates("visitor", columns) if name not in customers}
-    given = getattr(options, _CUSTOMER_OPTIONS.get(kind, "customer"), None)
+    given = getattr(options, kind.customer_option, None)
     named = [name for name in columns if given and roles.squeeze(name) == roles.squeeze(given)]
     found |= dict.fromkeys(named or customers, "customer")
     screens: dict[str, Screen] = {name: partial(ledger.erased, id_kind) for name, id_kind in found.items()}
-    if kind in _CUSTOMER_OPTIONS and not named:
+    if kind.takes_any_column and not named:
         vague = [name for name in customers if roles.squeeze(name) in _VAGUE_HEADERS]
         screens |= dict.fromkeys(vague, partial(_unless_a_feature, ledger))
     return screens

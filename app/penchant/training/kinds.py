@@ -1,13 +1,19 @@
-"""What the folder of each kind provides. Every piece is imported only when it is asked for."""
+"""What the folder of each kind provides. Every piece is imported only when it is asked for.
+
+It needs the modules `options`, `train`, `summary` and `export`. With `journal` the kind can also be trained from the
+journal, and with `contest` a version can replace the live one unattended.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, JsonValue
 
 from penchant.domain.summary import Block
+from penchant_models.errors import BadInput
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +30,10 @@ class Folder:
 
     def _load(self, piece: str) -> Any:
         return resolve_name(f"penchant.training.{self.kind}.{piece}")
+
+    def _require(self, module: str, ability: str) -> None:
+        if find_spec(f"penchant.training.{self.kind}.{module}") is None:
+            raise BadInput(f"A {self.kind} model cannot {ability}.")
 
     @property
     def options(self) -> type[BaseModel]:
@@ -46,11 +56,13 @@ class Folder:
         return trained
 
     def read_journal(self, run: "Run[Any]") -> "Journalled":
+        self._require("journal", "be trained from the journal")
         journalled: Journalled = self._load("journal:read")(run)
         return journalled
 
     def contest(self, run: "Run[Any]", trained: "Trained", live: "Stored") -> "Contest":
         """The new version against the live one, on rows that neither has seen."""
+        self._require("contest", "be compared with another")
         contest: Contest = self._load("contest:contest")(run, trained, live)
         return contest
 

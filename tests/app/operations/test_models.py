@@ -90,10 +90,13 @@ def test_a_name_belongs_to_one_kind(cli, log):
 
 
 def test_a_version_in_a_later_format_is_refused(installation, cli, log):
-    cli("train", "clv", log)
+    for _ in range(2):
+        cli("train", "clv", log)
     with installation.database.write() as connection:
         connection.execute(update(model_versions).values(format=999))
-    assert "Upgrade Penchant" in cli("models", "show", "clv", status=2).stderr
+    for command in ("models", "show", "clv"), ("models", "promote", "clv", 1), ("models", "retrain", "clv"):
+        assert "Upgrade Penchant" in cli(*command, status=2).stderr
+    assert states(cli) == {1: False, 2: True}
 
 
 def test_deleting_a_model_leaves_none_of_its_rows(installation, cli, log):
