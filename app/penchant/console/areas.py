@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from types import ModuleType
 
 from penchant.console.figures import baskets, clv, offers, propensity
+from penchant.domain.kinds import KINDS
 from penchant.domain.versions import Version
 from penchant.operations import models
 from penchant.operations.installation import Installation
+from penchant.training.kinds import Folder
 
 
 @dataclass(frozen=True)
@@ -15,12 +17,12 @@ class Area:
     section: str
     """Its entry in the navigation."""
     noun: str
-    plots: ModuleType
+    plots: ModuleType | None
     tables: Mapping[str, str]
     """What can be downloaded: the table's name for `penchant export`, and its label."""
 
 
-AREAS = {
+_AREAS = {
     "propensity": Area("propensity", "Propensity", propensity, {"segments": "Segments", "importance": "Importance"}),
     "baskets": Area("cross-sell", "Association rules", baskets, {"rules": "Rules", "itemsets": "Itemsets"}),
     "recommender": Area("cross-sell", "Recommender", offers, {"offers": "Offers by customer"}),
@@ -29,15 +31,20 @@ AREAS = {
 }
 
 
+def area_of(kind: str) -> Area:
+    """A kind that has no area of its own is listed under Models, with what `penchant train` prints."""
+    return _AREAS.get(kind) or Area("models", kind.capitalize(), None, {name: name for name in Folder(kind).exports})
+
+
 def current_versions(installation: Installation, section: str | None = None) -> list[Version]:
     """Each model's live version, or else its newest, in the order of the navigation."""
     ranked = sorted(models.versions(installation), key=lambda version: (version.live, version.version))
-    chosen = {version.name: version for version in ranked if section in (None, AREAS[version.kind].section)}
-    return sorted(chosen.values(), key=lambda version: (list(AREAS).index(version.kind), version.name.casefold()))
+    chosen = {version.name: version for version in ranked if section in (None, area_of(version.kind).section)}
+    return sorted(chosen.values(), key=lambda version: ([*_AREAS, *KINDS].index(version.kind), version.name.casefold()))
 
 
 def model_context(installation: Installation, name: str, number: int | None) -> dict[str, object]:
     """What `kinds/*.html` show, in the console and in a report alike."""
     model = models.stored(installation, name, number)
-    area, blocks = AREAS[model.version.kind], models.describe(model).blocks[:-1]  # the last is the gate's verdict
+    area, blocks = area_of(model.version.kind), models.describe(model).blocks[:-1]  # the last is the gate's verdict
     return {"version": model.version, "report": model.report, "area": area, "plots": area.plots, "blocks": blocks}

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from penchant.domain.errors import NotFound
 
+STYLESHEETS = ("base.css", "ui.css", "pages.css")
+
 
 @dataclass
 class Asset:

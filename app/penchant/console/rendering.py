@@ -1,14 +1,15 @@
 """Templates, and the addresses and formats that they use. Every value is escaped."""
 
+import re
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
 import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from penchant.console.assets import asset
+from penchant.console.assets import STYLESHEETS, asset
 from penchant.console.figures.theme import number
-from penchant.domain.summary import Facts, Grid, Note, counted, shown
+from penchant.domain.summary import counted, shown
 
 ROOT = "/console"
 
@@ -24,12 +25,22 @@ def render(template: str, /, **context: object) -> str:
     return _templates.get_template(template).render(context)
 
 
+def without_flags(message: str) -> str:
+    """Messages name a command's options, such as --date-order. Here those are settings."""
+    return re.sub(r"(?<![\w'-])--([a-z][a-z-]*)", lambda flag: f"“{flag[1].replace('-', ' ').capitalize()}”", message)
+
+
 def _static(name: str) -> str:
     return url("static", name, v=asset(name).stamp)
 
 
 def _percent(share: float | None, decimals: int = 1) -> str:
     return shown(share, f".{decimals}%")
+
+
+def _plain(figure: float | None, times: int = 1) -> str:
+    """As one would type it: 2.0 is 2, and None is nothing."""
+    return "" if figure is None else f"{figure * times:.12g}"
 
 
 def _moment(at: datetime | None) -> str:
@@ -42,11 +53,14 @@ def _json(value: object) -> str:
 
 _templates = Environment(
     loader=PackageLoader("penchant.console"),
+    extensions=["jinja2.ext.do"],
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(url=url, static=_static, Note=Note, Facts=Facts, Grid=Grid)
-_templates.filters.update(shown=shown, percent=_percent, moment=_moment, counted=counted, json=_json, number=number)
+_templates.filters.update(shown=shown, percent=_percent, plain=_plain, number=number, counted=counted)
+_templates.filters.update(moment=_moment, json=_json, without_flags=without_flags)
+_templates.globals.update(url=url, static=_static, stylesheets=STYLESHEETS)
+_templates.globals.update({name: _templates.get_template(f"{name}.html").module for name in ("ui", "form")})

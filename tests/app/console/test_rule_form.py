@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from penchant.console.rule_form import read_rule, value_text
+from penchant.console.forms.rules import read_rule, value_text
 from penchant_models.audiences.rule import Condition, Rule, levels_of
 from penchant_models.errors import BadInput
 

@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from penchant.console.access import Admin, PathName
 from penchant.console.areas import current_versions
 from penchant.console.figures.propensity import against_model
+from penchant.console.forms.fields import Sent
+from penchant.console.forms.rules import OPERATORS, read_rule, value_text
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
-from penchant.console.rule_form import OPERATORS, PostedRule, value_text
 from penchant.domain.errors import Conflict, NotFound
 from penchant.domain.names import Name, checked_name
 from penchant.domain.placements import Audience
@@ -22,8 +23,6 @@ from penchant_models.values import fold
 
 router = APIRouter()
 
-Text = Annotated[str, Form()]
-
 
 @router.get("/audiences")
 def show_builder(
@@ -35,10 +34,10 @@ def show_builder(
     model = model or next(iter((editing and models_for(admin, editing)) or names), None)
     context = {"names": names, "saved": site.current(admin).audiences, "editing": editing}
     if model is None:
-        return page(request, "audiences.html", model=None, **context)
+        return page(request, "audiences/builder.html", model=None, **context)
     report = _report(admin, model)
     rule = editing.rule if editing else _segment_rule(report, segment)
-    return page(request, "audiences.html", **_editor(model, report, rule), **context)
+    return page(request, "audiences/builder.html", **_editor(model, report, rule), **context)
 
 
 @router.get("/models/{name}/audiences/find")
@@ -52,24 +51,22 @@ def find(
     options = audience_search.FindOptions(reach=percent / 100, without=without, save=False)
     found = apart(audience_search.find, admin, name, options)
     editor = _editor(name, _report(admin, name), found.rule)
-    return page(request, "parts/workbench.html", **editor, measured=found, curve=against_model(found))
+    return page(request, "audiences/workbench.html", **editor, measured=found, curve=against_model(found))
 
 
 @router.post("/models/{name}/audiences/measure")
-def measure(request: Request, admin: Admin, name: PathName, rule: PostedRule) -> Response:
-    measured = apart(audience_search.measure, admin, name, rule)
-    return page(request, "parts/measured.html", measured=measured, curve=against_model(measured))
+def measure(request: Request, admin: Admin, name: PathName, form: Sent) -> Response:
+    measured = apart(audience_search.measure, admin, name, read_rule(form.pairs))
+    return page(request, "audiences/measured.html", measured=measured, curve=against_model(measured))
 
 
 @router.post("/audiences")
-def save(
-    admin: Admin, rule: PostedRule, name: Text, model: Text, description: Text = "", editing: Text = ""
-) -> Response:
-    name = checked_name(name.strip())
-    if name != editing and any(other.name == name for other in site.current(admin).audiences):
+def save(admin: Admin, form: Sent) -> Response:
+    rule, name = read_rule(form.pairs), checked_name(form.one("name") or "")
+    if name != form.one("editing") and any(other.name == name for other in site.current(admin).audiences):
         raise Conflict(f"There is already an audience called {name}. Choose another name, or edit that one.", "name")
-    site.save_audience(admin, Audience(name=name, rule=rule, description=description.strip()))
-    return done(url("audiences", name, model=model), f"Saved the audience {name}.")
+    site.save_audience(admin, Audience(name=name, rule=rule, description=form.one("description") or ""))
+    return done(url("audiences", name, model=form.one("model")), f"Saved the audience {name}.")
 
 
 def models_for(installation: Installation, audience: Audience) -> list[str]:

@@ -28,13 +28,13 @@ def show_audience(request: Request, admin: Admin, name: PathName, model: Name | 
         if any(experience.audience == name for experience in placement.experiences)
     ]
     chosen = model if model in able else next(iter(able), None)
-    return page(request, "audience.html", audience=audience, names=able, model=chosen, placements=users)
+    return page(request, "audiences/audience.html", audience=audience, names=able, model=chosen, placements=users)
 
 
 @router.get("/measured")
 def measure(request: Request, admin: Admin, name: PathName, model: Name) -> Response:
     measured = apart(audience_search.measure, admin, model, site.audience(admin, name).rule)
-    return page(request, "parts/measured.html", measured=measured, curve=against_model(measured))
+    return page(request, "audiences/measured.html", measured=measured, curve=against_model(measured))
 
 
 @router.get("/export")
@@ -47,7 +47,7 @@ def export(
 ) -> Response:
     sql = audience_export.SqlOptions(table=table or "visitors", dialect="sqlite" if form == "sqlite" else "postgres")
     exported = audience_export.export(admin, name, "sql" if form in ("postgres", "sqlite") else form, sql)
-    return page(request, "parts/exported.html", exported=exported)
+    return page(request, "audiences/exported.html", exported=exported)
 
 
 @router.get("/plan")
@@ -66,7 +66,7 @@ def plan(
         if error.field == "mde":  # its message speaks of a fraction, and this form of a percentage
             raise BadInput(f"With a lift of {lift:g}%, more than all of this audience would buy.", "lift") from None
         raise
-    return page(request, "parts/plan.html", plan=planned, blocks=summary.of_plan(planned), audience=name)
+    return page(request, "audiences/plan.html", plan=planned, blocks=summary.of_plan(planned), audience=name)
 
 
 @router.post("/delete")

@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse, RedirectResponse
 from starlette.background import BackgroundTask
 
 from penchant.console.access import Admin, PathName
-from penchant.console.areas import AREAS, current_versions, model_context
+from penchant.console.areas import area_of, current_versions, model_context
 from penchant.console.rendering import url
 from penchant.console.replies import done, download, page
 from penchant.console.report import report
@@ -34,27 +34,27 @@ def first_of_section(request: Request, admin: Admin) -> Response:
     section = request.url.path.rpartition("/")[2]
     if found := current_versions(admin, section):
         return RedirectResponse(url("models", min(found, key=lambda version: not version.live).name))
-    return page(request, "no_model.html", section=section)
+    return page(request, "models/none.html", section=section)
 
 
 @router.get("/models")
 def list_models(request: Request, admin: Admin) -> Response:
     stored = [models.stored(admin, version.name, version.version) for version in current_versions(admin)]
-    return page(request, "models.html", models=stored, areas=AREAS)
+    return page(request, "models/list.html", models=stored, area_of=area_of)
 
 
 @router.get("/models/{name}")
 def show_model(request: Request, admin: Admin, name: PathName, version: int | None = None) -> Response:
-    section = AREAS[models.stored(admin, name, version).version.kind].section
+    section = area_of(models.stored(admin, name, version).version.kind).section
     others = current_versions(admin, section)
-    return page(request, "model.html", section=section, others=others, **model_context(admin, name, version))
+    return page(request, "models/model.html", section=section, others=others, **model_context(admin, name, version))
 
 
 @router.get("/models/{name}/versions")
 def list_versions(request: Request, admin: Admin, name: PathName) -> Response:
     current = models.stored(admin, name).version
     stored = [models.stored(admin, name, each.version) for each in models.versions(admin) if each.name == name]
-    return page(request, "versions.html", current=current, models=stored, section=AREAS[current.kind].section)
+    return page(request, "models/versions.html", current=current, models=stored, section=area_of(current.kind).section)
 
 
 @router.post("/models/{name}/promote")

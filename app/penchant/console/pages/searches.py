@@ -20,14 +20,14 @@ def search_rules(
     request: Request, admin: Admin, name: PathName, number: int, query: Annotated[RuleQuery, Query()]
 ) -> Response:
     found = apart(baskets.rules, admin, name, query, number)
-    return page(request, "parts/rules.html", **dict(found), offset=query.offset, limit=query.limit, by=query.by)
+    return page(request, "models/rules.html", **dict(found), offset=query.offset, limit=query.limit, by=query.by)
 
 
 @router.get("/neighbours")
 def search_items(request: Request, admin: Admin, name: PathName, number: int, search: Search = "") -> Response:
-    return page(request, "parts/neighbours.html", found=apart(neighbours.look_up, admin, name, search, number))
+    return page(request, "models/neighbours.html", found=apart(neighbours.look_up, admin, name, search, number))
 
 
 @router.get("/customer")
 def find_customer(request: Request, admin: Admin, name: PathName, number: int, customer_id: Search) -> Response:
-    return page(request, "parts/customer.html", customer=lifetime.customer_value(admin, name, customer_id, number))
+    return page(request, "models/customer.html", customer=lifetime.customer_value(admin, name, customer_id, number))

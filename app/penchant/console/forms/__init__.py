@@ -1,0 +1,1 @@
+"""What forms send, as the values that operations take, and those values as the fields of a form."""

@@ -1,0 +1,75 @@
+"""Reads what a form sent, and words refusals in the form's terms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+from pydantic import BaseModel, ValidationError
+
+from penchant.domain.validation import complaint
+from penchant_models.errors import BadInput
+
+Shape = TypeVar("Shape", bound=BaseModel)
+MAX_FIELDS = 50_000
+PART = "part"
+"""The hidden field that opens each repeated part of a form, such as an experience or an arm."""
+
+
+@dataclass(frozen=True)
+class Fields:
+    """In the order of the page, so that parts can be added, moved and removed without being numbered."""
+
+    pairs: Sequence[tuple[str, str]]
+
+    def raw(self, name: str) -> list[str]:
+        return [value for key, value in self.pairs if key == name]
+
+    def many(self, name: str) -> list[str]:
+        return [value.strip() for value in self.raw(name) if value.strip()]
+
+    def one(self, name: str) -> str | None:
+        return next(iter(self.many(name)), None)
+
+    def given(self, *names: str) -> dict[str, object]:
+        """Those that were filled in. The rest keep their defaults."""
+        return {name: value for name in names if (value := self.one(name))}
+
+    def shares(self, *names: str) -> dict[str, object]:
+        """Those that were filled in, from percentages."""
+        return {name: _share(name, value) for name in names if (value := self.one(name))}
+
+    def parts(self) -> list["Fields"]:
+        starts = [place for place, (key, _) in enumerate(self.pairs) if key == PART]
+        return [Fields(self.pairs[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=False)]
+
+
+def _share(name: str, percentage: str) -> float:
+    try:
+        return round(float(percentage) / 100, 12)
+    except ValueError:
+        raise BadInput(f"{label_of(name)}: {percentage!r} is not a number.", name) from None
+
+
+def label_of(field: str) -> str:
+    return field.replace("_", " ").capitalize()
+
+
+def checked(shape: type[Shape], values: Mapping[str, object], where: str = "") -> Shape:
+    """`where` names the part of the form, if it has several."""
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = " ".join(step for step in problem["loc"] if isinstance(step, str))
+        fault = "this must be filled in" if problem["type"] == "missing" else complaint(problem)
+        message = ": ".join(filter(None, (where, field.replace("_", " "), fault)))
+        raise BadInput(f"{message[0].upper()}{message[1:]}.", None if where else field or None) from None
+
+
+async def _sent(request: Request) -> Fields:
+    form = await request.form(max_files=0, max_fields=MAX_FIELDS)
+    return Fields([(name, str(value)) for name, value in form.multi_items()])
+
+
+Sent = Annotated[Fields, Depends(_sent)]

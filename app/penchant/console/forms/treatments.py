@@ -1,0 +1,66 @@
+"""Content and offers, which a placement's experiences and an experiment's arms edit alike."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import orjson
+from pydantic import JsonValue
+
+from penchant.console.forms.fields import Fields
+from penchant.domain.kinds import KINDS
+from penchant.domain.placements import BEST_SELLERS, Audience, Placement
+from penchant.operations import items, models, site
+from penchant.operations.installation import Installation
+from penchant_models.errors import BadInput
+
+SUGGESTED_ITEMS = 500
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a form may name."""
+
+    audiences: dict[str, Audience]
+    placements: dict[str, Placement]
+    sources: list[str]
+    propensities: list[str]
+    items: dict[str, str]
+    """Suggestions: the names of the catalogue's first items, by id."""
+    categories: list[str]
+
+    @classmethod
+    def read(cls, admin: Installation) -> Self:
+        current, listed = site.current(admin), items.page(admin, limit=SUGGESTED_ITEMS).items
+        kinds = {version.name: version.kind for version in models.versions(admin)}
+        return cls(
+            audiences={audience.name: audience for audience in current.audiences},
+            placements={placement.name: placement for placement in current.placements},
+            sources=[*sorted(name for name, kind in kinds.items() if KINDS[kind].scorer), BEST_SELLERS],
+            propensities=sorted(name for name, kind in kinds.items() if kind == "propensity"),
+            items={item.item: item.name or "" for item in listed},
+            categories=sorted({item.category for item in listed if item.category}),
+        )
+
+
+def content_of(part: Fields, where: str) -> dict[str, JsonValue]:
+    content: dict[str, JsonValue] = {}
+    for name, text, spelling in zip(part.raw("field"), part.raw("text"), part.raw("spelling"), strict=False):
+        if not (name or text):
+            continue
+        if not name:
+            raise BadInput(f"{where}: name the field that holds {text[:40]!r}.")
+        if name in content:
+            raise BadInput(f"{where}: two fields are named {name!r}.")
+        try:
+            content[name] = orjson.loads(text) if spelling == "json" else text
+        except orjson.JSONDecodeError as error:
+            raise BadInput(f"{where}: the field {name!r} is marked as JSON, but is not: {error}.") from None
+    return content
+
+
+def offers_of(part: Fields) -> dict[str, object] | None:
+    if not part.one("offers"):
+        return None
+    lists = {name: part.many(name) for name in ("sources", "pinned", "categories", "excluded_categories")}
+    cap = {"cap": part.given("times", "hours")} if part.one("times") else {}
+    return {**lists, **part.given("min_price", "max_price", "margin_boost", "no_repeat_days"), **cap}

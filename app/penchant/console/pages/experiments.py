@@ -1,0 +1,97 @@
+"""`/console/experiments`: reading an experiment, and moving it from draft to shipped."""
+
+from fastapi import APIRouter, Request, Response
+
+from penchant.console.access import Admin, PathName
+from penchant.console.figures import experiments as plots
+from penchant.console.forms.fields import Sent, checked
+from penchant.console.rendering import url
+from penchant.console.replies import done, page
+from penchant.operations import site
+from penchant.operations.experiments import lifecycle, readouts, summary
+from penchant.operations.experiments.lifecycle import Shipping, Widening
+from penchant.operations.experiments.readouts import Projecting
+from penchant.operations.pool import apart
+from penchant_models.errors import PenchantError
+from penchant_models.experiments.report import Projection
+
+router = APIRouter(prefix="/experiments")
+_STATES = ("running", "draft", "shipped", "stopped")
+
+
+@router.get("")
+def list_experiments(request: Request, admin: Admin) -> Response:
+    ordered = sorted(lifecycle.every(admin), key=lambda each: (_STATES.index(each.state), -each.id))
+    placements = site.current(admin).placements
+    return page(request, "experiments/list.html", experiments=ordered, placements=placements, now=admin.now())
+
+
+@router.get("/{name}/overview")
+def show_experiment(request: Request, admin: Admin, name: PathName) -> Response:
+    return page(request, "experiments/experiment.html", experiment=lifecycle.get(admin, name))
+
+
+@router.get("/{name}/readout")
+def read_experiment(request: Request, admin: Admin, name: PathName) -> Response:
+    reading = apart(readouts.read, admin, name)
+    best = min if reading.experiment.lower_is_better else max
+    leader = best(reading.comparisons, key=lambda each: each.difference or 0)
+    shipment = reading.experiment.shipment
+    arm = shipment.winner if shipment else reading.winner or leader.arm
+    try:
+        projection = readouts.projected(reading, Projecting(arm=arm), admin.now())
+    except PenchantError:  # too little data, which the verdict says already
+        projection = None
+    context = {"reading": reading, "arm": arm, "summary": summary, **_projected(projection)}
+    return page(request, "experiments/readout.html", **context)
+
+
+@router.post("/{name}/projection")
+def project_revenue(request: Request, admin: Admin, name: PathName, form: Sent) -> Response:
+    projection = apart(readouts.project, admin, name, checked(Projecting, form.given("arm", "daily_visitors")))
+    return page(request, "experiments/projection.html", **_projected(projection))
+
+
+@router.post("/{name}/start")
+def start_experiment(admin: Admin, name: PathName) -> Response:
+    lifecycle.start(admin, name)
+    return _back(name, "The experiment is running. Visitors are enrolled from now on.")
+
+
+@router.post("/{name}/widen")
+def widen_experiment(admin: Admin, name: PathName, form: Sent) -> Response:
+    widened = lifecycle.widen(admin, name, checked(Widening, form.shares("traffic")))
+    return _back(name, f"It now enrols {100 * widened.traffic:g}% of visitors. Those already enrolled keep their arm.")
+
+
+@router.post("/{name}/stop")
+def stop_experiment(admin: Admin, name: PathName) -> Response:
+    apart(lifecycle.stop, admin, name)
+    return _back(name, "Stopped. Everybody gets the usual page.")
+
+
+@router.post("/{name}/ship")
+def ship_experiment(admin: Admin, name: PathName, form: Sent) -> Response:
+    apart(lifecycle.ship, admin, name, checked(Shipping, form.given("arm") | form.shares("holdback")))
+    return _back(name, "Shipped. Visitors get it from now on.")
+
+
+@router.post("/{name}/end-holdback")
+def end_holdback(admin: Admin, name: PathName) -> Response:
+    apart(lifecycle.end_holdback, admin, name)
+    return _back(name, "The holdback has ended, and the placement is free for the next experiment.")
+
+
+@router.post("/{name}/delete")
+def delete_experiment(admin: Admin, name: PathName) -> Response:
+    lifecycle.delete(admin, name)
+    return done(url("experiments"), f"The experiment {name} is deleted.")
+
+
+def _back(name: str, message: str) -> Response:
+    return done(url("experiments", name, "overview"), message)
+
+
+def _projected(projection: Projection | None) -> dict[str, object]:
+    blocks = list(summary.of_projection(projection)) if projection else []
+    return {"projection": projection, "blocks": blocks, "plots": plots}

@@ -1,0 +1,93 @@
+"""`/console/placements`"""
+
+from hashlib import sha256
+
+from fastapi import APIRouter, Request, Response
+
+from penchant.console.access import Admin, PathName
+from penchant.console.forms.fields import Fields, Sent, checked
+from penchant.console.forms.treatments import Choices, content_of, offers_of
+from penchant.console.rendering import url
+from penchant.console.replies import done, page
+from penchant.domain.errors import Conflict
+from penchant.domain.experiments import Experiment
+from penchant.domain.placements import Experience, OfferRules, Placement
+from penchant.operations import site
+from penchant.operations.experiments import lifecycle
+from penchant.operations.installation import Installation
+
+router = APIRouter(prefix="/placements")
+_BLANK = Placement.model_construct(name="", experiences=(Experience(name="usual", offers=OfferRules()),))
+
+
+@router.get("")
+def list_placements(request: Request, admin: Admin) -> Response:
+    return page(request, "placements/list.html", placements=site.current(admin).placements, tests=_in_force(admin))
+
+
+@router.get("/new")
+def new_placement(request: Request, admin: Admin) -> Response:
+    return page(request, "placements/form.html", placement=_BLANK, choices=Choices.read(admin), stamp="", tests=[])
+
+
+@router.post("/new")
+def create_placement(admin: Admin, form: Sent) -> Response:
+    placement = _placement(form.one("name"), form)
+    if any(other.name == placement.name for other in site.current(admin).placements):
+        raise Conflict(f"There is already a placement {placement.name!r}. Choose another name.", "name")
+    site.save_placement(admin, placement)
+    return done(url("placements", placement.name, "overview"), "The placement is live.")
+
+
+@router.get("/{name}/overview")
+def show_placement(request: Request, admin: Admin, name: PathName) -> Response:
+    return page(
+        request,
+        "placements/placement.html",
+        placement=site.placement(admin, name),
+        audiences={audience.name: audience for audience in site.current(admin).audiences},
+        tests=_in_force(admin, name),
+        origin=str(request.base_url).removesuffix("/"),
+    )
+
+
+@router.get("/{name}/edit")
+def edit_placement(request: Request, admin: Admin, name: PathName) -> Response:
+    placement = site.placement(admin, name)
+    context = {"choices": Choices.read(admin), "stamp": _stamp(placement), "tests": _in_force(admin, name)}
+    return page(request, "placements/form.html", placement=placement, **context)
+
+
+@router.post("/{name}/edit")
+def save_placement(admin: Admin, name: PathName, form: Sent) -> Response:
+    if form.one("stamp") != _stamp(site.placement(admin, name)):
+        raise Conflict("Somebody changed this placement after you opened it. Open it in another tab, and edit that.")
+    site.save_placement(admin, _placement(name, form))
+    return done(url("placements", name, "overview"), "Saved. Visitors get it from now on.")
+
+
+@router.post("/{name}/delete")
+def delete_placement(admin: Admin, name: PathName) -> Response:
+    site.delete_placement(admin, name)
+    return done(url("placements"), f"The placement {name} is deleted.")
+
+
+def _in_force(admin: Installation, placement: str | None = None) -> list[Experiment]:
+    every = lifecycle.every(admin)
+    return [test for test in every if test.state in ("running", "shipped") and placement in (None, test.placement)]
+
+
+def _stamp(placement: Placement) -> str:
+    return sha256(placement.model_dump_json().encode()).hexdigest()
+
+
+def _placement(name: str | None, form: Fields) -> Placement:
+    experiences = [_experience(part) for part in form.parts()]
+    return checked(Placement, {"name": name or "", "experiences": experiences, **form.shares("holdback")})
+
+
+def _experience(part: Fields) -> Experience:
+    name = part.one("part_name") or ""
+    where = f"In the experience {name!r}"
+    values = {"name": name, **part.given("audience"), "content": content_of(part, where), "offers": offers_of(part)}
+    return checked(Experience, values, where)

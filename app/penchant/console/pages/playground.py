@@ -1,0 +1,55 @@
+"""`/console/playground`: the decision for a typed visitor."""
+
+from contextlib import suppress
+
+import orjson
+from fastapi import APIRouter, Request, Response
+
+from penchant.console.access import Admin
+from penchant.console.figures.decision import waterfall
+from penchant.console.forms.fields import Fields, Sent, checked
+from penchant.console.forms.treatments import Choices
+from penchant.console.replies import page
+from penchant.operations import preview
+from penchant.operations.preview import PreviewRequest
+
+router = APIRouter(prefix="/playground")
+
+
+@router.get("")
+def show_playground(request: Request, admin: Admin, placement: str | None = None) -> Response:
+    choices = Choices.read(admin)
+    richest = max(choices.placements.values(), key=lambda each: len(each.experiences), default=None)
+    chosen = placement or (richest and richest.name)
+    return page(request, "playground/playground.html", choices=choices, inputs=preview.inputs(admin), placement=chosen)
+
+
+@router.post("")
+async def decide(request: Request, _: Admin, form: Sent) -> Response:
+    values = {
+        **form.given("placement", "visitor_id", "customer_id", "viewing"),
+        "features": _features(form),
+        "cart": form.many("cart"),
+        "explain": True,
+    }
+    await request.app.state.engine.watcher.catch_up()
+    result = await preview.preview(request.app.state.engine, checked(PreviewRequest, values))
+    scores = result.decision["propensity"]
+    highest = max(scores, key=lambda name: scores[name]["score"], default=None)
+    model = asked if (asked := form.one("model")) in scores else highest
+    reply = orjson.dumps(result.decision, option=orjson.OPT_INDENT_2).decode()
+    plot = waterfall(scores[model]) if model else None
+    return page(request, "playground/decision.html", preview=result, model=model, waterfall=plot, reply=reply)
+
+
+def _features(form: Fields) -> dict[str, object]:
+    rows = zip(form.raw("feature"), form.raw("value"), form.raw("kind"), strict=False)
+    return {name.strip(): _typed(text, kind) for name, text, kind in rows if name.strip() and text.strip()}
+
+
+def _typed(text: str, kind: str) -> object:
+    """As a page would send it: a number or a flag is not text, unless it names a category."""
+    with suppress(orjson.JSONDecodeError):
+        if kind != "category" and isinstance(value := orjson.loads(text), int | float):
+            return value
+    return text

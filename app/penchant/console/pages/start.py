@@ -1,0 +1,99 @@
+"""`/console/start`: from a file to a training job."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response, UploadFile
+
+from penchant.console.access import Admin
+from penchant.console.forms.fields import Fields, Sent, checked
+from penchant.console.forms.training import controls, goals, options_of
+from penchant.console.rendering import url
+from penchant.console.replies import done, page
+from penchant.domain.errors import NotFound
+from penchant.domain.jobs import UPLOAD_PREFIX, JobRequest
+from penchant.domain.reading import ReadOptions
+from penchant.operations import jobs, jobs_data, uploads
+from penchant.operations.installation import Installation
+from penchant.operations.pool import apart
+from penchant_models.errors import BadInput
+
+router = APIRouter(prefix="/start")
+_READING = ("columns", "sheet", "header_row", "separator", "encoding", "decimal", "date_order", "missing")
+
+
+def _kind(kind: str = "propensity") -> str:
+    if kind not in goals():
+        raise NotFound.among("kind", kind, goals())
+    return kind
+
+
+def _reading(request: Request) -> ReadOptions:
+    asked = Fields(request.query_params.multi_items())
+    return checked(ReadOptions, asked.given(*_READING) | {"missing": asked.many("missing")})
+
+
+Kind = Annotated[str, Depends(_kind)]
+Reading = Annotated[ReadOptions, Depends(_reading)]
+
+
+@router.get("")
+def show_start(request: Request, admin: Admin) -> Response:
+    context = {"uploads": uploads.every(admin), "sources": jobs_data.source_names(admin), "goals": goals()}
+    return page(request, "start/start.html", days=admin.settings.upload_days, **context)
+
+
+@router.post("/files")
+def upload_file(admin: Admin, file: UploadFile) -> Response:
+    return done(url("start", uploads.save(admin, file.filename or "", file.file).id))
+
+
+@router.post("/{data}/delete")
+def delete_file(admin: Admin, data: str) -> Response:
+    uploads.delete(admin, data)
+    return done(url("start"), "The file is deleted. Models trained on it stay.")
+
+
+@router.get("/{data}")
+def show_data(
+    request: Request, admin: Admin, data: str, kind: Kind, reading: Reading, job: int | None = None
+) -> Response:
+    jobs_data.find(admin, data)
+    title = uploads.get(admin, data).filename if data.startswith(UPLOAD_PREFIX) else data
+    context = {"data": data, "kind": kind, "reading": reading.model_dump(exclude_defaults=True), "job": job}
+    return page(request, "start/data.html", title=title, goals=goals(), **context)
+
+
+@router.get("/{data}/columns")
+def show_columns(
+    request: Request, admin: Admin, data: str, kind: Kind, reading: Reading, job: int | None = None
+) -> Response:
+    """With `job`, the form is filled in as that job's was."""
+    try:
+        preview, refusal = apart(jobs_data.columns, admin, data, reading), None
+    except BadInput as error:  # a file with a basket on each line has no columns, and can still be trained on
+        preview, refusal = None, str(error)
+    return page(
+        request,
+        "start/columns.html",
+        preview=preview,
+        refusal=refusal,
+        kind=kind,
+        main=goals()[kind].main,
+        controls=controls(kind),
+        files={name: title for name, title in file_names(admin).items() if name != data},
+        before=jobs.get(admin, job).request if job else None,
+        action=url("start", data, "train", kind=kind, **reading.model_dump(exclude_defaults=True)),
+    )
+
+
+@router.post("/{data}/train")
+def train(admin: Admin, data: str, kind: Kind, reading: Reading, form: Sent) -> Response:
+    values = {"kind": kind, "data": data, "reading": reading, "options": options_of(kind, form), **form.given("name")}
+    job = jobs.start(admin, checked(JobRequest, values | {"promote": bool(form.one("promote"))}))
+    return done(url("jobs", job.id))
+
+
+def file_names(admin: Installation) -> dict[str, str]:
+    """What a job may read, and what people call it."""
+    sources = {name: name for name in jobs_data.source_names(admin)}
+    return {upload.id: upload.filename for upload in uploads.every(admin)} | sources
