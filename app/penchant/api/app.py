@@ -18,9 +18,10 @@ from penchant.console.mount import Console
 from penchant.domain.settings import Settings
 from penchant.operations import pool
 from penchant.operations.installation import Installation
-from penchant.operations.webhook_duties import WEBHOOK_DUTIES
+from penchant.operations.webhooks.duties import WEBHOOK_DUTIES
 from penchant.serving.duties import SERVING_DUTIES, running
-from penchant.serving.engine import Engine
+from penchant.serving.engine import SHUTDOWN_SECONDS, Engine
+from penchant.storage.batching import finish_threads
 
 ROUTERS = [online.described, target.router, webhooks.router, browser.router, health.router, admin]
 DUTIES = [*SERVING_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES, *DRIFT_DUTIES]
@@ -39,6 +40,7 @@ def create_app(settings: Settings) -> Front:
             yield
         await engine.close()
         pool.close()
+        await finish_threads(SHUTDOWN_SECONDS)
         installation.database.close()
 
     api = FastAPI(title="Penchant", version=version("penchant"), lifespan=lifespan, redoc_url=None)

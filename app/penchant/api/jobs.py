@@ -1,7 +1,5 @@
 """The server's part in jobs. Training itself is always in another process, which lives only as long as its job."""
 
-import asyncio
-
 from penchant.operations import jobs_upkeep
 from penchant.operations.installation import Installation
 from penchant.operations.jobs_worker import Worker
@@ -17,9 +15,8 @@ async def _attend(engine: Engine) -> None:
     worker = Worker(Installation.of_server(engine))
     try:
         await in_thread(worker.run_ready)
-    except asyncio.CancelledError:
-        await in_thread(worker.stop)
-        raise
+    finally:
+        worker.stop()
 
 
 async def _prune(engine: Engine) -> None:

@@ -23,7 +23,7 @@ def worker() -> None:
         installation = Installation.open(read_settings(), "worker")
         running = Worker(installation)
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: setattr(running, "stopping", True))
+            signal.signal(number, lambda *_: running.stop())
         logging.getLogger(__name__).info("Waiting for jobs.")
         with closing(installation.database):
             running.run()

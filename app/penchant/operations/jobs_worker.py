@@ -6,7 +6,6 @@ import os
 import secrets
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
@@ -33,21 +32,17 @@ class Worker:
 
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
-        self._busy = threading.Lock()
-        self.stopping = False
-        """A plain flag, so that a signal handler can set it."""
+        self._stopping = False
 
     def stop(self) -> None:
-        """From another thread. Returns once the job in hand has been ended and handed back."""
-        self.stopping = True
-        with self._busy:
-            pass
+        """From another thread or a signal handler. The worker then ends the job in hand, hands it back and returns."""
+        self._stopping = True
 
     def run(self) -> None:
         """Until stopped, through any outage of the database."""
         pruned_at, failing = -float("inf"), False
         with self._queue() as queue:
-            while not self.stopping:
+            while not self._stopping:
                 try:
                     if monotonic() - pruned_at > jobs_upkeep.PRUNE_SECONDS:
                         jobs_upkeep.prune(self._installation)
@@ -63,7 +58,7 @@ class Worker:
     def run_ready(self) -> None:
         """Until no job is ready to start."""
         with self._queue() as queue:
-            while not self.stopping and (ready := jobs_upkeep.tend(self._installation)):
+            while not self._stopping and (ready := jobs_upkeep.tend(self._installation)):
                 self._take_one(queue, ready)
 
     def run_job(self, job_id: int) -> None:
@@ -73,8 +68,7 @@ class Worker:
             if not jobs.claim(connection, lease, now, now + LEASE):
                 return
         log.info("Job %d started.", job_id)
-        with self._busy:
-            self._attempt(lease)
+        self._attempt(lease)
         with suppress(NotFound), self._installation.database.read() as connection:  # a restore deletes all jobs
             log.info("Job %d is now %s.", job_id, jobs.get(connection, job_id).state)
 
@@ -117,7 +111,7 @@ class Worker:
 
     def _watch(self, process: subprocess.Popen[bytes], lease: jobs.Lease, folder: Path) -> None:
         started = renewed = monotonic()
-        while not self.stopping:
+        while not self._stopping:
             if (status := process.poll()) is not None:
                 self._give_back(lease, _cause_of_death(status))
                 return

@@ -19,13 +19,33 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 TIMER_SLACK_SECONDS = 0.01
+_THREAD_TASK = "work in a thread"
 
 log = logging.getLogger(__name__)
 
 
 async def in_thread(work: Callable[..., Result], *arguments: object) -> Result:
-    """Runs blocking work in a thread that neither queues behind other work nor keeps the process from ending."""
-    return await anyio.to_thread.run_sync(work, *arguments, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+    """Runs blocking work in a thread that neither queues behind other work nor keeps the process from ending.
+
+    The work goes on if its caller is cancelled.
+    """
+    task = asyncio.create_task(
+        anyio.to_thread.run_sync(work, *arguments, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)),
+        name=_THREAD_TASK,
+    )
+    try:
+        await asyncio.wait([task])
+    except asyncio.CancelledError:
+        # Left unread, an error would be logged with its text, which could hold anything.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        raise
+    return task.result()
+
+
+async def finish_threads(patience_seconds: float) -> None:
+    """Lets the work of cancelled callers end, for so long, so that it does not open a store that has been closed."""
+    if tasks := [task for task in asyncio.all_tasks() if task.get_name() == _THREAD_TASK]:
+        await asyncio.wait(tasks, timeout=patience_seconds)
 
 
 @dataclass(slots=True)
