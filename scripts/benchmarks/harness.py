@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 DATA = Path(os.environ.get("PENCHANT_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
@@ -83,5 +84,11 @@ def against_limit(job: str, figure: float, limit: float, unit: str) -> None:
     )
 
 
+@cache
+def _print_header() -> None:
+    print("| Job | Penchant | Peer | Ratio | Target |\n|---|---|---|---|---|")
+
+
 def _row(job: str, ours: str, peer: str, ratio: str, target: str, met: bool) -> None:
+    _print_header()
     print(f"| {job} | {ours} | {peer} | {ratio} | {target}{'' if met else ' **missed**'} |", flush=True)
