@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from penchant_models.values import Value
@@ -21,6 +22,10 @@ class Shopper:
     """What the version being asked stored for this customer when it was trained."""
     today: float | None = None
     """The moment from which ages count, in days since 1970."""
+    trained_on: float = inf
+    """When the version being asked was trained, in days since 1970."""
+    sensitive: frozenset[str] = frozenset()
+    """Items that must cause no offer. The lists above lack them already, but `profile` may be older than the mark."""
 
 
 class Offer(NamedTuple):

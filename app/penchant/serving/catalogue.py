@@ -35,6 +35,16 @@ class Catalogue:
     """Of the catalogue as a whole, and of its stock."""
     listings: dict[str, Listing] = field(default_factory=dict)
     """By folded id."""
+    sensitive: frozenset[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.sensitive = frozenset(item for item, listing in self.listings.items() if listing.sensitive)
+
+    def update(self, news: "Catalogue") -> None:
+        self.listings.update(news.listings)
+        self.revisions = news.revisions
+        if any(listing.sensitive != (item in self.sensitive) for item, listing in news.listings.items()):
+            self.sensitive = self.sensitive.difference(news.listings) | news.sensitive
 
     @classmethod
     def read(cls, database: Database) -> Self:

@@ -35,7 +35,7 @@ class OfferList:
         self._snapshot, self._listings, self._rules, self._visitor = snapshot, catalogue.listings, rules, visitor
         self._limit = DEFAULT_LIMIT if request.limit is None else request.limit
         self._viewing = request.viewing and fold(request.viewing)
-        self._purchases = visitor.purchases
+        self._purchases, self._sensitive = visitor.purchases, catalogue.sensitive
         self._barred = self._barred_items(request.exclude)
         self._wanted = {fold(category) for category in rules.categories}
         self._unwanted = {fold(category) for category in rules.excluded_categories}
@@ -82,10 +82,9 @@ class OfferList:
                 continue
             for name in names:
                 if name in sources:
-                    tag, source = sources[name]
-                    yield name, source.offers(self._shopper(tag))
+                    yield name, sources[name].offers(self._shopper(name))
                 elif name == BEST_SELLERS:
-                    yield from ((name, source.best_sellers(self._shopper(tag))) for tag, source in sources.values())
+                    yield from ((name, source.best_sellers(self._shopper(model))) for model, source in sources.items())
 
     def _by_probability(
         self, names: Iterable[str], propensities: Mapping[str, Propensity]
@@ -97,21 +96,23 @@ class OfferList:
         }
         return [(name, [offers[name]]) for name in sorted(offers, key=lambda name: -self._boost(offers[name]))]
 
-    def _shopper(self, tag: str) -> Shopper:
+    def _shopper(self, name: str) -> Shopper:
         """The visitor as a source may see them: without the sensitive items, so that no offer can reveal one."""
-        visitor, listing = self._visitor, self._listings.get
+        visitor, sensitive, model = self._visitor, self._sensitive, self._snapshot.models[name]
         return Shopper(
-            [item for item in visitor.session.cart if not listing(item, UNLISTED).sensitive],
-            None if listing(self._viewing or "", UNLISTED).sensitive else self._viewing,
-            [item for item in visitor.session.views if item != self._viewing and not listing(item, UNLISTED).sensitive],
+            [item for item in visitor.session.cart if item not in sensitive],
+            None if self._viewing in sensitive else self._viewing,
+            [item for item in visitor.session.views if item != self._viewing and item not in sensitive],
             [
                 (item, max(visitor.now - at, 0) / SECONDS_PER_DAY)
                 for at, item in self._purchases
-                if not listing(item, UNLISTED).sensitive
+                if item not in sensitive
             ],
             visitor.session.features,
-            visitor.profile.of_model(tag) if visitor.profile else None,
+            visitor.profile.of_model(model.tag) if visitor.profile else None,
             visitor.now / SECONDS_PER_DAY,
+            model.version.trained_at.timestamp() / SECONDS_PER_DAY,
+            sensitive,
         )
 
     def _eligible(self, source: str, ranking: Iterable[Offer]) -> Iterator[tuple[Offer, Listing]]:
@@ -119,7 +120,7 @@ class OfferList:
         for offer in islice(ranking, MAX_CANDIDATES):
             item = fold(offer.item)
             listing = self._listings.get(item, UNLISTED)
-            reason = self._barred.get(item) or _unavailable(listing) or self._sensitive_cause(offer)
+            reason = self._barred.get(item) or _unavailable(listing)
             if not reason and self._ruled and source != PINNED:
                 reason = self._against_rules(listing)
             if not reason:
@@ -127,14 +128,6 @@ class OfferList:
                 yield offer, listing
             elif reason != _REPEAT:
                 self.turned_away[offer.item] = reason
-
-    def _sensitive_cause(self, offer: Offer) -> str | None:
-        # What a model stored of a customer's history is opaque here, so its sensitive items show only as causes.
-        if self._visitor.profile and any(
-            self._listings.get(fold(cause), UNLISTED).sensitive for cause in offer.because
-        ):
-            return "caused by a sensitive item"
-        return None
 
     def _against_rules(self, listing: Listing) -> str | None:
         category, price, rules = fold(listing.category or ""), listing.price, self._rules

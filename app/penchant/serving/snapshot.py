@@ -67,10 +67,8 @@ class Snapshot:
         self.propensities = Propensities(
             (name, self.versions[name], scorer) for name, scorer in self.propensity_scorers.items()
         )
-        self.offer_sources: dict[str, tuple[str, OfferSource]] = {
-            name: (model.tag, model.scorer)
-            for name, model in self.models.items()
-            if isinstance(model.scorer, OfferSource)
+        self.offer_sources: dict[str, OfferSource] = {
+            name: model.scorer for name, model in self.models.items() if isinstance(model.scorer, OfferSource)
         }
         self.value_bin_tags = {name: model.tag for name, model in self._of_kind("clv").items()}
         self.profile_sources: dict[str, tuple[ProfileColumn, int]] = {

@@ -76,8 +76,7 @@ class Watcher:
         if whole:
             self.catalogue = news
         else:
-            self.catalogue.listings.update(news.listings)
-            self.catalogue.revisions = news.revisions
+            self.catalogue.update(news)
         self.confirmed_at = monotonic()
         return callers
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from penchant_models.items import recent_shares
 from penchant_models.recommend.evidence import Knowledge
@@ -92,7 +93,7 @@ class Profiler:
             block = customers[start : start + CUSTOMERS_PER_BLOCK]
             seen, faded = log.seen[block] @ kept, owners[block] @ log.orders
             had = _had(seen, log.times[block], faded, fresh_owners[block] @ log.orders)
-            tastes = self._tastes(log.history[block] @ kept, seen)
+            tastes = self._tastes(log.history[block] * _listed(had, seen), seen)
             levels, orders = log.customer_levels[block].tolist(), owners[block].sum(axis=1).tolist()
             for row, (items, scores) in enumerate(zip(*tastes, strict=True)):
                 own = had[seen.indptr[row] : seen.indptr[row + 1]][:MAX_HAD]
@@ -102,7 +103,8 @@ class Profiler:
         nothing = sparse.csr_array(seen.shape, dtype=np.float32)
         if self.model is None:
             return strongest(lambda rows: nothing[rows], nothing, 1)
-        return best_items(self.model, history, nothing if self.log.repeats else seen, TASTE_SIZE)
+        with threadpool_limits(1, "blas"):  # as in `fit`, which may have returned by now
+            return best_items(self.model, history, nothing if self.log.repeats else seen, TASTE_SIZE)
 
     def _taste(self, items: NDArray[np.int32], scores: NDArray[np.float32], had: NDArray[Any]) -> NDArray[Any]:
         taste = np.empty(np.count_nonzero(scores) if len(had) else 0, TASTE)
@@ -114,6 +116,14 @@ class Profiler:
             taste["item"], taste["score"] = items[:count], scores[:count] / scores[0]
             taste["cause"] = strongest_had["item"].take(closest)
         return taste
+
+
+def _listed(had: NDArray[Any], seen: sparse.csr_array) -> sparse.csr_array:
+    """1 for the items that each profile lists. Only these shape its taste, so a server can tell what went into it."""
+    places = np.arange(seen.nnz) - np.repeat(seen.indptr[:-1], np.diff(seen.indptr))
+    return sparse.csr_array(
+        ((places < MAX_HAD).astype(np.float32), had["item"].astype(np.int32), seen.indptr), seen.shape
+    )
 
 
 def _had(

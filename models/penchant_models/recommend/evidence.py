@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.recommend.links import Links, Pull, Seeds
-from penchant_models.recommend.profile import FRESH_SPEED, HAD, MAX_HALVINGS, TASTE, Profile
+from penchant_models.recommend.profile import FRESH_SPEED, HAD, MAX_HALVINGS, STRANGER, TASTE, Profile
 
 # The rows of `Evidence.features`. The last three describe the shopper, and are the same for every candidate.
 (
@@ -32,6 +32,11 @@ class Evidence(NamedTuple):
     """Features × candidates."""
     pulls: NDArray[np.float32]
     """Seeds × candidates."""
+    fading: NDArray[np.float32] | None
+    """What each candidate's score is to be multiplied by, if some seeds are earlier views.
+
+    The blend learns from carts, so `features` treat a view as if it were in the cart, and its age counts here alone.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,14 +63,16 @@ class Knowledge:
         # Column 0 takes whatever is said of items that are not candidates.
         features = np.zeros((FEATURES, len(items) + 1), np.float32)
         pulls = features[:0] if pull is None else pull.spread(places, len(items))
+        unfaded = pulls / seeds.weights[:, None] if (has_views := seeds.present < len(seeds.items)) else pulls
         if pull is not None:
-            self._add_seeds(features, seeds, pulls, places)
+            self._add_seeds(features, seeds.items, unfaded, places)
         if len(profile.had):
             self._add_customer(features, seeds, profile, places)
         if profile.level >= 0:
             features[GROUP_SALES, places.take(self.group_sellers[profile.level])] = self.group_shares[profile.level]
         features[SALES : LOYALTY + 1, 1:] = self.traits.take(items, axis=1)
-        return Evidence(items, features[:, 1:], pulls[:, 1:])
+        fading = _fading(seeds, unfaded, features)[1:] if has_views else None
+        return Evidence(items, features[:, 1:], pulls[:, 1:], fading)
 
     def _candidates(
         self, seeds: Seeds, profile: Profile, pull: Pull | None
@@ -86,19 +93,18 @@ class Knowledge:
         return items, places
 
     def _add_seeds(
-        self, features: NDArray[np.float32], seeds: Seeds, pulls: NDArray[np.float32], places: NDArray[np.int16]
+        self, features: NDArray[np.float32], seeds: list[int], pulls: NDArray[np.float32], places: NDArray[np.int16]
     ) -> None:
-        total, count = pulls.sum(axis=0), len(seeds.items)
+        total, count = pulls.sum(axis=0), len(seeds)
         features[PULL] = total / math.sqrt(count)
         features[PULL_SHARE] = total / (total.max() + 1e-9)
         features[BEST_LINK] = pulls.max(axis=0)
         features[SEED_COUNT] = math.log1p(count)
-        near = places.take(np.add.outer(STEPS, seeds.items), mode="wrap").ravel()
-        weights = seeds.weights[None].repeat(len(STEPS), 0).ravel()
-        features[NEXT_DOOR] = np.bincount(near[: 2 * count], weights[: 2 * count], len(total))
-        features[NEARBY] = np.bincount(near[2 * count :], weights[2 * count :], len(total))
+        near = places.take(np.add.outer(STEPS, seeds), mode="wrap").ravel()
+        features[NEXT_DOOR] = np.bincount(near[: 2 * count], minlength=len(total))
+        features[NEARBY] = np.bincount(near[2 * count :], minlength=len(total))
         if self.second_links is not None:
-            second = self.second_links.pull(seeds.items, seeds.weights, SECOND_BUDGET)
+            second = self.second_links.pull(seeds, None, SECOND_BUDGET)
             totals = np.bincount(places.take(second.items.ravel()), second.weights.ravel(), len(total))
             features[SECOND_PULL] = totals / math.sqrt(count)
 
@@ -129,6 +135,16 @@ class Knowledge:
         orders = profile.orders + sum(weights.values())
         return Profile(profile.level, orders, _joined(had, profile.had), _joined(taste, profile.taste))
 
+    def without(self, profile: Profile, barred: NDArray[np.bool_]) -> Profile:
+        """The profile with no trace of the flagged items. Its taste came from all of the history, and is made anew."""
+        dropped = barred.take(profile.had["item"])
+        if not dropped.any():
+            return profile
+        had = profile.had[~dropped]
+        causes = had[:NEW_CAUSES]
+        taste = self._taste(causes["item"].tolist(), causes["faded"].astype(np.float32)) if len(had) else STRANGER.taste
+        return profile._replace(had=had, taste=taste)
+
     def _taste(self, items: list[int], weights: NDArray[np.float32]) -> NDArray[Any]:
         """The strongest few links of each item, the weakest first so that the strongest has the last word."""
         pull = self.links.pull(items, weights, NEW_TASTE)
@@ -138,6 +154,14 @@ class Knowledge:
         taste["item"], taste["cause"] = pull.items.take(order), np.array(items).take(order // pull.items.shape[1])
         taste["score"] = scores.take(order) / scores[order[-1:]]
         return taste
+
+
+def _fading(seeds: Seeds, pulls: NDArray[np.float32], features: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The mean weight of the seeds that pull each candidate. The customer's history counts as one more, of weight 1."""
+    pulls = np.maximum(pulls, 0)
+    total = pulls.sum(axis=0)
+    history = (features[SUITS] + features[FADED_SHARE] + 1e-6) * (total.max() or 1)
+    return np.asarray((seeds.weights @ pulls + history) / (total + history))
 
 
 def _joined(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:

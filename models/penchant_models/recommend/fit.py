@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
@@ -68,6 +69,12 @@ class Team(NamedTuple):
 
 
 def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> Recommender:
+    # BLAS rounds differently for each number of threads, and most of the products are too small to share out.
+    with threadpool_limits(1, "blas"):
+        return _fit(data, config, progress)
+
+
+def _fit(data: Frame, config: RecommenderConfig, progress: Progress) -> Recommender:
     with announce_compiling(progress):
         coded, rng = read_log(data, config), np.random.default_rng(config.seed)
     tried, left_out = variants(coded.log, config)

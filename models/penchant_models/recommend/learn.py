@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from penchant_models.recommend.blend import Blend
 
@@ -40,8 +39,7 @@ def learn_blend(examples: Sequence[Example], facts: int, rng: np.random.Generato
     # A feature that never varied gets no weight, so that it cannot mislead when it does.
     scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-4)
     batches = [batch._replace(features=(batch.features - means) * scales) for batch in batches]
-    with threadpool_limits(1, "blas"):
-        blend = _descend(batches, PRIOR / facts, rng)
+    blend = _descend(batches, PRIOR / facts, rng)
     weights = blend.weights * scales.T
     return Blend(weights, blend.biases - weights @ means, blend.output)
 

@@ -62,11 +62,11 @@ class Links:
     items: NDArray[Any]
     weights: NDArray[np.float32]
 
-    def pull(self, seeds: list[int], weights: NDArray[np.float32], budget: int) -> Pull:
+    def pull(self, seeds: list[int], weights: NDArray[np.float32] | None, budget: int) -> Pull:
         """Reads at most `budget` links, so a large cart takes no longer than a small one."""
         depth, rows = budget // len(seeds), np.array(seeds)
         items, strengths = self.items.take(rows, axis=0)[:, :depth], self.weights.take(rows, axis=0)[:, :depth]
-        return Pull(items.astype(np.intp), strengths * weights[:, None])
+        return Pull(items.astype(np.intp), strengths if weights is None else strengths * weights[:, None])
 
     def leaders(self, pull: Pull, count: int) -> NDArray[np.intp]:
         """The items with the highest positive total, in no order. Only the items pulled are ever touched."""

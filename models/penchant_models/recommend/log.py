@@ -24,6 +24,7 @@ class Log:
     customers: NDArray[np.int32]
     levels: NDArray[np.int32]
     days: NDArray[np.float64]
+    """Since 1970; all 0 if the data has no dates."""
     customer_count: int
     half_life_days: float
 
@@ -32,8 +33,10 @@ class Log:
         return int(self.orders.shape[1])
 
     @property
-    def end(self) -> float:
+    def end(self) -> float | None:
         """Just after the newest order: the next midnight where dates have no time, and otherwise the next second."""
+        if not self.days.any():
+            return None
         return float(self.days.max()) + (1 / 86_400 if (self.days % 1).any() else 1)
 
     def select(self, chosen: NDArray[Any]) -> Self:

@@ -29,8 +29,8 @@ class Manifest(Strict):
     levels: list[str]
     half_life_days: float
     repeats: bool
-    learned_until: float
-    """When the training data ends, in days since 1970."""
+    learned_until: float | None
+    """When the training data ends, in days since 1970; None if it has no dates."""
 
 
 def rank(evidence: Evidence, blend: Blend | None) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
@@ -39,6 +39,8 @@ def rank(evidence: Evidence, blend: Blend | None) -> tuple[NDArray[np.intp], NDA
         scores = blend.chances(evidence.features)
     else:
         scores = evidence.features[PULL_SHARE] + PLAIN_TASTE * evidence.features[SUITS]
+    if evidence.fading is not None:
+        scores *= evidence.fading
     return (-scores).argsort(kind="stable")[: np.count_nonzero(scores > 0)], scores
 
 
@@ -49,6 +51,7 @@ class Scorer:
         """The features of a request that it reads."""
         self._codes = codes_of(manifest.items)
         self._levels = {level: code for code, level in enumerate(manifest.levels)}
+        self._sensitive = frozenset[str](), np.zeros(len(manifest.items), np.bool_)
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
         seeds, profile = seeds_of(shopper, self._codes), self._profile(shopper)
@@ -76,20 +79,31 @@ class Scorer:
 
     def _profile(self, shopper: Shopper) -> Profile:
         profile = Profile.from_text(shopper.profile) if shopper.profile else STRANGER
+        if shopper.sensitive:
+            profile = self.knowledge.without(profile, self._flags_of(shopper.sensitive))
         for name, value in shopper.features.items() if self.inputs else ():
             if fold(name) in self.inputs and (level := as_category(value)) is not None:
                 profile = profile._replace(level=self._levels.get(level, -1))
-        if shopper.purchases and (bought := self._news(shopper, profile)):
+        if shopper.purchases and (bought := self._new_purchases(shopper, profile)):
             return self.knowledge.updated(profile, [item for item, _ in bought], [age for _, age in bought])
         return profile
 
-    def _news(self, shopper: Shopper, profile: Profile) -> list[tuple[int, float]]:
+    def _flags_of(self, sensitive: frozenset[str]) -> NDArray[np.bool_]:
+        """For each code. A server asks with one set until its catalogue changes, so the last answer is kept."""
+        if sensitive is not self._sensitive[0]:
+            flags = np.zeros(len(self.manifest.items), np.bool_)
+            flags[[self._codes[item] for item in sensitive if item in self._codes]] = True
+            self._sensitive = sensitive, flags
+        return self._sensitive[1]
+
+    def _new_purchases(self, shopper: Shopper, profile: Profile) -> list[tuple[int, float]]:
         """Codes and ages of the latest purchases, newest first, but for those that the profile has counted already."""
         codes = self._codes
         bought = [(codes[item], age) for item, age in shopper.purchases[: -MAX_PURCHASES - 1 : -1] if item in codes]
         if shopper.today is None:
             return bought
-        since_training, had = shopper.today - self.manifest.learned_until, set(profile.had["item"].tolist())
+        seen_until = min(self.manifest.learned_until or shopper.trained_on, shopper.trained_on)
+        since_training, had = shopper.today - seen_until, set(profile.had["item"].tolist())
         return [(item, age) for item, age in bought if age < since_training or item not in had]
 
     def _explained(

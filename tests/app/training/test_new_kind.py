@@ -11,6 +11,7 @@ from penchant.domain.kinds import KINDS, Kind
 from penchant.operations import jobs, uploads
 from penchant.operations.jobs_attempt import attempt
 from tests.app.operations.test_jobs import claim
+from tests.browser import signed_in_client
 from tests.servers import ThreadServer
 
 FOLDER = {
@@ -73,6 +74,12 @@ def test_a_new_kind_gets_all_that_is_shared_from_its_folder_alone(toy, cli, inst
 
     cli("export", "toy", "--out", tmp_path / "out.csv")
     assert pl.read_csv(tmp_path / "out.csv")["gain"].to_list() == [3, 4]
+    cli("report", "toy", "--out", tmp_path / "report.html")
+    assert "It adds up to 7." in (tmp_path / "report.html").read_text("utf-8")
     with ThreadServer(installation) as server:
         server.catch_up()
         assert server.engine.watcher.snapshot.versions == {"toy": 1}
+        console = signed_in_client(server)
+        assert "It adds up to 7." in console.get("/models/toy").text
+        for page in "/models", "/models/toy/versions", "/jobs", f"/jobs/{job.id}", f"/start/{upload.id}?kind=toy":
+            assert console.get(page).status_code == 200, page

@@ -1,7 +1,11 @@
 import polars as pl
 import pytest
+from sqlalchemy import select
 
+from penchant.operations import models
+from penchant.storage.recommend import customer_histories
 from tests.models.recommend.shop import aisle_of, aisles_of, rated, shop
+from tests.models.recommend.test_methods import top
 from tests.retail_protocol import ease_hits, hidden_items, retail_lines, served_hits
 
 QUICK = ("--method", "item_knn", "--similarity", "cosine", "--no-blend")
@@ -50,6 +54,26 @@ def test_the_export_is_what_a_decision_offers(cli, both_storages, server, orders
         assert own.rows() == [(o["item"], pytest.approx(o["score"], abs=1e-3), o["because"]) for o in offers]
         assert aisle_of(offers[0]["item"]) in aisles_of(customer) | {9}
     assert ["A9-1"] in rows.filter(customer_id="customer-3")["because"].to_list()
+
+
+def test_without_dates_a_purchase_reported_before_training_counts_once(cli, server, tmp_path):
+    lines = shop(favourites=True).drop("date")
+    lines.write_csv(tmp_path / "undated.csv")
+    bought = {"type": "purchase", "session_id": "s", "customer_id": "customer-3"}
+    bought["items"] = [{"item": lines.filter(customer="customer-3")["item"][0]}]
+
+    def follows_the_profile_alone():
+        model = models.stored(server.installation, "recommender")
+        profile = next(model.select(select(customer_histories).filter_by(customer_id="customer-3")))["history"][0]
+        served = [offer["score"] for offer in server.decide(customer_id="customer-3", limit=10)["offers"]]
+        return served == pytest.approx([offer.score for offer in top(model.scorer, 10, profile=profile)])
+
+    server.events(bought)
+    assert cli.json("train", "recommender", tmp_path / "undated.csv", *QUICK[:-1])["served"] == "blend"
+    server.catch_up()
+    assert follows_the_profile_alone()
+    server.events(bought)
+    assert not follows_the_profile_alone()
 
 
 def test_the_export_passes_the_last_filter(cli, orders, tmp_path):

@@ -25,12 +25,12 @@ def favourite_of(customer):
     return f"A{50 + int(customer.removeprefix('customer-')) % 40}-0"
 
 
-def shop(orders=1500, customers=150, *, favourites=False):
+def shop(orders=1500, customers=150, *, favourites=False, per_aisle=PER_AISLE):
     rng, rows = np.random.default_rng(0), []
     for order in range(orders):
         customer = f"customer-{rng.integers(customers)}"
         aisle = rng.choice(sorted(aisles_of(customer)))
-        items = [f"A{aisle}-{item}" for item in rng.choice(PER_AISLE, 4, replace=False)]
+        items = [f"A{aisle}-{item}" for item in rng.choice(per_aisle, 4, replace=False)]
         items += [favourite_of(customer)] * (favourites and rng.random() < 0.8)
         day = date(2026, 1, 1) + timedelta(order * 300 // orders)
         rows += [(f"order-{order}", customer, day, item, "North" if aisle < 6 else "South") for item in items]

@@ -1,8 +1,11 @@
+import operator
 from datetime import date
+from itertools import islice
 
 import numpy as np
 import polars as pl
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.estimates import Estimate
@@ -11,6 +14,7 @@ from penchant_models.recommend.cases import split_log
 from penchant_models.recommend.config import RecommenderConfig
 from penchant_models.recommend.fit import fit
 from penchant_models.recommend.lines import read_log
+from penchant_models.recommend.links import VIEW_FADING
 from penchant_models.recommend.methods import grid
 from penchant_models.recommend.profile import Profile
 from tests.models.recommend.shop import CONFIG, aisle_of, aisles_of, favourite_of, rated, shop
@@ -47,9 +51,14 @@ def test_every_offer_has_a_reason_and_comes_once(model):
 
 
 def test_the_page_counts_more_than_an_old_view(model):
-    offers = top(model.scorer, 25, viewing="a2-0", views=["a8-0", "nope", "nope", "nope"])
-    assert {aisle_of(offer.item) for offer in offers[:5]} == {2}
-    assert any(offer.because == ("A8-0",) for offer in offers)
+    """Whatever the blend has learned, each step back takes the same share off what only that view speaks for."""
+
+    def scores(**shopper):
+        return {offer.item: offer.score for offer in top(model.scorer, 500, viewing="a2-0", **shopper)}
+
+    newest, old = scores(views=["a8-0"]), scores(views=["a8-0", "nope", "nope", "nope"])
+    kept = {aisle: [old[f"A{aisle}-{n}"] / newest[f"A{aisle}-{n}"] for n in range(1, 10)] for aisle in (2, 8)}
+    assert kept == {2: pytest.approx([1] * 9, abs=0.1), 8: pytest.approx([VIEW_FADING**3] * 9, abs=0.1)}
 
 
 def test_purchases_since_training_lead_to_offers(model):
@@ -93,6 +102,35 @@ def test_a_sensitive_item_leaves_no_trace_in_a_profile(model):
     names = model.scorer.manifest.items
     assert {aisle_of(names[item]) for item in Profile.from_text(profile).had["item"]} == {1, 50}
     assert not any(aisle_of(cause) == 0 for offer in top(model.scorer, 100, profile=profile) for cause in offer.because)
+
+
+def test_an_item_marked_sensitive_after_training_changes_no_score(model):
+    """Two customers who differ only in a sensitive item, and in the taste that it gave them, get the same offers."""
+    first, second = (Profile.from_text(text) for _, text in islice(model.profiles(), 2))
+    secrets = second.had[~np.isin(second.had["item"], first.had["item"])]
+    marked = frozenset(model.scorer.manifest.items[code].lower() for code in secrets["item"])
+    twins = [
+        first._replace(had=np.concatenate([secret, first.had]), taste=taste).to_text()
+        for secret, taste in ((secrets[:1], first.taste), (secrets[1:], second.taste))
+    ]
+
+    def offers(**shopper):
+        return [top(model.scorer, 50, cart=["a5-0"], profile=twin, **shopper) for twin in twins]
+
+    assert operator.ne(*offers())
+    assert operator.eq(*offers(sensitive=marked))
+
+
+def test_the_number_of_blas_threads_changes_nothing_and_is_put_back():
+    def trained(threads):
+        with threadpool_limits(threads, "blas"):
+            before = [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+            model = fit(shop(400, 40, per_aisle=40), quick(method=("ease", "svd"), factors=8, regularization=9))
+            stored = model.scorer.save().to_bytes(), list(model.profiles())
+            assert before == [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+        return stored
+
+    assert trained(1) == trained(3)
 
 
 def test_later_orders_are_held_out_and_no_customer_is_in_two_parts():

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import svds
-from threadpoolctl import threadpool_limits
 
 ALS_CONFIDENCE = 8.0
 ALS_REGULARIZATION = 30.0
@@ -20,19 +19,17 @@ class Als:
     model: Any
 
     def scores(self, rows: sparse.csr_array) -> NDArray[np.float32]:
-        with threadpool_limits(1, "blas"):
-            shoppers = self.model.recalculate_user(np.arange(rows.shape[0]), _for_implicit(rows))
+        shoppers = self.model.recalculate_user(np.arange(rows.shape[0]), _for_implicit(rows))
         return np.asarray(shoppers @ self.model.item_factors.T)
 
 
 def fit_als(matrix: sparse.csr_array, factors: int, seed: int) -> Als:
     from implicit.cpu.als import AlternatingLeastSquares
 
-    with threadpool_limits(1, "blas"):  # implicit runs its own threads
-        model = AlternatingLeastSquares(
-            factors, ALS_REGULARIZATION, alpha=ALS_CONFIDENCE, iterations=ALS_ITERATIONS, random_state=seed
-        )
-        model.fit(_for_implicit(matrix), show_progress=False)
+    model = AlternatingLeastSquares(
+        factors, ALS_REGULARIZATION, alpha=ALS_CONFIDENCE, iterations=ALS_ITERATIONS, random_state=seed
+    )
+    model.fit(_for_implicit(matrix), show_progress=False)
     return Als(model)
 
 
@@ -53,6 +50,5 @@ def fit_svd(matrix: sparse.csr_array, factors: int, seed: int) -> Svd:
     rank = min(factors, min(matrix.shape) // 2)
     if rank == 0 or not matrix.data.any():
         return Svd(np.zeros((matrix.shape[1], 1), np.float32))
-    with threadpool_limits(1, "blas"):  # ARPACK's products are too small to share out
-        _, _, directions = svds(matrix, rank, tol=1e-2, rng=seed, return_singular_vectors="vh")
+    _, _, directions = svds(matrix, rank, tol=1e-2, rng=seed, return_singular_vectors="vh")
     return Svd(np.ascontiguousarray(directions.T, np.float32))
