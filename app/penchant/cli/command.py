@@ -4,8 +4,8 @@ import getpass
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Annotated, Any, TypeVar, get_type_hints
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_type_hints
 
 import typer
 from pydantic import BaseModel, ValidationError
@@ -13,9 +13,12 @@ from pydantic import BaseModel, ValidationError
 from penchant.cli.options import build, parameters_of
 from penchant.cli.output import Answer, progress_on_stderr, show, warn
 from penchant.domain.errors import Unavailable
-from penchant.domain.settings import Settings
-from penchant.operations.installation import Installation
+from penchant_models.config import Progress
 from penchant_models.errors import BadInput, NoSignal, PenchantError
+
+if TYPE_CHECKING:
+    from penchant.domain.settings import Settings
+    from penchant.operations.installation import Installation
 
 Function = TypeVar("Function", bound=Callable[..., Answer])
 
@@ -28,23 +31,24 @@ _JSON = inspect.Parameter(
 
 
 def command(app: typer.Typer, name: str | None = None) -> Callable[[Function], Function]:
-    """Registers `function(installation, ...)`. A parameter that is a Pydantic model becomes an option per field."""
+    """Registers a function. A parameter that is a Pydantic model becomes an option per field.
+
+    One named `installation` is given that. A command without it imports and opens no database.
+    """
 
     def register(function: Function) -> Function:
         hints = get_type_hints(function, include_extras=True)
-        _, *parameters = inspect.signature(function).parameters.values()
+        parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "installation"]
         groups = {p.name: hints[p.name] for p in parameters if _is_model(hints[p.name])}
         plain = [p.replace(kind=p.KEYWORD_ONLY, annotation=hints[p.name]) for p in parameters if p.name not in groups]
 
         def run(as_json: bool, **given: Any) -> None:
-            with refusals(), progress_on_stderr() as progress:
+            with refusals(), progress_on_stderr() as progress, ExitStack() as opened:
                 arguments = {p.name: given[p.name] for p in plain}
                 arguments |= {group: build(shape, given) for group, shape in groups.items()}
-                installation = Installation.open(read_settings(), f"command line ({_user()})", progress)
-                try:
-                    answer = function(installation, **arguments)
-                finally:
-                    installation.database.close()
+                if "installation" in hints:
+                    arguments["installation"] = opened.enter_context(_installation(progress))
+                answer = function(**arguments)
             show(answer, as_json=as_json)
             raise typer.Exit(answer.status)
 
@@ -55,6 +59,15 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Function], F
         return function
 
     return register
+
+
+@contextmanager
+def _installation(progress: Progress) -> Iterator["Installation"]:
+    from penchant.operations.installation import Installation
+
+    installation = Installation.open(read_settings(), f"command line ({_user()})", progress)
+    with closing(installation.database):
+        yield installation
 
 
 def _user() -> str:
@@ -68,7 +81,9 @@ def _is_model(hint: object) -> bool:
     return isinstance(hint, type) and issubclass(hint, BaseModel)
 
 
-def read_settings() -> Settings:
+def read_settings() -> "Settings":
+    from penchant.domain.settings import Settings
+
     try:
         return Settings()
     except ValidationError as error:

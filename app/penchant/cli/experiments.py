@@ -7,7 +7,6 @@ import typer
 from pydantic import Field, ValidationError
 
 from penchant.cli.command import command
-from penchant.cli.options import Data
 from penchant.cli.output import Answer
 from penchant.domain.experiments import Design, Experiment, Setup
 from penchant.domain.reading import ReadOptions
@@ -17,7 +16,6 @@ from penchant.operations.experiments import lifecycle, planning, readouts, summa
 from penchant.operations.installation import Installation
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
-from penchant_models.experiments.config import AnalysisConfig
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(metavar="EXPERIMENT", help="The experiment's name.")]
@@ -97,13 +95,6 @@ def end_holdback(installation: Installation, name: Name) -> Answer:
 def stop(installation: Installation, name: Name) -> Answer:
     """Give everybody the usual page again. The readout is kept."""
     return _shown(lifecycle.stop(installation, name))
-
-
-@command(app)
-def analyze(installation: Installation, data: Data, config: AnalysisConfig, reading: ReadOptions) -> Answer:
-    """Analyse the file of a finished test, as a single look."""
-    analysis = planning.analyze(installation, data, reading, config)
-    return Answer(analysis, summary.of_analysis(analysis))
 
 
 @command(app, "list")

@@ -35,7 +35,7 @@ GROUPS = {
     "offers": ("Work out offers in bulk.", ["recommend"]),
     "items": ("Keep the catalogue.", ["items"]),
     "placements": ("Look at placements.", ["placements"]),
-    "experiments": ("Plan, run and read A/B tests.", ["experiments"]),
+    "experiments": ("Plan, run and read A/B tests.", ["experiments", "analyze"]),
     "events": ("Export the journal.", ["events"]),
     "target": ("Feed an Adobe Target account.", ["target"]),
     "webhooks": ("Tell other systems what happens here.", ["webhooks"]),
@@ -59,7 +59,7 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
         else:
             purpose, modules = GROUPS[name]
             group = typer.Typer(no_args_is_help=True, help=purpose)
-            for module in modules:
+            for module in _named(arguments[1:2], modules):
                 group.add_typer(_commands_in(module))
             app.add_typer(group, name=name)
     return app

@@ -99,7 +99,7 @@ def _without_blanks(rows: pl.DataFrame, metric: str, notes: list[str]) -> pl.Dat
 
 def _units(rows: pl.DataFrame, config: AnalysisConfig, notes: list[str]) -> pl.DataFrame:
     """One row for each thing that was randomised."""
-    if "unit" not in rows.columns or (count := rows["unit"].n_unique()) == rows.height:
+    if "unit" not in rows.columns or (count := _count_distinct(rows["unit"])) == rows.height:
         return rows
     y = pl.col("y")
     outcome = y.sum() if not columns.is_flag(rows["y"]) else y.mean() if config.day else y.max()
@@ -121,13 +121,21 @@ def _units(rows: pl.DataFrame, config: AnalysisConfig, notes: list[str]) -> pl.D
     return units.filter(~pl.col("crossed"))
 
 
+def _count_distinct(values: pl.Series) -> int:
+    """NumPy sorts millions of hashes in a third of the time that Polars takes to count them."""
+    ordered = np.sort(values.to_physical().to_numpy())
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+
+
 def _moments(units: pl.DataFrame, arm: str) -> Moments:
     """In NumPy, whose sums do not depend on how threads divide the rows."""
     x, y = (column.to_numpy() for column in units.select("x", "y").filter(units["arm"] == arm))
     known = ~np.isnan(x)
     x, y_known = (x, y) if known.all() else (x[known], y[known])
-    terms = y != 0, y, y * y, known, x, x * x, x * y_known, y_known
-    return Moments(len(y), *(float(term.sum()) for term in terms))
+    yy, xx, xy = (float(np.einsum("i,i", *pair)) for pair in ((y, y), (x, x), (x, y_known)))
+    return Moments(
+        len(y), int(np.count_nonzero(y)), float(y.sum()), yy, len(x), float(x.sum()), xx, xy, float(y_known.sum())
+    )
 
 
 def _why_uneven(sums: dict[str, Moments]) -> str:

@@ -4,8 +4,9 @@ from math import log
 from typing import Literal
 
 from penchant_models.errors import NoSignal
+from penchant_models.estimates import Estimate
 from penchant_models.experiments.config import ProjectionConfig
-from penchant_models.experiments.report import Amount, Comparison, Projection, Scenario
+from penchant_models.experiments.report import Comparison, Projection, Scenario
 
 YEAR_DAYS = 365
 
@@ -19,7 +20,7 @@ def project(
     """From a comparison of revenue per visitor. `config.daily_visitors`, if set, replaces the traffic observed."""
     if revenue.difference is None or revenue.low is None or revenue.high is None:
         raise NoSignal(f"There are too few purchases to say what {revenue.arm} is worth.")
-    per_visitor = Amount(estimate=revenue.difference, low=revenue.low, high=revenue.high)
+    per_visitor = Estimate(value=revenue.difference, low=revenue.low, high=revenue.high)
     visitors = config.daily_visitors or daily_visitors
     daily = scaled(per_visitor, visitors)
     scenarios = [
@@ -36,11 +37,11 @@ def project(
     )
 
 
-def scaled(amount: Amount, factor: float) -> Amount:
-    return Amount(estimate=amount.estimate * factor, low=amount.low * factor, high=amount.high * factor)
+def scaled(amount: Estimate, factor: float) -> Estimate:
+    return Estimate(value=amount.value * factor, low=amount.low * factor, high=amount.high * factor)
 
 
-def _periods(daily: Amount, half_life_days: float, count: int) -> list[Amount]:
+def _periods(daily: Estimate, half_life_days: float, count: int) -> list[Estimate]:
     """A year in `count` equal parts, each the integral of the daily amount as it decays."""
     left = [0.5 ** (YEAR_DAYS * part / count / half_life_days) for part in range(count + 1)]
     return [scaled(daily, (left[part] - left[part + 1]) * half_life_days / log(2)) for part in range(count)]

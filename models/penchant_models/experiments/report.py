@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from penchant_models.config import Strict
+from penchant_models.estimates import Estimate
 
 Verdict = Literal["ship", "stop", "keep going", "not enough data"]
 
@@ -173,28 +174,22 @@ class Plan(Strict):
     notes: list[str] = Field(default_factory=list)
 
 
-class Amount(Strict):
-    estimate: float
-    low: float
-    high: float
-
-
 class Scenario(Strict):
     """Extra revenue after shipping, if the effect halves every `half_life_days`."""
 
     half_life_days: float
-    months: list[Amount]
-    quarters: list[Amount]
-    year: Amount
+    months: list[Estimate]
+    quarters: list[Estimate]
+    year: Estimate
 
 
 class Projection(Strict):
     arm: str
     source: Literal["test", "holdback"]
-    per_visitor: Amount
+    per_visitor: Estimate
     daily_visitors: float
     scenarios: list[Scenario]
-    earned: Amount | None = None
+    earned: Estimate | None = None
     """Since shipping, as the holdback measured it."""
     test_effect_left: float | None = None
     """The holdback's effect as a share of the test's."""

@@ -234,9 +234,7 @@ def test_shipping_keeps_a_holdback_that_measures_the_decay(shop, both_storages):
     later = project(shop.installation, "test", Projecting())
     assert (later.source, later.test_effect_left) == ("holdback", pytest.approx(0.25, abs=0.1))
     assert later.earned.low < 5 * 1600 < later.earned.high
-    assert read(shop.installation, "test").comparisons[0].difference == pytest.approx(
-        from_test.per_visitor.estimate / 50
-    )
+    assert read(shop.installation, "test").comparisons[0].difference == pytest.approx(from_test.per_visitor.value / 50)
 
     with pytest.raises(Conflict, match="End its holdback"):
         shop.start("next")

@@ -112,7 +112,7 @@ def test_a_projection_is_the_decaying_daily_amount_added_up():
     (found,) = read(tally_of((50, 150)), PLANNED).comparisons
     (scenario,) = project(found, 2000, ProjectionConfig(half_lives_days=[90])).scenarios
     left = 0.5 ** ((np.arange(36_500) + 0.5) / 100 / 90) / 100
-    assert scenario.year.estimate == pytest.approx(0.1 * 2000 * left.sum())
+    assert scenario.year.value == pytest.approx(0.1 * 2000 * left.sum())
     assert scenario.quarters[1].low == pytest.approx(found.low * 2000 * left[9125:18_250].sum())
     assert sum(month.high for month in scenario.months) == pytest.approx(scenario.year.high)
 

@@ -47,7 +47,7 @@ def revenue_over_time(projection: Projection) -> Figure:
     lines = [
         line(
             months,
-            list(accumulate((month.estimate for month in scenario.months), initial=0.0)),
+            list(accumulate((month.value for month in scenario.months), initial=0.0)),
             "%{y:,.0f} by month %{x}",
             *((theme.ACCENT, "solid") if scenario.months is middle else (theme.MUTED, dash)),
             name=f"{scenario.half_life_days:g} days",

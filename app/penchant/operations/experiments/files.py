@@ -1,20 +1,21 @@
 """Analysing a finished test, and summarising a page's history, from a table."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
-from penchant.domain.placements import Audience
 from penchant.domain.reading import ReadOptions
 from penchant.tables import roles
 from penchant.tables.reader import open_table
 from penchant.tables.survey import ColumnType
 from penchant.tables.table import Table
-from penchant_models.audiences.selection import select
 from penchant_models.errors import BadInput
 from penchant_models.experiments import analysis, history
 from penchant_models.experiments.config import AnalysisConfig, HistoryColumns, HistoryConfig
 from penchant_models.experiments.report import Analysis, History
+
+if TYPE_CHECKING:
+    from penchant.domain.placements import Audience
 
 ROWS_A_DAY = 5
 """From this many, it is no accident if all the rows of every day are in one arm."""
@@ -49,9 +50,11 @@ def _randomised_day(table: Table, arm: str) -> str | None:
 
 
 def summarise(
-    data: str, reading: ReadOptions, named: HistoryColumns, unit: Literal["visitor", "day"], audience: Audience | None
+    data: str, reading: ReadOptions, named: HistoryColumns, unit: Literal["visitor", "day"], audience: "Audience | None"
 ) -> tuple[History, list[str]]:
     """The history of an audience's rows, or of all, and what was chosen in reading it."""
+    from penchant_models.audiences.selection import select
+
     table = open_table(data, reading)
     visitors = named.visitors and table.column("visitors", named.visitors)
     config = HistoryConfig(

@@ -24,6 +24,7 @@ class Planning(HistoryColumns, PlanConfig):
 
 
 def analyze(installation: Installation, data: str, reading: ReadOptions, config: AnalysisConfig) -> Analysis:
+    """For the server's pool, which gives every operation an installation."""
     from penchant.operations.experiments import files
 
     return files.analyze(data, reading, config)

@@ -1,13 +1,11 @@
 """Plans, readouts, analyses and projections in words and tables."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from penchant.domain.experiments import Arm, Experiment
-from penchant.domain.summary import Block, Facts, Grid, Note, counted, shown, with_interval
-from penchant.operations.experiments.readouts import Reading
+from penchant.domain.summary import Block, Facts, Grid, Note, counted, estimated, shown, with_interval
 from penchant_models.experiments.config import PLANNED_WEEKS
 from penchant_models.experiments.report import (
-    Amount,
     Analysis,
     Comparison,
     History,
@@ -18,11 +16,16 @@ from penchant_models.experiments.report import (
     Result,
 )
 
+if TYPE_CHECKING:
+    from penchant.domain.experiments import Arm, Experiment
+    from penchant.operations.experiments.readouts import Reading
+
 _METHODS = {
     "sequential": "daily, until a planned end",
     "always_valid": "daily, with no planned end",
     "fixed": "once, at the end",
 }
+_MONEY = "+z,.0f"
 _FIGURES = ["Control", "Arm's", "Difference", "Lift"]
 
 
@@ -61,7 +64,7 @@ def _of_history(history: History) -> Iterator[Block]:
     yield Note(f"The metric moves by about {history.daily_spread:.1%} a day. That is context, not a lift to plan for.")
 
 
-def of_experiment(experiment: Experiment) -> Iterator[Block]:
+def of_experiment(experiment: "Experiment") -> Iterator[Block]:
     plan = f"planned for {experiment.planned_days} days" if experiment.planned_days else "no planned end"
     facts = {
         "State": state_of(experiment),
@@ -76,7 +79,7 @@ def of_experiment(experiment: Experiment) -> Iterator[Block]:
     yield Grid("", ["Arm", "Share", "Shows"], rows)
 
 
-def state_of(experiment: Experiment) -> str:
+def state_of(experiment: "Experiment") -> str:
     if experiment.state == "shipped" and (shipment := experiment.shipment):
         held = "" if shipment.ended_at else f", {100 * shipment.holdback:g}% held back"
         return f"shipped {shipment.winner} on {shipment.at:%Y-%m-%d}{held}"
@@ -85,12 +88,12 @@ def state_of(experiment: Experiment) -> str:
     return experiment.state
 
 
-def _shows(arm: Arm) -> str:
+def _shows(arm: "Arm") -> str:
     own = arm.model_dump_json(include={"content", "offers"}, exclude_defaults=True)
     return "the usual page" if own == "{}" else own
 
 
-def of_reading(reading: Reading) -> Iterator[Block]:
+def of_reading(reading: "Reading") -> Iterator[Block]:
     yield from _of_readout(reading, reading.experiment.name)
     covariate = reading.experiment.covariate
     if covariate and any(each.variance_removed == 0 for each in reading.comparisons):
@@ -173,16 +176,19 @@ def _figures(comparison: Comparison) -> list[str]:
 
 def of_projection(projection: Projection) -> Iterator[Block]:
     facts = {
-        "Per visitor": f"{_money(projection.per_visitor, '+z,.2f')}, measured by the {projection.source}",
+        "Per visitor": f"{estimated(projection.per_visitor, '+z,.2f')}, measured by the {projection.source}",
         "New visitors a day": f"{projection.daily_visitors:,.0f}",
     }
     if projection.earned:
-        facts["Since shipping"] = f"{_money(projection.earned)}, against the holdback"
+        facts["Since shipping"] = f"{estimated(projection.earned, _MONEY)}, against the holdback"
     if projection.source == "holdback" and projection.test_effect_left is not None:
         facts["Effect since shipping"] = f"{projection.test_effect_left:.0%} of the test's"
     yield Facts(f"Extra revenue from {projection.arm}", facts)
     rows = [
-        [f"{each.half_life_days:g} days", *map(_money, (each.months[0], each.quarters[0], each.year))]
+        [
+            f"{each.half_life_days:g} days",
+            *(estimated(sums, _MONEY) for sums in (each.months[0], each.quarters[0], each.year)),
+        ]
         for each in projection.scenarios
     ]
     yield Grid("", ["If it halves every", "First month", "First quarter", "First year"], rows)
@@ -190,7 +196,3 @@ def of_projection(projection: Projection) -> Iterator[Block]:
         yield Note("The interval includes a loss: a gain in revenue has not been shown.", "warning")
     elif projection.source == "test":
         yield Note("A winner's estimate tends to be too high. Budget on the low end, and keep a holdback.", "quiet")
-
-
-def _money(amount: Amount, spec: str = "+z,.0f") -> str:
-    return with_interval(amount.estimate, amount.low, amount.high, spec)
