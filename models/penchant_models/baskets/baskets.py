@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from penchant_models.arrays import Flags
 from penchant_models.errors import BadInput
+from penchant_models.fees import is_fee
 from penchant_models.values import fold
 
 Counts: TypeAlias = NDArray[np.int64]
@@ -23,7 +24,7 @@ class Baskets:
     starts: Counts
     codes: NDArray[np.int32]
     items: pl.DataFrame
-    """`id` (folded), `item` (as shown), `name`, `category`, and `feature`, which only a virtual item has."""
+    """`id` (folded), `item` (as shown), `name`, `category`, `feature` (of a virtual item), and the flag `fee`."""
     facts: pl.DataFrame
     """A row per basket: its id as `basket` and, where known, `customer`, `date` and `weight`."""
 
@@ -119,6 +120,11 @@ def find_items(items: pl.DataFrame, wanted: Iterable[str], field: str | None = N
             raise BadInput(f"No item has the id, name or category {text!r}.", field)
         found |= meant.to_numpy()
     return found
+
+
+def with_fees(items: pl.DataFrame, keep: Iterable[str]) -> pl.DataFrame:
+    """Flags postage and fees, which count in itemsets and rules like any item but take no part in offers."""
+    return items.with_columns(fee=is_fee(pl.coalesce("name", "item")) & pl.Series(~find_items(items, keep, "keep")))
 
 
 def names_of(items: pl.DataFrame, shown: list[str]) -> dict[str, str]:

@@ -8,10 +8,6 @@ from penchant_models.baskets.baskets import find_items, names_of
 from penchant_models.baskets.queries import Itemset, ItemsetPage, ItemsetQuery, Measure, Paging, RulePage, RuleQuery
 from penchant_models.baskets.report import Rule
 
-GIVES_OFFERS = (
-    pl.col("significant") & ~pl.col("redundant") & (pl.col("lift") > 1) & (pl.col("consequent").list.len() == 1)
-)
-"""A rule with a longer right side adds nothing: each of its items has a rule of its own that is at least as sure."""
 _SIDES = {"either": ("antecedent", "consequent"), "left": ("antecedent",), "right": ("consequent",)}
 
 
@@ -21,7 +17,7 @@ def top_rules(rules: pl.DataFrame, items: pl.DataFrame, query: RuleQuery) -> Rul
         found = pl.col("item", "name", "category").str.contains("(?i)" + pl.escape_regex(query.search.strip()))
         tests.append(_holds(_SIDES[query.side], items.filter(pl.any_horizontal(found))["item"]))
     if query.offers_only:
-        tests.append(GIVES_OFFERS)
+        tests.append(gives_offers(items))
     total, page = _page(rules, tests, rule_order(query.by), query)
     rows = [Rule(**row) for row in page.iter_rows(named=True)]
     shown = [item for rule in rows for item in rule.antecedent + rule.consequent]
@@ -36,6 +32,13 @@ def top_itemsets(itemsets: pl.DataFrame, items: pl.DataFrame, query: ItemsetQuer
     total, page = _page(itemsets, tests, [-pl.col("support")], query)
     rows = [Itemset(**row) for row in page.iter_rows(named=True)]
     return ItemsetPage(total=total, rows=rows, names=names_of(items, [item for row in rows for item in row.items]))
+
+
+def gives_offers(items: pl.DataFrame) -> pl.Expr:
+    """A rule with a longer right side adds nothing: each of its items has a rule of its own that is as sure."""
+    sound = pl.col("significant") & ~pl.col("redundant") & (pl.col("lift") > 1) & (pl.col("consequent").list.len() == 1)
+    fees = items["item"].filter(items["fee"])
+    return sound & ~_holds(_SIDES["either"], fees) if len(fees) else sound
 
 
 def rule_order(by: Measure = "confidence") -> list[pl.Expr]:

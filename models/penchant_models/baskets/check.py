@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from penchant_models.arrays import Flags
 from penchant_models.baskets.baskets import Baskets
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.hits import Share, is_hit
@@ -46,7 +47,12 @@ def _latest(baskets: Baskets, most: int, seed: int) -> Baskets:
     keys = baskets.facts.select(pl.selectors.by_name("date", require_all=False), pl.col("basket").hash(seed))
     ranked = keys.with_row_index("place").sort(keys.columns, descending=True, nulls_last=True)
     order = ranked["place"].to_numpy()[:most]
-    return baskets.take(order[np.cumsum(baskets.sizes[order] > 1) <= MOST_CARTS])
+    return baskets.take(order[np.cumsum(_has_two_products(baskets)[order]) <= MOST_CARTS])
+
+
+def _has_two_products(baskets: Baskets) -> Flags:
+    fees = baskets.items["fee"].to_numpy()
+    return baskets.sizes - (baskets.holding(fees) if fees.any() else 0) > 1
 
 
 def _without(baskets: Baskets, unseen: Baskets) -> Baskets:
@@ -54,11 +60,11 @@ def _without(baskets: Baskets, unseen: Baskets) -> Baskets:
 
 
 def hide_one_item(baskets: Baskets, random: np.random.Generator) -> Iterator[Trial]:
-    """A trial for each basket of two or more items."""
-    ids, features = baskets.items["id"].to_list(), baskets.items["feature"].to_list()
-    for basket in np.flatnonzero(baskets.sizes > 1):
+    """A trial for each basket of two or more products."""
+    ids, features, fees = (baskets.items[column].to_list() for column in ("id", "feature", "fee"))
+    for basket in np.flatnonzero(_has_two_products(baskets)):
         codes = sorted(baskets.codes[baskets.starts[basket] : baskets.starts[basket + 1]].tolist())
-        cart = [ids[code] for code in codes if features[code] is None]
+        cart = [ids[code] for code in codes if features[code] is None and not fees[code]]
         met = {name: ids[code].removeprefix(f"{name}=") for code in codes if (name := features[code]) is not None}
         hidden = cart.pop(random.integers(len(cart)))
         yield Shopper(cart=cart, features=met), hidden

@@ -33,7 +33,9 @@ class BasketsConfig(Strict):
     item_category: Column = None
     """The column of item categories."""
     ignore: ItemNames = ()
-    """An item to leave out, such as postage, by id, name or category. * stands for any text."""
+    """An item to leave out, by id, name or category. * stands for any text."""
+    keep: ItemNames = ()
+    """An item that may be offered although its name reads as postage or a fee."""
     condition: tuple[str, ...] = Field(default=(), title="COL")
     """A column whose value can be a condition of a rule; or month, weekday or hour, taken from the date."""
 
@@ -61,7 +63,7 @@ class BasketsConfig(Strict):
     significance_test: Literal["fisher", "chi-square"] = "fisher"
     """Where p-values come from: Fisher's exact test (one-sided) or Pearson's chi-square."""
     correction: Literal["bonferroni", "fdr", "none"] = "bonferroni"
-    """How p-values are corrected for the number of rules. fdr is Benjamini and Hochberg's method."""
+    """How p-values are corrected for the number of possible rules. fdr is Benjamini and Hochberg's method."""
     alpha: float = Field(default=0.05, gt=0, le=1)
     """A rule is significant if its corrected p-value is at most this."""
 

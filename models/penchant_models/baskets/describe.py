@@ -13,7 +13,6 @@ from penchant_models.baskets.sales import Sales
 TOP_ITEMS = 100
 TOP_RULES = 50
 PLOTTED_RULES = 2_000
-FEE_NAME = r"(?i)\b(postage|shipping|delivery|carriage|freight|handling|fees?|charges?|surcharge|discount)$"
 
 
 def describe(sales: Sales, mined: Mined, left_out: dict[str, int], held_out: HeldOut | None) -> BasketsReport:
@@ -22,7 +21,7 @@ def describe(sales: Sales, mined: Mined, left_out: dict[str, int], held_out: Hel
     sold = sales.items.with_columns(count=sales.counts, support=sales.counts / len(sales))
     sold = sold.filter(pl.col("feature").is_null(), pl.col("count") > 0)
     sold = sold.sort("count", descending=True, maintain_order=True)
-    fees = sold.filter(pl.coalesce("name", "item").str.contains(FEE_NAME))["item"].head(10).to_list()
+    fees = sold.filter("fee")["item"].to_list()
     plotted = rules.select(*Scatter.model_fields).sample(min(PLOTTED_RULES, len(rules)), seed=0)
     by_weekday, by_hour = _timing(sales)
     return BasketsReport(
@@ -36,9 +35,9 @@ def describe(sales: Sales, mined: Mined, left_out: dict[str, int], held_out: Hel
         no_offers_reason=None if offer_rules.total else _why_no_offers(sales, mined),
         thresholds=mined.thresholds,
         left_out=left_out,
-        likely_fees=fees,
+        fees=fees,
         frequent_items=int((~sales.virtual[mined.itemsets.codes]).sum()),
-        item_frequencies=[ItemFrequency(**row) for row in sold.drop("id", "feature").head(TOP_ITEMS).to_dicts()],
+        item_frequencies=[ItemFrequency(**row) for row in sold.drop("id", "feature", "fee").head(TOP_ITEMS).to_dicts()],
         basket_sizes=sales.sizes,
         by_weekday=by_weekday,
         by_hour=by_hour,
@@ -65,7 +64,7 @@ def _by_weekday_and_hour(baskets: Baskets) -> Counts:
 def _why_no_offers(sales: Sales, mined: Mined) -> str:
     thresholds = mined.thresholds
     if len(mined.rules):
-        return f"None of the {len(mined.rules):,} rules shows items bought together more often than by chance."
+        return f"None of the {len(mined.rules):,} rules shows products bought together more often than by chance."
     if max(sales.sizes) < 2 and not sales.virtual.any():
         return "No basket holds more than one item, so there are no rules."
     if thresholds.max_length == 1:

@@ -1,12 +1,13 @@
 """From a caller's rows to baskets: which rows are purchases, and what is known of each item and basket."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from numba import uint64
 
-from penchant_models.baskets.baskets import Baskets, Counts, find_items
+from penchant_models.baskets.baskets import Baskets, Counts, find_items, with_fees
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.layouts import Data, Pairs, as_rows, matrix_pairs, order_pairs
 from penchant_models.compiling import kernel
@@ -24,7 +25,8 @@ def gather(data: Data, config: BasketsConfig, names: Frame | None = None) -> tup
     `names` has a column `item` and either or both of `name` and `category`.
     """
     baskets, left_out = gather_part(data, config, names)
-    return baskets, account(left_out, has_purchases=bool(baskets.sizes.any()))
+    reasons = account(left_out, has_purchases=bool(baskets.sizes.any()))
+    return replace(baskets, items=with_fees(baskets.items, config.keep)), reasons
 
 
 def gather_part(
@@ -49,7 +51,7 @@ def gather_part(
         owners, codes = np.concatenate([owners, pairs.basket_of_row]), np.concatenate([codes, values])
     starts, codes = _group(owners, codes, len(pairs.basket_ids), len(items))
     baskets = Baskets(starts, codes, items, _facts(pairs, frame, config))
-    # A row of zeros in a matrix is a basket: someone who bought nothing. An order of postage alone is not.
+    # A row of zeros in a matrix is a basket: someone who bought nothing. An order of ignored items is not.
     if config.layout != "matrix" and not baskets.sizes.all():
         baskets = baskets.only(baskets.sizes > 0)
     return baskets, left_out
@@ -88,19 +90,21 @@ def purchases(frame: pl.DataFrame, config: BasketsConfig) -> tuple[pl.DataFrame,
     for field in ("quantity", "weight"):
         if (name := getattr(config, field)) and not frame[name].dtype.is_numeric():
             raise BadInput(f"The {field} column {name!r} must hold numbers.", field)
-    tests = {"returns": pl.col(config.quantity).gt(0).fill_null(True)} if config.quantity else {}
+    faults = {}
+    if config.quantity:
+        faults = {"returns": pl.col(config.quantity) < 0, "quantity of zero": pl.col(config.quantity) == 0}
     if config.date:
         if frame[config.date].dtype not in (pl.Date, pl.Datetime):
             raise BadInput(f"The date column {config.date!r} must hold dates, not {frame[config.date].dtype}.", "date")
         day = pl.col(config.date).dt.date()
         if config.since or config.until:
-            tests["outside the dates"] = day.is_between(config.since or day, config.until or day)
+            faults["outside the dates"] = ~day.is_between(config.since or day, config.until or day).fill_null(False)
     elif config.since or config.until or config.half_life_days:
         raise BadInput("A date window or a half-life needs a date column.", "date")
     left_out = Counter[str]()
-    for reason, test in tests.items():
-        before, frame = len(frame), frame.filter(test)
-        left_out[reason] = before - len(frame)
+    for reason, fault in faults.items():
+        left_out[reason] = frame.select(fault.sum()).item()
+        frame = frame.remove(fault) if left_out[reason] else frame
     return frame, left_out
 
 

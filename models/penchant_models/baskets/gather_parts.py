@@ -6,6 +6,7 @@ from operator import itemgetter
 
 import polars as pl
 
+from penchant_models.baskets.baskets import with_fees
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.gather import account, condition_column, gather_part, item_table, purchases
 from penchant_models.baskets.layouts import matrix_items
@@ -44,4 +45,4 @@ def _all_items(
         real = encode_items(tally[config.item], tally[_ROWS])
     else:
         real = encode_items(pl.Series(matrix_items(columns, config)))
-    return item_table(real, tally, config, names, tally[_ROWS])[0]
+    return with_fees(item_table(real, tally, config, names, tally[_ROWS])[0], config.keep)

@@ -52,6 +52,8 @@ class Itemsets:
     """The item code of each rank."""
     spellings: pl.Series
     """The item of each rank, as shown."""
+    max_length: int
+    """The longest that were looked for."""
 
     def __len__(self) -> int:
         return sum(len(level.count) for level in self.levels[1:])
@@ -107,7 +109,7 @@ def frequent_itemsets(
         return None
     nothing = np.empty((0, 1), np.int32)
     levels = _link(found, Level(nothing, nothing, np.array([len(sales)]), np.array([total])), len(codes))
-    return Itemsets(levels, codes, sales.items["item"].gather(codes))
+    return Itemsets(levels, codes, sales.items["item"].gather(codes), limits.max_length)
 
 
 def _tally(baskets: Baskets, weights: Floats) -> Floats:

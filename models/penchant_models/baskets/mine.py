@@ -8,11 +8,11 @@ import polars as pl
 
 from penchant_models.arrays import Floats
 from penchant_models.baskets.config import BasketsConfig
-from penchant_models.baskets.gather import gather
+from penchant_models.baskets.gather import account, gather_part
 from penchant_models.baskets.itemsets import Itemsets, frequent_itemsets
 from penchant_models.baskets.layouts import Data
 from penchant_models.baskets.report import Thresholds
-from penchant_models.baskets.rules import Splits, find_rules, rule_table
+from penchant_models.baskets.rules import Found, find_rules, rule_table
 from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.weights import basket_weights
 from penchant_models.errors import BadInput
@@ -34,7 +34,9 @@ class Mined:
 
 def association_rules(data: Data, config: BasketsConfig) -> pl.DataFrame:
     """The table of rules alone, without the scorer, report and held-out check that `fit` adds."""
-    return mine(Sales.of(gather(data, config)[0]), config).rules
+    baskets, left_out = gather_part(data, config)
+    account(left_out, has_purchases=bool(baskets.sizes.any()))
+    return mine(Sales.of(baskets), config).rules
 
 
 def mine(sales: Sales, config: BasketsConfig) -> Mined:
@@ -60,7 +62,7 @@ class _Miner:
     def confidence(self) -> float:
         return CHOSEN_CONFIDENCE if self.config.min_confidence is None else self.config.min_confidence
 
-    def attempt(self, support: float, max_length: int | None) -> tuple[Itemsets, list[Splits]] | str:
+    def attempt(self, support: float, max_length: int | None) -> tuple[Itemsets, Found] | str:
         """The itemsets and rules, or the limit that they pass."""
         itemsets = frequent_itemsets(self.sales, self.weights, support, max_length, self.config.max_itemsets)
         if itemsets is None:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from penchant_models.baskets.browse import GIVES_OFFERS, rule_order
+from penchant_models.baskets.browse import gives_offers, rule_order
 from penchant_models.baskets.eclat import count_items
 from penchant_models.baskets.mine import Mined
 from penchant_models.baskets.sales import Sales
@@ -15,7 +15,7 @@ BEST_SELLER_HALF_LIFE_DAYS = 30
 
 
 def build_scorer(sales: Sales, mined: Mined) -> Scorer:
-    rules = mined.rules.filter(GIVES_OFFERS).sort(rule_order(), maintain_order=True)
+    rules = mined.rules.filter(gives_offers(sales.items)).sort(rule_order(), maintain_order=True)
     used = pl.concat([rules["antecedent"].explode(), rules["consequent"].explode()]).unique()
     in_rules = mined.itemsets.spellings.is_in(used.implode()).to_numpy()
     as_codes = pl.List(pl.Enum(mined.itemsets.spellings.filter(in_rules)))
@@ -30,10 +30,8 @@ def _manifest(sales: Sales, rule_items: list[int]) -> Manifest:
     weights = recency(sales, BEST_SELLER_HALF_LIFE_DAYS)
     masses = sales.parts.total(lambda part, own: count_items(part.starts, part.codes, own, len(part.items))[1], weights)
     # Rounded, so that items that sold alike stay tied in whatever order their baskets were summed.
-    shares, sold = (
-        (masses / weights.total(np.sum)).round(12),
-        np.flatnonzero((sales.counts > 0) & ~sales.virtual),
-    )
+    shares = (masses / weights.total(np.sum)).round(12)
+    sold = np.flatnonzero((sales.counts > 0) & ~sales.virtual & ~sales.items["fee"].to_numpy())
     best_sellers = sold[np.argsort(-shares[sold], kind="stable")[:BEST_SELLERS]].tolist()
     positions = {code: position for position, code in enumerate(dict.fromkeys(rule_items + best_sellers))}
     items = sales.items[list(positions)]

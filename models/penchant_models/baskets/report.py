@@ -59,6 +59,10 @@ class HeldOut(Strict):
     wins: Share | None
     """Of the carts where only one of the two lists hit, those where it was the rules'. None if there were none."""
 
+    @property
+    def beats_best_sellers(self) -> bool:
+        return self.wins is not None and self.wins.low > 0.5
+
 
 class BasketsReport(Strict):
     baskets: int
@@ -68,13 +72,13 @@ class BasketsReport(Strict):
     significant_rules: int
     redundant_rules: int
     offer_rules: int
-    """Those that are significant and not redundant, with a lift above 1: what offers come from."""
+    """Those that are significant and not redundant, with a lift above 1 and no fee: what offers come from."""
     no_offers_reason: str | None
     thresholds: Thresholds
     left_out: dict[str, int]
     """Rows, by reason."""
-    likely_fees: list[str]
-    """Items whose names suggest postage or a fee."""
+    fees: list[str]
+    """The items whose names read as postage or a fee. They are never offered."""
     frequent_items: int
     item_frequencies: list[ItemFrequency]
     """The commonest items."""
@@ -87,7 +91,7 @@ class BasketsReport(Strict):
     top_rules: list[Rule]
     """The offer rules with the most leverage."""
     names: dict[str, str]
-    """The names of the items in `top_rules` and `likely_fees`."""
+    """The names of the items in `top_rules` and `fees`."""
     scatter: Scatter
     held_out: HeldOut | None
     """None if there are too few baskets to check on."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,9 @@ RULE_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
 SPLITS_PER_RULE = 20
 """Splits that fail the thresholds cost memory too, so their number is held to this multiple of `max_rules`."""
 
+Allowed: TypeAlias = tuple[list[Flags] | None, list[Flags] | None]
+"""For the left and the right side: the itemsets of each level that may be that side of a rule; None if all may."""
+
 
 @dataclass(frozen=True, slots=True)
 class Splits:
@@ -37,11 +41,16 @@ class Splits:
     left: Codes
     right: Codes
     redundant: Flags
-    tested: int
-    """How many rules of this shape there were before the limits on confidence and lift."""
 
 
-def find_rules(itemsets: Itemsets, sales: Sales, config: BasketsConfig, min_confidence: float) -> list[Splits] | None:
+@dataclass(frozen=True, slots=True)
+class Found:
+    splits: list[Splits]
+    possible: int
+    """The number of rules that these were picked from."""
+
+
+def find_rules(itemsets: Itemsets, sales: Sales, config: BasketsConfig, min_confidence: float) -> Found | None:
     """The rules that the config asks for, or None if there are more than its limit."""
     levels = itemsets.levels
     right_lengths = range(1, min(config.max_consequents + 1, len(levels)))
@@ -50,22 +59,22 @@ def find_rules(itemsets: Itemsets, sales: Sales, config: BasketsConfig, min_conf
         return None
     allowed = _allowed(itemsets, sales, config, "left"), _allowed(itemsets, sales, config, "right")
     found = [part for length in right_lengths for part in _split(levels, length, allowed, config, min_confidence)]
-    return found if sum(len(part.whole) for part in found) <= config.max_rules else None
+    if sum(len(part.whole) for part in found) > config.max_rules:
+        return None
+    return Found([part for part in found if len(part.whole)], _possible(itemsets, allowed, config))
 
 
-def rule_table(itemsets: Itemsets, found: Sequence[Splits], config: BasketsConfig) -> pl.DataFrame:
+def rule_table(itemsets: Itemsets, found: Found, config: BasketsConfig) -> pl.DataFrame:
     """A row per rule, shorter rules first."""
-    filled = [part for part in found if len(part.whole)]
-    threads = threads_for(sum(len(part.whole) for part in filled))
-    parts = list(spread(lambda part: _measure(itemsets, part, config), filled, threads))
+    threads = threads_for(sum(len(part.whole) for part in found.splits))
+    parts = list(spread(lambda part: _measure(itemsets, part, config), found.splits, threads))
     table = pl.concat(parts or [pl.DataFrame(schema=RULE_COLUMNS)])
-    adjusted = adjust(table["p_value"].to_numpy(), sum(part.tested for part in found), config.correction)
+    adjusted = adjust(table["p_value"].to_numpy(), found.possible, config.correction)
     verdicts = [pl.Series("adjusted_p_value", adjusted), pl.Series("significant", adjusted <= config.alpha)]
     return table.drop("redundant").hstack([*verdicts, table["redundant"]])
 
 
 def _allowed(itemsets: Itemsets, sales: Sales, config: BasketsConfig, side: str) -> list[Flags] | None:
-    """For each level, the itemsets that may be this side of a rule; None if all may."""
     required = find_items(sales.items, getattr(config, f"require_{side}"), f"require_{side}")
     barred = find_items(sales.items, getattr(config, f"bar_{side}"), f"bar_{side}")
     if side == "right":
@@ -76,10 +85,25 @@ def _allowed(itemsets: Itemsets, sales: Sales, config: BasketsConfig, side: str)
     return [has & ~spoilt for has, spoilt in zip(wanted, itemsets.holding(barred), strict=True)]
 
 
+def _possible(itemsets: Itemsets, allowed: Allowed, config: BasketsConfig) -> int:
+    """Any two frequent sides could have made a rule, had they met often enough.
+
+    Reaching the support picks the pairs that met most, so a correction for those alone lets noise through (Webb, 2007).
+    """
+    sizes = [len(level.count) for level in itemsets.levels]
+    lefts, rights = ([int(each.sum()) for each in flags] if flags else sizes for flags in allowed)
+    return sum(
+        lefts[left] * min(rights[right], comb(len(itemsets.codes) - left, right))
+        for left in range(1, len(sizes))
+        for right in range(1, min(config.max_consequents + 1, len(sizes)))
+        if config.min_length <= left + right <= itemsets.max_length
+    )
+
+
 def _split(
     levels: list[Level],
     right_length: int,
-    allowed: tuple[list[Flags] | None, list[Flags] | None],
+    allowed: Allowed,
     config: BasketsConfig,
     min_confidence: float,
 ) -> Iterator[Splits]:
@@ -107,13 +131,12 @@ def _split(
         for flags, side, side_length in zip(allowed, (left, right), (left_length, right_length), strict=True):
             if flags:
                 kept &= flags[side_length][side]
-        tested = int(np.count_nonzero(kept))
         kept &= confidence >= min_confidence * SLACK
         if config.min_lift:
             kept &= confidence * levels[0].mass >= config.min_lift * SLACK * levels[right_length].mass[right]
         at = np.flatnonzero(kept)
         redundant = (simpler >= confidence * SLACK).take(at)
-        yield Splits(left_length, right_length, at % len(level.count), left.take(at), right.take(at), redundant, tested)
+        yield Splits(left_length, right_length, at % len(level.count), left.take(at), right.take(at), redundant)
 
 
 def _drop(levels: list[Level], length: int, positions: Sequence[int]) -> Codes:

@@ -39,7 +39,8 @@ def _whole_periods(start: Ints, until: Ints | int, period: Period) -> Ints:
         return np.maximum((until - start) // WEEK_DAYS, 0)
     first, last = start.astype("datetime64[D]"), np.asarray(until).astype("datetime64[D]")
     first_month, last_month = first.astype("datetime64[M]"), last.astype("datetime64[M]")
-    due = (last - last_month >= first - first_month) | ((last + 1).astype("datetime64[M]") > last_month)
+    ends_month = (last + np.timedelta64(1, "D")).astype("datetime64[M]") > last_month
+    due = (last - last_month >= first - first_month) | ends_month
     months = (last_month - first_month).astype(np.int64) - ~due
     return np.asarray(np.maximum(months // (12 // PERIODS_A_YEAR[period]), 0))
 

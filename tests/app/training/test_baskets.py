@@ -1,5 +1,6 @@
 """`penchant train baskets`, its exports and its questions, as a user meets them."""
 
+import numpy as np
 import polars as pl
 import pytest
 from sqlalchemy import select
@@ -26,7 +27,7 @@ def orders(tmp_path):
 
 def test_training_finds_its_columns_and_says_what_it_chose(cli, orders):
     printed = cli("train", "baskets", orders).stdout
-    for words in ("Took SKU as the item column", "returns: 1", "chosen; set it with --min-support", "--ignore POST"):
+    for words in ("Took SKU as the item column", "returns: 1", "chosen; set it with --min-support", "Postage (POST)"):
         assert words in printed
     result = cli.json("train", "baskets", orders, "--ignore", "postage")
     assert [result[name] for name in ("baskets", "items", "itemsets", "rules", "live")] == [200, 3, 4, 2, True]
@@ -103,6 +104,16 @@ def test_rules_that_clearly_lose_to_best_sellers_fail_the_gate():
     assert (gate(report, None).passed, gate(losing, None).passed) == (True, False)
 
 
+def test_rules_that_only_reflect_basket_size_do_not_replace_rules_that_beat_best_sellers():
+    random = np.random.default_rng(0)
+    ticks = random.random((4_000, 40)) < np.outer(random.choice([0.2, 1], 4_000), np.linspace(0.05, 0.5, 40))
+    by_size = fit(pl.DataFrame(ticks), BasketsConfig(layout="matrix", max_length=2)).report
+    paired = fit([[f"a{n}", f"b{n}"] for n in range(20)] * 50, BasketsConfig()).report
+    assert by_size.offer_rules
+    assert (gate(by_size, None).passed, gate(by_size, paired).passed) == (True, False)
+    assert "not shown to beat best-sellers" in gate(by_size, None).reason
+
+
 def test_names_come_from_a_second_file_for_a_matrix(cli, tmp_path):
     (tmp_path / "matrix.csv").write_text("Order ID;date;bag\n" + "".join(f"{n};{n % 2};{n % 2}\n" for n in range(40)))
     (tmp_path / "items.csv").write_text("sku,title,department\nDATE,Medjool date,Fruit\n")
@@ -144,3 +155,25 @@ def test_baskets_that_may_not_have_been_split_are_pointed_out(cli, tmp_path):
     arguments = "train", "baskets", tmp_path / "baskets.txt", "--layout", "lines"
     assert "--separator space" in cli(*arguments).stdout
     assert "--separator" not in cli(*arguments, "--separator", "space").stdout
+
+
+@pytest.mark.parametrize("header", ["items", "Item 1,Item 2,Item 3", "0,1,2", "V1,V2,V3"])
+def test_the_header_of_each_file_of_lines_is_no_basket(cli, tmp_path, header):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text(f"{header}\nbread,milk,\nbread,milk,eggs\n")
+    answer = cli.json("train", "baskets", tmp_path / "*.csv", "--layout", "lines")
+    assert (answer["baskets"], answer["items"]) == (4, 3)
+    assert "as a header" in answer["notes"][0]
+
+
+@pytest.mark.parametrize("text", ["0,1,2\n3,4\n", "item1\nitem2\n", "v1,v2,v3,v4,v5\na,b\n"])
+def test_a_first_basket_that_resembles_a_header_is_kept(cli, tmp_path, text):
+    (path := tmp_path / "baskets.csv").write_text(text)
+    assert cli.json("train", "baskets", path, "--layout", "lines")["baskets"] == text.count("\n")
+
+
+def test_lines_with_an_id_column_are_refused_and_any_header_can_be_named(cli, tmp_path):
+    (path := tmp_path / "baskets.csv").write_text("Order ID,Item 1,Item 2\n1,bread,milk\n2,milk\n")
+    assert "not all its columns are items" in cli("train", "baskets", path, "--layout", "lines", status=2).stderr
+    path.write_text("Einkauf\nbread,milk\nmilk\n")
+    assert cli.json("train", "baskets", path, "--layout", "lines", "--header-row", 1)["baskets"] == 2

@@ -92,16 +92,31 @@ def test_a_matrix_counts_rows_of_zeros_and_refuses_other_values():
         assert association_rules(matrix, BasketsConfig(layout="matrix", **options))["lift"].to_list() == [2, 2]
 
 
-def test_returns_fees_blanks_and_other_days_are_left_out_and_counted():
+def test_returns_ignored_items_blanks_and_other_days_are_left_out_and_counted():
     day, later = date(2026, 1, 5), date(2026, 1, 6)
     rows = [(1, "a", "Mug", 1, day), (1, "P", "UK Postage", 1, day), (2, "P", "UK Postage", 1, day)]
     rows += [(3, "a", "Mug", -1, day), (4, "b", "Jug", 1, later), (None, "c", "Rug", 1, day)]
+    rows += [(5, "a", "Mug", 0, day)]
     data = lines(*rows, columns="order item name quantity day")
     options = {"quantity": "quantity", "date": "day", "until": day, "item_name": "name"}
-    assert fit(data, config(**options)).report.likely_fees == ["P"]
     report = fit(data, config(**options, ignore=["*postage"])).report
-    assert (report.baskets, report.items, report.likely_fees) == (1, 1, [])
-    assert report.left_out == {"returns": 1, "outside the dates": 1, "no order or item": 1, "ignored items": 2}
+    assert (report.baskets, report.items) == (1, 1)
+    reasons = ("returns", "quantity of zero", "outside the dates", "no order or item")
+    assert report.left_out == dict.fromkeys(reasons, 1) | {"ignored items": 2}
+
+
+def test_postage_counts_in_the_rules_but_is_never_offered_nor_hidden():
+    baskets = [["Tea", "Cup", "Postage"]] * 100 + [["Soap"]] * 100 + [["Rug", "Postage"]] * 100
+    fitted, kept = (fit(baskets, BasketsConfig(keep=keep)) for keep in ([], ["postage"]))
+    assert fitted.rules.equals(kept.rules)
+    assert (fitted.report.fees, kept.report.fees) == (["Postage"], [])
+    assert [offer.item for offer in fitted.scorer.offers(Shopper(cart=["tea"]))] == ["Cup"]
+    assert {offer.item for offer in kept.scorer.offers(Shopper(cart=["tea"]))} == {"Cup", "Postage"}
+    assert list(fitted.scorer.offers(Shopper(cart=["postage"]))) == []
+    assert {offer.item for offer in fitted.scorer.best_sellers(Shopper())} == {"Tea", "Cup", "Soap", "Rug"}
+    dated = pl.DataFrame({"items": baskets, "day": [date(2026, 1, 1 + (n % 100 < 20)) for n in range(300)]})
+    check = fit(dated, BasketsConfig(layout="lines", date="day")).report.held_out
+    assert (check.hit_rate.count, check.hit_rate.total) == (20, 20)
 
 
 def test_a_condition_matches_features_and_is_never_offered():
@@ -148,15 +163,28 @@ def test_the_check_does_not_see_the_baskets_that_it_hides():
 
 
 def test_correction_sets_aside_the_rules_of_items_bought_at_random():
-    noise = pl.DataFrame(np.random.default_rng(0).random((3_000, 60)) < 0.08)
-    corrected, raw = (fit(noise, BasketsConfig(layout="matrix", correction=c)).report for c in ("bonferroni", "none"))
-    assert corrected.offer_rules < raw.offer_rules / 100
-    assert corrected.thresholds.chosen == ("min_support", "min_confidence", "max_length")
+    """One set in twenty may keep a stray rule. A correction for the frequent rules alone leaves one in most."""
+    noise = [np.argwhere(np.random.default_rng(seed).random((2_000, 150)) < 0.02) for seed in range(20)]
+    loose = config(min_support=0.002, min_confidence=0)
+    tables = [association_rules(pl.DataFrame(ticked, ["order", "item"]), loose) for ticked in noise]
+    assert all((rules["p_value"] < 0.05).any() for rules in tables)
+    assert sum(rules["significant"].any() for rules in tables) <= 3
+
+
+@pytest.mark.parametrize(
+    ("options", "possible"),
+    [({"max_length": 2}, 4 * 3), ({}, 4 * 3 + 1 * 2), ({"require_left": ["a"]}, 1 * 3 + 1 * 2)],
+)
+def test_correction_counts_every_pairing_of_frequent_sides(options, possible):
+    baskets = [["a", "b"]] * 10 + [["c"], ["d"]] * 10 + [["rare"]]
+    rule = association_rules(baskets, BasketsConfig(min_support=0.1, **options)).row(0, named=True)
+    assert rule["adjusted_p_value"] / rule["p_value"] == pytest.approx(possible)
 
 
 def test_rules_that_are_no_better_than_chance_give_no_offers():
     report = fit([["a", "b"], ["a"], ["b"], ["c"]] * 25, BasketsConfig()).report
     assert (report.rules, report.offer_rules) == (2, 0)
+    assert report.thresholds.chosen == ("min_support", "min_confidence", "max_length")
     assert "by chance" in report.no_offers_reason
 
 

@@ -1,15 +1,12 @@
 """Reads a file of baskets in any layout, and settles which column is which."""
 
-from functools import partial
-from itertools import accumulate
-
 import polars as pl
 
 from penchant.tables import roles
 from penchant.tables.cluster import read_parts
-from penchant.tables.lists import list_files, read_lists
 from penchant.tables.survey import ColumnType
 from penchant.tables.table import Table
+from penchant.training.baskets.lines import read_lines
 from penchant.training.baskets.options import Options
 from penchant.training.run import Run
 from penchant_models.baskets.gather import DATE_PARTS
@@ -73,16 +70,7 @@ def _read_lines(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
         if getattr(run.options, field):
             raise BadInput(f"With --layout lines there are no columns, so --{field} does not apply.", field)
     columns = {"layout": "orders", "order": "line", "item": "value", "item_name": None, "item_category": None}
-    options = run.options.model_copy(update=columns)
-    if run.cluster is None:
-        return Parts.here(read_lists(run.data, run.reading)), options
-    lists = run.cluster.start([partial(read_lists, file, run.reading) for file in list_files(run.data, run.reading)])
-    lines = lists.map(lambda rows: rows["line"].max() or 0).fetch()
-    return lists.with_each(_numbered_after, accumulate(lines[:-1], initial=0)), options
-
-
-def _numbered_after(before: int, lists: pl.DataFrame) -> pl.DataFrame:
-    return lists.with_columns(pl.col("line").cast(pl.Int64) + before)
+    return read_lines(run), run.options.model_copy(update=columns)
 
 
 def _with_columns(run: Run[Options]) -> Options:

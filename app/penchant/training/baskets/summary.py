@@ -1,6 +1,5 @@
 """A baskets report, in words and tables."""
 
-import shlex
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
@@ -39,10 +38,9 @@ def summarise(report: Report) -> Iterator[Block]:
     if report.top_rules:
         yield rule_grid("Rules with the most leverage", report.top_rules[:SHOWN], report.names)
     yield _check(report.held_out) if report.held_out else Note("Offers could not be checked on held-out baskets.")
-    if report.likely_fees:
-        flags = " ".join(f"--ignore {shlex.quote(item)}" for item in report.likely_fees)
-        fees = named(report.likely_fees, report.names)
-        yield Note(f"These look like postage or fees: {fees}. To keep them out, add: {flags}", "warning")
+    if report.fees:
+        fees = named(report.fees, report.names)
+        yield Note(f"Taken as postage or fees, and never offered: {fees}. If one is a product, name it with --keep.")
 
 
 def rule_grid(title: str, rules: Sequence[Rule], names: Mapping[str, str], also: str | None = None) -> Grid:

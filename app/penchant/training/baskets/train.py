@@ -46,20 +46,22 @@ def train(run: Run[Options]) -> Trained:
 
 
 def gate(report: BasketsReport, live: BasketsReport | None) -> Gate:
-    """Best-sellers alone beat having nothing to offer, but they do not replace a version that has rules."""
+    """Best-sellers beat having nothing to offer, but neither they nor rules that are no better replace good rules."""
     if report.no_offers_reason:
         if live and live.offer_rules:
             return Gate(passed=False, reason=f"{report.no_offers_reason} The live version has rules, and stays.")
         return Gate(passed=True, reason=f"{report.no_offers_reason} It offers best-sellers only.")
-    check = report.held_out
-    if check and check.wins and check.wins.high < 0.5:
-        rules, best_sellers = check.hit_rate.value, check.best_seller_hit_rate.value
-        if rules < (1 - TOLERATED_LOSS) * best_sellers:
-            reason = (
-                f"Its offers found the hidden item in {rules:.1%} of carts, and best-sellers in {best_sellers:.1%}."
-            )
-            return Gate(passed=False, reason=reason)
-    return Gate(passed=True, reason=f"Rules that give offers: {report.offer_rules:,}.")
+    check, reason = report.held_out, f"Rules that give offers: {report.offer_rules:,}."
+    if check is None or check.beats_best_sellers:
+        return Gate(passed=True, reason=reason)
+    rules, best_sellers = check.hit_rate.value, check.best_seller_hit_rate.value
+    found = f"Its offers found the hidden item in {rules:.1%} of carts, and best-sellers in {best_sellers:.1%}."
+    if check.wins and check.wins.high < 0.5 and rules < (1 - TOLERATED_LOSS) * best_sellers:
+        return Gate(passed=False, reason=found)
+    live_wins = live.held_out.wins if live and live.held_out and live.held_out.beats_best_sellers else None
+    if check.wins and live_wins and check.wins.high < live_wins.low:
+        return Gate(passed=False, reason=f"{found} The live version clearly beat best-sellers, and stays.")
+    return Gate(passed=True, reason=f"{reason} On held-out baskets they were not shown to beat best-sellers.")
 
 
 def _as_sql_rows(rules: pl.DataFrame) -> pl.DataFrame:
