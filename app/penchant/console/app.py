@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import orjson
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
@@ -31,12 +31,29 @@ from penchant.console.pages import (
 )
 from penchant.console.rendering import without_flags
 from penchant.console.replies import from_script, page
+from penchant.operations import pool
 from penchant_models.errors import PenchantError
 
 PAGES = (
     static, sign_in, start, models, searches, audience_builder, audiences, placements, experiment_designs, experiments,
     traffic, health, playground, jobs, keys,
 )  # fmt: skip
+SLOW_IMPORTS = (
+    "penchant.operations.experiments.readouts",
+    "penchant_models.experiments.readout",
+    "penchant.operations.baskets",
+    "penchant_models.baskets.browse",
+    "penchant.tables.reader",
+    "penchant.operations.audience_search",
+    "penchant_models.audiences.search",
+)
+"""What the pool needs for a readout, a search of rules, a file's columns and a search for an audience."""
+
+
+def _prepare_pool(request: Request) -> None:
+    """Whoever has opened a page will soon ask one of those."""
+    if hasattr(request.state, "admin") and not from_script(request):
+        pool.prepare(request.app.state.installation, SLOW_IMPORTS)
 
 
 def create_console(state: State, problem_response: Callable[[Exception], Response]) -> ASGIApp:
@@ -47,7 +64,7 @@ def create_console(state: State, problem_response: Callable[[Exception], Respons
             return JSONResponse(problem | {"detail": without_flags(problem["detail"])}, problem["status"])
         return page(request, "problem.html", problem["status"], problem=problem)
 
-    console = FastAPI(openapi_url=None)
+    console = FastAPI(openapi_url=None, dependencies=[Depends(_prepare_pool)])
     console.state = state
     console.add_middleware(Guard, refuse=refuse)
     for kind in (PenchantError, ValidationError, RequestValidationError, HTTPException, Exception):

@@ -20,6 +20,7 @@ from penchant.operations import jobs_data, jobs_upkeep, training
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import check
 from penchant.operations.models import Described, verdict
+from penchant.operations.pool import yield_to_decisions
 from penchant.storage import jobs
 from penchant.training.kinds import Folder
 from penchant_models.errors import PenchantError
@@ -61,15 +62,17 @@ def attempt(installation: Installation, lease: jobs.Lease, folder: Path) -> None
 
     fenced = _Fenced(**vars(replace(installation, actor=f"job {job.id} ({job.actor})", progress=progress)), lease=lease)
     try:
-        version = _train(fenced, job, folder).version
+        trained = _train(fenced, job, folder)
     except Unavailable:
         raise
     except Exception as error:
         with installation.database.write() as connection:
             jobs_upkeep.fail(connection, lease, installation.now(), _put_in_words(error))
     else:
+        version = trained.version
+        message = "\n".join([verdict(version).text, *trained.changes])
         state, stored = "succeeded" if version.gate.passed else "failed", version.model_dump(mode="json")
-        record(state=state, message=verdict(version).text, version=stored, finished_at=installation.now())
+        record(state=state, message=message, version=stored, finished_at=installation.now())
 
 
 def _train(installation: Installation, job: Job, folder: Path) -> Described:
@@ -105,8 +108,7 @@ def main() -> None:
     orders = json.loads(sys.stdin.readline())
     folder = Path(orders["folder"])
     threading.Thread(target=_end_with_worker, args=[folder], daemon=True).start()
-    if sys.platform != "win32":
-        os.nice(5)  # decisions on the same host come first
+    yield_to_decisions()
     try:
         attempt(Installation.open(Settings(**orders["settings"]), "worker"), jobs.Lease(**orders["lease"]), folder)
     except Unavailable:

@@ -2,12 +2,14 @@
 
 import multiprocessing
 import os
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from functools import cache, partial
+from importlib import import_module
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakSet
 
@@ -45,6 +47,11 @@ def once(
         return own.call(operation, installation, arguments, keywords)
 
 
+def prepare(installation: Installation, modules: Sequence[str]) -> None:
+    """Starts the pool and imports `modules` there, without waiting, so that the first call to `apart` need not."""
+    _shared.prepare(installation.settings, modules)
+
+
 def close() -> None:
     for pool in list(_pools):
         pool.close()
@@ -74,6 +81,12 @@ class _Pool:
                 "The process doing this work was killed, perhaps for want of memory. Try again."
             ) from None
 
+    def prepare(self, settings: Settings, modules: Sequence[str]) -> None:
+        with self._lock:
+            was_started, executor = self._executor is not None, self._started()
+            if not was_started:
+                executor.submit(_prepare, settings, modules)
+
     def close(self, *, cancel: bool = True) -> None:
         """Work that has begun is finished."""
         with self._lock:
@@ -90,7 +103,7 @@ class _Pool:
         self._idle.daemon = True
         self._idle.start()
         if self._executor is None:
-            self._executor = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _end_with_parent)
+            self._executor = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _begin)
         return self._executor
 
 
@@ -98,20 +111,33 @@ _pools: WeakSet[_Pool] = WeakSet()
 _shared = _Pool()
 
 
+def yield_to_decisions() -> None:
+    """Lowers this process's priority below that of a server on the same host."""
+    if sys.platform != "win32":
+        os.nice(5)
+
+
+def _begin() -> None:
+    yield_to_decisions()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
 def _end_with_parent() -> None:
     """A server that is killed cannot stop its pool, so each process watches for that."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 @cache
 def _installation(settings: Settings) -> Installation:
     return Installation.open(settings, "")
+
+
+def _prepare(settings: Settings, modules: Sequence[str]) -> None:
+    _installation(settings)
+    for module in modules:
+        import_module(module)
 
 
 def _call(

@@ -3,7 +3,8 @@
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -46,7 +47,11 @@ def worker(**variables):
 
 
 def attempts_of(parent):
-    return [child for child in parent.children() if "penchant.operations.jobs_attempt" in child.cmdline()]
+    found = []
+    for child in parent.children():
+        with suppress(psutil.NoSuchProcess):
+            found += [child] if "penchant.operations.jobs_attempt" in child.cmdline() else []
+    return found
 
 
 def has_ended(process):
@@ -75,7 +80,7 @@ def test_the_embedded_server_takes_an_upload_to_live_offers_by_itself(server):
     assert server.admin.get("/jobs", params={"state": "succeeded"}).json()[0]["version"]["live"]
     server.catch_up()
     assert server.decide(cart=["a"])["offers"][0]["item"] == "b"
-    wait_until(lambda: not attempts_of(psutil.Process()), errors=[psutil.Error])
+    wait_until(lambda: not attempts_of(psutil.Process()))
     assert server.admin.delete(f"/uploads/{upload['id']}").status_code == 204
     assert server.admin.get("/uploads").json() == []
 
@@ -126,13 +131,26 @@ def test_a_killed_workers_job_is_done_by_the_next(both_storages, installation, s
     assert (job.state, job.attempts, len(models.versions(installation))) == ("succeeded", 2, 1)
 
 
-def test_a_worker_outlives_a_killed_job_and_an_outage_and_stops_an_overlong_job(settings, sources):
-    with Postgres() as postgres, worker(PENCHANT_DATABASE_URL=postgres.url(), PENCHANT_JOB_HOURS="0.001") as running:
+def test_a_job_whose_process_is_killed_waits_for_another_attempt(installation, sources):
+    job_id, moment = start(installation, "endless"), installation.now()
+    running = Worker(replace(installation, now=lambda: moment))
+    with ThreadPoolExecutor() as thread:
+        done = thread.submit(running.run_ready)
+        try:
+            wait_until(lambda: jobs.get(installation, job_id).steps, 120)
+            attempts_of(psutil.Process())[0].kill()
+            done.result(120)
+        finally:
+            running.stop()
+    job = jobs.get(installation, job_id)
+    assert (job.state, job.attempts) == ("queued", 1)
+    assert "killed by signal 9" in job.message
+
+
+def test_a_worker_stops_an_overlong_job_and_outlives_an_outage(settings, sources):
+    with Postgres() as postgres, worker(PENCHANT_DATABASE_URL=postgres.url(), PENCHANT_JOB_HOURS="0.0001") as running:
         installation = Installation.open(settings.model_copy(update={"database_url": postgres.url()}), "tester")
-        killed = start(installation, "endless")
-        wait_until(lambda: attempts_of(running), 120)[0].kill()
-        assert "killed by signal 9" in reached(installation, killed, "queued").message
-        jobs.cancel(installation, killed)
+        assert "PENCHANT_JOB_HOURS" in reached(installation, start(installation, "endless"), "failed").message
         postgres.stop()
         postgres.start()
         assert "PENCHANT_JOB_HOURS" in reached(installation, start(installation, "endless"), "failed").message

@@ -3,13 +3,23 @@
 import re
 from itertools import product
 
+import pytest
 from playwright.sync_api import expect
 
 from penchant.operations import models, site
 from penchant.operations.experiments import lifecycle
+from penchant.operations.jobs_worker import Worker
+from tests.servers import ThreadServer
 from tests.shop import audience
 
 MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def server(installation):
+    """A job waits until the test runs it, so that its page can be seen before and after."""
+    with ThreadServer(installation, run_jobs=False) as running:
+        yield running
 
 
 def press(tab, name):
@@ -31,6 +41,7 @@ def test_from_an_uploaded_file_to_a_running_experiment(tab, server, real_data):
     tab.get_by_label("Name of the model").fill("bags")
     press(tab, "Train the model")
     expect(tab.get_by_role("progressbar")).to_be_visible()
+    Worker(server.installation).run_ready()
     expect(tab.locator(".verdict h2")).to_have_text("bags version 1 is live")
     stored = models.stored(server.installation, "bags")
     assert set(stored.scorer.features) == {"length_of_stay", "num_passengers", "purchase_lead", "sales_channel"}

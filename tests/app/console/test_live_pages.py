@@ -51,7 +51,7 @@ def airline(cli, shop, tmp_path):
     shop.site(placements=[SLOT])
 
 
-def test_the_pages_find_what_is_planted_in_the_simulated_traffic(airline, console, installation):
+def test_the_pages_find_what_is_planted_in_the_simulated_traffic(both_storages, airline, console, installation):
     traffic.simulate(installation, "slot")
 
     reading = readouts.read(installation, traffic.EXPERIMENT)
@@ -74,6 +74,9 @@ def test_the_pages_find_what_is_planted_in_the_simulated_traffic(airline, consol
     assert sum(sum(trace["y"]) for trace in figures(days)[2]["data"]) == pytest.approx(earned)
     for by in ("placement", "segment", "experience", "source"):
         assert traffic.CHECKOUT in get(console, "/live/results", by=by)
+    assert traffic.EXPERIMENT in get(console, "/placements")
+    assert "is running here" in get(console, "/placements/slot/overview")
+    assert "goes-well-with" in get(console, "/live/results", by="experience", placement=traffic.CHECKOUT)
 
     shifts = words(get(console, "/live/drift/hotel"))
     assert re.search(r"days_to_travel [^a-z]+ Drifted", shifts)

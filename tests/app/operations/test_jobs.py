@@ -23,9 +23,18 @@ from penchant.storage import jobs as rows
 from penchant.storage.job_queue import JobQueue
 from penchant.storage.uploads import PIECE_BYTES, upload_pieces
 from penchant_models.errors import BadInput
+from tests.browser import signed_in_client
+from tests.journals import visits
 from tests.services import free_port
 
 ORDERS = "order,item\n" + "".join(f"{n},{item}\n" for n in range(90) for item in ["ab", "cd", "ef"][n % 3])
+
+
+@pytest.fixture
+def installation(installation):
+    """Its clock stands still, so that no lease lapses because the machine is slow."""
+    moment = installation.now()
+    return replace(installation, now=lambda: moment)
 
 
 def upload(installation, text=ORDERS, name="orders.csv"):
@@ -118,6 +127,22 @@ def test_a_job_reads_its_second_file_from_an_upload(installation, run):
     assert (job.state, job.version.name, job.version.live) == ("succeeded", "pairs", True)
     assert (job.steps[0], job.steps[-1]) == ("Reading the data", "Storing the version")
     assert "Apples" in models.stored(installation, "pairs").report.model_dump_json()
+
+
+def test_an_unattended_job_says_how_it_compared_with_the_live_version(installation, run, request):
+    def train(frame):
+        options = {"target": "bag", "depth": 2, "segments": 2}
+        return run(
+            start(installation, upload(installation, frame.write_csv()), "propensity", options=options, unattended=True)
+        )
+
+    train(visits(4000))
+    waiting, promoted = train(visits(600, seed=2)), train(visits(3000, seed=3, shifted=True))
+    assert (waiting.version.live, promoted.version.live) == (False, True)
+    console = signed_in_client(request.getfixturevalue("server"))  # only now, or it would take the jobs
+    for job in (waiting, promoted):
+        assert "1% worse" in job.message
+        assert "1% worse" in console.get(f"/jobs/{job.id}", headers={"X-Requested-With": ""}).text
 
 
 def test_a_caller_can_name_no_path_url_query_or_cluster(installation):

@@ -1,6 +1,8 @@
 import multiprocessing
 import os
+import sys
 
+from penchant.console.app import SLOW_IMPORTS
 from penchant.operations import pool
 from tests.services import wait_until
 
@@ -26,3 +28,15 @@ def test_the_pool_stays_while_it_is_used_and_ends_when_idle(installation, monkey
     pool.apart(process_id, installation)
     wait_until(lambda: not is_running(pid))
     assert pool.apart(process_id, installation) != pid
+
+
+def has_imported(_, modules):
+    return set(modules) <= set(sys.modules)
+
+
+def test_a_prepared_pool_has_imported_what_the_console_needs(installation, monkeypatch):
+    pool.close()
+    monkeypatch.setattr(pool, "PROCESSES", 1)
+    pool.prepare(installation, SLOW_IMPORTS)
+    assert pool.apart(has_imported, installation, SLOW_IMPORTS)
+    pool.close()

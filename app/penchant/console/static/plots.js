@@ -11,6 +11,7 @@ const drawPlots = (() => {
   async function draw(element) {
     const { data, layout } = JSON.parse(element.dataset.figure);
     await plotly();
+    if (!element.isConnected) return;
     await Plotly.newPlot(element, data, layout, config);
     element.dataset.drawn = "";
   }
@@ -21,7 +22,7 @@ const drawPlots = (() => {
     for (const plot of waiting) plot.style.minHeight = `${JSON.parse(plot.dataset.figure).layout.height}px`;
     for (const plot of waiting) {
       await new Promise(resume => setTimeout(resume));
-      if (plot.isConnected) await draw(plot);
+      await draw(plot);
     }
   };
 })();

@@ -101,14 +101,16 @@ document.addEventListener("input", ({ target }) => {
   form.pause = setTimeout(() => form.checkValidity() && form.requestSubmit(), PAUSE_MS);
 });
 
-const messages = JSON.parse(sessionStorage.messages ?? "[]");
-document.querySelector("#messages").append(...messages.map((text, place) => note(text, place ? "plain" : "good")));
-sessionStorage.removeItem("messages");
-start(document);
+document.addEventListener("DOMContentLoaded", () => {
+  const messages = JSON.parse(sessionStorage.messages ?? "[]");
+  document.querySelector("#messages").append(...messages.map((text, place) => note(text, place ? "plain" : "good")));
+  sessionStorage.removeItem("messages");
+  start(document);
 
-const link = document.querySelector("[data-from-address]");
-if (link && location.hash) {
-  link.value = location.hash.slice(1);
-  history.replaceState(null, "", location.pathname);
-  send(link.form);
-}
+  const link = document.querySelector("[data-from-address]");
+  if (link && location.hash) {
+    link.value = location.hash.slice(1);
+    history.replaceState(null, "", location.pathname);
+    send(link.form);
+  }
+});

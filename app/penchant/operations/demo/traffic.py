@@ -46,20 +46,22 @@ def simulate(installation: Installation, placement: str, daily_visitors: int = D
     cross_sell = Experience(name="goes-well-with", offers=OfferRules())
     site.save_placement(installation, Placement(name=CHECKOUT, experiences=(cross_sell,), holdback=0))
 
-    def serve(name: str, ages: range) -> None:
+    def serve(name: str, ages: range) -> "_Shop":
         shop = _Shop(installation, placement, random, name)
         for age in ages:
             visits = _visits(round(daily_visitors * _BUSY[age % 7]), random, sale=age <= SALE_DAYS)
             shop.open_for_a_day(now - age * _DAY, visits)
-        with installation.database.write() as connection:
-            journal.add_decisions(connection, [entry.row for entry in shop.decisions])
-            exposures.record(connection, [entry.exposure for entry in shop.decisions if entry.exposure])
-            journal.add_events(connection, shop.events)
+        return shop
 
-    serve("early", range(DAYS, TESTED_DAYS, -1))
+    early = serve("early", range(DAYS, TESTED_DAYS, -1))
     back_then = replace(installation, now=lambda: now - TESTED_DAYS * _DAY)
     lifecycle.start(back_then, lifecycle.save(back_then, _design(placement)).name)
-    serve("late", range(TESTED_DAYS, 0, -1))
+    late = serve("late", range(TESTED_DAYS, 0, -1))
+    decisions = [*early.decisions, *late.decisions]
+    with installation.database.write() as connection:  # all at once, since a server adds up each past hour only once
+        journal.add_decisions(connection, [entry.row for entry in decisions])
+        exposures.record(connection, [entry.exposure for entry in decisions if entry.exposure])
+        journal.add_events(connection, [*early.events, *late.events])
 
 
 def queue_retraining(installation: Installation, bookings: Path) -> None:
