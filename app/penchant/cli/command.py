@@ -5,6 +5,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_type_hints
 
 import typer
@@ -13,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from penchant.cli.options import build, parameters_of
 from penchant.cli.output import Answer, progress_on_stderr, show, warn
 from penchant.domain.errors import Unavailable
+from penchant.domain.validation import complaint
 from penchant_models.config import Progress
 from penchant_models.errors import BadInput, NoSignal, PenchantError
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Answer])
 
+_PROVIDED = ("installation", "progress")
 _JSON = inspect.Parameter(
     "as_json",
     inspect.Parameter.KEYWORD_ONLY,
@@ -33,12 +36,12 @@ _JSON = inspect.Parameter(
 def command(app: typer.Typer, name: str | None = None) -> Callable[[Function], Function]:
     """Registers a function. A parameter that is a Pydantic model becomes an option per field.
 
-    One named `installation` is given that. A command without it imports and opens no database.
+    One named `installation` or `progress` is given that. A command without the first imports and opens no database.
     """
 
     def register(function: Function) -> Function:
         hints = get_type_hints(function, include_extras=True)
-        parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "installation"]
+        parameters = [p for p in inspect.signature(function).parameters.values() if p.name not in _PROVIDED]
         groups = {p.name: hints[p.name] for p in parameters if _is_model(hints[p.name])}
         plain = [p.replace(kind=p.KEYWORD_ONLY, annotation=hints[p.name]) for p in parameters if p.name not in groups]
 
@@ -46,6 +49,8 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Function], F
             with refusals(), progress_on_stderr() as progress, ExitStack() as opened:
                 arguments = {p.name: given[p.name] for p in plain}
                 arguments |= {group: build(shape, given) for group, shape in groups.items()}
+                if "progress" in hints:
+                    arguments["progress"] = progress
                 if "installation" in hints:
                     arguments["installation"] = opened.enter_context(_installation(progress))
                 answer = function(**arguments)
@@ -84,11 +89,20 @@ def _is_model(hint: object) -> bool:
 def read_settings() -> "Settings":
     from penchant.domain.settings import Settings
 
+    known = [name.upper() for name in Settings.model_fields]
+    for name in (variable.removeprefix("PENCHANT_") for variable in os.environ if variable.startswith("PENCHANT_")):
+        # Left alone, a misspelt database URL would send everything to SQLite.
+        if name not in known and (meant := get_close_matches(name, known, cutoff=0.9)):
+            raise BadInput(f"There is no setting PENCHANT_{name}. Did you mean PENCHANT_{meant[0]}?")
     try:
-        return Settings()
+        settings = Settings()
     except ValidationError as error:
         problem = error.errors()[0]
-        raise BadInput(f"PENCHANT_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
+        raise BadInput(f"PENCHANT_{str(problem['loc'][0]).upper()}: {complaint(problem)}.") from None
+    if not {"home", "database_url"} & settings.model_fields_set and not settings.home.exists():
+        where = settings.home.resolve()
+        typer.echo(f"Starting a new installation in {where}. PENCHANT_HOME can name another.", err=True)
+    return settings
 
 
 @contextmanager

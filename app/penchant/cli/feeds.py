@@ -11,15 +11,15 @@ from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.summary import Block, Facts, Note
 from penchant.operations import feeds
-from penchant.operations.installation import Installation
 from penchant.tables.feeds.options import FeedOptions, FeedReport
+from penchant_models.config import Progress
 
 app = typer.Typer()
 
 
 @command(app)
 def feed(
-    installation: Installation,
+    progress: Progress,
     delivery: Annotated[
         str, typer.Argument(metavar="DELIVERY", help="A manifest or archive, or a folder or glob of them.")
     ],
@@ -27,7 +27,7 @@ def feed(
     options: FeedOptions,
 ) -> Answer:
     """Turn an Adobe Analytics Data Feed into visits, order lines and purchases to train on."""
-    report = feeds.convert(installation, delivery, out, options)
+    report = feeds.convert(delivery, out, options, progress)
     return Answer(report, _summary(report, options))
 
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from penchant.operations.installation import Installation
 from penchant.tables.feeds.options import FeedOptions, FeedReport
+from penchant_models.config import Progress, silent
 
 
-def convert(installation: Installation, delivery: str, out: Path, options: FeedOptions) -> FeedReport:
+def convert(delivery: str, out: Path, options: FeedOptions, progress: Progress = silent) -> FeedReport:
     from penchant.tables.feeds.convert import convert_feed
 
-    return convert_feed(delivery, out.expanduser(), options, installation.progress)
+    return convert_feed(delivery, out.expanduser(), options, progress)

@@ -1,15 +1,16 @@
 """Scoring a file with a propensity model, a batch at a time, here or on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from penchant.domain.reading import ReadOptions
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
 from penchant_models.config import Progress, silent
+from penchant_models.errors import BadInput
 from penchant_models.values import fold
 
 if TYPE_CHECKING:
@@ -17,10 +18,8 @@ if TYPE_CHECKING:
 
     from penchant.tables.source import Notes
     from penchant.tables.survey import ColumnType
-    from penchant.tables.table import Table, Types
+    from penchant.tables.table import Rows, Table, Types
     from penchant_models.propensity.scorer import Scorer
-
-    Batches: TypeAlias = Iterable[tuple[pl.DataFrame, pl.DataFrame]]
 
 _READ_AS: "Mapping[str, ColumnType]" = {"number": "measure", "flag": "measure", "category": "text", "date": "date"}
 
@@ -30,6 +29,7 @@ class ScoredFile:
     name: str
     version: int
     rows: int
+    """Those that were scored."""
     out: str
     notes: list[str]
 
@@ -47,9 +47,10 @@ def score(
 ) -> ScoredFile:
     """Writes the rows of `data`, in order and with their cells as they were, each followed by the model's answer.
 
-    With the address of a `cluster`, `out` becomes a folder with a part for each piece of `data`.
+    A row that is not data, such as an empty one, stays as an empty row, so that the output lines up with the input.
+    With the address of a `cluster`, `out` becomes a folder with a part for each piece of `data`, and has only data.
     """
-    from penchant.tables.reader import open_table
+    from penchant.tables.reader import is_among, open_table
     from penchant_models.propensity.columns import find_inputs
 
     model = stored(installation, name, number, kind="propensity")
@@ -57,6 +58,8 @@ def score(
     kinds = scorer.schema.inputs()
     types = {column: _READ_AS[kinds[name]] for name, column in find_inputs(scorer.schema, table.columns).items()}
     job = _Job(scorer, explain)
+    if is_among(out, data):
+        raise BadInput(f"{out} is the input, and would be written over. Name another file with --out.", "out")
     if cluster is None:
         rows = _score_here(job, table, types, str(out), installation.progress)
     else:
@@ -69,29 +72,45 @@ class _Job:
     scorer: "Scorer"
     explain: bool
 
-    def write(self, batches: "Batches", out: str, notes: "Notes", progress: Progress = silent) -> int:
+    def write(self, batches: "Iterable[Rows]", out: str, notes: "Notes", progress: Progress = silent) -> int:
         from penchant.tables.destination import write_to
         from penchant_models.propensity import batch
 
+        scored = 0
+
         def frames() -> "Iterator[pl.DataFrame]":
-            rows = 0
-            for values, cells in batches:
-                answers = batch.score(self.scorer, values).to_frame(self.explain)
-                renamed = _out_of_the_way(cells.columns, answers.columns)
+            nonlocal scored
+            for rows in batches:
+                answers = batch.score(self.scorer, rows.values).to_frame(self.explain)
+                renamed = _out_of_the_way(rows.cells.columns, answers.columns)
                 for column, new in renamed.items():
                     notes.add(f"The input's own {column} column is written as {new}.")
-                yield cells.rename(renamed).hstack(answers)
-                rows += len(cells)
-                progress(f"Scored {rows:,} rows")
+                frame = rows.cells.rename(renamed).hstack(answers)
+                if rows.gaps is not None and rows.gaps.sum():
+                    notes.add("Rows skipped within the table are written as empty rows, to line up with the input.")
+                    frame = _spaced(frame, rows.gaps)
+                yield frame
+                scored += len(answers)
+                progress(f"Scored {scored:,} rows")
 
-        return write_to(frames(), out)
+        write_to(frames(), out)
+        return scored
+
+
+def _spaced(frame: "pl.DataFrame", gaps: "pl.Series") -> "pl.DataFrame":
+    """With that many empty rows above each row."""
+    import polars as pl
+
+    places = (gaps + 1).cum_sum() - 1
+    rows = pl.Series(dtype=pl.Int64).clear(places[-1] + 1).scatter(places, range(len(frame)))
+    return frame.select(pl.all().gather(rows))
 
 
 def _score_here(job: _Job, table: "Table", types: "Types", out: str, progress: Progress) -> int:
     from penchant.tables.writer import check_destination, has_types
 
     check_destination(out)
-    return job.write(table.batches_with_cells(types, typed=has_types(out)), out, table.notes, progress)
+    return job.write(table.rows(types, typed=has_types(out)), out, table.notes, progress)
 
 
 def _score_on(address: str, job: _Job, table: "Table", types: "Types", out: str, progress: Progress) -> int:
@@ -102,15 +121,15 @@ def _score_on(address: str, job: _Job, table: "Table", types: "Types", out: str,
     with connect(address) as cluster:
         assert cluster
         folder = Folder.named(out)
-        readers = table.partitions_with_cells(types, cluster.map, typed=has_types(folder.part(0)))
+        readers = table.partitioned_rows(types, cluster.map, typed=has_types(folder.part(0)))
         progress(f"Scoring {len(readers):,} parts")
         tasks = [partial(_write_part, reader, folder.part(number)) for number, reader in enumerate(readers)]
         with folder.filling(len(tasks)):
             return sum(cluster.noting(tasks, table.notes, cluster.share(job)))
 
 
-def _write_part(read: "Callable[[Notes], Batches]", out: str, notes: "Notes", job: _Job) -> int:
-    return job.write(read(notes), out, notes)
+def _write_part(read: "Callable[[Notes], Iterable[Rows]]", out: str, notes: "Notes", job: _Job) -> int:
+    return job.write((replace(rows, gaps=None) for rows in read(notes)), out, notes)
 
 
 def _out_of_the_way(columns: list[str], added: list[str]) -> dict[str, str]:

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 import polars as pl
 
 from penchant.domain.reading import ReadOptions
-from penchant.tables.delimited import text_sample
-from penchant.tables.dialect import SEPARATORS, Dialect, declared_separator, given_separator
 from penchant.tables.files import File, find_files
-from penchant.tables.json_lines import json_lists
+from penchant.tables.formats.delimited import text_sample
+from penchant.tables.formats.dialect import SEPARATORS, Dialect, declared_separator, given_separator
+from penchant.tables.formats.json_lines import json_lists
+from penchant.tables.formats.text import text_blocks
 from penchant.tables.objects import in_object_store
 from penchant.tables.reader import is_parquet, is_url, open_file
 from penchant.tables.source import Notes
-from penchant.tables.spelling import parse_ids
-from penchant.tables.text import text_blocks
+from penchant.tables.values.text import parse_ids
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
 
@@ -47,7 +47,7 @@ def list_files(data: str, options: ReadOptions) -> list[File]:
 
 def _lists(file: File, options: ReadOptions) -> Iterator[pl.Series]:
     if file.is_workbook:
-        from penchant.tables.excel import sheet_rows
+        from penchant.tables.formats.excel import sheet_rows
 
         yield sheet_rows(file, options.sheet)
         return

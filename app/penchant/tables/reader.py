@@ -1,20 +1,22 @@
 """The way in: DATA becomes a `Table`. A file's format is told from its content, never from its name."""
 
 import re
+from pathlib import Path
 
 import polars as pl
 
 from penchant.domain.reading import ReadOptions
-from penchant.tables.delimited import open_delimited, text_sample
-from penchant.tables.files import File, find_files, partition_values
-from penchant.tables.json_lines import open_json_array, open_json_lines
+from penchant.tables.files import File, find_files, find_paths, partition_values
+from penchant.tables.formats.delimited import open_delimited, text_sample
+from penchant.tables.formats.json_lines import open_json_array, open_json_lines
+from penchant.tables.formats.parquet import open_parquet
 from penchant.tables.objects import in_object_store
-from penchant.tables.parquet import open_parquet
-from penchant.tables.source import FrameSource, Notes, Source, WithConstants
+from penchant.tables.partition import Partition
+from penchant.tables.source import FrameSource, Notes, Source
 from penchant.tables.table import Table
 from penchant_models.errors import BadInput
 
-__all__ = ["Table", "is_parquet", "is_url", "open_file", "open_table", "table_from"]
+__all__ = ["Table", "is_among", "is_parquet", "is_url", "open_file", "open_table", "table_from"]
 
 _URL = re.compile(r"[a-z][a-z0-9+_]+://", re.IGNORECASE)
 
@@ -23,21 +25,22 @@ def open_table(data: str, options: ReadOptions | None = None) -> Table:
     """`data` is a file, a glob, a folder of partitions, or a database URL whose `options.query` says what to read."""
     options, notes = options or ReadOptions(), Notes()
     if is_url(data) and not in_object_store(data):
-        from penchant.tables.database import run_query
+        from penchant.tables.formats.database import run_query
 
-        return Table([run_query(data, options.query, notes)], options, notes)
+        return Table([Partition.of(run_query(data, options.query, notes))], options, notes)
     if options.query:
         raise BadInput("--query needs a database URL as DATA, such as sqlite:///shop.db.", "query")
     files = find_files(data, options.sheet)
     filled = [file for file in files if file.start(1)] or files[:1]
     if len(files) > 1:
         notes.add(f"Read {len(files):,} files as one table, from {files[0].name} to {files[-1].name}.")
-    return Table([_with_partition(open_file(file, options, notes), file, data) for file in filled], options, notes)
+    partitions = [Partition.of(open_file(file, options, notes), partition_values(file, data)) for file in filled]
+    return Table(partitions, options, notes)
 
 
 def table_from(frame: pl.DataFrame, options: ReadOptions | None = None, name: str = "the table") -> Table:
     """The same interface over rows that are already in memory."""
-    return Table([FrameSource(frame, name)], options or ReadOptions(), Notes())
+    return Table([Partition.of(FrameSource(frame, name))], options or ReadOptions(), Notes())
 
 
 def is_url(data: str) -> bool:
@@ -45,9 +48,12 @@ def is_url(data: str) -> bool:
     return bool(_URL.match(data))
 
 
-def _with_partition(source: Source, file: File, data: str) -> Source:
-    constants = {name: value for name, value in partition_values(file, data).items() if name not in source.columns}
-    return WithConstants(source, constants) if constants else source
+def is_among(path: Path | str, data: str) -> bool:
+    """Whether `path` is one of the files that `data` names."""
+    if is_url(data):
+        return str(path) == data
+    path = Path(path).expanduser()
+    return path.is_file() and any(map(path.samefile, find_paths(data)))
 
 
 def is_parquet(file: File) -> bool:
@@ -60,7 +66,7 @@ def open_file(file: File, options: ReadOptions, notes: Notes) -> Source:
     if file.start(16) == b"SQLite format 3\0":
         raise BadInput(f"{file.name} is a SQLite database. Give it as sqlite:///{file.path}, with --query.", "data")
     if file.is_workbook:
-        from penchant.tables.excel import open_workbook
+        from penchant.tables.formats.excel import open_workbook
 
         return open_workbook(file, options, notes)
     sample = text_sample(file, options.encoding)

@@ -10,6 +10,7 @@ _HEADERS = {
     "customer": [
         f"(customer|cust){_ID}",
         f"(client|user|member|buyer|shopper|account){_ID}",
+        f"household{_ID}",
         "customer|client|user|member",
     ],
     "visitor": [f"visitor{_ID}?", f"(user|anonymous|cookie|device|player){_ID}|user|ecid|mcid", f"customer{_ID}?"],

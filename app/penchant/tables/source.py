@@ -1,14 +1,18 @@
 """What every format offers to a table: its column names, and its cells before any type is given to them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import polars as pl
 
+from penchant.tables.values.text import Parse, as_text
+
 BATCH_ROWS = 250_000
 LINE = "\0line"
 """The column that travels with cells and says where each row came from."""
+GAP = "\0gap"
+"""Where rows that are not data were taken out, the column that says how many stood just above each row."""
 
 
 @dataclass(frozen=True)
@@ -19,13 +23,23 @@ class Cells:
     lines: pl.Series
     place: str
     """Words for a line number to follow: 'orders.csv, line'."""
+    _parsed: dict[Parse, pl.Series] = field(default_factory=dict, init=False)
+
+    def once(self, parse: Parse) -> pl.Series:
+        """`parse(values)`, kept so that the survey and the conversion need not both do it."""
+        if parse not in self._parsed:
+            self._parsed[parse] = parse(self.values)
+        return self._parsed[parse]
+
+    def as_text(self) -> "Cells":
+        return self if self.values.dtype == pl.String else replace(self, values=as_text(self.values))
 
     def quote(self, value: object) -> str:
         """For a message: "'abc' (orders.csv, line 7)"."""
         return f"{shorten(str(value))!r} ({self.place} {self.lines.filter(self.values == value)[0]})"
 
-    def slice(self, offset: int, length: int | None = None) -> "Cells":
-        return Cells(self.values.slice(offset, length), self.lines.slice(offset, length), self.place)
+    def head(self, rows: int) -> "Cells":
+        return Cells(self.values.head(rows), self.lines.head(rows), self.place)
 
 
 @dataclass(frozen=True)
@@ -34,9 +48,10 @@ class Batch:
 
     frame: pl.DataFrame
     place: str
+    _cells: dict[str, Cells] = field(default_factory=dict, init=False)
 
     def cells(self, column: str) -> Cells:
-        return Cells(self.frame[column], self.frame[LINE], self.place)
+        return self._cells.setdefault(column, Cells(self.frame[column], self.frame[LINE], self.place))
 
 
 class Notes(list[str]):
@@ -76,53 +91,24 @@ class FrameSource:
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in self.frame.columns if name != LINE]
+        return [name for name in self.frame.columns if name not in (LINE, GAP)]
 
     @property
     def schema(self) -> str:
-        return str(self.frame.schema)
+        return str(self.frame.drop(LINE, GAP, strict=False).schema)
 
     def batches(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
         numbered = self.frame if LINE in self.frame.columns else self.frame.with_row_index(LINE, 1)
-        for frame in numbered.select(LINE, pl.selectors.by_name(wanted)).iter_slices(BATCH_ROWS):
+        for frame in numbered.iter_slices(BATCH_ROWS):
             yield Batch(frame, f"{self.name}, row")
 
     def pieces(self) -> Sequence[Source]:
         return [self]
 
 
-@dataclass(frozen=True)
-class Wrapper:
-    """A source that is made from another."""
-
-    source: Source
-
-    @property
-    def name(self) -> str:
-        return self.source.name
-
-    @property
-    def schema(self) -> str | None:
-        return self.source.schema
-
-
-@dataclass(frozen=True)
-class WithConstants(Wrapper):
-    """A source with further columns that hold one value each."""
-
-    constants: dict[str, str]
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self.source.columns, *self.constants]
-
-    def batches(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
-        added = [pl.lit(value).alias(name) for name, value in self.constants.items()]
-        for batch in self.source.batches([name for name in wanted if name not in self.constants], notes):
-            yield Batch(batch.frame.with_columns(added), batch.place)
-
-    def pieces(self) -> Sequence[Source]:
-        return [WithConstants(piece, self.constants) for piece in self.source.pieces()]
+def text_schema(separator: str) -> str:
+    """The `Source.schema` of delimited text."""
+    return f"text separated by {separator}"
 
 
 def shorten(text: str, length: int = 60) -> str:

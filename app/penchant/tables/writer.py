@@ -13,8 +13,8 @@ from typing import IO, Any
 import polars as pl
 from zlib_ng import gzip_ng
 
-from penchant.tables.numbers import finite
-from penchant.tables.reading import as_text
+from penchant.tables.values.numbers import finite
+from penchant.tables.values.text import as_text
 from penchant_models.errors import BadInput
 
 EXCEL_ROWS = 1_048_575

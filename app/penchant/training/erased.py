@@ -12,7 +12,7 @@ from penchant.storage.database import Database
 from penchant.storage.privacy import erasure, version_rows
 from penchant.storage.privacy.sqlite_wipe import wipe_deleted
 from penchant.tables import roles
-from penchant.tables.screen import Screen
+from penchant.tables.partition import Screen
 from penchant.tables.table import Table
 
 CLOCK_SLACK = timedelta(minutes=1)

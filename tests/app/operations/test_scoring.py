@@ -35,6 +35,20 @@ def test_cells_come_back_as_they_were_each_row_with_its_own_answer(cli, scorer, 
         assert (cells, float(score), segment) == (line, alone.score, alone.segment)
 
 
+@pytest.mark.parametrize("block_bytes", [20, 1_000])
+def test_scores_line_up_with_an_input_that_has_empty_rows(cli, scorer, tmp_path, monkeypatch, block_bytes):
+    monkeypatch.setattr("penchant.tables.formats.text.BLOCK_BYTES", block_bytes)
+    header, data = "stay,lead,channel,member", [f"{stay},2,app,no" for stay in range(4)]
+    lines = [",,,", data[0], "", ",,,", "", ",,,", data[1], "Subtotal,4,,", data[2], header, data[3]]
+    (tmp_path / "in.csv").write_text("\n".join([header, *lines, ",,,", "", ""]))
+    answer = cli.json("score", "bought", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+    written = [line.rsplit(",", 2) for line in (tmp_path / "out.csv").read_text().splitlines()[1:]]
+
+    assert [cells for cells, _, _ in written] == [line if line in data else ",,," for line in lines]
+    assert [bool(score) for _, score, _ in written] == [line in data for line in lines]
+    assert answer["rows"] == len(data)
+
+
 def test_a_file_of_many_batches_keeps_its_order_and_types(cli, scorer, tmp_path):
     parts = [simulate(70_000, seed) for seed in range(3)]
     for number, part in enumerate(parts):
@@ -66,6 +80,13 @@ def test_bad_input_leaves_an_earlier_output_alone(cli, scorer, tmp_path):
         assert message in cli("score", "bought", tmp_path / "in.csv", "--out", out, status=2).stderr
     assert "bought" in cli("score", "bags", tmp_path / "in.csv", "--out", out, status=2).stderr
     assert out.read_text() == "earlier"
+
+
+def test_the_input_is_never_written_over(cli, scorer, tmp_path):
+    visits = tmp_path / "visits.csv"
+    before = visits.read_bytes()
+    assert "is the input" in cli("score", "bought", tmp_path / "v*.csv", "--out", visits, status=2).stderr
+    assert visits.read_bytes() == before
 
 
 def test_airline_scores_and_values_are_xgboosts_and_shaps(cli, installation, real_data, tmp_path):

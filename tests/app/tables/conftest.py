@@ -18,6 +18,6 @@ def table_of(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """A file of a few kB is read in many batches, and is too large to hold while its schema is settled."""
-    monkeypatch.setattr("penchant.tables.text.BLOCK_BYTES", 200)
-    monkeypatch.setattr("penchant.tables.delimited.PIECE_BYTES", 500)
+    monkeypatch.setattr("penchant.tables.formats.text.BLOCK_BYTES", 200)
+    monkeypatch.setattr("penchant.tables.formats.delimited.PIECE_BYTES", 500)
     monkeypatch.setattr("penchant.tables.table.HELD_BYTES", 1_000)

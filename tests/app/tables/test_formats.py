@@ -109,12 +109,32 @@ def test_batches_and_partitions_share_the_schema_that_the_last_row_settles(table
         assert pl.concat(frames).equals(whole)
 
 
+def test_rows_that_no_later_row_can_change_come_before_the_rest_is_read(table_of, small_blocks):
+    table = table_of("n,at\n" + "1,2027-01-25\n" * 500 + "1,2,3\n")
+    batches = table.batches({"n": "measure", "at": "date"})
+    assert next(batches).row(0) == (1, datetime.fromisoformat("2027-01-25"))
+    with pytest.raises(BadInput, match="Line 502"):
+        list(batches)
+
+
+@pytest.mark.parametrize("doubtful", [1, 200])
+def test_rows_in_doubt_wait_for_the_row_that_settles_them(table_of, small_blocks, doubtful):
+    cells = ["7"] * 100 + ["1.000"] * doubtful + ["8"] * 30 + ["0,5"] + ["2.000"] * 100
+    batches = table_of("n;x\n" + "".join(f"{cell};x\n" for cell in cells)).batches({"n": "number"})
+    assert pl.concat(batches)["n"].to_list() == [7] * 100 + [1000] * doubtful + [8] * 30 + [0.5] + [2000] * 100
+
+
+def test_a_misspelled_column_gets_a_suggestion(table_of):
+    with pytest.raises(BadInput, match=r"no column 'churned'\. Did you mean Churn\?"):
+        table_of("tenure,Churn\n1,yes\n").column("target", "churned")
+
+
 def test_cells_are_offered_as_they_were(table_of):
     table = table_of("id,price,n,at,note\n007,$1.50,2,2027-01-25 15:04, NULL \n")
-    [(numbers, cells)] = table.batches_with_cells({"price": "number"})
-    assert (numbers.item(), cells.row(0)) == (1.5, ("007", "$1.50", "2", "2027-01-25 15:04", " NULL "))
-    [(_, cells)] = table.batches_with_cells({"price": "number"}, typed=True)
-    assert cells.row(0) == ("007", "$1.50", 2, WHEN, " NULL ")
+    [rows] = table.rows({"price": "number"})
+    assert (rows.values.item(), rows.cells.row(0)) == (1.5, ("007", "$1.50", "2", "2027-01-25 15:04", " NULL "))
+    [rows] = table.rows({"price": "number"}, typed=True)
+    assert rows.cells.row(0) == ("007", "$1.50", 2, WHEN, " NULL ")
 
 
 def test_a_header_alone_gives_one_empty_batch_of_the_types_asked(table_of):
@@ -137,7 +157,7 @@ def database(request, tmp_path):
 
 
 def test_a_query_is_read_like_a_file(database, monkeypatch):
-    monkeypatch.setattr("penchant.tables.database.FETCH_ROWS", 1)
+    monkeypatch.setattr("penchant.tables.formats.database.FETCH_ROWS", 1)
     table = open_table(database, ReadOptions(query="SELECT * FROM t WHERE country NOT LIKE '%:x' ORDER BY n;"))
     assert table.read(TYPES, others=True).rows() == ROWS
     assert [pickle.loads(pickle.dumps(piece))().row(0) for piece in table.partitions(TYPES, others=True)] == ROWS

@@ -147,5 +147,5 @@ def test_whatever_the_csv_module_writes_comes_back_cell_for_cell(table_of, small
     rows = [[f"r{number}", *row] for number, row in enumerate(rows)]
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows([["a", "b", "c"], *rows])
-    batches = table_of(text.getvalue()).batches_with_cells({})
-    assert [list(row) for _, cells in batches for row in cells.fill_null("").rows()] == rows
+    batches = table_of(text.getvalue()).rows({})
+    assert [list(row) for batch in batches for row in batch.cells.fill_null("").rows()] == rows

@@ -105,6 +105,12 @@ def test_a_few_stray_words_leave_a_column_numeric_and_are_named(kind):
     assert "'?' (the table, row 61)" in notes[0]
 
 
+def test_a_flag_word_that_is_named_as_a_stray_is_missing():
+    column, notes = read([*map(str, range(60)), "no", "?", "$60"], "auto")
+    assert column.to_list() == [*range(60), None, None, 60]
+    assert "'?', 'no' as missing" in notes[0]
+
+
 @pytest.mark.parametrize(
     ("cells", "dtype", "noted"),
     [
@@ -113,6 +119,8 @@ def test_a_few_stray_words_leave_a_column_numeric_and_are_named(kind):
         (["Y", "F"], pl.String, False),
         (["01234", "90210"], pl.String, False),
         (["12345678901234567890", "1"], pl.String, False),
+        (["12345678901234567890", "22345678901234567890"], pl.String, False),
+        ([" 01234", " 90210"], pl.String, False),
         (["1.2.10", "1.2.11"], pl.String, False),
         (["2027-01-31", "5 Feb 2027"], pl.Datetime, False),
         ([*map(str, range(536300, 536360)), "C536379"], pl.String, True),
@@ -188,7 +196,7 @@ def test_an_accent_saved_apart_from_its_letter_is_the_same_text(table_of):
     assert frame.unique().rows() == [("caf\u00e9", "cr\u00e8me")]
 
 
-@pytest.mark.parametrize("ending", ["", "Z", ".250", ".250Z", ".250000", ".25"])
+@pytest.mark.parametrize("ending", ["", "Z", ".250", ".250Z", ".250000", ".250000000", ".25", "-08:00"])
 def test_iso_times_keep_their_fraction_of_a_second(table_of, ending):
     times = table_of(f"at\n2027-01-31T08:09:10{ending}\n2027-02-01T00:00:00{ending}\n").read({"at": "date"})["at"]
     assert times[0].isoformat() == "2027-01-31T08:09:10" + (".250000" if "." in ending else "")

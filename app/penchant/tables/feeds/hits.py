@@ -6,7 +6,6 @@ from typing import IO
 
 import polars as pl
 
-from penchant.tables.dates import parse_dates
 from penchant.tables.feeds import rows
 from penchant.tables.feeds.archive import is_hit_data, members, read_lookup
 from penchant.tables.feeds.columns import FEATURE, STRUCTURE, Columns, choose_columns
@@ -14,9 +13,10 @@ from penchant.tables.feeds.delivery import Delivery
 from penchant.tables.feeds.lookups import HEADERS, USED, Lookups
 from penchant.tables.feeds.options import FeedOptions
 from penchant.tables.files import File, readable
+from penchant.tables.formats.text import as_utf8
 from penchant.tables.parallel import in_parallel
 from penchant.tables.source import Notes
-from penchant.tables.text import as_utf8
+from penchant.tables.values.dates import parse_dates
 from penchant_models.errors import BadInput
 
 BATCH_HITS = 50_000
@@ -115,7 +115,7 @@ def _typed(text: pl.DataFrame) -> pl.DataFrame:
         return pl.col(name).cast(pl.Int64, strict=False)
 
     seconds = pl.coalesce(pl.when(whole(name) > 0).then(whole(name)) for name in ("cust_hit_time_gmt", "hit_time_gmt"))
-    local = pl.lit(parse_dates(text["date_time"], "ymd", counted=False))
+    local = pl.lit(parse_dates(text["date_time"], "ymd"))
     return text.select(
         "number",
         "pagename",

@@ -5,8 +5,8 @@ import polars as pl
 from penchant.tables.feeds.lookups import PURCHASE
 from penchant.tables.feeds.products import has_event, product_lines
 from penchant.tables.feeds.visits import visit_id
-from penchant.tables.numbers import finite
 from penchant.tables.source import Notes, shorten
+from penchant.tables.values.numbers import finite
 
 _ORDER = ["order_id", "customer_id", "date"]
 

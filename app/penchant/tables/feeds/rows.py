@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from penchant.tables.feeds.columns import Columns
 from penchant.tables.files import File
+from penchant.tables.formats.text import as_utf8
 from penchant.tables.limits import MAX_LINE_BYTES, MIB
-from penchant.tables.text import as_utf8
 from penchant_models.errors import BadInput
 
 BLOCK_BYTES = 4 * MIB

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from penchant.tables.source import LINE, Notes, shorten
-from penchant.tables.spelling import is_all_digits
+from penchant.tables.source import GAP, LINE, Notes, shorten
+from penchant.tables.values.text import matching, unparsed
 
 _TOTAL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt(?:summe)?|totaal|totale|total général)(?: ?\(.*\))?:?"
 _FOOTER = (
@@ -16,27 +16,44 @@ _RULE = r"[-=+ ]{3,}|```\w*"
 _FIGURE_OR_BLANK = r"^[^\p{L}]*$"
 
 
-class Tidier:
-    """Cleans the batches of one source in turn. `report` then notes what it took out."""
+class Clutter:
+    """Is removed from the batches of one source in turn. `report` then notes what it was."""
 
     def __init__(self, header: Sequence[str], place: str) -> None:
         self._header = header
         self._place = place
         self._counts: Counter[str] = Counter()
         self._first: dict[str, str] = {}
+        self._gap = 0
+        """The rows that were removed since the last that was kept."""
 
     def suspects(self, first: pl.Series) -> pl.Series:
-        """A quick look at the first column, which clears nearly every row."""
-        if first.dtype != pl.String or is_all_digits(first):
+        """A quick look at the first column, which clears nearly every row. Any thread may take it."""
+        if first.dtype != pl.String:
             return first.is_null()
-        name = pl.escape_regex(self._header[0]) if self._header else ""
-        return first.str.contains(rf"(?i)^[\s\x{{feff}}]*(?:{name}|{_TOTAL}|{_FOOTER}|{_RULE}|)\s*$").fill_null(True)
+        name = self._header[0] if self._header else ""
+        has_numbers = not name.isdigit() and first.head(20).cast(pl.Int64, strict=False).count()
+        words = unparsed(first, first.cast(pl.Int64, strict=False)) if has_numbers else first
+        pattern = rf"(?i)^[\s\x{{feff}}]*(?:{pl.escape_regex(name)}|{_TOTAL}|{_FOOTER}|{_RULE}|)\s*$"
+        if words.is_empty() or (found := matching(words, pattern)).is_empty():
+            return first.is_null()
+        return first.is_in(found.implode()).fill_null(True)
 
-    def clean(self, frame: pl.DataFrame) -> pl.DataFrame:
-        cells = frame.drop(LINE)
-        suspects = self.suspects(cells.to_series())
-        if not suspects.any():
+    def remove(self, frame: pl.DataFrame, suspects: pl.Series) -> pl.DataFrame:
+        """The rows of data, with a `GAP` column if any others stood above one."""
+        if not (self._gap or suspects.any()):
             return frame
+        is_data = ~frame[LINE].is_in(self._find(frame, suspects).implode())
+        places = pl.concat([pl.Series([-1 - self._gap]), is_data.arg_true().cast(pl.Int64), pl.Series([len(frame)])])
+        gaps = places.diff().slice(1) - 1
+        self._gap = gaps[-1]
+        return frame.filter(is_data).with_columns(gaps[:-1].alias(GAP))
+
+    def _find(self, frame: pl.DataFrame, suspects: pl.Series) -> pl.Series:
+        """The lines of the suspects that are not data."""
+        cells = frame.drop(LINE)
+        if not suspects.any():
+            return frame[LINE].clear()
         text = cells.filter(suspects).select(pl.all().cast(pl.String).str.strip_chars(" \t\r\ufeff").fill_null(""))
         lines = frame[LINE].filter(suspects)
         at_end = suspects.cast(pl.UInt8).cum_min(reverse=True).filter(suspects) == 1
@@ -47,7 +64,7 @@ class Tidier:
         ):
             self._counts[kind] += count
             self._first.setdefault(kind, f"{self._place} {line}" + (f": {shorten(label)!r}" if label else ""))
-        return frame.filter(~pl.col(LINE).is_in(found["line"].implode()))
+        return found["line"]
 
     def report(self, notes: Notes) -> None:
         for kind, count in self._counts.items():

@@ -13,8 +13,8 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from penchant.tables.header import distinct_names
-from penchant.tables.parquet import ParquetSource
+from penchant.tables.formats.header import distinct_names
+from penchant.tables.formats.parquet import ParquetSource
 from penchant.tables.source import LINE, Batch, Notes, Source, reason
 from penchant_models.errors import BadInput
 

@@ -6,20 +6,22 @@ from typing import Self, get_args
 import polars as pl
 
 from penchant.domain.reading import DateOrder, DecimalMark
-from penchant.tables.dates import parse_dates, parse_iso
-from penchant.tables.numbers import finite, parse_numbers
 from penchant.tables.source import Cells
-from penchant.tables.spelling import is_all_digits, is_missing_number
+from penchant.tables.values.dates import iso_dates, parse_dates
+from penchant.tables.values.numbers import all_whole, has_digits, parse_numbers, plain_numbers
+from penchant.tables.values.text import not_missing, unparsed
 from penchant_models.errors import BadInput
-from penchant_models.values import MISSING_NUMBER_WORDS, fold
+from penchant_models.values import fold
 
 MAX_STRAY_WORDS = 10
 MAX_STRAY_SHARE = 0.05
 _FEW_LEVELS = 10
-_WORDS_SEEN = 1_000
+_FIRST_LOOK_ROWS = 1_000
+"""The first rows show most columns to be text, which spares the others the costly checks."""
 _LETTERED_CODE = re.compile(r"[a-z]{1,3}-?\d{4,}|\d{4,}[a-z]{1,2}")
 _CODE = r"^ *(?:0[0-9]{2,}|[0-9]{17,}) *$"
 """Digits that a number would not give back: a postcode, or an id too long for a float."""
+_ONLY_WITH_POINT = r"^-?(?:0\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))$"
 
 
 class NumberEvidence:
@@ -62,16 +64,19 @@ class NumberEvidence:
         return rare or (not graded and len(self.words) <= 3 and share < 0.5)
 
     def add(self, cells: Cells) -> None:
-        text = cells.values.drop_nulls()
-        if self.mark == "point" and not is_all_digits(text):
-            plain = finite(text.cast(pl.Float64, strict=False))
-        else:
-            plain = text.cast(pl.Int64, strict=False)
+        text, plain = cells.values, cells.once(plain_numbers)
+        if plain.dtype.is_float() and not self._has_point(cells):
+            plain = plain.clear(len(plain))
         if self._thorough and plain.count():
-            self.has_codes |= text.str.contains(_CODE).any()
-            self._tally(plain.drop_nulls(), plain.count(), "point", "comma")
-        if plain.has_nulls():
-            self._add_spelled(text.filter(plain.is_null()), cells)
+            self.has_codes = self.has_codes or _has_codes(text, plain)
+            self._count(plain.count(), 0)
+            self._tally(plain, "point", "comma")
+        rest = unparsed(text, plain)
+        for part in (rest,) if self.words else (rest.head(_FIRST_LOOK_ROWS), rest.slice(_FIRST_LOOK_ROWS)):
+            if self._thorough and len(self.words) > MAX_STRAY_WORDS:
+                self._count(0, len(part))
+            elif len(part):
+                self._add_spelled(part, cells)
 
     def absorb(self, later: Self) -> None:
         """Takes in what later rows showed."""
@@ -87,44 +92,59 @@ class NumberEvidence:
         self.ambiguous = self.ambiguous or later.ambiguous
         self.ambiguous_comma |= later.ambiguous_comma
 
+    def _has_point(self, cells: Cells) -> bool:
+        """Whether the mark is a point, as one value such as 0.5 shows."""
+        for text in (cells.values.head(100), cells.values):
+            if self.mark is None and len(proofs := text.filter(text.str.contains(_ONLY_WITH_POINT))):
+                self.proofs["point"] = cells.quote(proofs[0])
+        return self.mark == "point"
+
     def _add_spelled(self, text: pl.Series, cells: Cells) -> None:
-        seen = text.to_frame("text").group_by("text", maintain_order=True).len()
-        if self._missing:
-            seen = seen.filter(~is_missing_number(seen["text"], self._missing))
-        if not seen["text"].str.contains(r"[0-9０-９]").any():
-            return self._add_words(seen, cells)
-        seen = seen.filter(~is_missing_number(seen["text"], ()))
-        self.is_spelled |= seen["text"].cast(pl.Float64, strict=False).has_nulls()
-        point, comma = (parse_numbers(seen["text"], mark) for mark in get_args(DecimalMark))
+        distinct = text.unique(maintain_order=True)
+        filled = words = not_missing(distinct, self._missing)
+        if len(filled) and has_digits(filled):
+            words = self._add_numbers(filled, cells)
+        filled_rows, word_rows = (
+            len(text) if len(some) == len(distinct) else int(text.is_in(some.implode()).sum()) if len(some) else 0
+            for some in (filled, words)
+        )
+        self._count(filled_rows - word_rows, word_rows)
+        if len(words):
+            self.first_word = self.first_word or cells.quote(words[0])
+        if len(words) and len(self.words) <= MAX_STRAY_WORDS:
+            self.words.update(map(fold, words.head(_FIRST_LOOK_ROWS).to_list()))
+
+    def _add_numbers(self, distinct: pl.Series, cells: Cells) -> pl.Series:
+        """Returns the values that are no number under either mark."""
+        self.is_spelled |= distinct.cast(pl.Float64, strict=False).has_nulls()
+        self.has_codes |= self._thorough and distinct.str.contains(_CODE).any()
+        point, comma = (parse_numbers(distinct, mark) for mark in get_args(DecimalMark))
         readings: dict[DecimalMark, tuple[pl.Series, pl.Series]] = {"point": (point, comma), "comma": (comma, point)}
         for mark, (own, other) in readings.items():
-            self._tally(own.drop_nulls(), 0, mark)
-            if mark not in self.proofs and len(only := seen["text"].filter(own.is_not_null() & other.is_null())):
+            self._tally(own, mark)
+            if mark not in self.proofs and len(only := distinct.filter(own.is_not_null() & other.is_null())):
                 self.proofs[mark] = cells.quote(only[0])
-        if len(both := seen["text"].filter(point != comma)):
+        if len(both := distinct.filter(point != comma)):
             self.ambiguous = self.ambiguous or cells.quote(both[0])
             self.ambiguous_comma |= both.str.contains(",").any()
-        is_word = point.is_null() & comma.is_null()
-        self._tally(point.clear(), int(seen["len"].filter(~is_word).sum()))
-        return self._add_words(seen.filter(is_word), cells)
+        return distinct.filter(point.is_null() & comma.is_null())
 
-    def _tally(self, numbers: pl.Series, count: int, *marks: DecimalMark) -> None:
-        self.count += count
-        self.filled += count
-        if len(self._levels) <= _FEW_LEVELS:
-            self._levels.update(numbers.unique().head(_FEW_LEVELS + 1))
-        if numbers.dtype.is_float() and any(self.is_whole[mark] for mark in marks):
-            whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
-            self.is_whole |= {mark: self.is_whole[mark] and whole for mark in marks}
+    def _count(self, numbers: int, words: int) -> None:
+        self.count += numbers
+        self.filled += numbers + words
 
-    def _add_words(self, seen: pl.DataFrame, cells: Cells) -> None:
-        for word, count in seen.head(_WORDS_SEEN).rows():
-            if fold(word) not in MISSING_NUMBER_WORDS:
-                self.filled += count
-                self.first_word = self.first_word or cells.quote(word)
-                if len(self.words) <= MAX_STRAY_WORDS:
-                    self.words.add(fold(word))
-        self.filled += int(seen["len"].slice(_WORDS_SEEN).sum())
+    def _tally(self, numbers: pl.Series, *marks: DecimalMark) -> None:
+        for some in (numbers.head(100), numbers):
+            if len(self._levels) <= _FEW_LEVELS:
+                self._levels |= set(some.unique().head(_FEW_LEVELS + 2).to_list()) - {None}
+        if numbers.dtype.is_float() and any(self.is_whole[mark] for mark in marks) and not all_whole(numbers):
+            self.is_whole |= dict.fromkeys(marks, False)
+
+
+def _has_codes(text: pl.Series, numbers: pl.Series) -> bool:
+    """Only the cells that begin with 00 to 09, or stand for a huge number, are worth a pattern."""
+    likely = ((text >= "00") & (text < "0:")) | (numbers >= 10**16)
+    return likely.any() and text.filter(likely).str.contains(_CODE).any()
 
 
 def _is_grade(word: str) -> bool:
@@ -142,6 +162,8 @@ class DateEvidence:
         self._dotted = True
         self._has_dates = False
         self.is_iso: bool | None = None
+        self.is_spelled = False
+        """Whether some value is neither in ISO 8601 nor a bare number, so that the order may matter."""
         self.stray = ""
         """A value that is no date, in a column where most are."""
         self.ambiguous = ""
@@ -160,17 +182,26 @@ class DateEvidence:
         return len(self._orders) <= 1
 
     def add(self, cells: Cells) -> None:
-        if not (self._counted or self._has_dates) and is_all_digits(cells.values):
-            self._orders = []
+        if not (self._counted or self._has_dates) and 2 * cells.once(plain_numbers).count() > cells.values.count():
+            self._orders, self.is_iso = [], False
             return
-        if parse_iso(cells.values) is not None:
+        iso = cells.once(iso_dates)
+        rest = unparsed(cells.values, iso)
+        self.is_iso = self.is_iso is not False and rest.is_empty()
+        if rest.is_empty():
             self._has_dates = True
-            self.is_iso = self.is_iso is not False
+        elif not (self._counted and cells.once(plain_numbers).count() == len(rest)):
+            for part in (rest,) if self.is_spelled else (rest.head(_FIRST_LOOK_ROWS), rest.slice(_FIRST_LOOK_ROWS)):
+                if len(part) and self.fits and not (self._counted and self.is_settled):
+                    self._add_spelled(part, iso.count(), cells)
+
+    def _add_spelled(self, text: pl.Series, iso_rows: int, cells: Cells) -> None:
+        text = not_missing(text.unique(maintain_order=True), self._missing)
+        if text.is_empty():
+            self._has_dates |= iso_rows > 0
             return
-        self.is_iso = False
-        text = cells.values.drop_nulls().unique(maintain_order=True)
-        text = text.filter(~is_missing_number(text, self._missing))
-        if not self._counted and not self._all_dates(text, cells):
+        self.is_spelled = True
+        if not self._counted and not self._all_dates(text, iso_rows, cells):
             self._orders = []
         elif len(ordered := text.filter(text.str.contains(r"^\D*\d{1,2}[-/., ]+\d{1,2}[-/., ]+\d"))):
             self._add_ordered(ordered, cells)
@@ -181,18 +212,19 @@ class DateEvidence:
         self._misfits = later._misfits | self._misfits
         self._dotted &= later._dotted
         self._has_dates |= later._has_dates
+        self.is_spelled |= later.is_spelled
         self.is_iso = later.is_iso if self.is_iso is None else self.is_iso and later.is_iso is not False
         self.stray = self.stray or later.stray
         self.ambiguous = self.ambiguous or later.ambiguous
 
-    def _all_dates(self, text: pl.Series, cells: Cells) -> bool:
+    def _all_dates(self, text: pl.Series, iso_rows: int, cells: Cells) -> bool:
         likely = text.str.contains(r"[0-9][^0-9]+[0-9]+[^0-9]+[0-9]|[A-Za-z].*[0-9]{2}")
-        if not self._has_dates and 2 * likely.sum() < len(text):
+        if not self._has_dates and 2 * likely.sum() + iso_rows < len(text):
             return False
         is_date = pl.repeat(False, len(text), eager=True)
         for order in self._orders:
-            is_date = is_date if is_date.all() else is_date | parse_dates(text, order, counted=False).is_not_null()
-        self._has_dates |= 2 * is_date.sum() > len(text)
+            is_date = is_date if is_date.all() else is_date | parse_dates(text, order).is_not_null()
+        self._has_dates |= 2 * is_date.sum() + iso_rows > len(text)
         if self._has_dates and not is_date.all():
             self.stray = cells.quote(text.filter(~is_date)[0])
         return is_date.all()
@@ -200,7 +232,7 @@ class DateEvidence:
     def _add_ordered(self, text: pl.Series, cells: Cells) -> None:
         if self._orders[1:] and "ymd" in self._orders and text.str.contains(r"^\D*\d+\D+\d+\D+\d{4}").any():
             self._orders.remove("ymd")
-        dates = {order: parse_dates(text, order, counted=False) for order in self._orders}
+        dates = {order: parse_dates(text, order) for order in self._orders}
         if self._counted:  # A value that fits no order is refused later, by name.
             usable = pl.DataFrame(dates).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
             text, dates = text.filter(usable), {order: parsed.filter(usable) for order, parsed in dates.items()}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from penchant.tables.header import SAMPLE_ROWS
+from penchant.tables.formats.header import SAMPLE_ROWS
 from penchant.tables.limits import MAX_LINE_BYTES
 from penchant_models.errors import BadInput
 

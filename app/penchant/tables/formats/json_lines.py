@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from penchant.tables.files import File
-from penchant.tables.header import distinct_names
+from penchant.tables.formats.header import distinct_names
+from penchant.tables.formats.text import text_blocks
 from penchant.tables.limits import MAX_JSON_DEPTH
 from penchant.tables.source import LINE, Batch, FrameSource, Notes, Source, reason, shorten
-from penchant.tables.text import text_blocks
 from penchant_models.errors import BadInput
 
 _TEXT = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"?')

@@ -5,12 +5,13 @@ import re
 import polars as pl
 
 from penchant.domain.reading import DateOrder
-from penchant.tables.spelling import by_distinct
+from penchant.tables.values.numbers import has_digits
+from penchant.tables.values.text import completed, repeats
 from penchant_models.frames import folded
 
 DATETIME = pl.Datetime("us")
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z?))?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(?:(:\d\d)(\.\d{1,9})?)?(Z|[-+]\d\d:\d\d)?)?")
 _MONTH_NAMES = [
     "jan january januar janvier enero ene",
     "feb february februar février febrero",
@@ -53,23 +54,23 @@ _WEEK = r" week (\d+)$"
 _EXCEL_EPOCH_DAYS = 25_569
 
 
-def parse_iso(text: pl.Series) -> pl.Series | None:
-    """The quick way, when every value has the same ISO 8601 form."""
-    first = text.drop_nulls().first()
-    if not isinstance(first, str) or not (form := _ISO.fullmatch(first)):
-        return None
+def iso_dates(text: pl.Series) -> pl.Series:
+    """The quick way, for the values that have the ISO 8601 form of the first, and null for the rest."""
+    form = next(filter(None, map(_ISO.fullmatch, text.drop_nulls().head(20).to_list())), None)
+    if form is None:
+        return pl.Series(dtype=DATETIME).clear(len(text))
     gap, seconds, fraction, zone = form.groups("")
-    clock = gap and f"{gap}%H:%M{seconds and ':%S'}{fraction and f'%.{len(fraction) - 1}f'}"
-    bare = text.str.strip_suffix(zone) if zone else text
-    dates = bare.str.to_datetime("%Y-%m-%d" + clock, time_unit="us", strict=False)
-    whole = dates.null_count() == text.null_count() and (text.str.len_bytes() == len(first)).all()
-    return dates if whole else None
+    digits = len(fraction) - 1
+    clock = gap and f"{gap}%H:%M{seconds and ':%S'}{fraction and f'%.{digits if digits in (3, 6, 9) else str()}f'}"
+    dates = text.str.to_datetime(f"%Y-%m-%d{clock}{zone}", time_unit="us", strict=False, cache=repeats(text))
+    # Polars would take 27-01-25 for the year 27.
+    unlike = (text.str.len_bytes() != len(form[0])).fill_null(False)
+    return dates.set(unlike, None) if unlike.any() else dates
 
 
-def parse_dates(text: pl.Series, order: DateOrder, *, counted: bool) -> pl.Series:
-    """Null for whatever is not a date. `counted` also takes bare numbers: 20270131, Unix time, Excel's days."""
-    dates = parse_iso(text)
-    return by_distinct(text, lambda values: _parse(values, order, counted)) if dates is None else dates
+def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
+    """Null for whatever is not a date."""
+    return completed(text, iso_dates(text), lambda odd: spelled_dates(odd, order, counted=False))
 
 
 def from_numbers(numbers: pl.Series, order: DateOrder) -> pl.Series:
@@ -131,7 +132,10 @@ def _parse_alike(text: pl.Series, order: DateOrder) -> pl.Series | None:
     return text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
 
 
-def _parse(text: pl.Series, order: DateOrder, counted: bool) -> pl.Series:
+def spelled_dates(text: pl.Series, order: DateOrder, *, counted: bool) -> pl.Series:
+    """Any spelling, slowly. `counted` also takes bare numbers: 20270131, Unix time, Excel's days."""
+    if not has_digits(text):
+        return pl.Series(dtype=DATETIME).clear(len(text))
     if (dates := _parse_alike(text, order)) is not None:
         return dates
     text = folded(text)

@@ -1,28 +1,51 @@
 """Numbers as people write them: 1,234.50, 1.234,50 €, $12, (12.00), 1 234, 15%."""
 
+import math
+
 import polars as pl
 
 from penchant.domain.reading import DecimalMark
-from penchant.tables.spelling import by_distinct
+from penchant.tables.values.text import completed, unparsed
 
 _CURRENCY = r"(?:(?:US|[ACR]|AU|CA|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|AUD|CAD|NZD|JPY|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _GAP = r"[ \x{a0}\x{202f}\x{2009}'’]"
 
 
+def plain_numbers(text: pl.Series) -> pl.Series:
+    """The quick way, for numbers as programs write them, and null for the rest. Int64 if they are all integers."""
+    first = text.head(100)
+    numbers = first.cast(pl.Float64, strict=False).count()
+    if first.count() and not numbers:
+        return pl.Series(dtype=pl.Int64).clear(len(text))
+    if numbers == first.cast(pl.Int64, strict=False).count():
+        whole = text.cast(pl.Int64, strict=False)
+        if not len(rest := unparsed(text, whole)) or not finite(rest.cast(pl.Float64, strict=False)).count():
+            return whole
+    return finite(text.cast(pl.Float64, strict=False))
+
+
 def parse_numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     """Finite Float64 values, and null for whatever is not a number under this decimal mark."""
-    if decimal == "point":
-        plain = finite(text.cast(pl.Float64, strict=False))
-        if plain.null_count() == text.null_count():
-            return plain
-        rest = plain.is_null() & text.is_not_null()
-        return plain.scatter(rest.arg_true(), by_distinct(text.filter(rest), lambda odd: _spelled(odd, decimal)))
-    return by_distinct(text, lambda values: _spelled(values, decimal))
+    if not has_digits(text):
+        return pl.Series(dtype=pl.Float64).clear(len(text))
+    if decimal == "comma":
+        return _spelled(text, decimal)
+    return completed(text, finite(text.cast(pl.Float64, strict=False)), lambda odd: _spelled(odd, decimal))
+
+
+def all_whole(numbers: pl.Series) -> bool:
+    """Whether these floats are integers, and small enough for none to have been rounded."""
+    return ((numbers.floor() == numbers) & (numbers.abs() < 2**53)).all()
+
+
+def has_digits(text: pl.Series) -> bool:
+    return text.str.contains("[0-9０-９]").any()
 
 
 def finite(numbers: pl.Series) -> pl.Series:
-    usable = numbers.is_finite().fill_null(True)
-    return numbers if usable.all() else numbers.set(~usable, None)
+    if math.isfinite(numbers.sum()):
+        return numbers
+    return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
 def _spelled(text: pl.Series, decimal: DecimalMark) -> pl.Series:

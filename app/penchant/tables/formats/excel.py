@@ -14,10 +14,10 @@ import polars as pl
 
 from penchant.domain.reading import ReadOptions
 from penchant.tables.files import File
-from penchant.tables.header import SAMPLE_ROWS, find_header
+from penchant.tables.formats.clutter import Clutter
+from penchant.tables.formats.header import SAMPLE_ROWS, find_header
 from penchant.tables.limits import MAX_SHEET_CELLS, MIB
 from penchant.tables.source import LINE, FrameSource, Notes, listed, reason
-from penchant.tables.tidy import Tidier
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
 
@@ -104,7 +104,8 @@ def _read_sheet(
     width = len(header.names)
     names = header.names + [f"column_{at + 1}" for at in range(width, body.width)]
     cells = {names[at]: column for at, column in enumerate(body) if at < width or column.count()}
-    tidier = Tidier(header.written, f"{name}, row")
-    frame = tidier.clean(pl.DataFrame(cells or dict.fromkeys(names, ())).with_row_index(LINE, header.rows + 1))
-    tidier.report(notes)
+    clutter = Clutter(header.written, f"{name}, row")
+    rows = pl.DataFrame(cells or dict.fromkeys(names, ()))
+    frame = clutter.remove(rows.with_row_index(LINE, header.rows + 1), clutter.suspects(rows.to_series()))
+    clutter.report(notes)
     return FrameSource(frame, name)

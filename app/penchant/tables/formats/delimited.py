@@ -13,18 +13,27 @@ import numpy as np
 import polars as pl
 
 from penchant.domain.reading import ReadOptions
-from penchant.tables.dialect import Dialect, declared_separator, find_dialect, given_separator
 from penchant.tables.files import File
-from penchant.tables.header import SAMPLE_ROWS, Header, find_header
+from penchant.tables.formats.clutter import Clutter
+from penchant.tables.formats.dialect import Dialect, declared_separator, find_dialect, given_separator
+from penchant.tables.formats.header import SAMPLE_ROWS, Header, find_header
+from penchant.tables.formats.text import text_blocks
 from penchant.tables.limits import MAX_LINE_BYTES, MIB
 from penchant.tables.parallel import in_parallel
-from penchant.tables.source import LINE, Batch, Notes, Source, shorten
-from penchant.tables.text import text_blocks
-from penchant.tables.tidy import Tidier
+from penchant.tables.source import LINE, Batch, Notes, Source, shorten, text_schema
 from penchant_models.errors import BadInput
 
 PIECE_BYTES = 64 * MIB
 SAMPLE_BYTES = MIB // 16
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Whole rows of data."""
+
+    text: bytes
+    first_line: int
+    lines: int
 
 
 @dataclass(frozen=True)
@@ -53,20 +62,21 @@ class DelimitedSource:
 
     def batches(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
         place = f"{self.name}, line"
-        tidier = Tidier(self.header.written, place)
+        clutter = Clutter(self.header.written, place)
         short_row = None
 
-        def parse(numbered: tuple[int, int, bytes]) -> tuple[int, bytes | None, pl.DataFrame]:
-            line, lines, block = numbered
-            frame = self._parse_wanted(block, line, lines, wanted, tidier)
-            return (line, block, self._parse_all(block, line, lines)) if frame is None else (line, None, frame)
+        def parse(block: _Block) -> tuple[_Block, pl.DataFrame, pl.Series]:
+            frame = self._parse_wanted(block, wanted)
+            if frame is None or (suspects := clutter.suspects(frame[self.columns[0]])).any():
+                frame = self._parse_all(block)
+                suspects = clutter.suspects(frame[self.columns[0]])
+            return block, frame, suspects
 
-        for line, irregular, frame in in_parallel(parse, self._blocks()):
-            if irregular:
-                frame = tidier.clean(frame)
-                short_row = short_row or self._first_short_row(irregular, line, frame)
+        for block, rows, suspects in in_parallel(parse, self._blocks()):
+            frame = clutter.remove(rows, suspects)
+            short_row = short_row or self._first_short_row(block, frame)
             yield Batch(frame, place)
-        tidier.report(notes)
+        clutter.report(notes)
         if short_row:
             notes.add(f"Line {short_row} of {self.name} is cut short. Such rows are kept, with the rest missing.")
 
@@ -81,8 +91,7 @@ class DelimitedSource:
                 start, line = stream.seek(start + size), line + block.count(b"\n", 0, size)
         return pieces
 
-    def _blocks(self) -> Iterator[tuple[int, int, bytes]]:
-        """Whole data rows, with the number of their first line and how many lines they fill."""
+    def _blocks(self) -> Iterator[_Block]:
         line, rest = self.first_line, b""
         for text in text_blocks(self.file, self.encoding, self.span):
             start = 0
@@ -93,14 +102,14 @@ class DelimitedSource:
             block, rest = block[:size], block[size:]
             if block:
                 lines = _count(block, "\n")
-                yield line, lines, block
+                yield _Block(block, line, lines)
                 line += lines
             if len(rest) > MAX_LINE_BYTES:
                 break
         if rest.count(b"\n") > 1:
             raise self._open_quote(line)
         if rest:
-            yield line, 1, rest.rstrip() + b'"\n'  # The file was cut off inside its last cell.
+            yield _Block(rest.rstrip() + b'"\n', line, 1)  # The file was cut off inside its last cell.
 
     def _open_quote(self, line: int) -> BadInput:
         return BadInput(f"Line {line} of {self.name} opens a quote and does not close it.")
@@ -108,34 +117,33 @@ class DelimitedSource:
     def _whole_rows(self, block: bytes) -> int:
         return self.dialect.whole_rows(block) if b'"' in block and _count(block, '"') % 2 else len(block)
 
-    def _parse_wanted(
-        self, block: bytes, line: int, lines: int, wanted: Sequence[str], tidier: Tidier
-    ) -> pl.DataFrame | None:
+    def _parse_wanted(self, block: _Block, wanted: Sequence[str]) -> pl.DataFrame | None:
         """Only the wanted columns, if the block is so regular that the others need no look."""
-        if b'"' in block or self.width > len(self.columns):
+        kept, separator = {self.columns[0], *wanted, self.columns[-1]}, self.dialect.separator
+        if len(kept) == self.width or self.width > len(self.columns) or b'"' in block.text:
             return None
-        block = self._single_spaced(block)
-        if _count(block, self.dialect.separator) != lines * (self.width - 1):
+        text = self._single_spaced(block.text)
+        has_empty_ends = any(f"{separator}{end}".encode() in text[:SAMPLE_BYTES] for end in "\r\n")
+        if has_empty_ends or _count(text, separator) != block.lines * (self.width - 1):
             return None
         # With the count right, a long row implies a short one, which shows as an empty last cell.
-        kept = {self.columns[0], *wanted, self.columns[-1]}
-        frame = self._polars(block, [at for at, name in enumerate(self.columns) if name in kept])
-        if frame is None or frame.height != lines or frame[self.columns[-1]].has_nulls():
+        frame = self._polars(text, [at for at, name in enumerate(self.columns) if name in kept])
+        if frame is None or frame.height != block.lines or frame[self.columns[-1]].has_nulls():
             return None
-        return None if tidier.suspects(frame.to_series()).any() else frame.with_row_index(LINE, line)
+        return frame.with_row_index(LINE, block.first_line)
 
-    def _parse_all(self, block: bytes, line: int, lines: int) -> pl.DataFrame:
-        spaced = self.dialect.padded or (self.dialect.separator == " " and b'"' in block)
-        frame = None if spaced else self._polars(self._single_spaced(block), None)
+    def _parse_all(self, block: _Block) -> pl.DataFrame:
+        spaced = self.dialect.padded or (self.dialect.separator == " " and b'"' in block.text)
+        frame = None if spaced else self._polars(self._single_spaced(block.text), None)
         if frame is None or any(surplus.count() for surplus in frame[:, len(self.columns) :]):
-            return self._parse_slowly(block, line)
+            return self._parse_slowly(block)
         frame = frame[:, : len(self.columns)]
-        if frame.height == lines:
-            return frame.with_row_index(LINE, line)
+        if frame.height == block.lines:
+            return frame.with_row_index(LINE, block.first_line)
         heights = frame.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)) + 1).to_series()
-        if heights.sum() != lines:
-            return self._parse_slowly(block, line)
-        return frame.with_columns((heights.cum_sum() - heights + line).alias(LINE))
+        if heights.sum() != block.lines:
+            return self._parse_slowly(block)
+        return frame.with_columns((heights.cum_sum() - heights + block.first_line).alias(LINE))
 
     def _polars(self, block: bytes, positions: list[int] | None) -> pl.DataFrame | None:
         names = [*self.columns, *(f"\0{at}" for at in range(len(self.columns), self.width))]
@@ -147,10 +155,11 @@ class DelimitedSource:
         except pl.exceptions.PolarsError:
             return None
 
-    def _parse_slowly(self, block: bytes, first_line: int) -> pl.DataFrame:
-        width, rows, lines, line = len(self.columns), [], [], first_line
-        text = block.decode().split("\n")
-        for last_line, row in self.dialect.rows(block.decode()):
+    def _parse_slowly(self, block: _Block) -> pl.DataFrame:
+        width, rows, lines = len(self.columns), [], []
+        line = first_line = block.first_line
+        text = block.text.decode().split("\n")
+        for last_line, row in self.dialect.rows(block.text.decode()):
             if first_line + last_line > line + 1 and not self.dialect.is_one_row(text[line - first_line : last_line]):
                 raise self._open_quote(line)
             if len(row) != width:
@@ -167,18 +176,18 @@ class DelimitedSource:
         frame = pl.DataFrame(rows, dict.fromkeys(self.columns, pl.String), orient="row")
         return frame.select(pl.all().replace("", None), pl.Series(LINE, lines, pl.UInt32))
 
-    def _first_short_row(self, block: bytes, first_line: int, frame: pl.DataFrame) -> int | None:
+    def _first_short_row(self, block: _Block, frame: pl.DataFrame) -> int | None:
         """The first of the rows that lack their last cell to lack its separator too."""
-        gaps = frame.filter(frame[self.columns[-1]].is_null())[LINE]
-        if gaps.is_empty():
+        if not (last := frame[self.columns[-1]]).has_nulls():
             return None
-        data = np.frombuffer(block, np.uint8)
+        lines, first_line = frame[LINE].filter(last.is_null()), block.first_line
+        data = np.frombuffer(block.text, np.uint8)
         starts = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1])
-        ends = starts[gaps.to_numpy() - first_line + 1] - 1
+        ends = starts[lines.to_numpy() - first_line + 1] - 1
         open_ended = data[ends - 1 - (data[ends - 1] == ord("\r"))] != ord(self.dialect.separator)
-        for line in gaps.filter(open_ended).head(SAMPLE_ROWS):
+        for line in lines.filter(open_ended).head(SAMPLE_ROWS):
             start = starts[line - first_line]
-            _, row = next(self.dialect.rows(block[start : start + MIB].decode(errors="ignore")))
+            _, row = next(self.dialect.rows(block.text[start : start + MIB].decode(errors="ignore")))
             if len(row) < len(self.columns):
                 return int(line)
         return None
@@ -190,10 +199,6 @@ class DelimitedSource:
         while b"  " in block:
             block = block.replace(b"  ", b" ")
         return block.replace(b"\n ", b"\n").replace(b" \n", b"\n").lstrip(b" ")
-
-
-def text_schema(separator: str) -> str:
-    return f"text separated by {separator}"
 
 
 def text_sample(file: File, encoding: str | None) -> str:

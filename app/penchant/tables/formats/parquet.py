@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from penchant.tables.files import File
-from penchant.tables.header import distinct_names
+from penchant.tables.formats.header import distinct_names
 from penchant.tables.objects import StoredObject
 from penchant.tables.source import BATCH_ROWS, LINE, Batch, Notes, Source, reason
 from penchant_models.errors import BadInput

@@ -4,12 +4,15 @@ import codecs
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from penchant.tables.files import File
 from penchant.tables.limits import MAX_LINE_BYTES, MIB
 from penchant_models.errors import BadInput
 
-BLOCK_BYTES = 8 * MIB
+BLOCK_BYTES = 4 * MIB
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_TELLING_BYTES = MIB // 32
 
 _KEEP_ASCII = {"utf_8", "cp1252", "iso-8859-1"}
 
@@ -77,10 +80,15 @@ def as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterato
 
 
 def _encoding_of(chunk: bytes) -> str:
-    """The first of `ENCODINGS` that fits. The library's own ranking can put cp1252 before valid UTF-8."""
+    """The first of `ENCODINGS` that fits the first lines that are not ASCII.
+
+    The library's own ranking can put cp1252 before valid UTF-8.
+    """
     from charset_normalizer import from_bytes
 
-    even = chunk + b"\n" * (len(chunk) % 2)  # A UTF-16 chunk can end halfway through its line feed.
+    start = chunk.rfind(b"\n", 0, int(np.argmax(np.frombuffer(chunk, np.uint8) > 127))) + 1
+    lines = chunk[start : chunk.find(b"\n", start + _TELLING_BYTES) + 1 or None]
+    even = lines + b"\n" * (len(lines) % 2)  # UTF-16 lines can end halfway through a line feed.
     matches = from_bytes(even, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     return min(
         (name for match in matches for name in match.could_be_from_charset), key=ENCODINGS.index, default="utf_8"
