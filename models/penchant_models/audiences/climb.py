@@ -14,7 +14,7 @@ import numpy as np
 
 from penchant_models.arrays import Flags, Floats
 from penchant_models.audiences.bins import IN, Bins, Test
-from penchant_models.audiences.kernels import DETAIL_COST, MAX_LISTED, Goal, best_tests, tally, totals, worth
+from penchant_models.audiences.kernels import DETAIL_COST, MAX_LISTED, Goal, best_test, tally, totals, worth
 from penchant_models.audiences.rule import Rule
 
 Tests = tuple[Test, ...]
@@ -32,8 +32,9 @@ class Climber:
         self._bins, self._gains, self._weights = bins, gains, weights
         self._max_clauses, self._max_conditions = max_clauses, max_conditions
         self._passing = lru_cache(256)(bins.passing)
-        self._detail = lru_cache(4096)(self._find_detail)
+        self._length = lru_cache(4096)(self._find_length)
         self._inside = lru_cache(256)(self._find_inside)
+        self._covered = lru_cache(64)(self._find_covered)
         self._totals = lru_cache(4096)(self._find_totals)
         self._tally = lru_cache(256)(self._find_tally)
         self._best_move = lru_cache(4096)(self._find_best_move)
@@ -124,35 +125,31 @@ class Climber:
         return worth(goal, gain, weight) - goal.condition_cost * length if weight else -np.inf
 
     def _find_best_test(self, others: Draft, rest: Tests, goal: Goal, rank: int) -> Test | None:
-        bins = self._bins
-        worths, ops, listed = best_tests(
-            self._tally(others, rest), bins.starts, bins.is_category, bins.digits, self._totals(others)[:2], goal
-        )
+        bins, sums, covered = self._bins, self._tally(others, rest), self._totals(others)[:2]
+        tested = np.zeros(len(bins.features), bool)
         for test in rest:
-            if bins.is_category[test.feature]:
-                worths[test.feature] = -np.inf  # One list for a feature is enough.
-        feature = int(np.argsort(-worths, kind="stable")[rank % len(worths)])
-        if worths[feature] == -np.inf:
-            return None
-        return Test(feature, int(ops[feature]), tuple(sorted(filter(None, listed[feature].tolist()))))
+            tested[test.feature] = True
+        found = best_test(sums, bins.starts, bins.is_category, bins.digits, covered, goal, tested, rank).tolist()
+        return Test(found[0], found[1], tuple(sorted(found[2:]))) if found else None
 
     def _find_tally(self, others: Draft, rest: Tests) -> Floats:
-        rows = np.flatnonzero(self._inside(rest) > self._covered(others))
+        (rows,) = (self._inside(rest) > self._covered(others)).nonzero()
         return tally(rows, self._bins.codes, self._bins.starts, self._gains, self._weights)
 
     def _find_totals(self, draft: Draft) -> tuple[float, float, float]:
         """The gain and weight of a draft's rows, and its length in conditions."""
-        length = sum(1 + DETAIL_COST * self._detail(test) for clause in draft for test in clause)
-        gain, weight = totals(np.flatnonzero(self._covered(draft)), self._gains, self._weights)
-        return gain, weight, length
+        gain, weight = totals(self._covered(draft).nonzero()[0], self._gains, self._weights)
+        return gain, weight, sum(map(self._length, draft))
 
-    def _find_detail(self, test: Test) -> float:
-        return len(test.bins) - 1 + float(self._bins.digits[self._bins.starts[test.feature] + test.bins[0]])
+    def _find_length(self, clause: Tests) -> float:
+        digits, starts = self._bins.digits, self._bins.starts
+        details = sum(len(test.bins) - 1 + digits.item(starts.item(test.feature) + test.bins[0]) for test in clause)
+        return len(clause) + DETAIL_COST * float(details)
 
     def _find_inside(self, clause: Tests) -> Flags:
         return reduce(np.logical_and, map(self._passing, clause)) if clause else np.ones(len(self._gains), bool)
 
-    def _covered(self, draft: Draft) -> Flags:
+    def _find_covered(self, draft: Draft) -> Flags:
         return reduce(np.logical_or, map(self._inside, draft)) if draft else np.zeros(len(self._gains), bool)
 
     def _rule(self, draft: Draft) -> Rule:
@@ -172,7 +169,7 @@ def _without(items: tuple[Item, ...], place: int) -> tuple[Item, ...]:
 
 def _with(items: tuple[Item, ...], item: Item) -> tuple[Item, ...]:
     """An empty clause is no clause."""
-    return tuple(sorted(set(items) | {item})) if item else items
+    return tuple(sorted((*items, item))) if item and item not in items else items
 
 
 def _shorter_clauses(draft: Draft) -> Iterator[Draft]:

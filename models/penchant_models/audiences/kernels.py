@@ -67,19 +67,33 @@ def tally(rows: Places, codes: NDArray[np.uint16], starts: Places, gains: Floats
 
 
 @kernel
-def best_tests(
-    sums: Floats, starts: Places, is_category: Flags, digits: Floats, covered: tuple[float, float], goal: Goal
-) -> tuple[Floats, Places, Places]:
-    """Each feature's best test: its worth with the rows that other clauses cover, its operator, its bins (then 0s)."""
+def best_test(
+    sums: Floats,
+    starts: Places,
+    is_category: Flags,
+    digits: Floats,
+    covered: tuple[float, float],
+    goal: Goal,
+    tested: Flags,
+    rank: int,
+) -> Places:
+    """The feature, operator and bins of the test that is worth most with the rows that other clauses cover.
+
+    A `rank` above 0 passes over that many better features. A category that is `tested` gets no second list. The answer
+    is empty if there is no test.
+    """
     features = len(is_category)
-    worths, ops, bins = np.empty(features), np.empty(features, np.intp), np.zeros((features, MAX_LISTED), np.intp)
+    worths, tests = np.full(features, -np.inf), np.zeros((features, 2 + MAX_LISTED), np.intp)
     for at in range(features):
-        own = slice(starts[at], starts[at + 1])
-        if is_category[at]:
-            worths[at], ops[at] = _best_list(sums[own], covered, goal, bins[at])
-        else:
-            worths[at], ops[at], bins[at, 0] = _best_cut(sums[own], digits[own], covered, goal)
-    return worths, ops, bins
+        own, tests[at, 0] = slice(starts[at], starts[at + 1]), at
+        if not is_category[at]:
+            worths[at], tests[at, 1], tests[at, 2] = _best_cut(sums[own], digits[own], covered, goal)
+        elif not tested[at]:
+            worths[at], tests[at, 1] = _best_list(sums[own], covered, goal, tests[at, 2:])
+    for _ in range(rank % features):
+        worths[worths.argmax()] = -np.inf
+    best = worths.argmax()
+    return tests[best, : 0 if worths[best] == -np.inf else 2 + np.count_nonzero(tests[best, 2:])]
 
 
 @kernel
