@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
 import httpx
@@ -15,8 +15,10 @@ import uvicorn
 from sqlalchemy import select
 
 from penchant.api.app import create_app
+from penchant.domain.errors import Conflict
 from penchant.domain.keys import KeyOptions
 from penchant.operations import keys
+from penchant.storage.hot.claim import sole_server
 from tests.services import Redis, free_port, wait_until
 
 ORIGIN = "https://shop.example"
@@ -88,6 +90,10 @@ class ThreadServer(Server):
         self.engine = self.app.engine
 
     def start(self):
+        self._claim = ExitStack()
+        if not self.engine.settings.redis_url:  # as `penchant serve` does, so that erasures and restores wait for it
+            with suppress(Conflict):  # a test may start a second beside it
+                self._claim.enter_context(sole_server(self.engine.settings.home, wait_seconds=0))
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port = listener.getsockname()[1]
@@ -105,6 +111,7 @@ class ThreadServer(Server):
     def stop(self):
         self._server.should_exit = True
         self._thread.join()
+        self._claim.close()
 
     def call(self, coroutine):
         """Runs a coroutine on the server's own event loop."""

@@ -18,7 +18,7 @@ def backup(
     installation: Installation,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write. It holds people's data and secrets.")],
     only_erasures: Annotated[
-        bool, typer.Option("--only-erasures", help="Write only who was erased, as hashes, for `restore --erasures`.")
+        bool, typer.Option("--only-erasures", help="Write only what was erased or revoked, for `restore --erasures`.")
     ] = False,
 ) -> Answer:
     """Write the whole installation to one file. Servers carry on meanwhile."""

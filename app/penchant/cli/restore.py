@@ -20,10 +20,10 @@ def restore(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="What `penchant backup` wrote, from either database.")],
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite an installation that is not empty.")] = False,
     erasures: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A later backup, whose erased people are to stay erased.")
+        Path | None, typer.Option(metavar="FILE", help="A later backup, whose erasures and revocations are to hold.")
     ] = None,
 ) -> Answer:
-    """Make this installation what it was at a backup, but for the people erased since. All or nothing."""
+    """Make this installation what it was at a backup, but for erasures and keys. All or nothing."""
     restored = backup.restore(installation, file, replace=replace, erasures=erasures)
     rows, left_out = sum(restored.rows.values()), restored.erased_again
     notes = [Note(f"Restored the backup of {restored.taken_at:%Y-%m-%d %H:%M} UTC, which has {rows:,} rows.", "good")]

@@ -91,6 +91,11 @@ class Visit(Strict):
     )
     """Features to count up in the session, such as `{"page_views": 1}`."""
 
+    @property
+    def visitor_is_customer(self) -> bool:
+        """Whether one id was sent as both. A browser's word names no customer, but their erasure must find the row."""
+        return self.customer_id is not None and self.customer_id == self.visitor_id
+
     @field_validator("features", "increment")
     @classmethod
     def _not_facts(cls, values: dict[str, Value]) -> dict[str, Value]:

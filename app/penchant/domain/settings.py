@@ -27,7 +27,9 @@ class Settings(BaseSettings):
     journal_days: float = Field(90, gt=0, le=36_500)
     """How long decisions are kept."""
     event_days: float = Field(400, gt=0, le=36_500)
-    """How long events are kept. Those that an experiment still counts stay until it ends."""
+    """How long events, and the traits of silent customers, are kept. Events that an experiment counts stay longer."""
+    audit_days: float = Field(1100, gt=0, le=36_500)
+    """How long the audit log is kept."""
     trusted_proxies: str = "127.0.0.1,::1"
     """The addresses and networks, separated by commas, whose `X-Forwarded-For` is believed."""
     client_code: str = Field("penchant", pattern=r"^[\w-]{1,64}$")

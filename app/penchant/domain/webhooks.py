@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from penchant.domain.keys import hash_key
 from penchant_models.config import Strict
 
 EventType = Literal[
@@ -49,6 +50,10 @@ class StoredWebhook(NewWebhook):
     previous_secret: str | None = Field(None, repr=False)
     previous_until: datetime | None = None
     """After a rotation, messages are signed with both secrets until this moment."""
+
+    @property
+    def hash(self) -> str:
+        return hash_key(self.secret)
 
 
 class WebhookStatus(Webhook):

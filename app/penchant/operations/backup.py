@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, MetaData, Table
 
@@ -15,13 +15,15 @@ from penchant.domain.people import ID_COLUMNS
 from penchant.domain.settings import Settings
 from penchant.operations import hot_state
 from penchant.operations.installation import Installation
-from penchant.storage import revisions
+from penchant.storage import revisions, revocations, site
 from penchant.storage.backup import backup_file, copying
 from penchant.storage.backup.backup_file import Batch, Manifest
 from penchant.storage.database import Database
+from penchant.storage.documents import Documents
 from penchant.storage.privacy import erasure, person_search
 from penchant.storage.privacy.sqlite_wipe import wipe_deleted
 from penchant.storage.schema import metadata
+from penchant.storage.webhooks.registry import webhooks
 from penchant_migrations import REVISIONS
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
@@ -36,6 +38,12 @@ class Copied(Strict):
 class Restored(Copied):
     erased_again: int
     """Rows of the backup that were left out, because their people have been erased."""
+
+
+class _Ledger(NamedTuple):
+    erasure_keys: list[str]
+    erasures: list[dict[str, Any]]
+    revocations: list[str]
 
 
 def back_up(installation: Installation, out: Path, *, only_erasures: bool = False) -> Copied:
@@ -61,8 +69,8 @@ def back_up(installation: Installation, out: Path, *, only_erasures: bool = Fals
 
 
 def restore(installation: Installation, path: Path, *, replace: bool = False, erasures: Path | None = None) -> Restored:
-    """In one transaction. Those erased here, in the backup or in the later backup `erasures`, stay erased."""
-    later = _ledger_in(erasures) if erasures else ([], [])
+    """In one transaction. What is erased or revoked here, in the backup or in the later one `erasures` stays so."""
+    ledgers = [_ledger_in(erasures)] if erasures else []
     counts = Counter[str]()
     hot_state.check(installation)
     with _reading(installation, path) as (manifest, batches), installation.database.write() as connection:
@@ -71,15 +79,20 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
             raise Conflict(
                 f"This installation is not empty: it has {', '.join(filled)}. To overwrite it, add --replace."
             )
-        own, seen, used = erasure.contents(connection), revisions.current(connection), copying.last_ids(connection)
+        ledgers.append(_Ledger(*erasure.contents(connection), list(revocations.every(connection))))
+        seen, used = revisions.current(connection), copying.last_ids(connection)
+        own_keys, own_webhooks = site.keys.all(connection), webhooks.all(connection)
         installation.progress("Restoring the tables")
         copying.empty(connection)
         with nullcontext() if filled else copying.without_indexes(connection):
             _load(connection, path, metadata.tables, _counting(batches, counts))
         for ids in used, manifest.last_ids:
             copying.skip_ids(connection, ids)
-        for keys, rows in own, later:
-            erasure.merge(connection, keys, rows)
+        for ledger in ledgers:
+            erasure.merge(connection, ledger.erasure_keys, ledger.erasures)
+            revocations.add(connection, ledger.revocations)
+        _keep_secrets(connection, site.keys, own_keys)
+        _keep_secrets(connection, webhooks, own_webhooks)
         copying.analyse(connection)
         gone, erased_again = _erase_again(connection, manifest.taken_at)
         copying.outrun(connection, seen)
@@ -125,7 +138,7 @@ def _counting(batches: Iterable[Batch], counts: Counter[str]) -> Iterator[Batch]
 
 def _check_schema(path: Path, manifest: Manifest) -> None:
     if list(manifest.columns) == [table.name for table in copying.LEDGER]:
-        raise BadInput(f"{path} holds only erasures. Give it to --erasures, beside a whole backup.")
+        raise BadInput(f"{path} holds only erasures and revocations. Give it to --erasures, beside a whole backup.")
     if manifest.revision not in REVISIONS:
         raise Conflict(f"{path} has schema {manifest.revision}, which this release does not know. Upgrade Penchant.")
     declared = {table.name: table.c.keys() for table in copying.tables()}
@@ -148,16 +161,31 @@ def _load(connection: Connection, path: Path, tables: Mapping[str, Table], batch
             raise BadInput(f"The database refuses a row of {table} in {path}: {why}. Nothing was changed.") from error
 
 
-def _ledger_in(path: Path) -> tuple[list[str], list[dict[str, Any]]]:
-    keys, rows = list[str](), list[dict[str, Any]]()
+def _ledger_in(path: Path) -> _Ledger:
+    ledger = _Ledger([], [], [])
     with backup_file.reading(path) as (_, batches):
         for table, batch in batches:
             if table == erasure.erasure_keys.name:
-                keys += [secret for (secret,) in batch]
+                ledger.erasure_keys.extend(secret for (secret,) in batch)
+            elif table == revocations.revocations.name:
+                ledger.revocations.extend(one for (one,) in batch)
             elif table == erasure.erasures.name:
-                moments = (datetime.fromisoformat(row[2]).replace(tzinfo=UTC) for row in batch)
-                rows += [{"digest": row[0], "kind": row[1], "at": at} for row, at in zip(batch, moments, strict=True)]
-    return keys, rows
+                ledger.erasures.extend(
+                    {"digest": digest, "kind": kind, "at": datetime.fromisoformat(at).replace(tzinfo=UTC)}
+                    for digest, kind, at in batch
+                )
+    return ledger
+
+
+def _keep_secrets(connection: Connection, documents: Documents[Any], own: Mapping[str, Any]) -> None:
+    """The installation's own keys, or webhooks, stay as they are. The backup's join them, unless revoked since."""
+    revoked = revocations.every(connection)
+    for name, restored in documents.all(connection).items():
+        if restored.hash in revoked:
+            documents.delete(connection, name)
+    for name, document in own.items():
+        if document.hash not in revoked:
+            documents.put(connection, name, document)
 
 
 def _erase_again(connection: Connection, taken_at: datetime) -> tuple[set[str], int]:

@@ -8,7 +8,7 @@ from pydantic import Field
 from penchant.domain.errors import Conflict
 from penchant.domain.keys import Key, KeyOptions, NewKey, Role, StoredKey, hash_key
 from penchant.operations.installation import Installation
-from penchant.storage import site
+from penchant.storage import revocations, site
 from penchant_models.config import Strict
 
 MAX_KEYS = 1000
@@ -47,11 +47,13 @@ def rotate(installation: Installation, key_id: str, rotation: Rotation) -> NewKe
         secret, until = _secret(old.role), installation.now() + timedelta(hours=rotation.grace_hours)
         key = old.model_copy(update={"hash": hash_key(secret), "previous_hash": old.hash, "previous_until": until})
         site.keys.put(connection, key_id, key)
+        revocations.add(connection, [old.hash])
     return _shown_once(key, secret)
 
 
 def revoke(installation: Installation, key_id: str) -> None:
     with installation.change("revoke key", key_id) as connection:
+        revocations.add(connection, [site.keys.get(connection, key_id).hash])
         site.keys.delete(connection, key_id)
 
 

@@ -159,6 +159,8 @@ def journal_entry(
         "degraded": decision["degraded"],
         "displayed": displayed,
     }
+    if request.visitor_is_customer:
+        row["visitor_is_customer"] = True
     exposure = None
     if treatment and treatment.enrolment and request.visitor_id:
         experiment, assignment = treatment.enrolment

@@ -97,5 +97,7 @@ SERVING_DUTIES = (
     Duty("rebuild offer counts", 1, rebuilding.rebuild_offer_counts),
     _upkeep("prune decisions", 60, retention.prune_decisions),
     _upkeep("prune events", 3600, retention.prune_events),
+    _upkeep("prune traits", 3600, retention.prune_traits),
+    _upkeep("prune the audit log", 3600, retention.prune_audit_log),
     _upkeep("add up results", 300, hourly.add_up),
 )

@@ -55,6 +55,7 @@ class Engine:
     async def start(self) -> None:
         """Loads from the database, or else from Redis. With neither, the server is up but not ready until one is."""
         try:
+            await erased.follow_notices(self.hot, self.database)  # or an old one would clear the first sessions
             self.watcher.catalogue, _ = await in_thread(self.watcher.read_catalogue)
             if snapshot := await in_thread(self.watcher.read_snapshot):
                 self.watcher.adopt(snapshot)

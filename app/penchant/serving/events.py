@@ -72,6 +72,7 @@ def _row(engine: Engine, key: StoredKey, event: Event, now: datetime, field: str
         "value": event.worth,
         "items": [vars(line) for line in event.items],
         "features": folded(event.features),
+        "visitor_is_customer": event.visitor_is_customer,
     }
 
 

@@ -77,7 +77,7 @@ class Profiles:
         if isinstance(change, Unavailable):
             return Profile(record), False
         if keep:
-            self._store.merge(profile_key(customer_id), _replacing_old_versions(change, record), self._hold)
+            self._store.merge(profile_key(customer_id), _replacing_the_outdated(change, record), self._hold)
         return Profile(apply(record, change)), True
 
     def add_purchase(self, customer_id: str, at: datetime, items: Iterable[Mapping[str, Any]]) -> asyncio.Future[Reply]:
@@ -90,7 +90,7 @@ class Profiles:
         changes = await in_thread(read_profiles, self._database, customer_ids, sources)
         writes = [
             self._store.merge(
-                profile_key(customer_id), _replacing_old_versions(changes[customer_id], unpack(old)), self._hold
+                profile_key(customer_id), _replacing_the_outdated(changes[customer_id], unpack(old)), self._hold
             )
             for customer_id, old in zip(customer_ids, await answered(asked), strict=True)
         ]
@@ -127,5 +127,6 @@ def _bought(at: datetime, items: Iterable[Mapping[str, Any]]) -> list[Entry]:
     return [(at.timestamp(), fold(line["item"])) for line in items if line["quantity"] > 0]
 
 
-def _replacing_old_versions(change: Change, record: Record) -> Change:
-    return change._replace(drop=[name for name in record if name.startswith(MODEL)])
+def _replacing_the_outdated(change: Change, record: Record) -> Change:
+    """Old versions' values and expired traits. `record` must have been read before the database was."""
+    return change._replace(drop=[name for name in record if name != PURCHASES and name not in change.keep])

@@ -2,6 +2,8 @@
 
 A mark in the store says what has been done, so losing the data loses the mark, and one worker does it again.
 Requests do not wait for any of this: a profile that is not there yet is read from the database.
+
+An erasure may pass between the reading of a page and its writing, so each page is checked once it is written.
 """
 
 import asyncio
@@ -17,6 +19,7 @@ from penchant.storage import journal
 from penchant.storage.batching import in_thread
 from penchant.storage.hot.records import pack
 from penchant.storage.hot.store import answered
+from penchant.storage.privacy import erasure
 from penchant.storage.profiles import customers_after
 
 PAGE = 200
@@ -59,6 +62,8 @@ async def _publish(engine: Engine, sources: profiles.Sources) -> AsyncIterator[N
             page := await _read(engine, customers_after, column, version_id, last, PAGE)
         ):
             await engine.profiles.publish(page, sources)
+            erased = await _read(engine, erasure.erased_at, page)
+            await engine.hot.delete(list(map(profiles.profile_key, erased)))
             last = page[-1]
             yield
 
@@ -69,12 +74,14 @@ async def _replay(engine: Engine, placements: list[str]) -> AsyncIterator[None]:
         caps, until = snapshot.placements[name].caps, datetime.now(UTC)
         last = first_id_at((until - timedelta(seconds=window_seconds(caps))).timestamp())
         while page := await _read(engine, journal.offers_between, name, last, first_id_at(until.timestamp() + 1), PAGE):
-            counted = []
+            keys, counted = {}, []
             for row in (row for row in page if row.offers):
-                key = counts_key(name, row.session_id, row.visitor_id, row.customer_id)
+                keys[row.id] = key = counts_key(name, row.session_id, row.visitor_id, row.customer_id)
                 items = [offer["item"] for offer in row.offers]
                 counted.append(count_offers(engine.hot, key, caps, items, row.at.timestamp(), {}))
             await answered(counted)
+            left = await _read(engine, journal.existing_decisions, list(keys))
+            await engine.hot.delete([keys[erased] for erased in keys.keys() - left])
             last = page[-1].id
             yield
 

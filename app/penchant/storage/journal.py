@@ -60,6 +60,7 @@ decisions = Table(
     Column("offers", JSON, nullable=False),
     Column("degraded", JSON, nullable=False),
     Column("displayed", Boolean),
+    Column("visitor_is_customer", Boolean),
     _index_where_known("decisions", "visitor_id"),
     _index_where_known("decisions", "customer_id", "at"),
 )
@@ -78,6 +79,7 @@ events = Table(
     Column("value", Double),
     Column("items", JSON, nullable=False),
     Column("features", JSON, nullable=False),
+    Column("visitor_is_customer", Boolean),
     Index("ix_events_type_received_at", "type", "received_at"),
     _index_where_known("events", "session_id"),
     _index_where_known("events", "visitor_id"),
@@ -117,6 +119,8 @@ class DecisionRow(TypedDict):
     degraded: Sequence[str]
     displayed: NotRequired[bool]
     """Whether it was shown as it was made, so that no display event need follow."""
+    visitor_is_customer: NotRequired[bool]
+    """See `Visit.visitor_is_customer`."""
 
 
 class EventRow(TypedDict):
@@ -137,6 +141,7 @@ class EventRow(TypedDict):
     items: list[dict[str, Any]]
     """`item`, `quantity` and `price`."""
     features: dict[str, Value]
+    visitor_is_customer: NotRequired[bool]
 
 
 _VISITOR = """coalesce(
@@ -169,6 +174,12 @@ def offers_between(connection: Connection, placement: str, after: str, before: s
     columns = decisions.c["id", "at", "session_id", "visitor_id", "customer_id", "offers"]
     query = select(*columns).where(decisions.c.id > after, decisions.c.id < before, decisions.c.placement == placement)
     return connection.execute(query.order_by(decisions.c.id).limit(limit)).all()
+
+
+def existing_decisions(connection: Connection, ids: Sequence[str], *, hold: bool = False) -> set[str]:
+    """With `hold`, an erasure of them waits for this transaction, and then finds what it wrote."""
+    query = select(decisions.c.id).where(decisions.c.id.in_(ids))
+    return set(connection.scalars(query.with_for_update(read=True) if hold else query))
 
 
 def _array(rows: Sequence[bytes]) -> str:

@@ -1,10 +1,10 @@
 """What the record knows of customers: the values that models stored, their purchases, and their traits."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, Table, TableClause, Text, column, func, select, table
+from sqlalchemy import Column, Connection, Table, TableClause, Text, column, func, select, table, update
 
 from penchant.domain.kinds import ProfileColumn
 from penchant.storage.journal import events
@@ -17,8 +17,12 @@ customer_traits = Table(
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
     Column("at", Moment, nullable=False),
+    Column("reported_at", Moment, nullable=False),
 )
-"""What other systems say of a customer. `name` is `traits.NAME` or `audiences.NAME`, and `value` is JSON."""
+"""What other systems say of a customer. `name` is `traits.NAME` or `audiences.NAME`, and `value` is JSON.
+
+`at` is the sender's time for the value, and `reported_at` the day on which anything was last said of the customer.
+"""
 
 
 class Trait(NamedTuple):
@@ -59,11 +63,11 @@ def purchases(
 
 
 def traits(connection: Connection, customer_ids: Sequence[str]) -> Iterator[Trait]:
-    rows = connection.execute(select(customer_traits).where(customer_traits.c.customer_id.in_(customer_ids)))
-    return map(Trait._make, rows.all())
+    query = select(*customer_traits.c[Trait._fields]).where(customer_traits.c.customer_id.in_(customer_ids))
+    return map(Trait._make, connection.execute(query).all())
 
 
-def put_traits(connection: Connection, given: Iterable[Trait]) -> None:
+def put_traits(connection: Connection, given: Iterable[Trait], now: datetime) -> None:
     """Keeps the later of two values, so late and repeated deliveries do no harm."""
     statement = upsert(connection, customer_traits)
     statement = statement.on_conflict_do_update(
@@ -71,8 +75,14 @@ def put_traits(connection: Connection, given: Iterable[Trait]) -> None:
         set_={"value": statement.excluded.value, "at": statement.excluded.at},
         where=customer_traits.c.at < statement.excluded.at,
     )
-    if rows := [trait._asdict() for trait in sorted(given)]:
+    if rows := [trait._asdict() | {"reported_at": now} for trait in sorted(given)]:
         connection.execute(statement, rows)
+
+
+def renew_traits(connection: Connection, customer_ids: Sequence[str], now: datetime) -> None:
+    """Tools send only what has changed, so any report vouches for all of a customer's traits."""
+    stale = customer_traits.c.customer_id.in_(customer_ids), customer_traits.c.reported_at < now - timedelta(days=1)
+    connection.execute(update(customer_traits).where(*stale).values(reported_at=now))
 
 
 def _table(source: ProfileColumn) -> TableClause:

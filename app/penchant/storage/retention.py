@@ -1,14 +1,16 @@
-"""Deletes the journal's old rows while it is being written."""
+"""Deletes old rows while the journal is being written."""
 
 import time
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Table, bindparam, delete, select
+from sqlalchemy import ColumnElement, Table, bindparam, delete, exists, select
 
 from penchant.domain.settings import Settings
 from penchant.storage import exposures
+from penchant.storage.audit import audit_log
 from penchant.storage.database import Database
 from penchant.storage.journal import decisions, events
+from penchant.storage.profiles import customer_traits
 
 ROWS_AT_ONCE = 1000
 
@@ -22,6 +24,17 @@ def prune_events(database: Database, settings: Settings, now: datetime) -> None:
     old = events.c.received_at < now - timedelta(days=settings.event_days)
     _delete_gently(database, events, old & ~exposures.needs(events.c.visitor_id, events.c.received_at))
     _delete_gently(database, exposures.exposures, exposures.spent())
+
+
+def prune_traits(database: Database, settings: Settings, now: datetime) -> None:
+    """Those of customers whom no tool has reported for as long as events are kept, and who have left the journal."""
+    seen = [exists().where(table.c.customer_id == customer_traits.c.customer_id) for table in (decisions, events)]
+    old = customer_traits.c.reported_at < now - timedelta(days=settings.event_days)
+    _delete_gently(database, customer_traits, old & ~seen[0] & ~seen[1])
+
+
+def prune_audit_log(database: Database, settings: Settings, now: datetime) -> None:
+    _delete_gently(database, audit_log, audit_log.c.at < now - timedelta(days=settings.audit_days))
 
 
 def _delete_gently(database: Database, table: Table, condition: ColumnElement[bool]) -> None:

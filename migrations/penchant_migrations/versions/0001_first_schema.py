@@ -62,6 +62,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("value", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("reported_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("customer_id", "name", name="pk_customer_traits"),
     )
     op.create_table(
@@ -107,6 +108,7 @@ def upgrade() -> None:
         sa.Column("offers", sa.JSON(), nullable=False),
         sa.Column("degraded", sa.JSON(), nullable=False),
         sa.Column("displayed", sa.Boolean()),
+        sa.Column("visitor_is_customer", sa.Boolean()),
         sa.PrimaryKeyConstraint("id", name="pk_decisions"),
     )
     op.create_index("ix_decisions_at", "decisions", ["at"])
@@ -158,6 +160,7 @@ def upgrade() -> None:
         sa.Column("value", sa.Double()),
         sa.Column("items", sa.JSON(), nullable=False),
         sa.Column("features", sa.JSON(), nullable=False),
+        sa.Column("visitor_is_customer", sa.Boolean()),
         sa.PrimaryKeyConstraint("caller", "id", name="pk_events"),
     )
     op.create_index(
@@ -319,6 +322,11 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_placements"),
+    )
+    op.create_table(
+        "revocations",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("hash", name="pk_revocations"),
     )
     op.create_table(
         "revisions",

@@ -14,13 +14,14 @@ import penchant_migrations
 from penchant.domain.jobs import JobRequest
 from penchant.domain.keys import KeyOptions
 from penchant.domain.settings import Settings
+from penchant.domain.webhooks import WebhookOptions
 from penchant.operations import backup, jobs, keys, people, sign_in
 from penchant.operations.installation import Installation
 from penchant.operations.jobs_worker import Worker
+from penchant.operations.webhooks import manage
 from penchant.storage import journal, migrate, models
 from penchant.storage.backup import copying as stored
 from penchant.storage.catalogue import items
-from penchant.storage.privacy.erasure import hot_notices
 from penchant.training import store
 from penchant_models.errors import BadInput
 from tests.dumps import dump
@@ -71,14 +72,14 @@ def test_a_backup_moves_to_postgres_and_back_with_the_same_rows_and_decisions(
     assert (expected[0]["audiences"], [len(one["offers"]) > 0 for one in expected[:2]]) == (["buyers"], [True, True])
 
     far_east = postgres.new_database() + "?options=-c%20timezone%3DAsia/Tokyo"
-    for number, place in enumerate([{"database_url": far_east}, {"home": tmp_path / "again"}]):
+    for number, place in enumerate(
+        [{"database_url": far_east, "home": tmp_path / "moved"}, {"home": tmp_path / "again"}]
+    ):
         with opened(**place) as other:
             backup.restore(other, tmp_path / str(number))
             assert contents(other) == rows
             backup.back_up(other, tmp_path / str(number + 1))
             with ThreadServer(other) as restored:
-                # A restore leaves a notice that has the server empty its memory, and only then do the counts last.
-                wait_until(lambda: not restored.rows(hot_notices))
                 counted = f"penchant:offered:slot/c:{BOB}"
                 wait_until(lambda: restored.call(restored.engine.hot.get(counted)))  # noqa: B023
                 assert answers(restored, key) == expected
@@ -100,7 +101,6 @@ def test_a_running_server_drops_what_it_knew_and_no_id_is_given_out_twice(both_s
 
     cli("restore", tmp_path / "backup", "--replace")
     server.catch_up()
-    wait_until(lambda: not server.rows(hot_notices))
     decision = server.decide(session_id="s", customer_id=ANN, placement="slot")
     assert (decision["customer"]["value_bin"], decision["audiences"], len(decision["offers"])) == ("high", [], 1)
     Shop(installation).value_bins({ANN: "medium"})
@@ -215,6 +215,36 @@ def test_a_restore_signs_nobody_back_in(installation, tmp_path):
     sign_in.sign_out(installation, cookie)
     backup.restore(installation, tmp_path / "backup", replace=True)
     assert sign_in.holder(installation, cookie) is None
+
+
+def test_a_restore_brings_back_no_key_or_webhook_that_was_withdrawn(both_storages, installation, tmp_path):
+    def made():
+        hook = WebhookOptions(url="https://crm.example")
+        return keys.create(installation, KeyOptions(role="server")), manage.create(installation, hook)
+
+    def working(place):
+        with ThreadServer(place) as server:
+            clients = [server.client(key.key) for key in (kept, revoked, rotated, replacement, later)]
+            return [client.get("/metrics").status_code == 200 for client in clients]
+
+    (kept, kept_hook), (revoked, deleted_hook), (rotated, disabled_hook) = made(), made(), made()
+    backup.back_up(installation, tmp_path / "backup")
+    keys.revoke(installation, revoked.id)
+    replacement = keys.rotate(installation, rotated.id, keys.Rotation(grace_hours=0))
+    manage.delete(installation, deleted_hook.id)
+    manage.disable(installation, disabled_hook.id)
+    later, later_hook = made()
+    backup.back_up(installation, tmp_path / "ledger", only_erasures=True)
+
+    backup.restore(installation, tmp_path / "backup", replace=True)
+    assert working(installation) == [True, False, False, True, True]
+    enabled = {hook.id: not hook.disabled for hook in manage.every(installation)}
+    assert enabled == {kept_hook.id: True, disabled_hook.id: False, later_hook.id: True}
+
+    with opened(home=tmp_path / "new", database_url=None, redis_url=None) as other:
+        backup.restore(other, tmp_path / "backup", erasures=tmp_path / "ledger")
+        assert working(other) == [True, False, False, False, False]
+        assert deleted_hook.id not in {hook.id for hook in manage.every(other)}
 
 
 def test_a_training_that_a_restore_overtakes_leaves_no_rows(installation, cli, orders, monkeypatch, tmp_path):

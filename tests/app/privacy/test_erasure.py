@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import pkgutil
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -17,7 +18,7 @@ from penchant.operations.installation import Installation
 from penchant.storage import models
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
-from penchant.storage.privacy import erasure, version_rows
+from penchant.storage.privacy import version_rows
 from penchant.storage.privacy.sqlite_wipe import wipe_deleted
 from penchant.storage.profiles import customer_traits
 from penchant.storage.webhooks.outbox import outbox
@@ -45,9 +46,7 @@ def visit(server, session, visitor, customer=None, **more):
 
 
 def erase(server, kind, person):
-    outcome = people.erase(server.installation, kind, [person])
-    wait_until(lambda: not server.rows(erasure.hot_notices))
-    return outcome
+    return people.erase(server.installation, kind, [person])
 
 
 def test_an_erased_customer_is_in_no_dump_even_after_rollback_retraining_and_restore(
@@ -64,7 +63,9 @@ def test_an_erased_customer_is_in_no_dump_even_after_rollback_retraining_and_res
         server.events(TEA | {"customer_id": who})
         with installation.database.write() as connection:
             now, mine = installation.now(), {"customer_id": who}
-            connection.execute(customer_traits.insert().values(**mine, name="traits.a", value="1", at=now))
+            connection.execute(
+                customer_traits.insert().values(**mine, name="traits.a", value="1", at=now, reported_at=now)
+            )
             message = {"id": name, "webhook_id": "w", "type": "t", "body": json.dumps(mine), "created_at": now}
             connection.execute(outbox.insert().values(**mine, **message))
         uploads.save(installation, "some.csv", io.BytesIO(f"customer,item\n{who},tea\n".encode()))
@@ -152,13 +153,40 @@ def test_a_visitor_goes_without_the_customer_of_that_id_or_their_customers_other
     assert [server.decide(customer_id=who)["customer"]["value_bin"] for who in ("42", ANN)] == ["high", "low"]
 
 
-def test_a_long_customer_id_that_target_took_as_a_browsers_visitor_is_erased(server, slot):
+def test_a_customer_id_that_target_took_as_a_browsers_visitor_is_erased_with_the_customer(both_storages, server, slot):
     browser, address = Target(server, "browser", assume_consent=True), "ann@mail.shop.example"
-    for third_party_id in address, "42":
-        browser.deliver(**execute(mbox("slot"), id={"thirdPartyId": third_party_id}))
-        erase(server, "customer", third_party_id)
-    assert [(row.visitor_id, row.customer_id) for row in server.rows(decisions)] == [("42", None)]
+    for ids in {"marketingCloudVisitorId": address}, {"thirdPartyId": "42"}, {"tntId": "43"}:
+        browser.deliver(**execute(mbox("slot"), id=ids))
+    browser.deliver(**execute({"name": "thanks", "order": {"id": "1"}}, id={"thirdPartyId": "44"}))
+    erased = people.erase(server.installation, "customer", [address, "42", "43", "44"])
+    assert erased.rows == {"decisions": 2, "events": 1, "exposures": 2}
+    assert [(row.visitor_id, row.customer_id) for row in server.rows(decisions)] == [("43", None)]
     assert address.encode() not in dump(server.installation)
+
+
+@pytest.mark.parametrize("both_storages", ["production"], indirect=True)
+@pytest.mark.parametrize(
+    "query", ["penchant.serving.profiles.read_profiles", "penchant.storage.journal.offers_between"]
+)
+def test_rebuilding_redis_leaves_out_someone_who_is_erased_meanwhile(both_storages, installation, monkeypatch, query):
+    shop, read = Shop(installation), pkgutil.resolve_name(query)
+    with ThreadServer(installation) as server:
+        shop.slot(pinned=["tea"])
+        server.decide(placement="slot", customer_id=ANN)
+
+        def read_then_erase(*arguments):
+            found = read(*arguments)
+            people.erase(installation, "customer", [ANN])
+            return found
+
+        monkeypatch.setattr(query, read_then_erase)
+        if "profiles" in query:
+            shop.value_bins({ANN: "high"})
+        else:
+            shop.slot(pinned=["tea"], cap={"times": 1})
+        done = "penchant:done:" + ("profiles" if "profiles" in query else "offer-counts")
+        wait_until(lambda: server.call(server.engine.hot.get(done)))
+        assert ANN.encode() not in dump(installation)
 
 
 def test_someone_who_comes_back_is_a_stranger_whom_the_old_request_and_a_restore_leave_alone(

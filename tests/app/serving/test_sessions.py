@@ -9,8 +9,9 @@ from penchant.domain.decisions import DecisionRequest
 from penchant.domain.experiments import Design
 from penchant.operations.experiments import lifecycle
 from penchant.serving.decide import decide
+from penchant.storage.audit import audit_log
 from penchant.storage.journal import decisions, events
-from penchant.storage.retention import prune_decisions, prune_events
+from penchant.storage.retention import prune_audit_log, prune_decisions, prune_events
 from tests.servers import ThreadServer
 from tests.services import wait_until
 from tests.shop import audience
@@ -160,3 +161,12 @@ def test_old_rows_go_but_for_the_events_that_an_experiment_still_counts(server, 
             prune(server.installation.database, server.installation.settings, datetime.now(UTC) + timedelta(days))
         left.append((len(server.rows(decisions)), {row.visitor_id for row in server.rows(events)}))
     assert left == [(1, {"enrolled", "other"}), (0, {"enrolled", "other"}), (0, {"enrolled"})]
+
+
+def test_the_audit_log_is_kept_for_three_years(server):
+    server.key("server")
+    left = []
+    for days in (3 * 366, 1101):
+        prune_audit_log(server.installation.database, server.installation.settings, datetime.now(UTC) + timedelta(days))
+        left.append(len(server.rows(audit_log)))
+    assert left == [1, 0]

@@ -3,11 +3,12 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import update
 
 from penchant.operations import people
-from penchant.storage.hot.claim import sole_server
 from penchant.storage.journal import events
 from penchant.storage.profiles import customer_traits
+from penchant.storage.retention import prune_traits
 from tests.servers import ThreadServer
 from tests.shop import audience
 
@@ -107,8 +108,7 @@ def test_a_delete_erases_and_neither_late_messages_nor_its_repeat_undo_anything(
     delete = {"type": "delete", "userId": "c", "timestamp": at(5)}
     segment(server, [*before, identify(0, "other", plan="a")])
     assert audiences_of("c") == ["buyer", "gold"]
-    with sole_server(server.installation.settings.home):  # as `penchant serve` does, so that the erasure waits for it
-        assert segment(server, delete)["erased"] == 1
+    assert segment(server, delete)["erased"] == 1
     segment(server, before)
     server.http.post("/v1/webhooks/aep", json=profile(1, "realized", "gold", CRMID=["c"])).raise_for_status()
     assert [row.customer_id for row in [*server.rows(customer_traits), *server.rows(events)]] == ["other"]
@@ -171,3 +171,19 @@ def test_experience_platform_needs_a_secret_key_and_a_namespace_that_is_clear(se
     assert replies[2].json()["detail"].endswith("This profile has: ecid, email_lc_sha256.")
     assert server.http.post("/v1/webhooks/aep?namespace=crm", json=sent).json()["ignored"] == 1
     assert server.rows(customer_traits) == []
+
+
+@pytest.mark.usefixtures("both_storages")
+def test_traits_go_once_a_customer_has_been_neither_reported_nor_seen_for_long(server, audiences_of):
+    database, now = server.installation.database, datetime.now(UTC)
+    segment(server, [identify(0, who, loyalty={"tier": "gold"}) for who in ("silent", "reported", "seen")])
+    with database.write() as connection:
+        connection.execute(update(customer_traits).values(reported_at=now - timedelta(days=399)))
+    segment(server, identify(1, "reported", plan="a"))
+    server.decide(customer_id="seen")
+    prune_traits(database, server.installation.settings, now)
+    assert len(server.rows(customer_traits)) == 4
+
+    prune_traits(database, server.installation.settings, now + timedelta(days=2))
+    server.call(server.engine.profiles.publish(["silent"], {}))
+    assert [audiences_of(who) for who in ("silent", "reported", "seen")] == [[], ["gold"], ["gold"]]

@@ -63,6 +63,7 @@ async def device_decision(
         "audiences": shown.audiences,
         "offers": [],
         "degraded": [],
+        "visitor_is_customer": event.visitor_is_customer,
     }
     exposure = enrolment[0].exposure(enrolment[1], visitor_id, at) if enrolment else None
     return [(row["id"], Decided(journal.encode(row), exposure, (placement, treatment.experience)))]

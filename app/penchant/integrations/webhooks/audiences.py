@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row
 
 from penchant.domain.webhooks import EventType
 from penchant.serving.decision_ids import first_id_at
-from penchant.storage import site
+from penchant.storage import journal, site
 from penchant.storage.database import Database
 from penchant.storage.webhooks import outbox, registry
 from penchant.storage.webhooks.outbox import Announcement
@@ -80,7 +80,7 @@ def _page(connection: Connection, after: str, before: str) -> tuple[Sequence[Row
 
 def _announce(connection: Connection, decisions: Sequence[Row[Any]]) -> None:
     held = registry.memberships(connection, {decision.customer_id for decision in decisions})
-    not_erased = registry.hold_decisions(connection, [decision.id for decision in decisions])
+    not_erased = journal.existing_decisions(connection, [decision.id for decision in decisions], hold=True)
     existing = site.audiences.all(connection)
     latest, news = dict[str, Membership](), list[Announcement]()
     for decision in sorted(decisions, key=lambda decision: decision.at):

@@ -44,7 +44,8 @@ def store(connection: Connection, reports: Sequence[Report], now: datetime) -> S
             else:
                 room[customer_id] -= growth
                 own[fact.name] = changed[customer_id, fact.name] = trait
-    profiles.put_traits(connection, changed.values())
+    profiles.put_traits(connection, changed.values(), now)
+    profiles.renew_traits(connection, customer_ids, now)
     return Stored([customer_id for customer_id in customer_ids if held[customer_id]], left_out)
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from penchant.domain.errors import Conflict
 from penchant.domain.webhooks import Delivery, NewWebhook, State, StoredWebhook, Webhook, WebhookOptions, WebhookStatus
 from penchant.operations.installation import Installation
-from penchant.storage import site
+from penchant.storage import revocations, site
 from penchant.storage.webhooks import deliveries, outbox
 from penchant.storage.webhooks.registry import webhooks
 from penchant_models.config import Strict
@@ -62,8 +62,9 @@ def create(installation: Installation, options: WebhookOptions) -> NewWebhook:
 def rotate(installation: Installation, webhook_id: str, rotation: Rotation) -> NewWebhook:
     until = installation.now() + timedelta(hours=rotation.grace_hours)
     with installation.change("rotate webhook secret", webhook_id) as connection:
-        old = webhooks.get(connection, webhook_id).secret
-        webhook = _update(connection, webhook_id, secret=_secret(), previous_secret=old, previous_until=until)
+        old = webhooks.get(connection, webhook_id)
+        revocations.add(connection, [old.hash])
+        webhook = _update(connection, webhook_id, secret=_secret(), previous_secret=old.secret, previous_until=until)
     return NewWebhook(**dict(_public(webhook)), secret=webhook.secret)
 
 
@@ -80,6 +81,7 @@ def enable(installation: Installation, webhook_id: str) -> Webhook:
 
 def delete(installation: Installation, webhook_id: str) -> None:
     with installation.change("delete webhook", webhook_id) as connection:
+        revocations.add(connection, [webhooks.get(connection, webhook_id).hash])
         webhooks.delete(connection, webhook_id)
     deliveries.remove_orphans(installation.database)
 

@@ -26,7 +26,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import REGCLASS
 
-from penchant.storage import audit, revisions
+from penchant.storage import audit, revisions, revocations
 from penchant.storage.metadata import Moment, put_row
 from penchant.storage.privacy import erasure
 from penchant.storage.schema import metadata
@@ -35,7 +35,8 @@ from penchant.storage.webhooks import registry
 Rows: TypeAlias = Sequence[Sequence[Any]]
 
 BATCH_ROWS = 2000
-LEDGER = erasure.erasure_keys, erasure.erasures
+LEDGER = erasure.erasure_keys, erasure.erasures, revocations.revocations
+"""What no restore undoes."""
 
 
 def tables() -> list[Table]:

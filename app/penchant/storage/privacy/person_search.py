@@ -72,11 +72,11 @@ def _journal_around(connection: Connection, kind: IdKind, person_id: str) -> lis
 def _follow_customer(connection: Connection, person: Person, customer_id: str, seen: list[Found]) -> list[Found]:
     """Returns every row that was looked at."""
     person.rows = [found for found in seen if found.owner == customer_id]
-    # A browser's bare customer id names no customer, but on Target's paths it may be all that names the visitor.
-    namesake = {customer_id} if len(customer_id) >= UNMISTAKABLE_LENGTH else set()
-    for visitor_id in _values(person.rows, "visitor_id") | namesake:
+    devices = _values(person.rows, "visitor_id")
+    for visitor_id in devices | {customer_id}:
         around = _journal_around(connection, "visitor", visitor_id)
-        if not (on_device := _on_device(around, visitor_id)):
+        on_device = _on_device(around, visitor_id)
+        if not on_device or (visitor_id not in devices and not _is_namesake(visitor_id, on_device)):
             continue
         if {found.owner for found in on_device} <= {None, customer_id}:
             person.ids["visitor"].add(visitor_id)
@@ -85,6 +85,11 @@ def _follow_customer(connection: Connection, person: Person, customer_id: str, s
         else:
             person.shared_devices.add(visitor_id)
     return seen
+
+
+def _is_namesake(visitor_id: str, on_device: list[Found]) -> bool:
+    """Whether this visitor is the customer of the same id. On Target's paths, a customer's id may name the visitor."""
+    return len(visitor_id) >= UNMISTAKABLE_LENGTH or any(found.row["visitor_is_customer"] for found in on_device)
 
 
 def _follow_visitor(person: Person, visitor_id: str, seen: list[Found]) -> None:

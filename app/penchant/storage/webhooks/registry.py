@@ -68,8 +68,3 @@ def customer_decisions(connection: Connection, after: str, before: str, limit: i
     query = select(*decisions.c["id", "at", "customer_id", "audiences", "degraded"])
     query = query.where(decisions.c.id > after, decisions.c.id < before, known)
     return connection.execute(query.order_by(decisions.c.id).limit(limit)).all()
-
-
-def hold_decisions(connection: Connection, ids: Collection[str]) -> set[str]:
-    """Those that still exist. An erasure of them waits for this transaction, and then finds what it wrote."""
-    return set(connection.scalars(select(decisions.c.id).where(decisions.c.id.in_(ids)).with_for_update(read=True)))
