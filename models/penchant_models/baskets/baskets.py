@@ -48,7 +48,7 @@ class Baskets:
 
     @cached_property
     def virtual(self) -> Flags:
-        return self.items["feature"].is_not_null().to_numpy()
+        return virtual_among(self.items)
 
     @cached_property
     def sizes(self) -> Counts:
@@ -120,6 +120,11 @@ def find_items(items: pl.DataFrame, wanted: Iterable[str], field: str | None = N
             raise BadInput(f"No item has the id, name or category {text!r}.", field)
         found |= meant.to_numpy()
     return found
+
+
+def virtual_among(items: pl.DataFrame) -> Flags:
+    """They are numbered after the real items."""
+    return np.arange(len(items)) >= items["feature"].null_count()
 
 
 def with_fees(items: pl.DataFrame, keep: Iterable[str]) -> pl.DataFrame:

@@ -112,7 +112,7 @@ def _describe(
     real: Items, frame: pl.DataFrame, config: BasketsConfig, names: Frame | None, repeats: pl.Series | None
 ) -> pl.DataFrame:
     """The table of items. A label in `names` wins over one in the order lines."""
-    blank = pl.repeat(None, len(real.ids), dtype=pl.String, eager=True)
+    blank = pl.Series([None] * len(real.ids), dtype=pl.String)
     labels = {
         label: commonest(real.codes, frame[column], len(blank), repeats)
         if column and config.layout == "orders"

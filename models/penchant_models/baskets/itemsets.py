@@ -13,6 +13,7 @@ from penchant_models.arrays import Flags, Floats
 from penchant_models.baskets import eclat
 from penchant_models.baskets.baskets import Baskets, Counts, starts_of
 from penchant_models.baskets.candidates import Limits, search_parts
+from penchant_models.baskets.levels import Level, link
 from penchant_models.baskets.sales import Sales
 from penchant_models.items import Codes
 from penchant_models.parts import Parts
@@ -21,6 +22,8 @@ from penchant_models.threads import spread, threads_for
 SLACK = 1 - 1e-12
 """Thresholds are multiplied by this, so that 7 baskets of 100 meet a support of 0.07 in floating point too."""
 TASKS_PER_THREAD = 8
+VISITS_PER_LINE = 10
+"""Roughly how many times the work of reading an order line the search spends on it."""
 LEAST_IN_A_PART = 25
 """Parts are merged until the support stands for this many baskets in each. In fewer, chance makes most candidates."""
 ITEMSET_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
@@ -30,18 +33,6 @@ ITEMSET_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
     "closed": pl.Boolean,
     "maximal": pl.Boolean,
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Level:
-    """The `n` itemsets of `k` items each, in dictionary order of their items' ranks."""
-
-    ranks: Codes
-    """(k, n)"""
-    without: Codes
-    """(k, n): the itemset of the level below that is left when the item at this position is dropped."""
-    count: Counts
-    mass: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,15 +49,14 @@ class Itemsets:
     def __len__(self) -> int:
         return sum(len(level.count) for level in self.levels[1:])
 
-    def lists(self, length: int, which: Codes | slice) -> pl.Series:
-        """Some itemsets of one level, each as a list of items."""
-        ranks = self.levels[length].ranks.T[which]
-        return self.spellings[ranks.ravel().view(np.uint32)].reshape((len(ranks), length)).cast(pl.List(pl.String))
+    def lists(self, ranks: Codes) -> pl.Series:
+        """A list of items for each row of ranks."""
+        return self.spellings[ranks.ravel().view(np.uint32)].reshape(ranks.shape).cast(pl.List(pl.String))
 
     def holding(self, wanted: Flags) -> list[Flags]:
         """For each level, which itemsets hold any of the wanted items."""
         by_rank = wanted[self.codes]
-        return [np.logical_or.reduce(by_rank[level.ranks]) for level in self.levels]
+        return [by_rank[level.ranks].any(axis=1) for level in self.levels]
 
     def to_frame(self) -> pl.DataFrame:
         """Every itemset. It is `maximal` if no listed itemset contains it, `closed` if none does in as many baskets."""
@@ -75,9 +65,9 @@ class Itemsets:
             closed, maximal = np.ones((2, len(level.count)), np.bool_)
             for longer in self.levels[length + 1 : length + 2]:
                 maximal[longer.without] = False
-                closed[longer.without[level.count[longer.without] == longer.count]] = False
+                closed[longer.without[level.count[longer.without] == longer.count[:, None]]] = False
             support = level.mass / self.levels[0].mass
-            columns = [self.lists(length, slice(None)), level.count, support, closed, maximal]
+            columns = [self.lists(level.ranks), level.count, support, closed, maximal]
             frames.append(pl.DataFrame(dict(zip(ITEMSET_COLUMNS, columns, strict=True))))
         return pl.concat(frames)
 
@@ -107,9 +97,8 @@ def frequent_itemsets(
         into //= 2
     if found is None:
         return None
-    nothing = np.empty((0, 1), np.int32)
-    levels = _link(found, Level(nothing, nothing, np.array([len(sales)]), np.array([total])), len(codes))
-    return Itemsets(levels, codes, sales.items["item"].gather(codes), limits.max_length)
+    levels = link(found, len(sales), total)
+    return Itemsets(levels, codes, sales.items["item"][codes], limits.max_length)
 
 
 def _tally(baskets: Baskets, weights: Floats) -> Floats:
@@ -137,29 +126,11 @@ def _search(index: eclat.Index, weights: Floats, limits: Limits) -> NDArray[np.v
         size = eclat.search(index, weights, limits.min_mass, limits.max_length, *firsts, found)
         return found[:size] if size <= limit else None
 
-    threads = threads_for(len(index.ranks))
+    threads = threads_for(VISITS_PER_LINE * len(index.ranks))
     cuts = np.searchsorted(index.starts, np.linspace(0, index.starts[-1], TASKS_PER_THREAD * (threads - 1) + 2))
     parts: list[NDArray[np.void]] = []
     for part in spread(run, pairwise(cuts.tolist()), threads):
         if part is None or len(part) + sum(map(len, parts)) > limit:
             return None
         parts.append(part)
-    return np.concatenate(parts)
-
-
-def _link(found: NDArray[np.void], empty_set: Level, items: int) -> list[Level]:
-    """Sort itemsets into levels. Dropping an earlier item from one gives its parent's subset plus its own last item."""
-    levels = [empty_set]
-    lengths = found["length"].copy()
-    parent_rows, parent_keys = np.array([-1]), np.zeros(1, np.int64)
-    for length in range(1, lengths.max(initial=0) + 1):
-        rows = np.flatnonzero(lengths == length)
-        own, below = found.take(rows), levels[-1]
-        parents = np.searchsorted(parent_rows, rows) - 1
-        subsets = np.searchsorted(parent_keys, below.without.take(parents, axis=1) * np.int64(items) + own["item"])
-        ranks = np.vstack([below.ranks.take(parents, axis=1), own["item"]])
-        levels.append(
-            Level(ranks, np.vstack([subsets, parents], dtype=np.int32), own["count"].copy(), own["mass"].copy())
-        )
-        parent_rows, parent_keys = rows, parents * items + own["item"]
-    return levels
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(eclat.FOUND)  # Records copy field by field.

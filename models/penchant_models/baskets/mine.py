@@ -11,8 +11,9 @@ from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.gather import account, gather_part
 from penchant_models.baskets.itemsets import Itemsets, frequent_itemsets
 from penchant_models.baskets.layouts import Data
+from penchant_models.baskets.measures import rule_table
 from penchant_models.baskets.report import Thresholds
-from penchant_models.baskets.rules import Found, find_rules, rule_table
+from penchant_models.baskets.rules import Found, find_rules
 from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.weights import basket_weights
 from penchant_models.errors import BadInput

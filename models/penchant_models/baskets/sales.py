@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from penchant_models.arrays import Flags
-from penchant_models.baskets.baskets import Baskets, Counts
+from penchant_models.baskets.baskets import Baskets, Counts, virtual_among
 from penchant_models.parts import Parts
 
 
@@ -40,7 +40,7 @@ class Sales:
 
     @cached_property
     def virtual(self) -> Flags:
-        return self.items["feature"].is_not_null().to_numpy()
+        return virtual_among(self.items)
 
     @cached_property
     def sizes(self) -> dict[int, int]:
