@@ -8,7 +8,6 @@ import polars as pl
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from penchant_models.arrays import Floats
 from penchant_models.compiling import kernel
 from penchant_models.errors import BadInput
 
@@ -49,7 +48,7 @@ def encode_items(column: pl.Series, repeats: pl.Series | None = None) -> Items:
     folded = texts.str.to_lowercase()
     keys = _ranks(folded)
     best = _most_used(keys, texts, rows)
-    return Items(_renumber(codes, keys), folded.gather(best), texts.gather(best))
+    return Items(_renumber(codes, keys), folded[best], texts[best])
 
 
 def commonest(codes: Codes, labels: pl.Series, size: int, repeats: pl.Series | None = None) -> pl.Series:
@@ -66,26 +65,12 @@ def commonest(codes: Codes, labels: pl.Series, size: int, repeats: pl.Series | N
     return pl.repeat(None, size, dtype=pl.String, eager=True).scatter(keys[best], texts.gather(best))
 
 
-def recent_shares(
-    items: Codes, baskets: Codes, ages_days: Floats | None, size: int, half_life_days: float = 30
-) -> Floats:
-    """The share of baskets that hold each item, a basket counting half as much for each half-life of its age.
-
-    `items` and `baskets` pair up, without repeats. `ages_days` has one age per basket; None weighs all alike.
-    """
-    if ages_days is None:
-        return np.bincount(items, minlength=size) / (int(baskets.max(initial=0)) + 1)
-    weights = 0.5 ** ((ages_days - ages_days.min()) / half_life_days)
-    shares: Floats = np.bincount(items, weights[baskets], minlength=size) / weights.sum()
-    return shares
-
-
 def _distinct(column: pl.Series) -> tuple[Codes, pl.Series, NDArray[np.int64]]:
     """Each row's code, and each code's text and number of rows."""
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise BadInput(f"The column {column.name!r} must hold one number or piece of text per row.")
     codes, first_rows, counts = _number(column.hash().to_numpy())
-    values = column.gather(first_rows)
+    values = column[first_rows]
     if values.dtype.is_float():
         values = values.fill_nan(None)
         values = values.cast(pl.Int64, strict=False) if (values == values.round()).all() else values
@@ -99,7 +84,8 @@ def _trimmed(values: pl.Series) -> pl.Series:
 
 def _ranks(texts: pl.Series) -> Codes:
     """Each text's position among the distinct texts, sorted."""
-    return texts.rank("dense").fill_null(0).to_numpy().astype(np.int32) - np.int32(1)
+    ranks = texts.rank("dense").fill_null(0) if texts.has_nulls() else texts.rank("dense")
+    return ranks.to_numpy().astype(np.int32) - np.int32(1)
 
 
 def _most_used(keys: Codes, texts: pl.Series, rows: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -48,10 +48,6 @@ def strongest(
     return ranked
 
 
-def diagonal(size: int) -> sparse.csr_array:
-    return sparse.eye_array(size, dtype=np.float32, format="csr")
-
-
 def _of_dense(block: NDArray[Any], barred: sparse.csr_array, count: int, signed: bool) -> Ranked:
     block = np.ascontiguousarray(block)
     block[barred.nonzero()] = 0

@@ -1,10 +1,9 @@
 import numpy as np
 import polars as pl
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from penchant_models.items import commonest, encode, encode_items, recent_shares
+from penchant_models.items import commonest, encode, encode_items
 from penchant_models.values import fold
 
 
@@ -38,8 +37,3 @@ def test_codes_stay_right_while_the_table_grows():
 def test_a_code_gets_the_label_of_most_of_its_rows():
     labels = pl.Series(["damaged", "Mug", "Mug ", None, "stray"])
     assert commonest(np.array([0, 0, 0, 1, -1], np.int32), labels, 3).to_list() == ["Mug", None, None]
-
-
-def test_a_basket_one_half_life_old_counts_half():
-    shares = recent_shares(np.array([0, 1]), np.array([0, 1]), np.array([0.0, 30.0]), 2)
-    assert shares == pytest.approx([2 / 3, 1 / 3])

@@ -9,6 +9,7 @@ from penchant.storage.database import Database
 from penchant.training.sent import as_texts
 from penchant.training.sessions import LINES, gather
 from penchant_models.errors import NoSignal
+from penchant_models.frames import folded
 from penchant_models.values import fold
 
 COLUMNS = {"order": "order", "customer": "customer_id", "date": "date", "item": "item", "quantity": "quantity"}
@@ -38,3 +39,13 @@ def read_lines(database: Database, features: Sequence[str] = ()) -> pl.DataFrame
     if lines.is_empty():
         raise NoSignal("None of the journal's purchase events names an item.")
     return lines
+
+
+def with_labels(lines: pl.DataFrame, database: Database) -> pl.DataFrame:
+    """Adds `item_name` and `item_category` from the catalogue."""
+    labels = gather(database, training_queries.catalogue()).select("folded", item_name="name", item_category="category")
+    return (
+        lines.with_columns(folded=folded(pl.col("item")))
+        .join(labels, "folded", "left", maintain_order="left")
+        .drop("folded")
+    )

@@ -1,59 +1,20 @@
 """Held-out orders as questions with known answers: one item is hidden, and a method is asked for it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from penchant_models.errors import NoSignal
-from penchant_models.recommend.links import MAX_SEEDS
+from penchant_models.links import MAX_SEEDS
+from penchant_models.matrices import nothing, one_per_row
 from penchant_models.recommend.log import Log
 from penchant_models.recommend.report import Situation
 
-HELD_OUT_SHARES = (0.15, 0.25, 0.4)
-WANTED_PEOPLE = 500
-"""The first of the shares that holds this many people's orders is held out, or else the last."""
-PART_SHARES = (0.45, 0.2, 0.35)
 MAX_ORDERS_PER_PERSON = 8
-MIN_PEOPLE = 12
 MAX_HIDDEN_PER_ORDER = 10
-
-
-class Split(NamedTuple):
-    """The earlier orders, and the later ones dealt by customer into three parts."""
-
-    past: Log
-    tuning: Log
-    choosing: Log
-    testing: Log
-    first_day: float | None
-    """Of the later orders, in days since 1970; None if they were drawn at random."""
-
-
-def split_log(log: Log, rng: np.random.Generator) -> Split:
-    by_time = (log.days == log.days.min()).mean() < 1 - HELD_OUT_SHARES[-1]
-    times = log.days if by_time else rng.random(len(log.days))
-    for cut in np.quantile(times, 1 - np.array(HELD_OUT_SHARES), method="higher"):
-        later = times >= cut
-        orders = np.flatnonzero(later)
-        distinct, person = np.unique(people(log)[orders], return_inverse=True)
-        if len(distinct) >= WANTED_PEOPLE:
-            break
-    if len(distinct) < MIN_PEOPLE or log.orders[~later].nnz == 0:
-        raise NoSignal(
-            f"Too little data to test a recommender: the held-out orders come from {len(distinct)} customers or "
-            f"anonymous orders, and {MIN_PEOPLE} are needed."
-        )
-    parts = np.searchsorted(np.cumsum(PART_SHARES), (rng.permutation(len(distinct)) + 0.5) / len(distinct))[person]
-    tuning, choosing, testing = (log.select(orders[parts == part]) for part in range(3))
-    return Split(log.select(~later), tuning, choosing, testing, float(cut) if by_time else None)
-
-
-def people(log: Log) -> NDArray[np.int64]:
-    """Who placed each order. Every anonymous order is taken to be someone else's."""
-    return np.where(log.customers >= 0, log.customers, -1 - np.arange(len(log.customers)))
 
 
 @dataclass(frozen=True)
@@ -75,17 +36,22 @@ class Cases:
 
     def of_customers(self, matrix: sparse.csr_array) -> sparse.csr_array:
         """Cases × items, from customers × items."""
-        known = np.flatnonzero(self.customers >= 0).astype(np.int32)
-        ones = np.ones(len(known), np.float32)
-        return sparse.csr_array((ones, (known, self.customers[known])), (len(self), matrix.shape[0])) @ matrix
+        return one_per_row(self.customers, matrix.shape[0]) @ matrix
 
-    def told(self, situation: Situation, past: Log) -> "Cases":
+    def distinct(self) -> tuple["Cases", NDArray[np.intp]]:
+        """The different questions, and each case's place among them. A customer without a cart asks only one."""
+        carts = np.where(np.diff(self.carts.indptr) > 0, np.arange(len(self)), -1)
+        questions = np.column_stack([carts, self.customers, self.levels])
+        _, firsts, places = np.unique(questions, axis=0, return_index=True, return_inverse=True)
+        return self.select(firsts), places
+
+    def in_situation(self, situation: Situation, past: Log) -> "Cases":
         """The cases as they are in that situation, less those in which nothing is left to go by."""
         cases = self
         if situation == "one_item":
             cases = self._with_one_item(past)
         elif situation == "customer_alone":
-            cases = replace(self, carts=sparse.csr_array(self.carts.shape, dtype=np.float32))
+            cases = replace(self, carts=nothing(*self.carts.shape))
         if situation in ("anonymous_cart", "one_item"):
             cases = replace(cases, customers=np.full_like(self.customers, -1))
         return cases.select((np.diff(cases.carts.indptr) > 0) | (cases.customers >= 0))
@@ -96,17 +62,23 @@ class Cases:
         viewed = np.where(np.diff(history.indptr) > 0, history.argmax(axis=1), self.hidden)
         filled = np.flatnonzero(sizes)
         viewed[filled] = self.carts.indices[self.carts.indptr[filled] + filled % sizes[filled]]
-        rows = np.flatnonzero(viewed != self.hidden).astype(np.int32)
-        ones = np.ones(len(rows), np.float32)
-        return replace(self, carts=sparse.csr_array((ones, (rows, viewed[rows].astype(np.int32))), self.carts.shape))
+        return replace(self, carts=one_per_row(np.where(viewed != self.hidden, viewed, -1), past.item_count))
 
 
-def draw_cases(later: Log, past: Log, wanted: int, rng: np.random.Generator) -> Cases:
+def draw_situations(
+    later: Log, past: Log, wanted: Mapping[Situation, int], rng: np.random.Generator
+) -> dict[Situation, Cases]:
+    """Up to so many cases in each situation, all from one draw."""
+    cases = _draw_cases(later, past, max(wanted.values()), rng)
+    return {name: cases.in_situation(name, past).select(slice(count)) for name, count in wanted.items()}
+
+
+def _draw_cases(later: Log, past: Log, wanted: int, rng: np.random.Generator) -> Cases:
     """About `wanted` cases. Each order gives equally many and each person only a few orders, so none dominates."""
     starts, items = later.orders.indptr, later.orders.indices
     filled = rng.permutation(np.flatnonzero(np.diff(starts)))
-    filled = filled[np.argsort(people(later)[filled], kind="stable")]
-    buyers = people(later)[filled]
+    filled = filled[np.argsort(later.people[filled], kind="stable")]
+    buyers = later.people[filled]
     filled = filled[np.arange(len(filled)) - np.searchsorted(buyers, buyers) < MAX_ORDERS_PER_PERSON]
     each = min(-(-wanted // max(len(filled), 1)), MAX_HIDDEN_PER_ORDER)
     orders = rng.permutation(np.tile(filled, each))[:wanted]
@@ -120,5 +92,5 @@ def draw_cases(later: Log, past: Log, wanted: int, rng: np.random.Generator) -> 
         carts=sparse.csr_array((np.ones(len(in_carts), np.float32), in_carts, ends), (len(drawn), past.item_count)),
         customers=np.where(known[customers], customers, -1),
         levels=later.levels[orders],
-        people=people(later)[orders],
+        people=later.people[orders],
     )

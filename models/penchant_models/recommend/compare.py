@@ -1,6 +1,6 @@
 """Tunes each method on one part of the held-out orders and measures it on another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple, Self
@@ -9,33 +9,39 @@ import numpy as np
 
 from penchant_models.config import Progress
 from penchant_models.estimates import Estimate
-from penchant_models.recommend.cases import Cases, Split, draw_cases
+from penchant_models.recommend.answers import method_answer
+from penchant_models.recommend.cases import Cases, draw_situations
 from penchant_models.recommend.log import Log
-from penchant_models.recommend.measure import SITUATIONS, mean_ndcg, measure, method_answer
+from penchant_models.recommend.measure import mean_ndcg, measure
 from penchant_models.recommend.methods.base import Model
 from penchant_models.recommend.methods.grid import Fit, Variant
 from penchant_models.recommend.rating_error import RatingCases
 from penchant_models.recommend.report import Result, Situation
+from penchant_models.recommend.split import Split
 
-TUNING_CASES = 1_500
-TEST_CASES = 2_000
+TUNING_CASES: dict[Situation, int] = {
+    "visit": 1_500,
+    "anonymous_cart": 1_000,
+    "one_item": 1_000,
+    "customer_alone": 1_500,
+}
+TEST_CASES: dict[Situation, int] = {"visit": 2_000, "anonymous_cart": 1_000, "one_item": 1_000, "customer_alone": 2_000}
 
 
 @dataclass(frozen=True)
-class Exam:
-    """The cases of one part of the held-out orders, in each situation."""
+class HeldOut:
+    """What is asked of one part of the held-out orders."""
 
-    told: dict[Situation, Cases]
+    cases: dict[Situation, Cases]
     ratings: RatingCases | None
 
     @classmethod
-    def draw(cls, later: Log, past: Log, size: int, rng: np.random.Generator) -> Self:
-        cases = draw_cases(later, past, size, rng)
-        ratings = None if past.ratings is None or not past.seen.nnz else RatingCases.draw(later, past, rng)
-        return cls({situation: cases.told(situation, past) for situation in SITUATIONS}, ratings)
+    def draw(cls, later: Log, past: Log, wanted: Mapping[Situation, int], rng: np.random.Generator) -> Self:
+        cases = draw_situations(later, past, wanted, rng)
+        return cls(cases, None if past.ratings is None or not past.seen.nnz else RatingCases.draw(later, past, rng))
 
 
-class Entrant(NamedTuple):
+class Tuned(NamedTuple):
     """A method at its best settings, with its NDCG on the tuning cases and its result on the test."""
 
     variant: Variant
@@ -46,36 +52,40 @@ class Entrant(NamedTuple):
 
 
 def compare(
-    variants: Sequence[Variant], split: Split, test: Exam, rng: np.random.Generator, progress: Progress
-) -> Iterator[Entrant]:
+    variants: Sequence[Variant], split: Split, test: HeldOut, rng: np.random.Generator, progress: Progress
+) -> Iterator[Tuned]:
     past = split.past
-    tuning = Exam.draw(split.tuning, past, TUNING_CASES, rng)
-    carts = tuning.told["anonymous_cart"] if len(tuning.told["anonymous_cart"]) else tuning.told["one_item"]
+    tuning = HeldOut.draw(split.tuning, past, TUNING_CASES, rng)
+    carts = tuning.cases["anonymous_cart"] or tuning.cases["one_item"]
     # Where histories are the rows that methods learn from, every visit tests them, and visits are more plentiful.
-    histories = tuning.told["visit" if past.by_customer else "customer_alone"]
+    histories = tuning.cases["visit" if past.by_customer else "customer_alone"]
     for method, group in groupby(variants, lambda variant: variant.method):
         progress(f"Trying {method}")
         tried = list(group)
-        variant, model = _tuned(tried, tuning.told["visit"], past)
-        answer = method_answer(model, past)
+        variant, model = _best(tried, tuning.cases["visit"], past)
         rmse = rating_error([v.fit_ratings for v in tried if v.fit_ratings], tuning, test, past)
-        result = Result(method=method, settings=variant.settings, metrics=measure(answer, test.told, past, rmse))
-        yield Entrant(variant, model, mean_ndcg(answer, carts), mean_ndcg(answer, histories), result)
+        metrics, _ = measure(method_answer(model, past), test.cases, past, rmse)
+        result = Result(method=method, settings=variant.settings, metrics=metrics)
+        yield Tuned(variant, model, _score(model, carts, past), _score(model, histories, past), result)
 
 
-def _tuned(variants: Sequence[Variant], cases: Cases, past: Log) -> tuple[Variant, Model]:
-    """Goes through the settings until one is worse than the last."""
-    best, best_score = (variants[0], variants[0].fit(past)), None
+def _best(variants: Sequence[Variant], cases: Cases, past: Log) -> tuple[Variant, Model]:
+    """Goes through the settings until one is no better than the last."""
+    best = variants[0], variants[0].fit(past)
+    best_score = _score(best[1], cases, past) if variants[1:] else 0
     for variant in variants[1:]:
-        best_score = mean_ndcg(method_answer(best[1], past), cases) if best_score is None else best_score
         model = variant.fit(past)
-        if (score := mean_ndcg(method_answer(model, past), cases)) <= best_score:
+        if (score := _score(model, cases, past)) <= best_score:
             break
         best, best_score = (variant, model), score
     return best
 
 
-def rating_error(fits: Sequence[Fit], tuning: Exam, test: Exam, past: Log) -> Estimate | None:
+def _score(model: Model, cases: Cases, past: Log) -> float:
+    return mean_ndcg(cases, method_answer(model, past)(cases))
+
+
+def rating_error(fits: Sequence[Fit], tuning: HeldOut, test: HeldOut, past: Log) -> Estimate | None:
     """On the test, of whichever fit errs least on the tuning cases."""
     if not fits or tuning.ratings is None or test.ratings is None:
         return None

@@ -25,6 +25,10 @@ class RecommenderConfig(Strict):
     """The column with quantities. Lines of zero or less are returns, and are skipped."""
     attribute: str | None = Field(None, title="COL")
     """A column that describes the customer, such as a country. Each of its values gets its own best-sellers."""
+    item_name: str | None = Field(None, title="COL")
+    """The column with items' names, by which postage and fees are told from products and left out."""
+    keep: tuple[str, ...] = Field((), title="ITEM")
+    """The id of an item that is a product, though its name reads as postage or a fee."""
     method: tuple[Method, ...] = ()
     """A method to compare. By default, all that fit the data."""
     similarity: Similarity | None = None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant_models.recommend.links import Links, Pull, Seeds
+from penchant_models.links import Links, Pull, Seeds
 from penchant_models.recommend.profile import FRESH_SPEED, HAD, MAX_HALVINGS, STRANGER, TASTE, Profile
 
 # The rows of `Evidence.features`. The last three describe the shopper, and are the same for every candidate.
@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Knowledge:
+class ItemTables:
     """What was learned of items. Lists of items are padded with the code one past the last item."""
 
     links: Links

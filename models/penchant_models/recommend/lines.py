@@ -7,11 +7,13 @@ import polars as pl
 from scipy import sparse
 
 from penchant_models.errors import BadInput, NoSignal
+from penchant_models.fees import is_fee
 from penchant_models.frames import Frame, as_polars
-from penchant_models.items import encode, encode_items
+from penchant_models.items import Items, commonest, encode, encode_items
+from penchant_models.matrices import binary
 from penchant_models.recommend.config import RecommenderConfig
-from penchant_models.recommend.log import Log, binary
-from penchant_models.values import as_category
+from penchant_models.recommend.log import Log
+from penchant_models.values import as_category, fold
 
 MAX_ITEMS = 1_000_000
 MAX_LEVELS = 200
@@ -29,6 +31,7 @@ class Coded(NamedTuple):
     levels: list[str]
     lines: int
     skipped: dict[str, int]
+    fees: tuple[str, ...]
 
 
 def read_log(data: Frame, config: RecommenderConfig) -> Coded:
@@ -43,14 +46,15 @@ def read_log(data: Frame, config: RecommenderConfig) -> Coded:
         rating=_numbers(frame[config.rating], "rating") if config.rating else None,
         quantity=_numbers(frame[config.quantity], "quantity") if config.quantity else None,
     )
-    lines, skipped = _usable(lines, config)
+    fees = _fees(items, frame[config.item_name] if config.item_name else nothing, config)
+    lines, skipped = _usable(lines, fees, config)
     used = np.bincount(lines["item"].to_numpy(), minlength=len(items.ids)) > 0
     if used.sum() > MAX_ITEMS:
         raise BadInput(f"There are {used.sum():,} items, and the limit is {MAX_ITEMS:,}.", "item")
     renumbered = (np.cumsum(used, dtype=np.int32) - 1)[lines["item"].to_numpy()]
     log = _log(_with_orders(lines.with_columns(item=renumbered), config), len(customer_ids), config)
     names = items.spellings.filter(pl.Series(used)).to_list()
-    return Coded(log, names, customer_ids, level_names, len(lines), skipped)
+    return Coded(log, names, customer_ids, level_names, len(lines), skipped, tuple(items.spellings.gather(fees)))
 
 
 def _checked(data: Frame, config: RecommenderConfig) -> pl.DataFrame:
@@ -63,7 +67,7 @@ def _checked(data: Frame, config: RecommenderConfig) -> pl.DataFrame:
     if config.item in (config.order, config.customer):
         raise BadInput(f"{config.item!r} cannot be both the item and the order or customer.", "item")
     roles = (config.item, config.order, config.customer, config.date, config.rating, config.quantity, config.attribute)
-    return as_polars(data, *roles)
+    return as_polars(data, *roles, config.item_name)
 
 
 def _days(dates: pl.Series) -> pl.Series:
@@ -87,10 +91,20 @@ def _levels(column: pl.Series) -> tuple[pl.Series, list[str]]:
     return levels.replace_strict(names, list(range(len(names))), default=-1, return_dtype=pl.Int32), names
 
 
-def _usable(lines: pl.DataFrame, config: RecommenderConfig) -> tuple[pl.DataFrame, dict[str, int]]:
+def _fees(items: Items, names: pl.Series, config: RecommenderConfig) -> list[int]:
+    """The codes of postage and fees, which go with everything and are no offer. Nobody rates them."""
+    if config.rating:
+        return []
+    labels = commonest(items.codes, names, len(items.ids)).fill_null(items.ids)
+    flags = pl.select(is_fee(pl.lit(labels))).to_series() & ~items.ids.is_in([fold(item) for item in config.keep])
+    return flags.arg_true().to_list()
+
+
+def _usable(lines: pl.DataFrame, fees: list[int], config: RecommenderConfig) -> tuple[pl.DataFrame, dict[str, int]]:
     faults = {
         "no item": pl.col("item") < 0,
         "neither order nor customer": (pl.col("order") < 0) & (pl.col("customer") < 0),
+        "postage or fees": pl.col("item").is_in(fees),
     }
     if config.quantity:
         faults["quantity of zero or less"] = (pl.col("quantity") <= 0).fill_null(False)

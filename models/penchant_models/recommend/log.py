@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from penchant_models.matrices import binary, scale_rows
 from penchant_models.recommend.profile import MAX_HALVINGS
 
 MIN_REPEAT_SHARE = 0.01
@@ -53,6 +54,16 @@ class Log:
         """Each order's weight: 1 for the newest, halving `speed` times per half-life, and never quite 0."""
         halvings = speed * (self.days.max() - self.days) / self.half_life_days
         return np.asarray(np.exp2(-np.minimum(halvings, MAX_HALVINGS)), np.float32)
+
+    def shares(self, speed: float = 1.0) -> NDArray[np.float32]:
+        """The faded share of orders that hold each item."""
+        weights = self.fading(speed)
+        return np.asarray(weights @ self.orders / weights.sum())
+
+    @property
+    def people(self) -> NDArray[np.int64]:
+        """Who placed each order. Every anonymous order is taken to be someone else's."""
+        return np.where(self.customers >= 0, self.customers, -1 - np.arange(len(self.customers)))
 
     def owners(self, weights: NDArray[np.float32] | None = None) -> sparse.csr_array:
         """Customers × orders. Multiplying by it sums each customer's orders."""
@@ -113,13 +124,3 @@ class Log:
         sizes = np.diff(self.orders.indptr)
         weights = self.fading(0.5) / np.sqrt(np.maximum(sizes, 1))
         return scale_rows(self.orders, np.sqrt(weights / np.average(weights, weights=sizes)))
-
-
-def binary(matrix: sparse.csr_array) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), matrix.shape, copy=True)
-
-
-def scale_rows(matrix: sparse.csr_array, factors: NDArray[Any]) -> sparse.csr_array:
-    scaled = matrix.astype(np.float32)
-    scaled.data *= np.repeat(factors, np.diff(matrix.indptr))
-    return scaled

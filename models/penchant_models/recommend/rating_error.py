@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from penchant_models.estimates import Estimate
-from penchant_models.recommend.log import Log, binary
+from penchant_models.matrices import binary
+from penchant_models.recommend.log import Log
 from penchant_models.recommend.methods.base import Model
 from penchant_models.strongest import BLOCK_CELLS
 

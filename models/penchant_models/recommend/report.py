@@ -33,6 +33,8 @@ class RecommenderReport(Strict):
     lines: int
     skipped: dict[str, int]
     """Reason → lines."""
+    fees: tuple[str, ...]
+    """The items that were taken as postage or fees, and skipped."""
     orders: int
     customers: int
     items: int

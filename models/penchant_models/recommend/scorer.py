@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.config import Strict
+from penchant_models.links import Links, Seeds, codes_of, seeds_of
 from penchant_models.offers import Offer, Shopper
 from penchant_models.recommend.blend import Blend
-from penchant_models.recommend.evidence import PULL_SHARE, SUITS, TIMES, Evidence, Knowledge
-from penchant_models.recommend.links import Links, Seeds, codes_of, seeds_of
+from penchant_models.recommend.evidence import PULL_SHARE, SUITS, TIMES, Evidence, ItemTables
 from penchant_models.recommend.profile import STRANGER, Profile
 from penchant_models.saved import Saved
 from penchant_models.values import as_category, fold
@@ -45,8 +45,8 @@ def rank(evidence: Evidence, blend: Blend | None) -> tuple[NDArray[np.intp], NDA
 
 
 class Scorer:
-    def __init__(self, manifest: Manifest, knowledge: Knowledge, blend: Blend | None) -> None:
-        self.manifest, self.knowledge, self.blend = manifest, knowledge, blend
+    def __init__(self, manifest: Manifest, tables: ItemTables, blend: Blend | None) -> None:
+        self.manifest, self.tables, self.blend = manifest, tables, blend
         self.inputs = (fold(manifest.attribute),) if manifest.attribute else ()
         """The features of a request that it reads."""
         self._codes = codes_of(manifest.items)
@@ -57,20 +57,20 @@ class Scorer:
         seeds, profile = seeds_of(shopper, self._codes), self._profile(shopper)
         if not seeds.items and not len(profile.had):
             return
-        evidence = self.knowledge.evidence(seeds, profile)
+        evidence = self.tables.evidence(seeds, profile)
         order, scores = rank(evidence, self.blend)
         for start in range(0, len(order), PAGE):
             page = order[start : start + PAGE]
             yield from self._explained(evidence, page, scores.take(page).tolist(), seeds, profile)
 
     def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
-        """Those of the shopper's own group first, where the attribute is known."""
-        known, names, profile = self.knowledge, self.manifest.items, self._profile(shopper)
-        lists: list[tuple[NDArray[Any], NDArray[Any], tuple[str, ...]]] = [(known.sellers, known.shares, ())]
+        """Those of the shopper's own group first, where the attribute is tables."""
+        tables, names, profile = self.tables, self.manifest.items, self._profile(shopper)
+        lists: list[tuple[NDArray[Any], NDArray[Any], tuple[str, ...]]] = [(tables.sellers, tables.shares, ())]
         if (level := profile.level) >= 0:
             group = f"{self.manifest.attribute}={self.manifest.levels[level]}"
-            lists.insert(0, (known.group_sellers[level], known.group_shares[level], (group,)))
-        done = {len(names), *(() if known.repeats else profile.had["item"].tolist())}
+            lists.insert(0, (tables.group_sellers[level], tables.group_shares[level], (group,)))
+        done = {len(names), *(() if tables.repeats else profile.had["item"].tolist())}
         for items, shares, because in lists:
             for item, share in zip(map(int, items), map(float, shares), strict=True):
                 if item not in done:
@@ -80,12 +80,12 @@ class Scorer:
     def _profile(self, shopper: Shopper) -> Profile:
         profile = Profile.from_text(shopper.profile) if shopper.profile else STRANGER
         if shopper.sensitive:
-            profile = self.knowledge.without(profile, self._flags_of(shopper.sensitive))
+            profile = self.tables.without(profile, self._flags_of(shopper.sensitive))
         for name, value in shopper.features.items() if self.inputs else ():
             if fold(name) in self.inputs and (level := as_category(value)) is not None:
                 profile = profile._replace(level=self._levels.get(level, -1))
         if shopper.purchases and (bought := self._new_purchases(shopper, profile)):
-            return self.knowledge.updated(profile, [item for item, _ in bought], [age for _, age in bought])
+            return self.tables.updated(profile, [item for item, _ in bought], [age for _, age in bought])
         return profile
 
     def _flags_of(self, sensitive: frozenset[str]) -> NDArray[np.bool_]:
@@ -129,8 +129,8 @@ class Scorer:
 
     def save(self) -> Saved:
         arrays: dict[str, NDArray[Any]] = {}
-        for field in fields(Knowledge):
-            value = getattr(self.knowledge, field.name)
+        for field in fields(ItemTables):
+            value = getattr(self.tables, field.name)
             if isinstance(value, Links):
                 arrays |= {f"{field.name}.items": value.items, f"{field.name}.weights": value.weights}
             elif isinstance(value, np.ndarray):
@@ -146,11 +146,11 @@ class Scorer:
         def parts(whole: str) -> dict[str, NDArray[Any]]:
             return {name.split(".")[1]: array for name, array in arrays.items() if name.startswith(f"{whole}.")}
 
-        knowledge = Knowledge(
+        tables = ItemTables(
             links=Links(**parts("links")),
             second_links=Links(**second) if (second := parts("second_links")) else None,
             half_life_days=manifest.half_life_days,
             repeats=manifest.repeats,
             **{name: array for name, array in arrays.items() if "." not in name},
         )
-        return cls(manifest, knowledge, Blend(**blend) if (blend := parts("blend")) else None)
+        return cls(manifest, tables, Blend(**blend) if (blend := parts("blend")) else None)

@@ -12,7 +12,7 @@ from penchant_models.errors import BadInput, NoSignal
 from penchant_models.estimates import Estimate
 from penchant_models.frames import Frame, as_polars
 from penchant_models.items import commonest, encode_items
-from penchant_models.recommend.links import links_of
+from penchant_models.links import links_of
 from penchant_models.similar import measures
 from penchant_models.similar.config import SimilarConfig
 from penchant_models.similar.report import Precision, SimilarReport

@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from penchant_models.recommend.log import binary, scale_rows
-from penchant_models.strongest import BLOCK_CELLS, Ranked, diagonal, strongest
+from penchant_models.matrices import binary, diagonal, scale_rows
+from penchant_models.strongest import BLOCK_CELLS, Ranked, strongest
 from penchant_models.values import as_category
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.

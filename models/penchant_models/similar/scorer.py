@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Literal, Self
 
 from penchant_models.config import Strict
+from penchant_models.links import MAX_VIEWS, Links, codes_of, seeds_of
 from penchant_models.offers import Offer, Shopper
-from penchant_models.recommend.links import MAX_VIEWS, Links, codes_of, seeds_of
 from penchant_models.saved import Saved
 
 LINK_BUDGET = 2_048

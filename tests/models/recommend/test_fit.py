@@ -9,14 +9,14 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.estimates import Estimate
+from penchant_models.links import VIEW_FADING
 from penchant_models.offers import Shopper
-from penchant_models.recommend.cases import split_log
 from penchant_models.recommend.config import RecommenderConfig
 from penchant_models.recommend.fit import fit
 from penchant_models.recommend.lines import read_log
-from penchant_models.recommend.links import VIEW_FADING
 from penchant_models.recommend.methods import grid
 from penchant_models.recommend.profile import Profile
+from penchant_models.recommend.split import split_log
 from tests.models.recommend.shop import CONFIG, aisle_of, aisles_of, favourite_of, rated, shop
 from tests.models.recommend.test_methods import top
 
@@ -196,6 +196,16 @@ def test_returns_and_blank_lines_are_skipped_and_counted():
     )
     assert coded.skipped == {"no item": 2, "quantity of zero or less": 3}
     assert "returned" not in coded.items
+
+
+def test_postage_is_never_offered_unless_it_is_kept():
+    lines = shop().with_columns(name=pl.lit("a teapot"))
+    lines = pl.concat(
+        [lines, lines.unique("order", maintain_order=True).with_columns(item=pl.lit("P"), name=pl.lit("POSTAGE"))]
+    )
+    coded = read_log(lines, quick(item_name="name"))
+    assert (coded.fees, coded.skipped, "P" in coded.items) == (("P",), {"postage or fees": 1500}, False)
+    assert "P" in read_log(lines, quick(item_name="name", keep=("p",))).items
 
 
 def test_ratings_are_predicted_and_nothing_rated_is_offered_again():

@@ -8,7 +8,7 @@ from penchant.training.stored import Stored
 
 
 def _neighbours(model: Stored) -> list[pl.DataFrame]:
-    return [neighbour_rows(model.scorer.manifest.items, model.scorer.knowledge.links)]
+    return [neighbour_rows(model.scorer.manifest.items, model.scorer.tables.links)]
 
 
 def _comparison(model: Stored) -> list[pl.DataFrame]:

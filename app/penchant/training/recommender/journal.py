@@ -8,4 +8,6 @@ from penchant.training.run import Run
 
 def read(run: Run[Options]) -> Journalled:
     attribute = run.options.attribute
-    return Journalled(read_lines(run.database, [attribute] if attribute else []), {**COLUMNS, "rating": None})
+    return Journalled(
+        read_lines(run.database, [attribute] if attribute else []), {**COLUMNS, "rating": None, "item_name": None}
+    )

@@ -24,6 +24,7 @@ _TYPES: dict[str, ColumnType] = {
     "rating": "number",
     "quantity": "number",
     "attribute": "id",
+    "item_name": "text",
 }
 _CUSTOMERS_PER_FRAME = 20_000
 
@@ -33,8 +34,15 @@ def train(run: Run[Options]) -> Trained:
     data = run.table.read({name: _TYPES[role] for role, name in columns.items()})
     model = fit(data, run.options.model_copy(update=columns), run.progress)
     run.notes += [f"Skipped {count:,} lines: {reason}." for reason, count in model.report.skipped.items()]
-    gate = _gate(model.report)
-    return Trained(gate, model.report, model.scorer.save(), tables=[(customer_histories, _histories(run, model))])
+    if fees := ", ".join(model.report.fees):
+        run.notes.append(
+            f"Taken as postage or fees, and never offered: {fees}. If one is a product, name it with --keep."
+        )
+    if "customer" not in columns:
+        run.notes.append("No column was taken as the customer, so offers are not personal. Name one with --customer.")
+    return Trained(
+        _gate(model.report), model.report, model.scorer.save(), tables=[(customer_histories, _histories(run, model))]
+    )
 
 
 def _columns(options: Options, table: Table) -> dict[str, str]:
@@ -50,6 +58,9 @@ def _columns(options: Options, table: Table) -> dict[str, str]:
 
     for role in "order", "customer", "date", "quantity":
         take(role, role)
+    names = [name for name in roles.candidates("name", table.columns) if name not in columns.values()]
+    if "item_name" not in columns and len(names) == 1:
+        columns["item_name"] = names[0]
     if "order" not in columns and "customer" in columns:
         take("rating", "rating")
     if not columns.keys() & {"order", "customer"}:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from penchant.training.stored import Stored
-from penchant_models.recommend.links import Links
+from penchant_models.links import Links
 
 
 def neighbour_rows(items: list[str], links: Links) -> pl.DataFrame:

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from penchant_models.errors import BadInput
+from penchant_models.matrices import binary
 from penchant_models.recommend.config import Method, RecommenderConfig, Similarity
-from penchant_models.recommend.log import Log, binary
+from penchant_models.recommend.log import Log
 from penchant_models.recommend.methods.base import Model
 from penchant_models.recommend.methods.ease import fit_ease
 from penchant_models.recommend.methods.factors import fit_als, fit_svd

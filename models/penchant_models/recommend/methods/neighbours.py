@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from penchant_models.matrices import binary, diagonal
 from penchant_models.recommend.config import Similarity
-from penchant_models.recommend.log import binary
-from penchant_models.strongest import diagonal, strongest
+from penchant_models.strongest import strongest
 
 SHRINKAGE = 5.0
 """Added to every denominator, so that one chance meeting of two rare items is not a perfect match."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from penchant_models.recommend.log import binary
+from penchant_models.matrices import binary
 from penchant_models.recommend.methods.base import Model
 
 DAMPING = 5.0

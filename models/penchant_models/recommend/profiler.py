@@ -1,6 +1,6 @@
-"""Turns fitted methods into what serving needs: tables about items, and a profile for each customer."""
+"""Works out each customer's profile from their orders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,70 +9,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from penchant_models.items import recent_shares
-from penchant_models.recommend.evidence import Knowledge
-from penchant_models.recommend.links import Links, links_of
-from penchant_models.recommend.log import Log, binary
+from penchant_models.links import Links
+from penchant_models.matrices import nothing
+from penchant_models.recommend.log import Log
 from penchant_models.recommend.methods.base import Model, best_items
 from penchant_models.recommend.profile import FRESH_SPEED, HAD, TASTE, Profile
-from penchant_models.strongest import Ranked, diagonal, strongest
+from penchant_models.strongest import Ranked, strongest
 
-MAX_LINKS = 2_400_000
-"""In the main table, whatever the size of the catalogue, as long as each item keeps `MIN_DEPTH`."""
-MIN_DEPTH, MAX_DEPTH = 16, 128
-GROUP_SELLERS = 100
-GROUP_PRIOR_ORDERS = 20.0
-"""A group's sales are mixed with this many average orders, so that a small group's list is not noise."""
-SELLERS_SPEED = 3.0
 MAX_HAD = 1_000
 TASTE_SIZE = 40
 CAUSES, CAUSE_DEPTH = 64, 48
 CUSTOMERS_PER_BLOCK = 4_096
-
-
-def knowledge_of(log: Log, models: Sequence[Model], level_count: int) -> Knowledge:
-    """`models` answer carts, the best first; there may be none."""
-    count = log.item_count
-    depth = min(int(np.clip(MAX_LINKS // count, MIN_DEPTH, MAX_DEPTH)), count)
-    tables = [_links(model, count, depth // (1 + 3 * place) or 1) for place, model in enumerate(models)]
-    shares, recent = _shares(log, 1), _shares(log, SELLERS_SPEED)
-    sellers = np.argsort(-recent, kind="stable").astype(np.int32)
-    buyers, bought = binary(log.times).sum(axis=0), log.times.sum(axis=0)
-    sales = [np.log(0.05 + share / max(share.mean(), 1e-30)) for share in (shares, _shares(log, 2 * FRESH_SPEED))]
-    groups = _group_sellers(log, level_count, recent)
-    return Knowledge(
-        links=tables[0] if tables else links_of(np.full((count, 1), count), np.zeros((count, 1), np.float32)),
-        second_links=tables[1] if len(tables) > 1 else None,
-        traits=np.array([*sales, (bought - buyers) / (bought + 5)], np.float32),
-        sellers=sellers,
-        shares=recent[sellers],
-        group_sellers=groups.columns,
-        group_shares=groups.scores,
-        half_life_days=log.half_life_days,
-        repeats=log.repeats,
-    )
-
-
-def _links(model: Model, count: int, depth: int) -> Links:
-    """What the model answers to each item alone. Summing these is exact for a linear model, but for the links cut."""
-    return links_of(*best_items(model, diagonal(count), diagonal(count), depth, signed=True))
-
-
-def _shares(log: Log, speed: float) -> NDArray[np.float32]:
-    lines = log.orders.tocoo()
-    shares = recent_shares(lines.col, lines.row, -log.days, log.item_count, log.half_life_days / speed)
-    return shares.astype(np.float32)
-
-
-def _group_sellers(log: Log, level_count: int, overall: NDArray[np.float32]) -> Ranked:
-    known, weights = np.flatnonzero(log.levels >= 0), log.fading(SELLERS_SPEED)
-    members = sparse.csr_array((weights[known], (log.levels[known], known)), (level_count, len(weights)))
-    sales, orders = members @ log.orders, members.sum(axis=1)[:, None] + GROUP_PRIOR_ORDERS
-    return strongest(
-        lambda rows: (sales[rows].toarray() + GROUP_PRIOR_ORDERS * overall) / orders[rows],
-        sparse.csr_array(sales.shape),
-        GROUP_SELLERS,
-    )
 
 
 @dataclass(frozen=True)
@@ -100,11 +47,11 @@ class Profiler:
                 yield Profile(levels[row], orders[row], own, self._taste(items, scores, own))
 
     def _tastes(self, history: sparse.csr_array, seen: sparse.csr_array) -> Ranked:
-        nothing = sparse.csr_array(seen.shape, dtype=np.float32)
+        empty = nothing(*seen.shape)
         if self.model is None:
-            return strongest(lambda rows: nothing[rows], nothing, 1)
+            return strongest(lambda rows: empty[rows], empty, 1)
         with threadpool_limits(1, "blas"):  # as in `fit`, which may have returned by now
-            return best_items(self.model, history, nothing if self.log.repeats else seen, TASTE_SIZE)
+            return best_items(self.model, history, empty if self.log.repeats else seen, TASTE_SIZE)
 
     def _taste(self, items: NDArray[np.int32], scores: NDArray[np.float32], had: NDArray[Any]) -> NDArray[Any]:
         taste = np.empty(np.count_nonzero(scores) if len(had) else 0, TASTE)

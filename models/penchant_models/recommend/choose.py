@@ -1,0 +1,66 @@
+"""Chooses what is served: which methods, and whether a blend of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from penchant_models.recommend.answers import AsServed
+from penchant_models.recommend.blend import Blend
+from penchant_models.recommend.cases import draw_situations
+from penchant_models.recommend.compare import Tuned
+from penchant_models.recommend.learn import Example, learn_blend
+from penchant_models.recommend.log import Log
+from penchant_models.recommend.measure import mean_ndcg
+from penchant_models.recommend.profiler import Profiler
+from penchant_models.recommend.report import Situation
+from penchant_models.recommend.split import Split
+from penchant_models.recommend.tabulate import tabulate
+
+LEARNING_CASES: dict[Situation, int] = {
+    "visit": 4_000,
+    "anonymous_cart": 4_000,
+    "one_item": 1_500,
+    "customer_alone": 1_500,
+}
+CHOOSING_CASES: dict[Situation, int] = dict.fromkeys(LEARNING_CASES, 800)
+MIN_FACTS = 100
+
+
+class Chosen(NamedTuple):
+    """The methods that are served: up to two for carts, the better first, and one for customers' histories."""
+
+    for_carts: list[Tuned]
+    for_customers: Tuned | None
+
+    @classmethod
+    def among(cls, methods: Sequence[Tuned], past: Log) -> Self:
+        # Customers' neighbours do not add up item by item, so a table of links does them no justice.
+        for_carts = sorted(methods, key=lambda tuned: (tuned.variant.method == "user_knn", -tuned.for_carts))
+        for_customers = max(methods, key=lambda tuned: tuned.for_customers, default=None)
+        return cls(for_carts[:2], for_customers if past.times.nnz else None)
+
+    def as_served(self, log: Log, level_count: int, *, refit: bool) -> AsServed:
+        members = {tuned.variant: tuned.model for tuned in [*self.for_carts, self.for_customers] if tuned}
+        models = {variant: variant.fit(log) for variant in members} if refit else members
+        tables = tabulate(log, [models[tuned.variant] for tuned in self.for_carts], level_count)
+        for_customers = models[self.for_customers.variant] if self.for_customers else None
+        return AsServed(tables, Profiler(log, for_customers, tables.links))
+
+
+def winning_blend(served: AsServed, split: Split, rng: np.random.Generator) -> Blend | None:
+    """None if there is too little to learn from, or if the best methods alone do as well on other cases."""
+    examples, facts = [], set()
+    for situation, count in LEARNING_CASES.items():
+        cases = draw_situations(split.tuning, split.past, {situation: count}, rng)[situation]
+        for person, hidden, evidence in zip(cases.people, cases.hidden, served.evidence(cases), strict=True):
+            for place in np.flatnonzero(evidence.items == hidden).tolist():
+                examples.append(Example(evidence.features, place))
+                facts.add((person, hidden))
+    if len(facts) < MIN_FACTS:
+        return None
+    blend, gain = learn_blend(examples, len(facts), rng), 0.0
+    for cases in draw_situations(split.choosing, split.past, CHOOSING_CASES, rng).values():
+        blended, alone = served.offered(cases, [blend, None])
+        gain += mean_ndcg(cases, blended) - mean_ndcg(cases, alone)
+    return blend if gain > 0 else None
