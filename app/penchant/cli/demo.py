@@ -1,6 +1,7 @@
 """`penchant demo`"""
 
 import json
+import logging
 import tempfile
 from contextlib import closing
 from dataclasses import replace
@@ -26,7 +27,7 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    port: Annotated[int, typer.Option(ge=0, le=65535)] = 8000,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free one.")] = 8000,
     files: Annotated[Path | None, typer.Option(metavar="DIR", help="Only write the simulated files there.")] = None,
 ) -> None:
     """Simulate an airline, train on it, and serve. Nothing of it is kept, and no real installation is touched."""
@@ -43,6 +44,7 @@ def demo(
         with closing(installation.database):
             with progress_on_stderr() as progress:
                 setup.set_up(replace(installation, progress=progress))
+            logging.disable(logging.INFO)  # or the log would scroll the links away
             run(settings, "127.0.0.1", port, 1, partial(_open_doors, installation, setup.PLACEMENT))
 
 

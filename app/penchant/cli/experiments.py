@@ -1,5 +1,6 @@
 """`penchant experiments`"""
 
+import shlex
 from typing import Annotated, Any
 
 import orjson
@@ -50,7 +51,9 @@ def create(installation: Installation, name: Name, arms: Arms, setup: Setup) -> 
     except ValidationError as error:
         field, fault = first_complaint(error)
         raise BadInput(f"{field or 'arms'}: {fault}.") from None
-    return _shown(lifecycle.save(installation, design))
+    draft = lifecycle.save(installation, design)
+    next_step = Note(f"Start it with `penchant experiments start {shlex.quote(name)}`.")
+    return Answer(draft, [*summary.of_experiment(draft), *([next_step] if draft.state == "draft" else [])])
 
 
 @command(app)

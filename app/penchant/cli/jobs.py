@@ -36,7 +36,9 @@ LOOK_SECONDS = 0.2
 
 
 @command(app)
-def upload(installation: Installation, path: Annotated[Path, typer.Argument(metavar="FILE")]) -> Answer:
+def upload(
+    installation: Installation, path: Annotated[Path, typer.Argument(metavar="FILE", help="A table in any format.")]
+) -> Answer:
     """Store a file where every worker can read it."""
     with path.open("rb") as file:
         saved = uploads.save(installation, path.name, file)
@@ -66,7 +68,9 @@ def columns(installation: Installation, data: JobData, reading: ReadOptions) -> 
 
 
 @command(app, "list")
-def list_jobs(installation: Installation, limit: Annotated[int, typer.Option(min=1, max=1000)] = 20) -> Answer:
+def list_jobs(
+    installation: Installation, limit: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many.")] = 20
+) -> Answer:
     """List the latest jobs."""
     found = jobs.latest(installation, limit)
     rows = [

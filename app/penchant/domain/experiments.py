@@ -36,9 +36,9 @@ class Arm(Strict):
 class Setup(Monitoring):
     """Where an experiment runs, and how it is judged."""
 
-    placement: Name
+    placement: Name = Field(title="NAME")
     """The placement whose visitors are split."""
-    audience: Name | None = None
+    audience: Name | None = Field(None, title="NAME")
     """Only its members are enrolled."""
     traffic: Traffic = 1
     """The share of visitors enrolled. It can be raised while the test runs."""

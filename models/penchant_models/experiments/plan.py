@@ -22,7 +22,7 @@ def plan(config: PlanConfig, history: History | None = None) -> Plan:
     test = _Test(config, history)
     knows_traffic = test.window(1).units is not None
     if config.mde is None and not knows_traffic:
-        raise BadInput("Give the lift to find (mde), or the traffic, to see what lift it can find.", "mde")
+        raise BadInput("Give the lift to find (--mde), or --daily-visitors to see what lift it can find.", "mde")
     weeks = test.weeks_needed(config.mde) if config.mde is not None and knows_traffic else None
     sized_for = weeks or (PLANNED_WEEKS if knows_traffic and config.mde is not None else USUAL_WEEKS)
     window = test.window(sized_for)
@@ -76,11 +76,13 @@ class _Test:
         past = _extended(self.history.windows, days) if self.history else Window(days=days, units=None, mean=0, sd=None)
         mean, sd = config.baseline or past.mean, config.sd or past.sd
         if not mean:
-            raise BadInput("Give the baseline, or a history from which to estimate it.", "baseline")
+            raise BadInput(
+                "Give the baseline (--baseline), or a history or a placement to estimate it from.", "baseline"
+            )
         if sd is None and (mean >= 1 or config.unit == "day" or (self.history and not self.history.is_rate)):
             raise BadInput(
-                f"A baseline of {mean:g} needs its standard deviation (sd) per {config.unit}. Only a conversion "
-                "rate per visitor, written as a fraction (5% is 0.05), does not.",
+                f"A baseline of {mean:g} needs its standard deviation (--sd) per {config.unit}. Only a conversion "
+                "rate per visitor, written as 5% or 0.05, does not.",
                 "sd",
             )
         units = config.daily_visitors * days if config.daily_visitors else past.units

@@ -193,3 +193,4 @@ class Projection(Strict):
     """Since shipping, as the holdback measured it."""
     test_effect_left: float | None = None
     """The holdback's effect as a share of the test's."""
+    notes: list[str] = Field(default_factory=list)

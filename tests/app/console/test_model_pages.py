@@ -114,7 +114,7 @@ def test_an_audience_goes_from_the_slider_through_an_edit_to_its_export_and_its_
     expect(tab.locator("#exported pre")).to_have_text(re.compile(r'^\{".*stay'))
     tab.get_by_label("All new visitors a day").fill("2000")
     tab.keyboard.press("Enter")
-    expect(tab.locator("#plan")).to_contain_text(f"from {measured.rate:.1%} today")
+    expect(tab.locator("#plan")).to_contain_text(f"from {measured.rate:.2%} today")
     expect(tab.get_by_role("link", name="Set up this experiment")).to_have_attribute("href", re.compile("days=7"))
 
 

@@ -255,6 +255,13 @@ def test_a_projection_allows_for_the_traffic_that_was_enrolled(shop):
     assert project(shop.installation, "test", Projecting()).daily_visitors == pytest.approx(4000, rel=0.05)
 
 
+def test_a_projection_from_part_of_a_day_says_so(shop):
+    shop.sell(shop.start(), VISITORS, 0.1, {"control": 10, "new": 2})
+    shop.now += DAY / 2
+    assert "under a day" in project(shop.installation, "test", Projecting()).notes[0]
+    assert project(shop.installation, "test", Projecting(daily_visitors=100)).notes == []
+
+
 def test_a_covariate_that_nobody_has_is_pointed_out(shop):
     shop.sell(shop.start(covariate="nihgts"), VISITORS, 0.5, {"control": 10, "new": 5})
     shop.now += DAY

@@ -122,7 +122,7 @@ def test_a_row_a_day_gives_the_same_plan_as_its_visits_or_a_plan_in_days():
     [
         ({"mde": 0.2}, "Give the baseline"),
         ({"baseline": 0.05}, "Give the lift"),
-        ({"baseline": 5, "mde": 0.2}, "5% is 0.05"),
+        ({"baseline": 5, "mde": 0.2}, "5% or 0.05"),
         ({"baseline": 0.05, "mde": 20}, "0.2 means 20%"),
         ({"baseline": 0.05, "mde": 0}, "cannot be tested"),
     ],

@@ -15,11 +15,11 @@ from penchant.domain.errors import Conflict, NotFound
 from penchant.domain.names import Name, checked_name
 from penchant.domain.placements import Audience
 from penchant.operations import audience_search, models, site
+from penchant.operations.audience_models import models_for, testable
 from penchant.operations.installation import Installation
 from penchant.operations.pool import apart
 from penchant_models.audiences.rule import Rule
 from penchant_models.propensity.report import PropensityReport
-from penchant_models.values import fold
 
 router = APIRouter()
 
@@ -35,9 +35,8 @@ def show_builder(
     context = {"names": names, "saved": site.current(admin).audiences, "editing": editing}
     if model is None:
         return page(request, "audiences/builder.html", model=None, **context)
-    report = _report(admin, model)
-    rule = editing.rule if editing else _segment_rule(report, segment)
-    return page(request, "audiences/builder.html", **_editor(model, report, rule), **context)
+    rule = editing.rule if editing else _segment_rule(admin, model, segment)
+    return page(request, "audiences/builder.html", **_editor(admin, model, rule), **context)
 
 
 @router.get("/models/{name}/audiences/find")
@@ -50,7 +49,7 @@ def find(
 ) -> Response:
     options = audience_search.FindOptions(reach=percent / 100, without=without, save=False)
     found = apart(audience_search.find, admin, name, options)
-    editor = _editor(name, _report(admin, name), found.rule)
+    editor = _editor(admin, name, found.rule)
     return page(request, "audiences/workbench.html", **editor, measured=found, curve=against_model(found))
 
 
@@ -69,32 +68,15 @@ def save(admin: Admin, form: Sent) -> Response:
     return done(url("audiences", name, model=form.one("model")), f"Saved the audience {name}.")
 
 
-def models_for(installation: Installation, audience: Audience) -> list[str]:
-    """The propensity models whose rows can measure the audience, the likeliest to be its own first."""
-    tested = set(map(fold, audience.rule.features))
-    names = [version.name for version in current_versions(installation, "propensity")]
-    able = [name for name in names if tested <= set(map(fold, _features(name, _report(installation, name))))]
-    return sorted(able, key=lambda name: (name != audience.model, not audience.name.startswith(name), -len(name)))
-
-
-def _report(installation: Installation, model: str) -> PropensityReport:
-    report: PropensityReport = models.stored(installation, model, kind="propensity").report
-    return report
-
-
-def _features(model: str, report: PropensityReport) -> list[str]:
-    own = [feature.name for feature in report.features if feature.kind != "date"]
-    return [*own, f"score.{model}", f"segment.{model}"]
-
-
-def _segment_rule(report: PropensityReport, name: str) -> Rule | None:
+def _segment_rule(admin: Installation, model: str, name: str) -> Rule | None:
+    report: PropensityReport = models.stored(admin, model, kind="propensity").report
     rules = {segment.name: segment.rule for segment in report.segments.segments}
     if name and name not in rules:
         raise NotFound.among("segment", name, rules)
     return rules.get(name)
 
 
-def _editor(model: str, report: PropensityReport, rule: Rule | None) -> dict[str, object]:
-    features = list(dict.fromkeys([*_features(model, report), *(rule.features if rule else ())]))
+def _editor(admin: Installation, model: str, rule: Rule | None) -> dict[str, object]:
+    features = list(dict.fromkeys([*testable(admin, model), *(rule.features if rule else ())]))
     form = {"features": features, "operators": OPERATORS, "value_text": value_text}
-    return {"model": model, "report": report, "rule": rule, **form}
+    return {"model": model, "report": models.stored(admin, model).report, "rule": rule, **form}

@@ -6,11 +6,11 @@ from fastapi import APIRouter, Query, Request, Response
 
 from penchant.console.access import Admin, PathName
 from penchant.console.figures.propensity import against_model
-from penchant.console.pages.audience_builder import models_for
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.names import Name
 from penchant.operations import audience_export, audience_search, site
+from penchant.operations.audience_models import models_for
 from penchant.operations.experiments import planning, summary
 from penchant.operations.pool import apart
 from penchant_models.errors import BadInput
@@ -66,7 +66,7 @@ def plan(
         if error.field == "mde":  # its message speaks of a fraction, and this form of a percentage
             raise BadInput(f"With a lift of {lift:g}%, more than all of this audience would buy.", "lift") from None
         raise
-    return page(request, "audiences/plan.html", plan=planned, blocks=summary.of_plan(planned), audience=name)
+    return page(request, "experiments/plan.html", plan=planned, summary=summary, audience=name)
 
 
 @router.post("/delete")

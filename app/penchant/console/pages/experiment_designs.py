@@ -55,7 +55,7 @@ def plan_experiment(request: Request, admin: Admin, form: Sent) -> Response:
         plan = apart(planning.plan, admin, checked(Planning, values))
     except BadInput as refusal:  # shown beside its button, not at the foot of the form
         return page(request, "experiments/plan.html", refusal=str(refusal))
-    return page(request, "experiments/plan.html", plan=plan, blocks=list(summary.of_plan(plan)))
+    return page(request, "experiments/plan.html", plan=plan, summary=summary)
 
 
 @router.get("/{name}/edit")

@@ -1,12 +1,15 @@
-"""Planning a test from stated figures, a history file, the journal or an audience; and analysing a finished one."""
+"""Planning a test from stated figures, a history file, the journal or an audience."""
 
 from datetime import UTC, datetime, time, timedelta
+
+from pydantic import Field
 
 from penchant.domain.experiments import Metric
 from penchant.domain.names import Name
 from penchant.domain.placements import Audience
 from penchant.domain.reading import ReadOptions
-from penchant.operations import models, site
+from penchant.operations import site
+from penchant.operations.audience_models import models_for
 from penchant.operations.installation import Installation
 from penchant.storage import visits
 from penchant_models.errors import BadInput
@@ -15,11 +18,11 @@ from penchant_models.experiments.report import Analysis, History, Plan
 
 
 class Planning(HistoryColumns, PlanConfig):
-    placement: Name | None = None
+    placement: Name | None = Field(None, title="NAME")
     """Take the baseline and the traffic from this placement's last eight weeks in the journal."""
-    audience: Name | None = None
+    audience: Name | None = Field(None, title="NAME")
     """Plan for this audience alone."""
-    model: Name | None = None
+    model: Name | None = Field(None, title="NAME")
     """The propensity model whose held-out rows give the audience's reach and rate, in place of the journal."""
 
 
@@ -38,7 +41,7 @@ def plan(
         from penchant.operations.experiments import files
 
         if audience and options.daily_visitors:
-            raise BadInput("The history gives the audience's traffic, so leave out the daily visitors.", "audience")
+            raise BadInput("The history gives the audience's traffic, so leave out --daily-visitors.", "audience")
         history, notes = files.summarise(data, reading or ReadOptions(), options, options.unit, audience)
         return _plan(options, history, notes)
     if audience and (options.model or options.daily_visitors):
@@ -52,8 +55,8 @@ def plan(
     if options.baseline:
         return _plan(options, None, ["The journal has too few days to give the traffic."])
     raise BadInput(
-        f"The journal has fewer than three whole days of visitors on {options.placement!r}. Give the baseline and "
-        "the daily visitors, or a history file.",
+        f"The journal has fewer than three whole days of visitors on {options.placement!r}. Give --baseline and "
+        "--daily-visitors, or a history file.",
         "placement",
     )
 
@@ -67,7 +70,7 @@ def _plan(config: PlanConfig, history: History | None, notes: list[str]) -> Plan
 def _from_model(installation: Installation, options: Planning, audience: Audience) -> Plan:
     from penchant.operations import audience_search
 
-    model = options.model or audience.model or _only_model(installation)
+    model = options.model or audience.model or _own_model(installation, audience)
     measured = audience_search.measure(installation, model, audience.rule)
     if not measured.rate:
         raise BadInput(f"Nobody in the audience {audience.name!r} bought in the held-out rows of {model}.", "audience")
@@ -82,12 +85,13 @@ def _from_model(installation: Installation, options: Planning, audience: Audienc
     return _plan(options.model_copy(update=known), None, [note])
 
 
-def _only_model(installation: Installation) -> str:
-    names = {version.name for version in models.versions(installation) if version.kind == "propensity"}
-    if len(names) != 1:
-        choice = f"Name one of {', '.join(sorted(names))}." if names else "There is none: give a history file."
-        raise BadInput(f"An audience's reach and rate come from a propensity model. {choice}", "model")
-    return names.pop()
+def _own_model(installation: Installation, audience: Audience) -> str:
+    names = models_for(installation, audience)
+    if not names:
+        raise BadInput(f"No propensity model has all that {audience.name!r} tests. Give a history file.", "model")
+    if len(names) > 1 and not audience.name.startswith(names[0]):
+        raise BadInput(f"Say whose purchases to count with --model: one of {', '.join(sorted(names))}.", "model")
+    return names[0]
 
 
 def _journal_history(installation: Installation, options: Planning) -> History | None:

@@ -13,6 +13,9 @@ from penchant_models.experiments.projection import scaled
 from penchant_models.experiments.report import MonitoredComparison, Projection, Readout
 
 DAY = timedelta(days=1)
+_UNDER_A_DAY = (
+    "It has run for under a day, and its visitors so far stand for a whole one. Give your usual daily visitors."
+)
 
 
 class Reading(Readout):
@@ -57,8 +60,8 @@ def _from_journal(installation: Installation, experiment: Experiment, phase: int
     from penchant_models.experiments import readout
     from penchant_models.experiments.sample_ratio import expected_weights
 
-    installation.progress("Reading the journal")
     start, ended_at = experiment.period(phase)
+    installation.progress("Taking the final readout" if ended_at else "Reading the journal")
     end = max(min(ended_at or installation.now(), start + MAX_DAYS * DAY), start)
     with installation.database.read() as connection:
         cells, visitors_by_bucket = tallies.tally(connection, experiment, phase, start, end)
@@ -96,16 +99,23 @@ def projected(reading: Reading, options: Projecting, now: datetime) -> Projectio
         arms = ", ".join(comparison.arm for comparison in reading.comparisons)
         raise BadInput(f"Name the arm to project, one of: {arms}.", "arm")
     held = _revenue(reading.holdback, arm) if reading.holdback and reading.holdback.verdict else None
-    test_traffic = _daily_visitors(experiment, TEST, reading, now)
+
+    def from_phase(phase: int, readout: Readout, revenue: MonitoredComparison) -> Projection:
+        start, ended_at = experiment.period(phase)
+        is_young = (ended_at or now) - start < DAY and not options.daily_visitors
+        visitors = _daily_visitors(experiment, phase, readout, now)
+        projection = project_revenue(revenue, visitors, options, "test" if phase == TEST else "holdback")
+        return projection.model_copy(update={"notes": [_UNDER_A_DAY] if is_young else []})
+
     if reading.holdback is None or held is None or held.difference is None:
-        return project_revenue(tested, test_traffic, options)
-    measured = project_revenue(held, _daily_visitors(experiment, HOLDBACK, reading.holdback, now), options, "holdback")
+        return from_phase(TEST, reading, tested)
+    measured = from_phase(HOLDBACK, reading.holdback, held)
     extras = {
         "earned": scaled(measured.per_visitor, held.visitors),
         "test_effect_left": held.difference / tested.difference if tested.difference else None,
     }
     trusted = _width(held) <= 2 * _width(tested)
-    return (measured if trusted else project_revenue(tested, test_traffic, options)).model_copy(update=extras)
+    return (measured if trusted else from_phase(TEST, reading, tested)).model_copy(update=extras)
 
 
 def _width(comparison: MonitoredComparison) -> float:

@@ -192,6 +192,7 @@ def of_projection(projection: Projection) -> Iterator[Block]:
         for each in projection.scenarios
     ]
     yield Grid("", ["If it halves every", "First month", "First quarter", "First year"], rows)
+    yield from (Note(note, "warning") for note in projection.notes)
     if projection.per_visitor.low <= 0:
         yield Note("The interval includes a loss: a gain in revenue has not been shown.", "warning")
     elif projection.source == "test":
