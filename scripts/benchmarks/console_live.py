@@ -11,9 +11,10 @@ from sqlalchemy import delete, func, select
 
 from penchant.domain.keys import KeyOptions
 from penchant.domain.settings import Settings
-from penchant.operations import jobs, keys, uploads
+from penchant.operations import keys
 from penchant.operations.demo import setup, traffic
 from penchant.operations.installation import Installation
+from penchant.operations.jobs import control, uploads
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events
 from penchant.storage.results import hourly
@@ -46,7 +47,7 @@ def multiply_journal(installation: Installation) -> int:
 def main(home: Path) -> None:
     installation = Installation.open(Settings.model_construct(home=home), "benchmark")
     setup.set_up(installation)
-    jobs.cancel(installation, jobs.latest(installation)[0].id)
+    control.cancel(installation, control.latest(installation)[0].id)
     columns = {"An upload's columns": f"start/{uploads.every(installation)[0].id}/columns"}
     with serving(home) as (client, _):
         client.post("sign-in", data={"key": keys.create(installation, KeyOptions(role="admin")).key}).raise_for_status()

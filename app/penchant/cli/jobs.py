@@ -15,10 +15,10 @@ from penchant.domain.kinds import KINDS, Kind
 from penchant.domain.names import checked_name
 from penchant.domain.reading import ReadOptions
 from penchant.domain.summary import Facts, Grid, Note
-from penchant.operations import jobs, jobs_data, uploads
 from penchant.operations.installation import Installation
-from penchant.operations.jobs_upkeep import tend
-from penchant.operations.jobs_worker import Worker
+from penchant.operations.jobs import column_preview, control, inputs, uploads
+from penchant.operations.jobs.upkeep import tend
+from penchant.operations.jobs.worker import Worker
 from penchant.operations.training import Publishing
 from penchant.training.kinds import Folder
 
@@ -50,7 +50,7 @@ def upload(
 @command(app, "data")
 def list_data(installation: Installation) -> Answer:
     """List the sources and uploads that a job can read."""
-    names, kept = jobs_data.source_names(installation), uploads.every(installation)
+    names, kept = inputs.source_names(installation), uploads.every(installation)
     rows = [[name, "a source", "", ""] for name in names]
     rows += [[each.id, each.filename, f"{each.size_bytes:,}", f"{each.expires_at:%Y-%m-%d %H:%M}"] for each in kept]
     grid = Grid("", ["DATA", "What", "Bytes", "Expires (UTC)"], rows)
@@ -60,7 +60,7 @@ def list_data(installation: Installation) -> Answer:
 @command(app)
 def columns(installation: Installation, data: JobData, reading: ReadOptions) -> Answer:
     """Show the columns of an upload or a source, with their types and commonest values."""
-    seen = jobs_data.columns(installation, data, reading)
+    seen = column_preview.columns(installation, data, reading)
     rows = [[c.name, c.type, f"{c.distinct:,}", f"{c.missing:,}", ", ".join(c.samples)] for c in seen.columns]
     title = f"{'All' if seen.whole else 'The first'} {seen.rows:,} rows"
     grid = Grid(title, ["Column", "Type", "Distinct", "Missing", "Commonest"], rows)
@@ -72,7 +72,7 @@ def list_jobs(
     installation: Installation, limit: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many.")] = 20
 ) -> Answer:
     """List the latest jobs."""
-    found = jobs.latest(installation, limit)
+    found = control.latest(installation, limit)
     rows = [
         [str(job.id), job.request.kind, job.request.data, job.state, f"{job.created_at:%Y-%m-%d %H:%M}", _latest(job)]
         for job in found
@@ -84,19 +84,19 @@ def list_jobs(
 @command(app)
 def show(installation: Installation, job_id: JobId, follow: Follow = False) -> Answer:
     """Show how a job stands."""
-    return _followed(installation, job_id) if follow else _shown(jobs.get(installation, job_id))
+    return _followed(installation, job_id) if follow else _shown(control.get(installation, job_id))
 
 
 @command(app)
 def cancel(installation: Installation, job_id: JobId) -> Answer:
     """Stop a job. What was live stays live."""
-    return _shown(jobs.cancel(installation, job_id))
+    return _shown(control.cancel(installation, job_id))
 
 
 @command(app)
 def schedules(installation: Installation) -> Answer:
     """List the schedules, and when each runs next."""
-    found = jobs.schedules(installation)
+    found = control.schedules(installation)
     rows = [[s.name, s.job.kind, s.job.data, f"{s.cron} {s.timezone}", f"{s.next_at:%Y-%m-%d %H:%M}"] for s in found]
     grid = Grid("", ["Name", "Kind", "Data", "When", "Next (UTC)"], rows)
     return Answer(found, [grid if rows else Note("There are no schedules. Add one with `penchant jobs schedule`.")])
@@ -105,7 +105,7 @@ def schedules(installation: Installation) -> Answer:
 @command(app)
 def unschedule(installation: Installation, name: ScheduleName) -> Answer:
     """Delete a schedule. A job that it has already started carries on."""
-    jobs.unschedule(installation, name)
+    control.unschedule(installation, name)
     return Answer({"deleted": name}, [Note(f"Deleted the schedule {name}.")])
 
 
@@ -122,7 +122,7 @@ def _add_commands(kind: Kind) -> None:
         reading: ReadOptions,
         follow: Follow = False,
     ) -> Answer:
-        job = jobs.start(installation, request(data, options, publishing, reading))
+        job = control.start(installation, request(data, options, publishing, reading))
         return _followed(installation, job.id) if follow else _shown(job)
 
     def schedule(
@@ -135,7 +135,7 @@ def _add_commands(kind: Kind) -> None:
         reading: ReadOptions,
     ) -> Answer:
         plan = Schedule(job=request(data, options, publishing, reading), **timing.model_dump())
-        saved = jobs.schedule(installation, checked_name(schedule), plan)
+        saved = control.schedule(installation, checked_name(schedule), plan)
         return Answer(saved, [Note(f"{saved.name} runs next on {saved.next_at:%Y-%m-%d at %H:%M} UTC.")])
 
     for group, function in ((starting, start), (scheduling, schedule)):
@@ -154,7 +154,7 @@ def _followed(installation: Installation, job_id: int) -> Answer:
     with ThreadPoolExecutor(1) as thread:
         running = None
         try:
-            while not (job := jobs.get(installation, job_id)).finished:
+            while not (job := control.get(installation, job_id)).finished:
                 if installation.settings.server_runs_jobs and (running is None or running.done()):
                     running = thread.submit(worker.run_job, job_id) if job_id in tend(installation) else None
                 elif (latest := _latest(job)) != said:

@@ -16,7 +16,7 @@ app = typer.Typer()
 def worker() -> None:
     """Run jobs and schedules, one at a time, until stopped. Start several to run several."""
     from penchant.api import logs
-    from penchant.operations.jobs_worker import Worker
+    from penchant.operations.jobs.worker import Worker
 
     logging.config.dictConfig(logs.CONFIGURATION)
     with refusals():

@@ -11,8 +11,9 @@ from sqlalchemy import Connection
 
 from penchant.domain.errors import NotFound
 from penchant.domain.people import UNMISTAKABLE_LENGTH, Dossier, Erased, HotKeys, IdKind, checked_id
-from penchant.operations import hot_state, uploads
+from penchant.operations import hot_state
 from penchant.operations.installation import Installation
+from penchant.operations.jobs import uploads
 from penchant.serving.erased import keys_of, without_customers
 from penchant.storage import jobs, site
 from penchant.storage import uploads as stored_uploads

@@ -12,9 +12,10 @@ import psutil
 import pytest
 
 from penchant.domain.jobs import JobRequest
-from penchant.operations import jobs, jobs_upkeep, models
+from penchant.operations import models
 from penchant.operations.installation import Installation
-from penchant.operations.jobs_worker import Worker
+from penchant.operations.jobs import control, upkeep
+from penchant.operations.jobs.worker import Worker
 from tests.servers import ThreadServer
 from tests.services import Postgres, wait_until
 
@@ -50,7 +51,7 @@ def attempts_of(parent):
     found = []
     for child in parent.children():
         with suppress(psutil.NoSuchProcess):
-            found += [child] if "penchant.operations.jobs_attempt" in child.cmdline() else []
+            found += [child] if "penchant.operations.jobs.attempt" in child.cmdline() else []
     return found
 
 
@@ -62,11 +63,11 @@ def has_ended(process):
 
 
 def start(installation, data):
-    return jobs.start(installation, JobRequest(kind="baskets", data=data)).id
+    return control.start(installation, JobRequest(kind="baskets", data=data)).id
 
 
 def reached(installation, job_id, state):
-    return wait_until(lambda: (job := jobs.get(installation, job_id)).state == state and job, 180)
+    return wait_until(lambda: (job := control.get(installation, job_id)).state == state and job, 180)
 
 
 def test_the_embedded_server_takes_an_upload_to_live_offers_by_itself(server):
@@ -119,15 +120,15 @@ def test_the_api_names_what_is_wrong_and_is_for_admins_only(server, sources):
 def test_a_killed_workers_job_is_done_by_the_next(both_storages, installation, sources):
     job_id = start(installation, "endless")
     with worker() as first:
-        wait_until(lambda: jobs.get(installation, job_id).steps, 120)
+        wait_until(lambda: control.get(installation, job_id).steps, 120)
         (process,) = attempts_of(first)
         first.kill()
         wait_until(lambda: has_ended(process))
     assert list(sources.iterdir()) == []
     (installation.settings.home / "sources.toml").write_text('[endless]\ndata = "orders.csv"')
-    jobs_upkeep.tend(replace(installation, now=lambda: installation.now() + timedelta(seconds=61)))
+    upkeep.tend(replace(installation, now=lambda: installation.now() + timedelta(seconds=61)))
     Worker(replace(installation, now=lambda: installation.now() + timedelta(seconds=75))).run_ready()
-    job = jobs.get(installation, job_id)
+    job = control.get(installation, job_id)
     assert (job.state, job.attempts, len(models.versions(installation))) == ("succeeded", 2, 1)
 
 
@@ -137,12 +138,12 @@ def test_a_job_whose_process_is_killed_waits_for_another_attempt(installation, s
     with ThreadPoolExecutor() as thread:
         done = thread.submit(running.run_ready)
         try:
-            wait_until(lambda: jobs.get(installation, job_id).steps, 120)
+            wait_until(lambda: control.get(installation, job_id).steps, 120)
             attempts_of(psutil.Process())[0].kill()
             done.result(120)
         finally:
             running.stop()
-    job = jobs.get(installation, job_id)
+    job = control.get(installation, job_id)
     assert (job.state, job.attempts) == ("queued", 1)
     assert "killed by signal 9" in job.message
 

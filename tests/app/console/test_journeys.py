@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from penchant.operations import models, site
 from penchant.operations.experiments import lifecycle
-from penchant.operations.jobs_worker import Worker
+from penchant.operations.jobs.worker import Worker
 from tests.servers import ThreadServer
 from tests.shop import audience
 

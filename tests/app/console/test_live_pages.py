@@ -12,9 +12,10 @@ from sqlalchemy import func, select
 from penchant.console.forms.fields import Fields
 from penchant.console.forms.training import controls, goals, options_of
 from penchant.console.rendering import without_flags
-from penchant.operations import jobs, site
+from penchant.operations import site
 from penchant.operations.demo import traffic
 from penchant.operations.experiments import lifecycle, readouts
+from penchant.operations.jobs import control
 from penchant.storage.journal import decisions, events
 from penchant.training.kinds import Folder
 from penchant_models.simulated.bookings import simulate_bookings
@@ -143,7 +144,7 @@ def test_an_upload_needs_a_sign_in_and_may_be_larger_than_other_bodies(server, i
     console.post("/start/files", files=file).raise_for_status()
     assert "big.csv 4.8 MB" in words(get(console, "/start"))
     assert post(console, "/start/big.csv/train?kind=clv").status_code == 422
-    assert jobs.latest(installation) == []
+    assert control.latest(installation) == []
 
 
 @pytest.mark.parametrize("kind", [kind for kind in goals() if kind != "propensity"])

@@ -15,10 +15,11 @@ from sqlalchemy import func, select
 from penchant.domain.errors import Conflict, NotFound, TooLarge
 from penchant.domain.jobs import JobRequest, Schedule, Timing
 from penchant.domain.reading import ReadOptions
-from penchant.operations import jobs, jobs_data, jobs_upkeep, models, uploads
-from penchant.operations.jobs_attempt import attempt
-from penchant.operations.jobs_upkeep import tend
-from penchant.operations.jobs_worker import LEASE
+from penchant.operations import models
+from penchant.operations.jobs import column_preview, control, inputs, upkeep, uploads
+from penchant.operations.jobs.attempt import attempt
+from penchant.operations.jobs.upkeep import tend
+from penchant.operations.jobs.worker import LEASE
 from penchant.storage import jobs as rows
 from penchant.storage.job_queue import JobQueue
 from penchant.storage.uploads import PIECE_BYTES, upload_pieces
@@ -42,7 +43,7 @@ def upload(installation, text=ORDERS, name="orders.csv"):
 
 
 def start(installation, data=None, kind="baskets", **request):
-    return jobs.start(installation, JobRequest(kind=kind, data=data or upload(installation), **request)).id
+    return control.start(installation, JobRequest(kind=kind, data=data or upload(installation), **request)).id
 
 
 def configure(installation, toml='[orders]\ndata = "orders.csv"'):
@@ -70,7 +71,7 @@ def count_pieces(installation):
 def run(installation, tmp_path):
     def run(job_id, lease=None):
         attempt(installation, lease or claim(installation, job_id), tmp_path)
-        return jobs.get(installation, job_id)
+        return control.get(installation, job_id)
 
     return run
 
@@ -79,11 +80,11 @@ def test_an_upload_comes_back_whole_and_then_expires(both_storages, installation
     content = random.Random(1).randbytes(9 * PIECE_BYTES + 5)
     upload_id = upload(installation, content)
     assert uploads.fetch(installation, upload_id, tmp_path).read_bytes() == content
-    jobs_upkeep.prune(later(installation, days=6.9))
+    upkeep.prune(later(installation, days=6.9))
     assert count_pieces(installation) == 10
     with pytest.raises(NotFound, match="expired"):
         start(later(installation, days=7.1), upload_id)
-    jobs_upkeep.prune(later(installation, days=7.1))
+    upkeep.prune(later(installation, days=7.1))
     assert count_pieces(installation) == 0
 
 
@@ -98,7 +99,7 @@ def test_an_uploads_name_is_no_path(installation, tmp_path, given, kept):
 
 def test_uploads_and_waiting_jobs_are_bounded(installation, monkeypatch):
     monkeypatch.setattr(uploads, "MAX_TOTAL_BYTES", len(ORDERS) + 1)
-    monkeypatch.setattr(jobs, "MAX_UNFINISHED", 1)
+    monkeypatch.setattr(control, "MAX_UNFINISHED", 1)
     start(installation, upload_id := upload(installation))
     with pytest.raises(TooLarge, match="Delete one"):
         upload(installation)
@@ -110,7 +111,9 @@ def test_uploads_and_waiting_jobs_are_bounded(installation, monkeypatch):
 
 def test_columns_have_types_and_their_commonest_values(installation):
     text = "id;price;day;member;note\n007;1,5;31.01.2027;yes;\n008;2,5;01.02.2027;no;x\n008;2,5;01.02.2027;no;\n"
-    seen = jobs_data.columns(installation, upload(installation, gzip.compress(text.encode("utf-16"))), ReadOptions())
+    seen = column_preview.columns(
+        installation, upload(installation, gzip.compress(text.encode("utf-16"))), ReadOptions()
+    )
     assert (seen.rows, seen.whole) == (3, True)
     assert [tuple(dict(column).values()) for column in seen.columns] == [
         ("id", "text", ("008", "007"), 2, 0),
@@ -164,7 +167,7 @@ def test_a_caller_can_name_no_path_url_query_or_cluster(installation):
             start(installation, **{"data": "orders", **request})
         assert refusal.value.field == field
         assert "hunter2" not in str(refusal.value)
-    assert jobs.latest(installation) == []
+    assert control.latest(installation) == []
 
 
 def test_a_database_source_is_read_and_its_password_never_shows(installation, postgres, run, monkeypatch, cli):
@@ -187,7 +190,7 @@ def test_a_database_source_is_read_and_its_password_never_shows(installation, po
 def test_a_wrong_sources_file_is_explained(installation, toml, words):
     configure(installation, toml)
     with pytest.raises(BadInput, match=words):
-        jobs_data.source_names(installation)
+        inputs.source_names(installation)
 
 
 def test_bad_data_fails_the_job_at_once_and_a_fault_shows_no_text(installation, run, monkeypatch):
@@ -220,7 +223,7 @@ def test_the_queue_carries_ids_and_does_not_grow_while_nobody_takes(both_storage
 
 def test_a_cancelled_job_stores_nothing_even_if_its_process_runs_on(both_storages, installation, run):
     lease = claim(installation, job_id := start(installation))
-    assert jobs.cancel(installation, job_id).state == "cancelled"
+    assert control.cancel(installation, job_id).state == "cancelled"
     assert run(job_id, lease).state == "cancelled"
     assert models.versions(installation) == []
 
@@ -232,7 +235,7 @@ def test_a_worker_that_was_given_up_on_stores_nothing(installation, run):
     assert run(job_id, stale).state == "running"
     assert run(job_id, fresh).version.version == 1
     with pytest.raises(Conflict, match="already succeeded"):
-        jobs.cancel(installation, job_id)
+        control.cancel(installation, job_id)
 
 
 def test_a_job_whose_workers_keep_dying_fails_after_three_attempts(both_storages, installation):
@@ -241,7 +244,7 @@ def test_a_job_whose_workers_keep_dying_fails_after_three_attempts(both_storages
         assert claim(later(installation, minutes=2 * number), job_id, str(number))
         for seconds in (50, 70):
             tend(later(installation, minutes=2 * number, seconds=seconds))
-            states.append(jobs.get(installation, job_id).state)
+            states.append(control.get(installation, job_id).state)
     assert states == ["running", "queued", "running", "queued", "running", "failed"]
 
 
@@ -253,25 +256,25 @@ def test_a_job_that_dies_after_publishing_is_neither_cancelled_nor_run_again(ins
     with pytest.raises(SystemExit):
         run(job_id := start(installation))
     with pytest.raises(Conflict, match="stored its version"):
-        jobs.cancel(installation, job_id)
+        control.cancel(installation, job_id)
     tend(later(installation, minutes=2))
-    assert jobs.get(installation, job_id).state == "succeeded"
+    assert control.get(installation, job_id).state == "succeeded"
 
 
 def test_a_schedule_fires_once_however_many_look_and_however_late(both_storages, installation):
     configure(installation)
-    jobs.schedule(installation, "nightly", Schedule(cron="0 3 * * *", job=JobRequest(kind="baskets", data="orders")))
+    control.schedule(installation, "nightly", Schedule(cron="0 3 * * *", job=JobRequest(kind="baskets", data="orders")))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(tend, [later(installation, days=5)] * 8))
     tend(later(installation, days=7))  # the first has not finished
-    (job,) = jobs.latest(installation)
+    (job,) = control.latest(installation)
     assert (job.schedule, job.request.unattended) == ("nightly", True)
-    jobs.cancel(installation, job.id)
+    control.cancel(installation, job.id)
     tend(later(installation, days=7))
-    assert len(jobs.latest(installation)) == 1
+    assert len(control.latest(installation)) == 1
     tend(later(installation, days=9))
-    jobs.unschedule(installation, "nightly")
-    assert (len(jobs.latest(installation)), jobs.schedules(installation)) == (2, [])
+    control.unschedule(installation, "nightly")
+    assert (len(control.latest(installation)), control.schedules(installation)) == (2, [])
 
 
 def test_a_schedule_follows_its_own_clock_into_summer_time():
@@ -295,9 +298,9 @@ def test_a_time_that_never_comes_is_refused(timing):
 def test_old_and_surplus_jobs_go_but_unfinished_ones_stay(both_storages, installation, monkeypatch):
     waiting, *cancelled = (start(installation) for _ in range(4))
     for job_id in cancelled:
-        jobs.cancel(installation, job_id)
-    monkeypatch.setattr(jobs_upkeep, "KEPT_JOBS", 2)
-    jobs_upkeep.prune(installation)
-    assert [job.id for job in jobs.latest(installation)] == [*cancelled[:0:-1], waiting]
-    jobs_upkeep.prune(later(installation, days=91))
-    assert [job.id for job in jobs.latest(installation)] == [waiting]
+        control.cancel(installation, job_id)
+    monkeypatch.setattr(upkeep, "KEPT_JOBS", 2)
+    upkeep.prune(installation)
+    assert [job.id for job in control.latest(installation)] == [*cancelled[:0:-1], waiting]
+    upkeep.prune(later(installation, days=91))
+    assert [job.id for job in control.latest(installation)] == [waiting]

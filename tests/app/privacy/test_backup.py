@@ -15,9 +15,10 @@ from penchant.domain.jobs import JobRequest
 from penchant.domain.keys import KeyOptions
 from penchant.domain.settings import Settings
 from penchant.domain.webhooks import WebhookOptions
-from penchant.operations import backup, jobs, keys, people, sign_in
+from penchant.operations import backup, keys, people, sign_in
 from penchant.operations.installation import Installation
-from penchant.operations.jobs_worker import Worker
+from penchant.operations.jobs import control
+from penchant.operations.jobs.worker import Worker
 from penchant.operations.webhooks import manage
 from penchant.storage import journal, migrate, models
 from penchant.storage.backup import copying as stored
@@ -264,10 +265,10 @@ def test_a_training_that_a_restore_overtakes_leaves_no_rows(installation, cli, o
 def test_a_worker_outlives_a_restore_that_deletes_its_job(installation, monkeypatch, tmp_path):
     Shop(installation).items(tea={})
     backup.back_up(installation, tmp_path / "backup")
-    jobs.start(installation, JobRequest(kind="baskets", data="journal"))
+    control.start(installation, JobRequest(kind="baskets", data="journal"))
     monkeypatch.setattr(Worker, "_attempt", lambda *_: backup.restore(installation, tmp_path / "backup", replace=True))
     Worker(installation).run_ready()
-    assert jobs.latest(installation) == []
+    assert control.latest(installation) == []
 
 
 def test_a_row_that_postgres_cannot_hold_is_named(installation, postgres, tmp_path):

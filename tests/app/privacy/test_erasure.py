@@ -13,8 +13,9 @@ import pytest
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.reading import ReadOptions
-from penchant.operations import backup, people, uploads
+from penchant.operations import backup, people
 from penchant.operations.installation import Installation
+from penchant.operations.jobs import uploads
 from penchant.storage import models
 from penchant.storage.exposures import exposures
 from penchant.storage.journal import decisions, events

@@ -8,8 +8,8 @@ import pytest
 import penchant.training
 from penchant.domain.jobs import JobRequest
 from penchant.domain.kinds import KINDS, Kind
-from penchant.operations import jobs, uploads
-from penchant.operations.jobs_attempt import attempt
+from penchant.operations.jobs import control, uploads
+from penchant.operations.jobs.attempt import attempt
 from tests.app.operations.test_jobs import claim
 from tests.browser import signed_in_client
 from tests.servers import ThreadServer
@@ -67,7 +67,7 @@ def test_a_new_kind_gets_all_that_is_shared_from_its_folder_alone(toy, cli, inst
     assert "cannot be trained from the journal" in cli("models", "retrain", "toy", status=2).stderr
 
     upload = uploads.save(installation, "more.csv", io.BytesIO(b"gain,loss\n5,0\n6,0\n"))
-    job = jobs.start(installation, JobRequest(kind="toy", data=upload.id, options={"column": "gain"}))
+    job = control.start(installation, JobRequest(kind="toy", data=upload.id, options={"column": "gain"}))
     attempt(installation, claim(installation, job.id), tmp_path)
     assert cli.json("models", "show", "toy")["total"] == 11
     assert cli.json("models", "rollback", "toy")["version"] == 1

@@ -9,7 +9,7 @@ from penchant.api.admin.access import Admin, PathName
 from penchant.domain.jobs import Job, JobRequest, Preview, Schedule, Scheduled, State, Upload
 from penchant.domain.kinds import KINDS
 from penchant.domain.reading import ReadOptions
-from penchant.operations import jobs, jobs_data, uploads
+from penchant.operations.jobs import column_preview, control, inputs, uploads
 from penchant.operations.pool import apart
 from penchant.training.kinds import Folder
 
@@ -36,14 +36,14 @@ def delete_upload(admin: Admin, upload_id: PathName) -> None:
 @router.get("/sources")
 def list_sources(admin: Admin) -> list[str]:
     """The names of the files and queries that the operator has configured."""
-    return jobs_data.source_names(admin)
+    return inputs.source_names(admin)
 
 
 @router.get("/uploads/{data}/columns")
 @router.get("/sources/{data}/columns")
 def show_columns(admin: Admin, data: PathName, reading: Annotated[ReadOptions, Query()]) -> Preview:
     """Each column's type and commonest values."""
-    return apart(jobs_data.columns, admin, data, reading)
+    return apart(column_preview.columns, admin, data, reading)
 
 
 @router.get("/jobs/kinds")
@@ -54,7 +54,7 @@ def list_kinds(admin: Admin) -> dict[str, JsonValue]:
 
 @router.post("/jobs", status_code=202)
 def start_job(admin: Admin, request: JobRequest) -> Job:
-    return jobs.start(admin, request)
+    return control.start(admin, request)
 
 
 @router.get("/jobs")
@@ -65,30 +65,30 @@ def list_jobs(
     state: State | None = None,
 ) -> list[Job]:
     """Newest first. For the next page, give the last id as `before`."""
-    return jobs.latest(admin, limit, before, state)
+    return control.latest(admin, limit, before, state)
 
 
 @router.get("/jobs/{job_id}")
 def show_job(admin: Admin, job_id: JobId) -> Job:
-    return jobs.get(admin, job_id)
+    return control.get(admin, job_id)
 
 
 @router.post("/jobs/{job_id}/cancel")
 def cancel_job(admin: Admin, job_id: JobId) -> Job:
     """Once this has answered, the job will store nothing."""
-    return jobs.cancel(admin, job_id)
+    return control.cancel(admin, job_id)
 
 
 @router.get("/schedules")
 def list_schedules(admin: Admin) -> list[Scheduled]:
-    return jobs.schedules(admin)
+    return control.schedules(admin)
 
 
 @router.put("/schedules/{name}")
 def save_schedule(admin: Admin, name: PathName, schedule: Schedule) -> Scheduled:
-    return jobs.schedule(admin, name, schedule)
+    return control.schedule(admin, name, schedule)
 
 
 @router.delete("/schedules/{name}", status_code=204)
 def delete_schedule(admin: Admin, name: PathName) -> None:
-    jobs.unschedule(admin, name)
+    control.unschedule(admin, name)

@@ -9,7 +9,7 @@ from penchant.console.forms.training import goals
 from penchant.console.pages.start import file_names
 from penchant.console.rendering import url
 from penchant.console.replies import done, from_script, page
-from penchant.operations import jobs
+from penchant.operations.jobs import control
 
 router = APIRouter(prefix="/jobs")
 JobId = Annotated[int, Path(ge=1, lt=2**31)]
@@ -18,15 +18,15 @@ PAGE = 50
 
 @router.get("")
 def list_jobs(request: Request, admin: Admin, before: Annotated[int | None, Query(ge=1, lt=2**31)] = None) -> Response:
-    found = jobs.latest(admin, PAGE + 1, before)
-    context = {"jobs": found[:PAGE], "more": len(found) > PAGE, "schedules": jobs.schedules(admin)}
+    found = control.latest(admin, PAGE + 1, before)
+    context = {"jobs": found[:PAGE], "more": len(found) > PAGE, "schedules": control.schedules(admin)}
     return page(request, "jobs/list.html", files=file_names(admin), goals=goals(), **context)
 
 
 @router.get("/{job_id}")
 def show_job(request: Request, admin: Admin, job_id: JobId) -> Response:
     """The page asks for itself again and again, and gets its steps, until the job has ended."""
-    job = jobs.get(admin, job_id)
+    job = control.get(admin, job_id)
     if not from_script(request):
         return page(request, "jobs/job.html", job=job, files=file_names(admin), goals=goals())
     return done(url("jobs", job_id)) if job.finished else page(request, "jobs/progress.html", job=job)
@@ -34,11 +34,11 @@ def show_job(request: Request, admin: Admin, job_id: JobId) -> Response:
 
 @router.post("/{job_id}/cancel")
 def cancel_job(admin: Admin, job_id: JobId) -> Response:
-    jobs.cancel(admin, job_id)
+    control.cancel(admin, job_id)
     return done(url("jobs", job_id))
 
 
 @router.post("/schedules/{name}/delete")
 def delete_schedule(admin: Admin, name: PathName) -> Response:
-    jobs.unschedule(admin, name)
+    control.unschedule(admin, name)
     return done(url("jobs"), f"The schedule {name} is deleted.")

@@ -12,8 +12,8 @@ from penchant.console.replies import done, page
 from penchant.domain.errors import NotFound
 from penchant.domain.jobs import UPLOAD_PREFIX, JobRequest
 from penchant.domain.reading import ReadOptions
-from penchant.operations import jobs, jobs_data, uploads
 from penchant.operations.installation import Installation
+from penchant.operations.jobs import column_preview, control, inputs, uploads
 from penchant.operations.pool import apart
 from penchant_models.errors import BadInput
 
@@ -38,7 +38,7 @@ Reading = Annotated[ReadOptions, Depends(_reading)]
 
 @router.get("")
 def show_start(request: Request, admin: Admin) -> Response:
-    context = {"uploads": uploads.every(admin), "sources": jobs_data.source_names(admin), "goals": goals()}
+    context = {"uploads": uploads.every(admin), "sources": inputs.source_names(admin), "goals": goals()}
     return page(request, "start/start.html", days=admin.settings.upload_days, **context)
 
 
@@ -57,7 +57,7 @@ def delete_file(admin: Admin, data: str) -> Response:
 def show_data(
     request: Request, admin: Admin, data: str, kind: Kind, reading: Reading, job: int | None = None
 ) -> Response:
-    jobs_data.find(admin, data)
+    inputs.find(admin, data)
     title = uploads.get(admin, data).filename if data.startswith(UPLOAD_PREFIX) else data
     context = {"data": data, "kind": kind, "reading": reading.model_dump(exclude_defaults=True), "job": job}
     return page(request, "start/data.html", title=title, goals=goals(), **context)
@@ -69,7 +69,7 @@ def show_columns(
 ) -> Response:
     """With `job`, the form is filled in as that job's was."""
     try:
-        preview, refusal = apart(jobs_data.columns, admin, data, reading), None
+        preview, refusal = apart(column_preview.columns, admin, data, reading), None
     except BadInput as error:  # a file with a basket on each line has no columns, and can still be trained on
         preview, refusal = None, str(error)
     return page(
@@ -81,7 +81,7 @@ def show_columns(
         main=goals()[kind].main,
         controls=controls(kind),
         files={name: title for name, title in file_names(admin).items() if name != data},
-        before=jobs.get(admin, job).request if job else None,
+        before=control.get(admin, job).request if job else None,
         action=url("start", data, "train", kind=kind, **reading.model_dump(exclude_defaults=True)),
     )
 
@@ -89,11 +89,11 @@ def show_columns(
 @router.post("/{data}/train")
 def train(admin: Admin, data: str, kind: Kind, reading: Reading, form: Sent) -> Response:
     values = {"kind": kind, "data": data, "reading": reading, "options": options_of(kind, form), **form.given("name")}
-    job = jobs.start(admin, checked(JobRequest, values | {"promote": bool(form.one("promote"))}))
+    job = control.start(admin, checked(JobRequest, values | {"promote": bool(form.one("promote"))}))
     return done(url("jobs", job.id))
 
 
 def file_names(admin: Installation) -> dict[str, str]:
     """What a job may read, and what people call it."""
-    sources = {name: name for name in jobs_data.source_names(admin)}
+    sources = {name: name for name in inputs.source_names(admin)}
     return {upload.id: upload.filename for upload in uploads.every(admin)} | sources

@@ -17,9 +17,10 @@ from penchant.domain.decisions import Decision, DecisionRequest
 from penchant.domain.experiments import Arm, Design
 from penchant.domain.jobs import JobRequest
 from penchant.domain.placements import Experience, OfferRules, Placement
-from penchant.operations import jobs, site, uploads
+from penchant.operations import site
 from penchant.operations.experiments import lifecycle
 from penchant.operations.installation import Installation
+from penchant.operations.jobs import control, uploads
 from penchant.serving.choice import choose
 from penchant.serving.decide import journal_entry
 from penchant.serving.decision_ids import new_decision_id
@@ -70,7 +71,7 @@ def queue_retraining(installation: Installation, bookings: Path) -> None:
         upload = uploads.save(installation, bookings.name, file)
     outcome, *others = OUTCOMES
     options: dict[str, JsonValue] = {"target": outcome, "drop": [*others], "offer": outcome, "sensitive": ["channel"]}
-    jobs.start(installation, JobRequest(kind="propensity", data=upload.id, options=options, promote=False))
+    control.start(installation, JobRequest(kind="propensity", data=upload.id, options=options, promote=False))
 
 
 def _design(placement: str) -> Design:

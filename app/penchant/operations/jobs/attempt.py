@@ -16,9 +16,10 @@ from sqlalchemy import Connection
 from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.jobs import Job
 from penchant.domain.settings import Settings
-from penchant.operations import jobs_data, jobs_upkeep, training
+from penchant.operations import training
 from penchant.operations.installation import Installation
-from penchant.operations.jobs import check
+from penchant.operations.jobs import inputs, upkeep
+from penchant.operations.jobs.control import check
 from penchant.operations.models import Described, verdict
 from penchant.operations.pool import yield_to_decisions
 from penchant.storage import jobs
@@ -67,7 +68,7 @@ def attempt(installation: Installation, lease: jobs.Lease, folder: Path) -> None
         raise
     except Exception as error:
         with installation.database.write() as connection:
-            jobs_upkeep.fail(connection, lease, installation.now(), _put_in_words(error))
+            upkeep.fail(connection, lease, installation.now(), _put_in_words(error))
     else:
         version = trained.version
         message = "\n".join([verdict(version).text, *trained.changes])
@@ -78,11 +79,11 @@ def attempt(installation: Installation, lease: jobs.Lease, folder: Path) -> None
 def _train(installation: Installation, job: Job, folder: Path) -> Described:
     request, shape = job.request, Folder(job.request.kind).options
     sources = check(installation, request)
-    given: dict[str, Any] = {name: jobs_data.locate(installation, source, folder) for name, source in sources.items()}
+    given: dict[str, Any] = {name: inputs.locate(installation, source, folder) for name, source in sources.items()}
     data, source = given.pop("data"), sources["data"]
     options = shape.model_validate(request.options | given)
     publishing = training.Publishing(name=request.name, promote=request.promote, unattended=request.unattended)
-    reading = jobs_data.reading_of(source, request.reading)
+    reading = inputs.reading_of(source, request.reading)
     return training.train(installation, request.kind, data, reading, options, publishing, source.cluster)
 
 

@@ -3,28 +3,18 @@
 import os
 import tomllib
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from penchant.domain.errors import NotFound
-from penchant.domain.jobs import UPLOAD_PREFIX, ColumnPreview, Preview, Source
+from penchant.domain.jobs import UPLOAD_PREFIX, Source
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
 from penchant.domain.sources import JOURNAL
 from penchant.domain.validation import first_complaint
-from penchant.operations import uploads
 from penchant.operations.installation import Installation
-from penchant.operations.jobs_upkeep import SCRATCH_PREFIX
+from penchant.operations.jobs import uploads
 from penchant_models.errors import BadInput
-
-if TYPE_CHECKING:
-    import polars as pl
-
-PREVIEW_ROWS = 10_000
-SAMPLES = 5
-SAMPLE_CHARACTERS = 80
 
 
 def source_names(installation: Installation) -> list[str]:
@@ -58,40 +48,6 @@ def reading_of(source: Source, asked: ReadOptions) -> ReadOptions:
     if asked.query is not None:
         raise BadInput("A job cannot bring its own query. The operator writes it in the sources file.", "reading.query")
     return asked.model_copy(update=source.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True))
-
-
-def columns(installation: Installation, data: str, reading: ReadOptions) -> Preview:
-    """Of an upload or a source. Heavy: a server calls this through `pool.apart`."""
-    from penchant.tables.reader import open_table
-
-    if data == JOURNAL:
-        raise BadInput("The journal's columns depend on the kind of model, so they cannot be listed.", "data")
-    source = find(installation, data)
-    reading = reading_of(source, reading)
-    with TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
-        table = open_table(locate(installation, source, Path(folder)), reading)
-        batches = table.batches({}, others=True)
-        first = next(batches)
-        whole = first.height <= PREVIEW_ROWS and next(batches, None) is None
-    head = first.head(PREVIEW_ROWS)
-    return Preview(rows=head.height, whole=whole, columns=tuple(map(_preview, head)), notes=tuple(table.notes))
-
-
-def _preview(column: "pl.Series") -> ColumnPreview:
-    import polars as pl
-
-    kind = column.dtype
-    word: Any = "number" if kind.is_numeric() else "date" if kind.is_temporal() else "text"
-    counts = column.drop_nulls().to_frame("value").group_by("value", maintain_order=True).len()
-    commonest = counts.sort("len", descending=True, maintain_order=True)["value"].head(SAMPLES)
-    texts = (str(value).removesuffix(" 00:00:00" if word == "date" else "") for value in commonest)
-    return ColumnPreview(
-        name=column.name,
-        type="flag" if kind == pl.Boolean else word,
-        samples=tuple(text if len(text) <= SAMPLE_CHARACTERS else f"{text[:SAMPLE_CHARACTERS]}…" for text in texts),
-        distinct=counts.height,
-        missing=column.null_count(),
-    )
 
 
 def _sources(installation: Installation) -> dict[str, Source]:

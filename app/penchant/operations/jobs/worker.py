@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 from time import monotonic, sleep
 
 from penchant.domain.errors import NotFound, Unavailable
-from penchant.operations import jobs_upkeep
 from penchant.operations.installation import Installation
+from penchant.operations.jobs import upkeep
 from penchant.storage import jobs
 from penchant.storage.job_queue import JobQueue
 
@@ -44,10 +44,10 @@ class Worker:
         with self._queue() as queue:
             while not self._stopping:
                 try:
-                    if monotonic() - pruned_at > jobs_upkeep.PRUNE_SECONDS:
-                        jobs_upkeep.prune(self._installation)
+                    if monotonic() - pruned_at > upkeep.PRUNE_SECONDS:
+                        upkeep.prune(self._installation)
                         pruned_at = monotonic()
-                    self._take_one(queue, jobs_upkeep.tend(self._installation))
+                    self._take_one(queue, upkeep.tend(self._installation))
                     failing = False
                 except Unavailable as error:
                     if not failing:
@@ -58,7 +58,7 @@ class Worker:
     def run_ready(self) -> None:
         """Until no job is ready to start."""
         with self._queue() as queue:
-            while not self._stopping and (ready := jobs_upkeep.tend(self._installation)):
+            while not self._stopping and (ready := upkeep.tend(self._installation)):
                 self._take_one(queue, ready)
 
     def run_job(self, job_id: int) -> None:
@@ -93,10 +93,10 @@ class Worker:
     @contextmanager
     def _process(self, lease: jobs.Lease) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
         """All its temporary files are in one folder, which goes when it does."""
-        command = [sys.executable, "-P", "-m", "penchant.operations.jobs_attempt"]
+        command = [sys.executable, "-P", "-m", "penchant.operations.jobs.attempt"]
         settings = self._installation.settings.model_dump(mode="json")
         with (
-            TemporaryDirectory(prefix=jobs_upkeep.SCRATCH_PREFIX) as folder,
+            TemporaryDirectory(prefix=upkeep.SCRATCH_PREFIX) as folder,
             subprocess.Popen(
                 command, stdin=subprocess.PIPE, bufsize=0, env=os.environ | {"TMPDIR": folder}, process_group=0
             ) as process,
@@ -129,13 +129,13 @@ class Worker:
         with self._installation.database.write() as connection:
             now = self._installation.now()
             if hours_run > limit and (held := jobs.lock(connection, lease)) and not held.published:
-                jobs_upkeep.fail(connection, lease, now, f"It ran past PENCHANT_JOB_HOURS, which is {limit:g}.")
+                upkeep.fail(connection, lease, now, f"It ran past PENCHANT_JOB_HOURS, which is {limit:g}.")
             return jobs.change(connection, lease, due_at=now + LEASE)
 
     def _give_back(self, lease: jobs.Lease, why: str, *, counted: bool = True) -> None:
         """If the database is down, the lease will lapse instead."""
         with suppress(Unavailable), self._installation.database.write() as connection:
-            jobs_upkeep.give_back(connection, lease, self._installation.now(), why, counted=counted)
+            upkeep.give_back(connection, lease, self._installation.now(), why, counted=counted)
 
 
 def _cause_of_death(status: int) -> str:

@@ -1,4 +1,4 @@
-"""Starting, following, cancelling and scheduling trainings. `jobs_worker` runs them."""
+"""Starting, following, cancelling and scheduling trainings. `worker` runs them."""
 
 from contextlib import closing, suppress
 
@@ -8,8 +8,8 @@ from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.jobs import UPLOAD_PREFIX, Job, JobRequest, Schedule, Scheduled, Source, State
 from penchant.domain.sources import data_file_fields
 from penchant.domain.validation import first_complaint
-from penchant.operations import jobs_data
 from penchant.operations.installation import Installation
+from penchant.operations.jobs import inputs
 from penchant.storage import jobs
 from penchant.storage.job_queue import JobQueue
 from penchant.training.kinds import Folder
@@ -86,11 +86,11 @@ def unschedule(installation: Installation, name: str) -> None:
 def check(installation: Installation, request: JobRequest) -> dict[str, Source]:
     """What the job reads: under "data", and under each option that names a second file."""
     options = _options(request)
-    sources = {"data": jobs_data.find(installation, request.data)}
-    jobs_data.reading_of(sources["data"], request.reading)
+    sources = {"data": inputs.find(installation, request.data)}
+    inputs.reading_of(sources["data"], request.reading)
     for name in data_file_fields(type(options)):
         if (data := getattr(options, name)) is not None:
-            sources[name] = jobs_data.find(installation, data, f"options.{name}")
+            sources[name] = inputs.find(installation, data, f"options.{name}")
             if sources[name].model_fields_set != {"data"} or "://" in sources[name].data:
                 raise BadInput(f"options.{name} takes only a source that is a plain file.", f"options.{name}")
     return sources

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from penchant.operations import uploads
 from penchant.operations.installation import Installation
+from penchant.operations.jobs import uploads
 from penchant.storage import jobs
 from penchant.storage.webhooks import outbox
 

@@ -1,0 +1,1 @@
+"""Trainings that run in the background, and the data that they may read."""

@@ -1,0 +1,54 @@
+"""The columns of an upload or a source, as its first rows show them."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from penchant.domain.jobs import ColumnPreview, Preview
+from penchant.domain.reading import ReadOptions
+from penchant.domain.sources import JOURNAL
+from penchant.operations.installation import Installation
+from penchant.operations.jobs.inputs import find, locate, reading_of
+from penchant.operations.jobs.upkeep import SCRATCH_PREFIX
+from penchant_models.errors import BadInput
+
+if TYPE_CHECKING:
+    import polars as pl
+
+PREVIEW_ROWS = 10_000
+SAMPLES = 5
+SAMPLE_CHARACTERS = 80
+
+
+def columns(installation: Installation, data: str, reading: ReadOptions) -> Preview:
+    """Heavy: a server calls this through `pool.apart`."""
+    from penchant.tables.reader import open_table
+
+    if data == JOURNAL:
+        raise BadInput("The journal's columns depend on the kind of model, so they cannot be listed.", "data")
+    source = find(installation, data)
+    reading = reading_of(source, reading)
+    with TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
+        table = open_table(locate(installation, source, Path(folder)), reading)
+        batches = table.batches({}, others=True)
+        first = next(batches)
+        whole = first.height <= PREVIEW_ROWS and next(batches, None) is None
+    head = first.head(PREVIEW_ROWS)
+    return Preview(rows=head.height, whole=whole, columns=tuple(map(_preview, head)), notes=tuple(table.notes))
+
+
+def _preview(column: "pl.Series") -> ColumnPreview:
+    import polars as pl
+
+    kind = column.dtype
+    word: Any = "number" if kind.is_numeric() else "date" if kind.is_temporal() else "text"
+    counts = column.drop_nulls().to_frame("value").group_by("value", maintain_order=True).len()
+    commonest = counts.sort("len", descending=True, maintain_order=True)["value"].head(SAMPLES)
+    texts = (str(value).removesuffix(" 00:00:00" if word == "date" else "") for value in commonest)
+    return ColumnPreview(
+        name=column.name,
+        type="flag" if kind == pl.Boolean else word,
+        samples=tuple(text if len(text) <= SAMPLE_CHARACTERS else f"{text[:SAMPLE_CHARACTERS]}…" for text in texts),
+        distinct=counts.height,
+        missing=column.null_count(),
+    )
