@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from penchant.api import browser, health, online, target, webhooks
@@ -43,7 +44,15 @@ def create_app(settings: Settings) -> Front:
         await finish_threads(SHUTDOWN_SECONDS)
         installation.database.close()
 
-    api = FastAPI(title="Penchant", version=version("penchant"), lifespan=lifespan, redoc_url=None)
+    # Operators paste admin keys into /docs, so that page loads nothing from another host, and asks no validator.
+    api = FastAPIOffline(
+        title="Penchant",
+        version=version("penchant"),
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
     api.state.installation, api.state.engine = installation, engine
     handle_problems(api)
     for router in ROUTERS:

@@ -11,7 +11,8 @@ from starlette.types import Message, Receive, Scope, Send
 
 from penchant.api.access import secret_key
 from penchant.api.asgi import read_body
-from penchant.api.online import ENDPOINTS, MAX_BROWSER_BODY_BYTES
+from penchant.api.endpoint import MAX_BROWSER_BODY_BYTES
+from penchant.api.online import ENDPOINTS
 from penchant.api.problems import problem_response
 from penchant.api.target import DELIVERY, DELIVERY_PATH, deliver
 from penchant.domain.errors import TooLarge

@@ -1,6 +1,7 @@
 """Who may do what."""
 
 import json
+import re
 import time
 
 import jwt
@@ -40,6 +41,11 @@ def test_each_role_reaches_only_its_own_paths(server):
     assert [client.get("/metrics").status_code for client in clients] == [401, 401, 403, 200, 200]
     assert [client.post("/v1/admin/preview", json={}).status_code for client in clients] == [401, 401, 403, 403, 200]
     assert [clients[0].get(path).status_code for path in ("/healthz", "/readyz", "/docs", "/openapi.json")] == [200] * 4
+
+
+def test_the_page_that_takes_an_admin_key_loads_only_this_servers_files(server):
+    links = re.findall(r'(?:src|href)="([^"]+)"', server.client().get("/docs").text)
+    assert [link.startswith("/docs/") and server.client().get(link).status_code for link in links] == [200] * 3
 
 
 def test_a_rotated_key_works_through_its_grace_and_a_revoked_one_stops(server):
