@@ -13,6 +13,19 @@ def test_a_site_set_up_over_http_decides_at_once(server):
     assert server.admin.get("/placements/summary").status_code == 404
 
 
+def test_a_put_takes_its_name_from_the_path(server):
+    arms = [{"name": "control"}, {"name": "new", "content": {"show": "new"}}]
+    bodies = {
+        "/audiences/long stay": {"rule": AUDIENCE["rule"]},
+        "/placements/summary": {"experiences": PLACEMENT["experiences"]},
+        "/experiments/test": {"placement": "summary", "arms": arms},
+    }
+    for path, body in bodies.items():
+        assert server.admin.put(path, json=body | {"name": "other"}).json()["field"] == "name"
+        saved = server.admin.put(path, json=body).json()
+        assert (saved["name"], saved) == (path.split("/")[2], server.admin.get(path).json())
+
+
 def test_a_dry_run_lists_the_changes_and_makes_none(server):
     changes = server.admin.post("/site?dry_run=true", json={"audiences": [AUDIENCE], "placements": [PLACEMENT]}).json()
     assert [(change["action"], change["name"]) for change in changes] == [("add", "long stay"), ("add", "summary")]
@@ -29,6 +42,8 @@ def test_an_item_whose_id_holds_a_slash_can_be_changed_and_deleted(server):
     server.admin.post("/items", json=[{"item": "rolls/buns", "price": 2}, {"item": "ROLLS/BUNS", "stock": 0}])
     item = server.admin.get("/items/rolls/buns").json()
     assert (item["price"], item["stock"]) == (2, 0)
+    assert server.admin.patch("/items/rolls/buns", json={"stock": 4}).json() == item | {"stock": 4}
+    assert server.admin.patch("/items/rolls/buns", json={"item": "jam", "stock": 4}).status_code == 422
     assert [server.admin.delete("/items/rolls/buns").status_code for _ in range(2)] == [204, 404]
 
 

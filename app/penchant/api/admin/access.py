@@ -1,12 +1,13 @@
 """The installation, as an admin key's holder may use it."""
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Path, Request
 
 from penchant.api.access import BEARER, secret_key
 from penchant.domain.names import Name
 from penchant.operations.installation import Installation
+from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 
 
@@ -18,8 +19,12 @@ async def _admin(request: Request, _: Annotated[object, BEARER]) -> Installation
 
 Admin = Annotated[Installation, Depends(_admin)]
 PathName = Annotated[Name, Path()]
+Document = TypeVar("Document", bound=Strict)
 
 
-def require_same_name(in_path: str, in_body: str) -> None:
-    if in_path != in_body:
-        raise BadInput(f"The path names {in_path!r}, but the body names {in_body!r}.", "name")
+def named(name: str, body: Strict, shape: type[Document]) -> Document:
+    """The body of a PUT, under the name in its path. The body may repeat that name."""
+    fields = {"name": name} | body.model_dump(by_alias=True, exclude_unset=True)
+    if fields["name"] != name:
+        raise BadInput(f"The path names {name!r}, but the body names {fields['name']!r}.", "name")
+    return shape.model_validate(fields)

@@ -5,9 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Form, Query, UploadFile
 from pydantic import Json
 
-from penchant.api.admin.access import Admin, PathName, require_same_name
+from penchant.api.admin.access import Admin, PathName, named
 from penchant.api.admin.uploaded import on_disk
 from penchant.domain.experiments import Design, Experiment
+from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
 from penchant.operations.experiments import lifecycle, planning, readouts
 from penchant.operations.experiments.lifecycle import Shipping, Widening
@@ -60,11 +61,14 @@ def show_experiment(admin: Admin, name: PathName) -> Experiment:
     return lifecycle.get(admin, name)
 
 
+class DesignBody(Design):
+    name: Name = ""
+
+
 @router.put("/{name}")
-def save_experiment(admin: Admin, name: PathName, design: Design) -> Experiment:
+def save_experiment(admin: Admin, name: PathName, body: DesignBody) -> Experiment:
     """A draft may change freely. A running test takes only more traffic, further metrics and a new description."""
-    require_same_name(name, design.name)
-    return lifecycle.save(admin, design)
+    return lifecycle.save(admin, named(name, body, Design))
 
 
 @router.delete("/{name}", status_code=204)

@@ -7,6 +7,8 @@ from fastapi import APIRouter, Body, Query
 from penchant.api.admin.access import Admin
 from penchant.domain.catalogue import Item, ItemId, Label
 from penchant.operations import items
+from penchant_models.errors import BadInput
+from penchant_models.values import fold
 
 router = APIRouter(prefix="/items", tags=["Catalogue"])
 
@@ -29,6 +31,19 @@ def merge_items(admin: Admin, changes: Annotated[list[Item], Body(max_length=ite
 
 @router.get("/{item:path}")
 def show_item(admin: Admin, item: ItemId) -> Item:
+    return items.get(admin, item)
+
+
+class ItemChange(Item):
+    item: ItemId = ""
+
+
+@router.patch("/{item:path}")
+def change_item(admin: Admin, item: ItemId, change: ItemChange) -> Item:
+    """Sets the fields that the body names, such as `{"stock": 0}`. An item that is not listed yet is added."""
+    if change.item and fold(change.item) != fold(item):
+        raise BadInput(f"The path names {item!r}, but the body names {change.item!r}.", "item")
+    items.merge(admin, [change.model_copy(update={"item": item})])
     return items.get(admin, item)
 
 

@@ -2,11 +2,20 @@
 
 from fastapi import APIRouter
 
-from penchant.api.admin.access import Admin, PathName, require_same_name
+from penchant.api.admin.access import Admin, PathName, named
+from penchant.domain.names import Name
 from penchant.domain.placements import Audience, Placement, Site
 from penchant.operations import site
 
 router = APIRouter(tags=["Audiences and placements"])
+
+
+class AudienceBody(Audience):
+    name: Name = ""
+
+
+class PlacementBody(Placement):
+    name: Name = ""
 
 
 @router.get("/site")
@@ -31,9 +40,8 @@ def show_audience(admin: Admin, name: PathName) -> Audience:
 
 
 @router.put("/audiences/{name}")
-def save_audience(admin: Admin, name: PathName, audience: Audience) -> Audience:
-    require_same_name(name, audience.name)
-    return site.save_audience(admin, audience)
+def save_audience(admin: Admin, name: PathName, body: AudienceBody) -> Audience:
+    return site.save_audience(admin, named(name, body, Audience))
 
 
 @router.delete("/audiences/{name}", status_code=204)
@@ -52,9 +60,8 @@ def show_placement(admin: Admin, name: PathName) -> Placement:
 
 
 @router.put("/placements/{name}")
-def save_placement(admin: Admin, name: PathName, placement: Placement) -> Placement:
-    require_same_name(name, placement.name)
-    return site.save_placement(admin, placement)
+def save_placement(admin: Admin, name: PathName, body: PlacementBody) -> Placement:
+    return site.save_placement(admin, named(name, body, Placement))
 
 
 @router.delete("/placements/{name}", status_code=204)
