@@ -9,9 +9,12 @@ from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.reading import ReadOptions
 from penchant.domain.summary import Block, Grid, Note, counted
-from penchant.operations import target, target_files
 from penchant.operations.installation import Installation
-from penchant.operations.target_files import CustomerFile, FeedOptions, ProfileOptions, Written
+from penchant.operations.target import audiences
+from penchant.operations.target import on_device as device
+from penchant.operations.target.feeds import FeedOptions, write_feed
+from penchant.operations.target.profiles import CustomerFile, ProfileOptions, write_profiles
+from penchant.operations.target.written import Written
 
 app = typer.Typer()
 
@@ -22,7 +25,7 @@ def on_device(
     browser: Annotated[bool, typer.Option("--browser", help="Under a browser key, whose rules are public.")] = False,
 ) -> Answer:
     """List what Adobe's SDKs can decide from rules.json, and why the rest needs the server."""
-    found = target.on_device(installation, browser=browser)
+    found = device.reach(installation, browser=browser)
     rows = [[one.kind, one.name, f"remote: {one.why_remote}" if one.why_remote else "on device"] for one in found]
     return Answer(
         found, [Grid("", ["", "Name", "Decided"], rows) if rows else Note("There is no audience or placement.")]
@@ -32,7 +35,7 @@ def on_device(
 @command(app)
 def data_provider(installation: Installation) -> Answer:
     """Print the at.js data provider, which passes segments and audiences to Target on the same page view."""
-    script = target.data_provider()
+    script = device.data_provider()
     return Answer({"script": script}, [Note(script)])
 
 
@@ -49,14 +52,14 @@ def profiles(
 ) -> Answer:
     """Write customers' value bins, segments and audiences as files for Target's profiles."""
     source = CustomerFile(data, reading, customer) if data else None
-    written = target_files.write_profiles(installation, out, options, source)
+    written = write_profiles(installation, out, options, source)
     return Answer(written, [*_told(written), Note(f"Attributes: {', '.join(written.attributes)}.", "quiet")])
 
 
 @command(app)
-def push(installation: Installation, options: target.PushOptions) -> Answer:
+def push(installation: Installation, options: audiences.PushOptions) -> Answer:
     """Create an audience in Target for each value bin, segment and audience. It is safe to repeat."""
-    pushed = target.push(installation, options)
+    pushed = audiences.push(installation, options)
     rows = [[one.name, f"{one.attribute} = {one.value}", one.action] for one in pushed]
     blocks: list[Block] = [Grid("", ["Audience in Target", "Profile attribute", "Action"], rows)]
     if any(one.action == "conflict" for one in pushed):
@@ -72,7 +75,7 @@ def feed(
     header: Annotated[Path | None, typer.Option(metavar="FILE", help="Lines of Adobe's template, to go first.")] = None,
 ) -> Answer:
     """Write the catalogue, or a model's offers for each item, as a feed for Target Recommendations."""
-    written = target_files.write_feed(installation, out, options, header)
+    written = write_feed(installation, out, options, header)
     return Answer(written, _told(written))
 
 

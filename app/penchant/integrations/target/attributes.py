@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from penchant.domain.errors import NotFound
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor, facts_of, value_bin
 from penchant.serving.snapshot import Snapshot
@@ -30,6 +31,15 @@ def attribute_name(kind: str, name: str) -> str:
     """Plain characters only. A name that loses any gains a checksum, so that no two become one."""
     plain = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:80]
     return f"penchant_{kind}_{plain}" + ("" if plain == name else f"_{zlib.crc32(name.encode()):08x}")
+
+
+def chosen_attributes(known: list[str], asked: tuple[str, ...]) -> list[str]:
+    for name in asked:
+        if name not in known:
+            raise NotFound.among("attribute", name, known)
+    if not known:
+        raise NotFound("There is nothing for Target yet: train a propensity or clv model, or add an audience.")
+    return list(dict.fromkeys(asked or known))
 
 
 class Attributes:

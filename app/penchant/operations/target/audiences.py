@@ -1,24 +1,18 @@
-"""What Adobe's SDKs can decide on the device, and the audiences that are kept in a Target account."""
+"""The audiences that are kept in a Target account."""
 
 from collections.abc import Iterator
-from importlib.resources import files
 from typing import Literal
 
-from penchant.domain.errors import NotFound
-from penchant.integrations.target.attributes import VALUE_BIN, TargetAudience, attribute_name
-from penchant.integrations.target.on_device import Rules
+from penchant.integrations.target.attributes import (
+    VALUE_BIN,
+    TargetAudience,
+    attribute_name,
+    chosen_attributes,
+)
 from penchant.operations.installation import Installation
-from penchant.serving.snapshot import Snapshot
-from penchant.serving.watcher import Watcher
+from penchant.operations.target.snapshot import live_snapshot
 from penchant_models.config import Strict
 from penchant_models.lifetime.report import BINS
-
-
-class Reach(Strict):
-    kind: Literal["placement", "audience"]
-    name: str
-    why_remote: str | None
-    """Null if the device decides it."""
 
 
 class PushOptions(Strict):
@@ -34,35 +28,6 @@ class Pushed(Strict):
     value: str
     action: Literal["create", "update", "keep", "conflict"]
     """A conflict is an audience of that name which someone else made. It is left alone."""
-
-
-def live_snapshot(installation: Installation) -> Snapshot:
-    """What a server would decide from now."""
-    snapshot = Watcher(installation.database, 0, installation.settings.client_code).read_snapshot()
-    assert snapshot is not None
-    return snapshot
-
-
-def on_device(installation: Installation, *, browser: bool = False) -> list[Reach]:
-    snapshot = live_snapshot(installation)
-    rules = Rules(snapshot, public=browser, assume_consent=not browser)
-    return [
-        *(Reach(kind="placement", name=n, why_remote=rules.remote_placements.get(n)) for n in snapshot.placements),
-        *(Reach(kind="audience", name=n, why_remote=rules.remote_audiences.get(n)) for n in snapshot.rules),
-    ]
-
-
-def data_provider() -> str:
-    return files("penchant.integrations.target").joinpath("data_provider.js").read_text("utf-8")
-
-
-def chosen_attributes(known: list[str], asked: tuple[str, ...]) -> list[str]:
-    for name in asked:
-        if name not in known:
-            raise NotFound.among("attribute", name, known)
-    if not known:
-        raise NotFound("There is nothing for Target yet: train a propensity or clv model, or add an audience.")
-    return list(dict.fromkeys(asked or known))
 
 
 def target_audiences(installation: Installation, attributes: tuple[str, ...] = ()) -> list[TargetAudience]:

@@ -1,28 +1,22 @@
-"""Files for a Target account: customers' profile attributes, and the two feeds of Recommendations."""
+"""Files of customers' attributes, for Target's profiles."""
 
 import io
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from pydantic import Field
-
-from penchant.domain.decisions import FACT_PREFIXES, MAX_OFFERS, DecisionRequest
-from penchant.domain.names import Name
-from penchant.domain.placements import OfferRules
+from penchant.domain.decisions import FACT_PREFIXES
 from penchant.domain.reading import ReadOptions
-from penchant.domain.summary import counted
 from penchant.integrations.target import files
-from penchant.integrations.target.attributes import VALUE_BIN, Attributes
+from penchant.integrations.target.attributes import VALUE_BIN, Attributes, chosen_attributes
 from penchant.operations.installation import Installation
-from penchant.operations.models import stored
-from penchant.operations.target import chosen_attributes, live_snapshot
+from penchant.operations.target.snapshot import live_snapshot
+from penchant.operations.target.written import Written, left_out
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor
-from penchant.serving.offers import OfferList
 from penchant.serving.profiles import Profile, read_profiles
 from penchant.serving.sessions import Session, folded
 from penchant.serving.snapshot import Snapshot
@@ -52,26 +46,12 @@ class ProfileOptions(Strict):
     """Write only this attribute, such as penchant_value_bin."""
 
 
-class FeedOptions(Strict):
-    model: Name | None = Field(None, title="MODEL")
-    """Write this model's offers for each item, as custom criteria, in place of the items themselves."""
-    limit: int = Field(20, ge=1, le=MAX_OFFERS)
-    """How many offers each item gets."""
-
-
 class CustomerFile(NamedTuple):
     """A row for each customer, whose other columns are features."""
 
     data: str
     reading: ReadOptions
     customer: str | None
-
-
-class Written(Strict):
-    files: list[Path]
-    rows: int
-    attributes: list[str] = Field(default_factory=list)
-    notes: list[str]
 
 
 def write_profiles(
@@ -103,7 +83,7 @@ def write_profiles(
                 if rows % PROGRESS_ROWS == 0:
                     installation.progress(f"Wrote {rows:,} customers")
         if unfit:
-            notes.append(_left_out("customer", unfit, f"whose id holds {' or '.join(form.unfit)}"))
+            notes.append(left_out("customer", unfit, f"whose id holds {' or '.join(form.unfit)}"))
         if not rows:
             raise NoSignal(
                 " ".join(["There is no customer to write. Train a clv model, or give a file of them.", *notes])
@@ -122,53 +102,6 @@ def zipped_profiles(installation: Installation, options: ProfileOptions) -> byte
         if written.notes:
             zipped.writestr("notes.txt", "\n".join(written.notes))
     return archive.getvalue()
-
-
-def feed(installation: Installation, options: FeedOptions) -> tuple[list[str], list[str]]:
-    """The lines of the entity feed or of custom criteria, and notes."""
-    items = Catalogue.read(installation.database)
-    if not items.listings:
-        raise BadInput("The feeds are of the catalogue's items, and it is empty. Use `penchant items import`.")
-    listings = [listing for _, listing in sorted(items.listings.items())]
-    unfit = [listing.item for listing in listings if not files.is_entity_id(listing.item)]
-    notes = [_left_out("item", unfit, "whose id would need encoding in a URL")] if unfit else []
-    fit = [listing for listing in listings if files.is_entity_id(listing.item)]
-    if options.model is None:
-        return [files.entity_header(), *(files.csv_line(files.entity_row(listing)) for listing in fit)], notes
-    rows = _criteria(installation, items, [listing.item for listing in fit], options.model, options.limit)
-    return list(map(files.csv_line, rows)), notes
-
-
-def write_feed(installation: Installation, out: Path, options: FeedOptions, header: Path | None = None) -> Written:
-    """`header` holds lines of Adobe's template, which go first."""
-    from penchant.tables.writer import replacing
-
-    lines, notes = feed(installation, options)
-    first = header.read_bytes().rstrip(b"\r\n") + b"\n" if header else b""
-    with replacing(out) as stream:
-        stream.write(first + "".join(lines).encode())
-    if options.model and not header:
-        notes.append(
-            "The file has no header lines. Copy them from the template in Target, and give them with --header."
-        )
-    return Written(files=[out], rows=len(lines) - (options.model is None), notes=notes)
-
-
-def _criteria(
-    installation: Installation, items: Catalogue, keys: Iterable[str], model: str, limit: int
-) -> Iterator[Sequence[str]]:
-    """What a new visitor to each item's page would be offered, through the same last filter."""
-    snapshot, rules = live_snapshot(installation), OfferRules(sources=(model,))
-    if stored(installation, model).version.name not in snapshot.offer_sources:
-        raise BadInput(f"{model} offers nothing for an item. Name a baskets, recommender or similar model.", "model")
-    visitor = Visitor(Session.of({}), installation.now().timestamp(), consents=False)
-    for key in keys:
-        offers = OfferList(
-            snapshot, items, rules, DecisionRequest(session_id="feed", viewing=key, limit=limit), visitor
-        )
-        offers.fill({})
-        if offered := [offer["item"] for offer in offers.offers if files.is_entity_id(offer["item"])]:
-            yield key, *offered
 
 
 def _known_pages(installation: Installation, snapshot: Snapshot) -> Iterator[Page]:
@@ -237,7 +170,3 @@ def _visitors(installation: Installation, snapshot: Snapshot, page: Page) -> Ite
         session = Session((last.features if last else {}) | features, last.cart if last else [], [], (), customer_id)
         profile = Profile(apply({}, profiles[customer_id]))
         yield customer_id, Visitor(session, now, consents=True, customer_id=customer_id, profile=profile)
-
-
-def _left_out(noun: str, ids: Sequence[str], reason: str) -> str:
-    return f"Left out {counted(len(ids), noun)} {reason}, such as {ids[0]!r}."
