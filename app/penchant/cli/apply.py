@@ -20,7 +20,7 @@ app = typer.Typer()
 @command(app)
 def apply(
     installation: Installation,
-    file: Annotated[Path, typer.Argument(metavar="SITE.toml")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A TOML file of audiences and placements.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the file and show the changes only.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Also delete what the file does not name.")] = False,
 ) -> Answer:

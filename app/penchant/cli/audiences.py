@@ -23,7 +23,7 @@ def list_audiences(installation: Installation) -> Answer:
 
 
 @command(app)
-def delete(installation: Installation, name: Annotated[str, typer.Argument()]) -> Answer:
+def delete(installation: Installation, name: Annotated[str, typer.Argument(help="The audience's name.")]) -> Answer:
     """Delete an audience, unless something uses it."""
     site.delete_audience(installation, name)
     return Answer({"deleted": name}, [Note(f"Deleted the audience {name}.")])

@@ -14,7 +14,7 @@ from penchant.operations import items
 from penchant.operations.installation import Installation
 
 app = typer.Typer()
-ItemIds = Annotated[list[str], typer.Argument(metavar="ITEM…")]
+ItemIds = Annotated[list[str], typer.Argument(metavar="ITEM...", help="The items' ids.")]
 
 
 @command(app, "import")
@@ -28,8 +28,8 @@ def import_file(installation: Installation, data: Data, columns: items.ItemColum
 @command(app, "list")
 def list_items(
     installation: Installation,
-    search: Annotated[str, typer.Option(help="Part of an id or a name.")] = "",
-    limit: Annotated[int, typer.Option(ge=1)] = 50,
+    search: Annotated[str, typer.Option(metavar="TEXT", help="Part of an id or a name.")] = "",
+    limit: Annotated[int, typer.Option(ge=1, metavar="N", help="How many to list.")] = 50,
 ) -> Answer:
     """List the catalogue."""
     page = items.page(installation, search, limit)
@@ -42,9 +42,11 @@ def list_items(
 def set_items(
     installation: Installation,
     ids: ItemIds,
-    stock: Annotated[int | None, typer.Option(help="At zero, it is not offered.")] = None,
+    stock: Annotated[int | None, typer.Option(metavar="N", help="At zero, it is not offered.")] = None,
     hidden: Annotated[bool | None, typer.Option("--hidden/--no-hidden", help="Never offer it.")] = None,
-    sensitive: Annotated[bool | None, typer.Option("--sensitive/--no-sensitive", help="Never a reason.")] = None,
+    sensitive: Annotated[
+        bool | None, typer.Option("--sensitive/--no-sensitive", help="Never let it cause an offer.")
+    ] = None,
 ) -> Answer:
     """Set the stock of some items, hide them, or mark them sensitive. They need not be in the catalogue yet."""
     given = dict.fromkeys(Item.model_fields) | {"stock": stock, "hidden": hidden, "sensitive": sensitive}
@@ -54,7 +56,7 @@ def set_items(
 
 
 @command(app)
-def delete(installation: Installation, item: Annotated[str, typer.Argument()]) -> Answer:
+def delete(installation: Installation, item: Annotated[str, typer.Argument(help="The item's id.")]) -> Answer:
     """Forget what the catalogue says of an item. To stop offering it, hide it instead."""
     items.delete(installation, item)
     return Answer({"deleted": item}, [Note(f"Deleted the item {item}.")])

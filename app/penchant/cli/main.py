@@ -6,73 +6,107 @@ import sys
 from collections.abc import Collection, Sequence
 from importlib import import_module
 from io import TextIOWrapper
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
-from penchant.domain.kinds import KINDS
+from penchant.cli.help import lay_out
 
-COMMANDS = {
-    "demo": "demo",
-    "serve": "serve",
-    "score": "scoring",
-    "export": "export",
-    "apply": "apply",
-    "results": "results",
-    "feed": "feeds",
-    "report": "report",
-    "drift": "drift",
-    "audit": "audit",
-    "worker": "worker",
-    "backup": "backup",
-    "restore": "restore",
-}
-GROUPS = {
-    "models": ("List versions, promote one, or roll back.", ["models"]),
-    "audiences": ("Find, list and export audiences.", ["audience_search", "audiences", "audience_export"]),
-    "baskets": ("Ask what sells together.", ["baskets"]),
-    "clv": ("Look into customers' values.", ["lifetime"]),
-    "offers": ("Work out offers in bulk.", ["recommend"]),
-    "items": ("Keep the catalogue.", ["items"]),
-    "placements": ("Look at placements.", ["placements"]),
-    "experiments": ("Plan, run and read A/B tests.", ["experiments", "analyze"]),
-    "events": ("Export the journal.", ["events"]),
-    "target": ("Feed an Adobe Target account.", ["target"]),
-    "webhooks": ("Tell other systems what happens here.", ["webhooks"]),
-    "jobs": ("Start, follow and schedule trainings.", ["jobs"]),
-    "customers": ("Export or erase a customer.", ["customers"]),
-    "visitors": ("Export or erase a visitor.", ["visitors"]),
-    "keys": ("Create, rotate and revoke keys.", ["keys"]),
+
+class Entry(NamedTuple):
+    purpose: str
+    modules: Sequence[str]
+    is_group: bool = True
+    """Otherwise its module registers it under its name."""
+
+
+def _alone(purpose: str, module: str) -> Entry:
+    return Entry(purpose, [module], is_group=False)
+
+
+SECTIONS = {
+    "Try it": {"demo": _alone("Train on a simulated airline, and serve it.", "demo")},
+    "Learn": {
+        "train": _alone("Learn a model from a file, a database or the journal.", "train"),
+        "models": Entry("List versions, promote one, roll back or retrain.", ["models"]),
+        "jobs": Entry("Start, follow and schedule trainings.", ["jobs"]),
+        "feed": _alone("Turn an Adobe Analytics Data Feed into tables to train on.", "feeds"),
+    },
+    "Use a model": {
+        "audiences": Entry("Find, measure and export audiences.", ["audience_search", "audiences", "audience_export"]),
+        "score": _alone("Score every row of a file.", "scoring"),
+        "baskets": Entry("Ask what sells together.", ["baskets"]),
+        "clv": Entry("Look into customers' lifetime values.", ["lifetime"]),
+        "offers": Entry("Work out offers in bulk.", ["recommend"]),
+        "export": _alone("Write one of a model's tables to a file.", "export"),
+        "report": _alone("Write a model's figures and plots as one HTML file.", "report"),
+    },
+    "Decide": {
+        "serve": _alone("Answer decisions and take events over HTTP.", "serve"),
+        "keys": Entry("Create, rotate and revoke keys.", ["keys"]),
+        "apply": _alone("Set up audiences and placements from a file.", "apply"),
+        "placements": Entry("List and delete placements.", ["placements"]),
+        "items": Entry("Import and edit the catalogue.", ["items"]),
+    },
+    "Measure": {
+        "experiments": Entry("Plan, run and read A/B tests.", ["experiments", "analyze"]),
+        "results": _alone("Show displays, clicks, conversions and revenue.", "results"),
+        "drift": _alone("Compare live visitors with what a model learned from.", "drift"),
+        "events": Entry("Export the journal.", ["events"]),
+        "audit": _alone("See who changed what, and how groups are treated.", "audit"),
+    },
+    "Connect": {
+        "target": Entry("Feed an Adobe Target account.", ["target"]),
+        "webhooks": Entry("Tell other systems what happens here.", ["webhooks"]),
+    },
+    "Operate": {
+        "worker": _alone("Run jobs and schedules.", "worker"),
+        "backup": _alone("Write the whole installation to one file.", "backup"),
+        "restore": _alone("Return to a backup.", "restore"),
+        "customers": Entry("Export or erase a customer.", ["customers"]),
+        "visitors": Entry("Export or erase a visitor.", ["visitors"]),
+    },
 }
 
 
 def build_app(arguments: Sequence[str]) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
+    )
     app.callback()(_penchant)
-    for name in _named(arguments[:1], [*COMMANDS, "train", *GROUPS]):
-        if name == "train":
-            from penchant.cli import train
-
-            app.add_typer(train.commands(_named(arguments[1:2], KINDS)), name=name)
-        elif name in COMMANDS:
-            app.add_typer(_commands_in(COMMANDS[name]))
-        else:
-            purpose, modules = GROUPS[name]
-            group = typer.Typer(no_args_is_help=True, help=purpose)
-            for module in _named(arguments[1:2], modules):
-                group.add_typer(_commands_in(module))
-            app.add_typer(group, name=name)
+    asked, *rest = [word for word in arguments if not word.startswith("-")] or [""]
+    for section, entries in SECTIONS.items():
+        for name, entry in entries.items():
+            if name == asked:
+                _add(app, name, entry, rest[:1])
+            else:  # only a line of the help, or a suggestion
+                app.add_typer(typer.Typer(), name=name, help=entry.purpose, rich_help_panel=section)
+    lay_out(app)
     return app
+
+
+def _add(app: typer.Typer, name: str, entry: Entry, next_word: Sequence[str]) -> None:
+    if name == "train":
+        from penchant.cli import train
+        from penchant.domain.kinds import KINDS
+
+        app.add_typer(train.commands(_named(next_word, KINDS)), name=name)
+        return
+    parent = app
+    if entry.is_group:
+        parent = typer.Typer(no_args_is_help=True, help=entry.purpose)
+        app.add_typer(parent, name=name)
+    for module in _named(next_word, entry.modules):
+        parent.add_typer(import_module(f"penchant.cli.{module}").app)
 
 
 def _named(argument: Sequence[str], known: Collection[str]) -> Collection[str]:
     """The one that was asked for, or all of them, for the help and for suggestions."""
     return argument if argument and argument[0] in known else known
-
-
-def _commands_in(module: str) -> typer.Typer:
-    commands: typer.Typer = import_module(f"penchant.cli.{module}").app
-    return commands
 
 
 def _print_version(asked: bool) -> None:

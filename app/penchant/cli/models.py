@@ -31,7 +31,9 @@ def show(installation: Installation, model: ModelName, version: VersionNumber = 
 
 
 @command(app)
-def promote(installation: Installation, model: ModelName, version: Annotated[int, typer.Argument()]) -> Answer:
+def promote(
+    installation: Installation, model: ModelName, version: Annotated[int, typer.Argument(help="The version's number.")]
+) -> Answer:
     """Make a version live. Servers pick it up by themselves."""
     return _switched(models.promote(installation, model, version))
 

@@ -1,7 +1,7 @@
 """Prints an answer: as words and tables for people, or as one JSON document. Users' text stays text."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,8 @@ from pathlib import Path
 import orjson
 from pydantic_core import to_jsonable_python
 from rich import box
-from rich.console import Console, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
@@ -18,6 +19,8 @@ from penchant_models.config import Progress
 
 _STYLES = {"plain": "", "good": "green", "warning": "yellow", "quiet": "dim"}
 _PIPED_WIDTH = 140
+_GAP = 3
+_LONGEST_WORD = 60
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,10 @@ def show(answer: Answer, *, as_json: bool) -> None:
             console.print()
         if not isinstance(block, Note) and block.title:
             console.print(_text(block.title, "bold"))
-        console.print(_drawn(block), soft_wrap=not is_table)
+        if isinstance(block, Note):
+            console.print(_text(block.text, _STYLES[block.tone]), soft_wrap=True)
+        else:
+            _print_unpadded(console, _table(block, console.width))
         after_table = is_table
 
 
@@ -79,22 +85,39 @@ def _text(text: str, style: str = "") -> Text:
     return Text("".join(c if c.isprintable() or c == "\n" else " " for c in text), style)
 
 
-def _drawn(block: Block) -> RenderableType:
-    match block:
-        case Note():
-            return _text(block.text, _STYLES[block.tone])
-        case Facts():
-            table = Table.grid(padding=(0, 2))
-            table.add_column(style="dim")
-            table.add_column(overflow="fold")
-            for label, fact in block.facts.items():
-                table.add_row(_text(label), _text(fact))
-        case Grid():
-            table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
-            for index, column in enumerate(block.columns):
-                table.add_column(
-                    _text(column), justify="right" if block.holds_figures(index) else "left", overflow="fold"
-                )
-            for row in block.rows:
-                table.add_row(*map(_text, row))
+def _print_unpadded(console: Console, table: Table) -> None:
+    for segments in console.render_lines(table, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
+def _table(block: Facts | Grid, room: int) -> Table:
+    if isinstance(block, Facts):
+        table = Table.grid(padding=(0, 2))
+        table.add_column(style="dim")
+        table.add_column(overflow="fold")
+        for label, fact in block.facts.items():
+            table.add_row(_text(label), _text(fact))
+        return table
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+    for index, (column, width) in enumerate(zip(block.columns, _widths(block, room), strict=True)):
+        justify: JustifyMethod = "right" if block.holds_figures(index) else "left"
+        table.add_column(_text(column), justify=justify, overflow="fold", width=width)
+    for row in block.rows:
+        table.add_row(*map(_text, row))
     return table
+
+
+def _widths(grid: Grid, room: int) -> Sequence[int | None]:
+    """Narrows the widest columns until the grid fits, but cuts no name in two. If that cannot be, Rich chooses."""
+    room -= _GAP * (len(grid.columns) - 1)
+    columns = [[_text(cell).plain for cell in column] for column in zip(grid.columns, *grid.rows, strict=True)]
+    widths = [min(room, max(cell_len(line) for line in "\n".join(column).split("\n"))) for column in columns]
+    floors = [min(_LONGEST_WORD, max(map(cell_len, " ".join(column).split()), default=0)) for column in columns]
+    if sum(floors) > room:
+        return [None] * len(columns)
+    while sum(widths) > room:
+        widest = max((index for index, floor in enumerate(floors) if widths[index] > floor), key=widths.__getitem__)
+        widths[widest] -= 1
+    return widths

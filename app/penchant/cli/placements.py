@@ -23,7 +23,7 @@ def list_placements(installation: Installation) -> Answer:
 
 
 @command(app)
-def delete(installation: Installation, name: Annotated[str, typer.Argument()]) -> Answer:
+def delete(installation: Installation, name: Annotated[str, typer.Argument(help="The placement's name.")]) -> Answer:
     """Delete a placement, unless an experiment uses it."""
     site.delete_placement(installation, name)
     return Answer({"deleted": name}, [Note(f"Deleted the placement {name}.")])

@@ -17,8 +17,8 @@ app = typer.Typer()
 @app.command()
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes. More than one needs Redis.")] = 1,
+    port: Annotated[int, typer.Option(ge=0, le=65535, metavar="N", help="The port; 0 for any free one.")] = 8000,
+    workers: Annotated[int, typer.Option(ge=1, le=256, metavar="N", help="Processes. More than one needs Redis.")] = 1,
 ) -> None:
     """Answer decisions and take events over HTTP, until stopped."""
     from penchant.api.server import run

@@ -16,7 +16,7 @@ class Settings(BaseSettings):
     """The folder of the embedded database."""
     database_url: str | None = Field(None, repr=False)
     """A `postgresql://` URL. Without one, the record is SQLite in the home folder."""
-    redis_url: str | None = Field(None, repr=False, pattern=r"^(rediss?|unix)://")
+    redis_url: str | None = Field(None, repr=False)
     """A `redis://` URL, of a server or any node of a cluster. Without one, hot state is in one worker's memory."""
     versions_kept: int = Field(10, ge=2)
     """How many versions of each model are kept, besides the live one and the one it replaced."""
@@ -50,6 +50,13 @@ class Settings(BaseSettings):
     @property
     def server_runs_jobs(self) -> bool:
         return self.database_url is None if self.run_jobs is None else self.run_jobs
+
+    @field_validator("redis_url")
+    @classmethod
+    def _is_redis(cls, url: str | None) -> str | None:
+        if url and not url.startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("it must look like redis://host:6379/0, or begin with rediss:// or unix://")
+        return url
 
     @field_validator("webhook_networks")
     @classmethod

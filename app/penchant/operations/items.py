@@ -33,13 +33,19 @@ class ItemColumns(Strict):
     item: str | None = Field(None, title="COL")
     """The item's id, as orders and pages spell it."""
     name: str | None = Field(None, title="COL")
+    """The name that visitors see."""
     category: str | None = Field(None, title="COL")
+    """The category, by which offers can be filtered."""
     price: str | None = Field(None, title="COL")
+    """The price."""
     margin: str | None = Field(None, title="COL")
     """Profit as a share of the price: 0.35 or 35%."""
     stock: str | None = Field(None, title="COL")
+    """How many are left. At zero, it is not offered."""
     url: str | None = Field(None, title="COL")
+    """The address of its page."""
     image: str | None = Field(None, title="COL")
+    """The address of its picture."""
     hidden: str | None = Field(None, title="COL")
     """Yes for what is never offered."""
     sensitive: str | None = Field(None, title="COL")
