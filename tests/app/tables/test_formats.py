@@ -1,9 +1,12 @@
 import gzip
 import pickle
+import re
 import sqlite3
+import struct
 import zipfile
 from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 
 import openpyxl
 import polars as pl
@@ -15,6 +18,7 @@ from penchant.tables.reader import open_table
 from penchant_models.errors import BadInput
 from tests.services import free_port
 
+WORKBOOKS = Path(__file__).parent / "workbooks"
 WHEN = datetime.fromisoformat("2027-01-25 15:04")
 SAVED = pl.DataFrame({"id": [17850.0, None], "country": ["NA", "FR"], "amount": [1.5, 2.0], "at": WHEN, "n": [1, 2]})
 TYPES = {"id": "id", "at": "date"}
@@ -47,6 +51,21 @@ def test_every_format_gives_the_same_rows_whatever_its_name(tmp_path, write, pac
 def test_a_sheet_is_read_below_its_titles_and_without_its_total(tmp_path):
     rows = [[], ["Sales"], [], SAVED.columns, *SAVED.rows(), [], ["Total", None, 3.5]]
     assert read(workbook(tmp_path / "t.xlsx", sales=rows, notes=[["Read me"]])).rows() == ROWS
+
+
+@pytest.mark.parametrize("ending", ["xls", "xlsb", "ods"])
+def test_other_workbooks_are_read_as_xlsx_is(ending):
+    """The files hold the sheet of the test above, as xlwt, pyxlsbwriter and odfpy write it."""
+    assert read(WORKBOOKS / f"sales.{ending}").rows() == ROWS
+
+
+def test_a_binary_sheet_that_spans_too_many_cells_is_refused(tmp_path):
+    span = b"\x94\x01\x10" + struct.pack("<4I", 0, 1_048_575, 0, 16_383)
+    with zipfile.ZipFile(WORKBOOKS / "sales.xlsb") as small, zipfile.ZipFile(tmp_path / "t.xlsb", "w") as large:
+        for name in small.namelist():
+            large.writestr(name, re.sub(rb"(?s)\x94\x01\x10.{16}", span, small.read(name)))
+    with pytest.raises(BadInput, match="1,048,576 rows and 16,384 columns"):
+        read(tmp_path / "t.xlsb")
 
 
 def test_a_workbook_or_archive_with_several_tables_needs_a_choice(tmp_path):

@@ -4,10 +4,12 @@ import fnmatch
 import io
 import logging
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
 
 import fastexcel
 import polars as pl
@@ -23,6 +25,8 @@ from penchant_models.values import fold
 
 _CELL = re.compile(rb'c r="([A-Z]{2,3})[0-9]')
 _ROW = re.compile(rb'row r="([0-9]+)"')
+_BINARY_SPAN = re.compile(rb"\x94\x01\x10(.{16})", re.DOTALL)
+"""The BrtWsDim record of an xlsb sheet: its first and last row, and its first and last column."""
 
 logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # It warns of every empty column.
 
@@ -50,25 +54,39 @@ def _opened(file: File) -> Iterator[fastexcel.ExcelReader]:
                 _check_size(archive, file)
         yield fastexcel.read_excel(content)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
-        raise BadInput(f"{file.name} is a damaged or password-protected workbook: {reason(error)}.") from None
+        raise BadInput(
+            f"{file.name} is a workbook that is damaged, has a password or spans over {MAX_SHEET_CELLS:,} cells: "
+            f"{reason(error)}."
+        ) from None
 
 
 def _check_size(archive: zipfile.ZipFile, file: File) -> None:
     """One stray cell in a sheet's far corner would have every cell before it allocated."""
     file.check_expansion(sum(entry.file_size for entry in archive.infolist()))
-    for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
-        rows, columns = 0, 26
+    for name in fnmatch.filter(archive.namelist(), "xl/worksheets/[!_]*"):
         with archive.open(name) as sheet:
-            while xml := sheet.read(16 * MIB):
-                last_value = xml.rfind(b"</c>")
-                if last_value > 0 and (row := _ROW.match(xml, max(xml.rfind(b'row r="', 0, last_value), 0))):
-                    rows = int(row[1])
-                columns = max([columns, *map(_column_number, set(_CELL.findall(xml)))])
+            rows, columns = _binary_span(sheet) if name.endswith(".bin") else _xml_span(sheet)
         if rows * columns > MAX_SHEET_CELLS:
             raise BadInput(
                 f"A sheet of {file.name} spans {rows:,} rows and {columns:,} columns. The limit is {MAX_SHEET_CELLS:,} "
                 "cells. Delete any stray cells far from the table, or save it as CSV."
             )
+
+
+def _xml_span(sheet: IO[bytes]) -> tuple[int, int]:
+    rows, columns = 0, 26
+    while xml := sheet.read(16 * MIB):
+        last_value = xml.rfind(b"</c>")
+        if last_value > 0 and (row := _ROW.match(xml, max(xml.rfind(b'row r="', 0, last_value), 0))):
+            rows = int(row[1])
+        columns = max([columns, *map(_column_number, set(_CELL.findall(xml)))])
+    return rows, columns
+
+
+def _binary_span(sheet: IO[bytes]) -> tuple[int, int]:
+    record = _BINARY_SPAN.search(sheet.read(1_024))
+    _, last_row, _, last_column = struct.unpack("<4I", record[1] if record else bytes(16))
+    return last_row + 1, last_column + 1
 
 
 def _column_number(letters: bytes) -> int:
