@@ -3,8 +3,7 @@
     python scripts/benchmarks/serving.py [production] [embedded]
 
 Every server is held to one core and driven by wrk over 32 connections. Its cost is its CPU time, all threads, over the
-requests answered. MLServer needs older libraries than Penchant, so it has its own environment: set MLSERVER to the
-`mlserver` program of one that also has XGBoost.
+requests answered. MLServer needs older libraries than Penchant, so `scripts/benchmark` installs it apart.
 """
 
 import json
@@ -38,6 +37,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parents[1]))
 from tests.services import Postgres, Redis, free_port, wait_until  # noqa: E402
 
+MLSERVER = HERE.parents[1] / ".venv-mlserver" / "bin" / "mlserver"
 BOOKINGS = DATA / "airline_bookings.csv"
 OTHER_OUTCOMES = ("wants_preferred_seat", "wants_in_flight_meals", "booking_complete")
 CONNECTIONS, SECONDS = 32, 4
@@ -156,15 +156,12 @@ def measure_peers(folder: Path, redis_url: str, expected: list[Any]) -> dict[str
             assert abs(theirs["score"] - ours["score"]) < 1e-5
             assert all(abs(theirs["reasons"][r["feature"]] - r["contribution"]) < 1e-4 for r in ours["reasons"])
         peers["FastAPI, XGBoost and Redis"] = peer.warm_load("/v1/decide", folder / "decisions").cpu_seconds_each, 4.0
-    if "MLSERVER" not in os.environ:
-        print("MLSERVER is not set, so MLServer is left out.", file=sys.stderr)
-        return peers
     server = {"debug": False, "host": "127.0.0.1", "parallel_workers": 0, "metrics_endpoint": None}
     model = {"name": "bags", "implementation": "serving_peers.BatchedScore", "max_batch_size": CONNECTIONS}
     (folder / "settings.json").write_text(json.dumps(server | {"gzip_enabled": False}))
     (folder / "model-settings.json").write_text(json.dumps(model | {"max_batch_time": 0.02}))
     ports = {"MLSERVER_HTTP_PORT": str(port), "MLSERVER_GRPC_PORT": str(free_port())}
-    with running([os.environ["MLSERVER"], "start", "."], port, "/v2/models/bags/ready", folder, **ports) as peer:
+    with running([MLSERVER, "start", "."], port, "/v2/models/bags/ready", folder, **ports) as peer:
         for body, ours in zip(samples(folder / "tensors"), expected, strict=True):
             assert abs(peer.post("/v2/models/bags/infer", body)["outputs"][0]["data"][0] - ours["score"]) < 1e-5
         load = peer.warm_load("/v2/models/bags/infer", folder / "tensors")
