@@ -1,6 +1,8 @@
 """The manual's examples run, in order, beside the demo's files.
 
 A block marked `sh` or `python` is run, and one with `title="FILE"` is saved under that name. Others are not.
+A page starts a server with `penchant serve &` and finds it at 127.0.0.1:8000. Here it gets a free port, and is stopped
+at the end.
 """
 
 import os
@@ -13,9 +15,10 @@ from pathlib import Path
 import pytest
 
 from penchant.domain.settings import Settings
+from tests.services import free_port
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
@@ -30,6 +33,12 @@ def script_of(page):
     return "".join(shell) + (f"python <<'END_OF_FILE'\n{''.join(python)}END_OF_FILE\n" if python else "")
 
 
+def on_a_free_port(script):
+    port = free_port()
+    serve = f'penchant serve --port {port} &\ntrap "kill $!; wait $!" EXIT'
+    return script.replace("penchant serve &", serve).replace("127.0.0.1:8000", f"127.0.0.1:{port}")
+
+
 @pytest.fixture(scope="module")
 def demo_files(cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
@@ -39,9 +48,13 @@ def demo_files(cli, tmp_path_factory):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if script_of(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, demo_files, tmp_path):
-    folder = shutil.copytree(demo_files, tmp_path / "work")
+    script, folder = on_a_free_port(script_of(page)), tmp_path / "work"
+    if "penchant demo --files" in script:
+        folder.mkdir()
+    else:
+        shutil.copytree(demo_files, folder)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "MPLBACKEND": "agg"}
-    command = ["bash", "-euxo", "pipefail", "-c", script_of(page)]
+    command = ["bash", "-euxo", "pipefail", "-c", script]
     run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stderr[-3000:]
 
@@ -59,3 +72,8 @@ def test_links_lead_somewhere(page):
 def test_every_setting_is_in_the_reference():
     listed = re.findall(r"^\| `PENCHANT_(\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / path for path in re.findall(r"\]\((docs/[^)#]+\.md)", PAGES[0].read_text())}
+    assert linked == set(PAGES[1:])
