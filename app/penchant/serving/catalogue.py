@@ -1,12 +1,16 @@
-"""The catalogue as a server holds it: plain tuples, since it may have a million items."""
+"""The catalogue as a server holds it: packed, since it may have a million items."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from sys import intern
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
+
+import msgpack
 
 from penchant.storage.catalogue import changed_since
 from penchant.storage.database import Database
+from penchant_models.offers import Sieve
+
+UNPACKED_ITEMS = 20_000
 
 
 class Listing(NamedTuple):
@@ -27,35 +31,55 @@ class Listing(NamedTuple):
 UNLISTED = Listing("")
 
 
-@dataclass(slots=True)
 class Catalogue:
-    """Stock changes too often for a copy each time, so `listings` is updated in place, between two requests."""
+    """Stock changes too often for a copy each time, so it is updated in place, between two requests."""
 
-    revisions: tuple[int, int] = (-1, -1)
-    """Of the catalogue as a whole, and of its stock."""
-    listings: dict[str, Listing] = field(default_factory=dict)
-    """By folded id."""
-    sensitive: frozenset[str] = field(init=False)
+    def __init__(
+        self,
+        packed: dict[str, bytes] | None = None,
+        sensitive: Iterable[str] = (),
+        revisions: tuple[int, int] = (-1, -1),
+    ) -> None:
+        self.packed = packed or {}
+        """Each `Listing` by its folded id. An id that is its own folded form is left out of it."""
+        self.sensitive = frozenset(sensitive)
+        self.revisions = revisions
+        """Of the catalogue as a whole, and of its stock."""
+        self.listing = lru_cache(UNPACKED_ITEMS)(partial(_unpacked, self.packed))
+        """The listing of a folded id, or `UNLISTED`."""
+        self.sieves: dict[Hashable, Sieve] = {}
+        """Those of the offer rules in use, which are kept up with the items."""
 
-    def __post_init__(self) -> None:
-        self.sensitive = frozenset(item for item, listing in self.listings.items() if listing.sensitive)
-
-    def update(self, news: "Catalogue") -> None:
-        self.listings.update(news.listings)
-        self.revisions = news.revisions
-        if any(listing.sensitive != (item in self.sensitive) for item, listing in news.listings.items()):
-            self.sensitive = self.sensitive.difference(news.listings) | news.sensitive
+    @classmethod
+    def of(cls, rows: Iterable[Sequence[Any]], revisions: tuple[int, int] = (-1, -1)) -> Self:
+        """From rows of the folded id and the fields of a listing."""
+        packed, sensitive, pack = {}, [], msgpack.Packer().pack
+        for folded, item, *fields in rows:
+            packed[folded] = pack((None if item == folded else item, *fields))
+            if fields[-1]:
+                sensitive.append(folded)
+        return cls(packed, sensitive, revisions)
 
     @classmethod
     def read(cls, database: Database) -> Self:
         """As it stands now, for work outside a server."""
         with database.read() as connection:
-            return cls(listings=listings_of(changed_since(connection)))
+            return cls.of(changed_since(connection))
+
+    def update(self, news: "Catalogue") -> None:
+        self.revisions = news.revisions
+        if not news.packed:
+            return
+        self.packed.update(news.packed)
+        self.listing.cache_clear()
+        if news.sensitive != self.sensitive.intersection(news.packed):
+            self.sensitive = self.sensitive.difference(news.packed) | news.sensitive
+        for sieve in self.sieves.values():
+            sieve.ask_again(news.packed)
 
 
-def listings_of(rows: Iterable[Sequence[Any]]) -> dict[str, Listing]:
-    """Equal texts, such as a category or an id and its folded form, are held once."""
-    return {
-        folded: Listing(folded if item == folded else item, name, category and intern(category), *rest)
-        for folded, item, name, category, *rest in rows
-    }
+def _unpacked(packed: Mapping[str, bytes], folded: str) -> Listing:
+    if folded not in packed:
+        return UNLISTED
+    item, *fields = msgpack.unpackb(packed[folded])
+    return Listing(item or folded, *fields)

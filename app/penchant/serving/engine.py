@@ -17,7 +17,6 @@ from penchant.serving.sessions import Sessions
 from penchant.serving.snapshot import Snapshot
 from penchant.serving.snapshot_copy import SnapshotCopy
 from penchant.serving.watcher import Watcher
-from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
 from penchant.storage.hot.memory import MemoryStore
 from penchant.storage.hot.store import HotStore
@@ -56,9 +55,7 @@ class Engine:
         """Loads from the database, or else from Redis. With neither, the server is up but not ready until one is."""
         try:
             await erased.follow_notices(self.hot, self.database)  # or an old one would clear the first sessions
-            self.watcher.catalogue, _ = await in_thread(self.watcher.read_catalogue)
-            if snapshot := await in_thread(self.watcher.read_snapshot):
-                self.watcher.adopt(snapshot)
+            await self.watcher.load()
         except Unavailable as error:
             log.warning("%s", error)
         try:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from penchant.serving.catalogue import UNLISTED, Catalogue
+from penchant.serving.catalogue import Catalogue
 from penchant.serving.profiles import Profile
 from penchant.serving.sessions import Session
 from penchant.serving.snapshot import Snapshot
@@ -54,7 +54,7 @@ def facts_of(snapshot: Snapshot, catalogue: Catalogue, visitor: Visitor, viewing
 
 
 def _cart(cart: list[str], catalogue: Catalogue) -> dict[str, object]:
-    listings = [catalogue.listings.get(item, UNLISTED) for item in cart]
+    listings = list(map(catalogue.listing, cart))
     return {
         "cart.items": cart,
         "cart.size": len(cart),

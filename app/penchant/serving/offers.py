@@ -1,29 +1,63 @@
 """Fills a list of offers from a chain of sources, through one last filter.
 
 Sources yield their best first and filter nothing. The list reads on until it is full, so whatever is turned away is
-made up for by the next best, on every path alike.
+made up for by the next best, on every path alike. Category and price rules may turn away nearly everything, so past
+the first few candidates a source is given a sieve, by which it skips such items in bulk.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby, islice
+from typing import NamedTuple
 
 from penchant.domain.decisions import DecisionRequest, Propensity, ShownOffer
 from penchant.domain.placements import BEST_SELLERS, OfferRules
 from penchant.serving.caps import used_up
-from penchant.serving.catalogue import UNLISTED, Catalogue, Listing
+from penchant.serving.catalogue import Catalogue, Listing
 from penchant.serving.facts import Visitor
 from penchant.serving.snapshot import Snapshot
-from penchant_models.offers import Offer, Shopper
+from penchant_models.offers import Offer, Shopper, Sieve
 from penchant_models.values import fold
 
 DEFAULT_LIMIT = 5
 PINNED = "pinned"
 MAX_CANDIDATES = 20_000
 """How far down one source's ranking the filter looks."""
+UNSIEVED_CANDIDATES = 40
 BOOSTED_CANDIDATES = 50
 """How many of a source's best a margin boost may reorder."""
 SECONDS_PER_DAY = 86_400
 _REPEAT = "already offered"
+
+
+class _Range(NamedTuple):
+    """An offer rule's categories, folded, and its prices."""
+
+    wanted: frozenset[str]
+    unwanted: frozenset[str]
+    min_price: float | None
+    max_price: float | None
+
+    @classmethod
+    def of(cls, rules: OfferRules) -> "_Range | None":
+        if rules.categories or rules.excluded_categories or rules.min_price is not None or rules.max_price is not None:
+            categories = frozenset(map(fold, rules.categories)), frozenset(map(fold, rules.excluded_categories))
+            return cls(*categories, rules.min_price, rules.max_price)
+        return None
+
+    def objection(self, listing: Listing) -> str | None:
+        category, price = fold(listing.category or ""), listing.price
+        if category in self.unwanted or (self.wanted and category not in self.wanted):
+            return "outside the categories"
+        too_cheap = self.min_price is not None and (price is None or price < self.min_price)
+        too_dear = self.max_price is not None and (price is None or price > self.max_price)
+        return "outside the prices" if too_cheap or too_dear else None
+
+    def sieve(self, catalogue: Catalogue) -> Sieve:
+        if self not in catalogue.sieves:
+            listing = catalogue.listing
+            catalogue.sieves[self] = Sieve(lambda item: not self.objection(listing(item)))
+        return catalogue.sieves[self]
 
 
 class OfferList:
@@ -32,14 +66,13 @@ class OfferList:
     def __init__(
         self, snapshot: Snapshot, catalogue: Catalogue, rules: OfferRules, request: DecisionRequest, visitor: Visitor
     ) -> None:
-        self._snapshot, self._listings, self._rules, self._visitor = snapshot, catalogue.listings, rules, visitor
+        self._snapshot, self._catalogue, self._rules, self._visitor = snapshot, catalogue, rules, visitor
         self._limit = DEFAULT_LIMIT if request.limit is None else request.limit
         self._viewing = request.viewing and fold(request.viewing)
         self._purchases, self._sensitive = visitor.purchases, catalogue.sensitive
         self._barred = self._barred_items(request.exclude)
-        self._wanted = {fold(category) for category in rules.categories}
-        self._unwanted = {fold(category) for category in rules.excluded_categories}
-        self._ruled = bool(self._wanted or self._unwanted) or (rules.min_price, rules.max_price) != (None, None)
+        self._range = _Range.of(rules)
+        self._sieve: Sieve | None = None
         self.offers: list[ShownOffer] = []
         self.turned_away: dict[str, str] = {}
 
@@ -82,9 +115,23 @@ class OfferList:
                 continue
             for name in names:
                 if name in sources:
-                    yield name, sources[name].offers(self._shopper(name))
+                    yield name, self._ask(sources[name].offers, name)
                 elif name == BEST_SELLERS:
-                    yield from ((name, source.best_sellers(self._shopper(model))) for model, source in sources.items())
+                    yield from ((name, self._ask(source.best_sellers, model)) for model, source in sources.items())
+
+    def _ask(self, ranking: Callable[[Shopper], Iterator[Offer]], name: str) -> Iterator[Offer]:
+        shopper = self._shopper(name)
+        return self._sieved(ranking, shopper, self._range) if self._range else ranking(shopper)
+
+    def _sieved(self, ranking: Callable[[Shopper], Iterator[Offer]], shopper: Shopper, by: _Range) -> Iterator[Offer]:
+        """Most rules are met among the very best, which also show a preview what was turned away."""
+        if self._sieve is None:
+            best = ranking(shopper)
+            yield from islice(best, UNSIEVED_CANDIDATES)
+            if next(best, None) is None:
+                return
+            self._sieve = by.sieve(self._catalogue)
+        yield from ranking(replace(shopper, sieve=self._sieve))
 
     def _by_probability(
         self, names: Iterable[str], propensities: Mapping[str, Propensity]
@@ -119,23 +166,15 @@ class OfferList:
         """The last filter. A marketer who pins an item has overruled their own category and price rules."""
         for offer in islice(ranking, MAX_CANDIDATES):
             item = fold(offer.item)
-            listing = self._listings.get(item, UNLISTED)
+            listing = self._catalogue.listing(item)
             reason = self._barred.get(item) or _unavailable(listing)
-            if not reason and self._ruled and source != PINNED:
-                reason = self._against_rules(listing)
+            if not reason and self._range and source != PINNED:
+                reason = self._range.objection(listing)
             if not reason:
                 self._barred[item] = _REPEAT
                 yield offer, listing
             elif reason != _REPEAT:
                 self.turned_away[offer.item] = reason
-
-    def _against_rules(self, listing: Listing) -> str | None:
-        category, price, rules = fold(listing.category or ""), listing.price, self._rules
-        if category in self._unwanted or (self._wanted and category not in self._wanted):
-            return "outside the categories"
-        too_cheap = rules.min_price is not None and (price is None or price < rules.min_price)
-        too_dear = rules.max_price is not None and (price is None or price > rules.max_price)
-        return "outside the prices" if too_cheap or too_dear else None
 
     def _boosted(self, eligible: Iterator[tuple[Offer, Listing]]) -> list[tuple[Offer, Listing]]:
         best = islice(eligible, max(BOOSTED_CANDIDATES, self._limit))
@@ -143,7 +182,7 @@ class OfferList:
         return sorted(boosted, key=lambda candidate: -candidate[0].score)
 
     def _boost(self, offer: Offer) -> float:
-        margin = self._listings.get(fold(offer.item), UNLISTED).margin or 0
+        margin = self._catalogue.listing(fold(offer.item)).margin or 0
         return offer.score + abs(offer.score) * self._rules.margin_boost * margin
 
     def _add(self, source: str, offer: Offer, listing: Listing) -> None:

@@ -1,7 +1,7 @@
 """The copy of the snapshot in Redis, from which a new replica starts while the database is down."""
 
 import io
-from itertools import islice
+from itertools import chain, islice
 from time import monotonic
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgpack
 
 from penchant.domain.kinds import KINDS
 from penchant.domain.versions import FORMAT, Version
-from penchant.serving.catalogue import Catalogue, Listing, listings_of
+from penchant.serving.catalogue import Catalogue
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
 from penchant.storage.batching import in_thread
 from penchant.storage.hot.records import pack
@@ -60,13 +60,14 @@ class SnapshotCopy:
             if kind.scorer and not blob:
                 return None
             live.append(LiveModel(version, tag_of(version), blob and kind.load_scorer(Saved.from_bytes(blob))))
-        rows = (row for piece in msgpack.Unpacker(io.BytesIO(items)) for row in piece)
-        return Snapshot(configuration, live), Catalogue(listings=listings_of(rows))
+        sensitive, *pieces = msgpack.Unpacker(io.BytesIO(items))
+        return Snapshot(configuration, live), Catalogue(dict(chain(*map(dict.items, pieces))), sensitive)
 
     async def _keep_catalogue(self, catalogue: Catalogue) -> None:
         started, mark = monotonic(), pack(catalogue.revisions)
         if not await self._is_current(CATALOGUE, CATALOGUE_MARK, mark):
-            await self._write(CATALOGUE, await in_thread(_packed, catalogue.listings.copy()), CATALOGUE_MARK, mark)
+            blob = await in_thread(_packed, catalogue.sensitive, catalogue.packed.copy())
+            await self._write(CATALOGUE, blob, CATALOGUE_MARK, mark)
             self._rested_at = started + (monotonic() - started) * REST_PER_SECOND_OF_WORK
 
     async def _is_current(self, key: str, mark_key: str, mark: bytes) -> bool:
@@ -86,7 +87,7 @@ def _scorer_key(version: Version) -> str:
     return f"penchant:snapshot:scorer:{tag_of(version)}"
 
 
-def _packed(listings: dict[str, Listing]) -> bytes:
+def _packed(sensitive: frozenset[str], listings: dict[str, bytes]) -> bytes:
     """In pieces, between which requests get their turn at the interpreter."""
-    rows = ((item, *listing) for item, listing in listings.items())
-    return b"".join(pack(piece) for piece in iter(lambda: list(islice(rows, ITEMS_PER_PIECE)), []))
+    rest = iter(listings.items())
+    return b"".join(map(pack, chain([list(sensitive)], iter(lambda: dict(islice(rest, ITEMS_PER_PIECE)), {}))))

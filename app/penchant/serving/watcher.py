@@ -11,7 +11,7 @@ from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.kinds import KINDS
 from penchant.domain.versions import Version
 from penchant.serving import metrics
-from penchant.serving.catalogue import Catalogue, listings_of
+from penchant.serving.catalogue import Catalogue
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
 from penchant.storage import catalogue, experiments, models, revisions, site
 from penchant.storage.batching import Batcher, in_thread
@@ -33,6 +33,12 @@ class Watcher:
         self.catalogue = Catalogue()
         self.confirmed_at = -float("inf")
         """When the database last showed the catalogue to be current, on the clock of `time.monotonic`."""
+
+    async def load(self) -> None:
+        """Takes as long as it needs."""
+        await self._refresh_catalogue([])
+        await self._refresh_site([])
+        self.confirmed_at = monotonic()
 
     async def follow_site(self) -> None:
         await self._wait_for(self._site)
@@ -59,6 +65,7 @@ class Watcher:
         for name in {*(self.snapshot.versions if self.snapshot else ()), *snapshot.versions}:
             metrics.LIVE_VERSION.labels(name).set(snapshot.versions.get(name, 0))
         self.snapshot = snapshot
+        self.catalogue.sieves.clear()  # they are of the old rules and versions
         log.info("Serving revision %d.", snapshot.configuration.revision, extra={"versions": snapshot.versions})
 
     async def _wait_for(self, batcher: Batcher[None, None]) -> None:
@@ -105,11 +112,9 @@ class Watcher:
             current = revisions.current(connection)
             latest = current["catalogue"], current["stock"]
             if latest == (held, held_stock):
-                return Catalogue(latest), False
+                return Catalogue(revisions=latest), False
             whole = latest[0] != held or latest[1] < held_stock
-            return Catalogue(
-                latest, listings_of(catalogue.changed_since(connection, 0 if whole else held_stock))
-            ), whole
+            return Catalogue.of(catalogue.changed_since(connection, 0 if whole else held_stock), latest), whole
 
     def _load(self, connection: Connection, version: Version) -> LiveModel | None:
         """A version that will not load leaves the one before it in place, and holds up no other change."""

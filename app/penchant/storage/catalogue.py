@@ -31,7 +31,8 @@ _FIELDS = [items.c[field] for field in Item.model_fields]
 
 def changed_since(connection: Connection, stock_revision: int = 0) -> Iterator[Sequence[object]]:
     """Rows of `folded` and the fields of `Item`. Deletions are not among them: they raise the catalogue revision."""
-    yield from connection.execute(select(items.c.folded, *_FIELDS).where(items.c.revision > stock_revision))
+    query = select(items.c.folded, *_FIELDS).where(items.c.revision > stock_revision)
+    yield from connection.execute(query, execution_options={"yield_per": 5000})
 
 
 def count(connection: Connection) -> int:

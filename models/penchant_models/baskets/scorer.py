@@ -1,13 +1,14 @@
 """Offers for a cart, from association rules."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.config import Strict
-from penchant_models.offers import Offer, Shopper
+from penchant_models.offers import Offer, Shopper, Sieve
 from penchant_models.saved import Saved
 from penchant_models.values import as_category, fold
 
@@ -48,6 +49,7 @@ class Scorer:
         virtual = {code for codes in manifest.conditions.values() for code in codes.values()}
         self._codes = {fold(item): code for code, item in enumerate(manifest.items) if code not in virtual}
         self._best_sellers = [Offer(manifest.items[code], share) for code, share in manifest.best_sellers]
+        self._best_selling_codes = np.array([code for code, _ in manifest.best_sellers], np.int32)
 
         filed = np.argsort(antecedents[0], kind="stable").astype(np.int32)
         cuts = np.searchsorted(antecedents[0][filed], np.arange(1, self._size))
@@ -60,13 +62,15 @@ class Scorer:
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
         """Each item that the shopper lacks and a rule leads to, once, scored by its best rule's confidence."""
-        items = self._manifest.items
-        for rule in self._best_rules(self._held(shopper)):
+        items, rules = self._manifest.items, self._best_rules(self._held(shopper))
+        for rule in compress(rules, self._passing(shopper.sieve, self._consequents[rules])) if shopper.sieve else rules:
             because = [items[code] for code in self._antecedents[:, rule].tolist() if code >= 0]
             yield Offer(items[self._consequents.item(rule)], self._confidences.item(rule), tuple(because))
 
     def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
         """Scored by the share of recent baskets that held them."""
+        if shopper.sieve:
+            return compress(self._best_sellers, self._passing(shopper.sieve, self._best_selling_codes))
         return iter(self._best_sellers)
 
     def describe(self, item: str) -> Label | None:
@@ -82,6 +86,9 @@ class Scorer:
     @classmethod
     def load(cls, saved: Saved) -> Self:
         return cls(Manifest.model_validate_json(saved.manifest), **saved.arrays)
+
+    def _passing(self, sieve: Sieve, codes: NDArray[np.int32]) -> bytes:
+        return sieve.flags(self._codes, len(self._manifest.items)).take(codes).tobytes()
 
     def _held(self, shopper: Shopper) -> list[int]:
         """The items of rules that are in the cart or on the page, and the conditions that the shopper meets."""

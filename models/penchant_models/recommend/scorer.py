@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from penchant_models.config import Strict
 from penchant_models.links import Links, Seeds, codes_of, seeds_of
-from penchant_models.offers import Offer, Shopper
+from penchant_models.offers import Offer, Shopper, Sieve
 from penchant_models.recommend.blend import Blend
 from penchant_models.recommend.evidence import PULL_SHARE, SUITS, TIMES, Evidence, ItemTables
 from penchant_models.recommend.profile import STRANGER, Profile
@@ -59,12 +59,14 @@ class Scorer:
             return
         evidence = self.tables.evidence(seeds, profile)
         order, scores = rank(evidence, self.blend)
+        if shopper.sieve:
+            order = order[self._passing(shopper.sieve, evidence.items.take(order))]
         for start in range(0, len(order), PAGE):
             page = order[start : start + PAGE]
             yield from self._explained(evidence, page, scores.take(page).tolist(), seeds, profile)
 
     def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
-        """Those of the shopper's own group first, where the attribute is tables."""
+        """Those of the shopper's own group first, where the attribute is known."""
         tables, names, profile = self.tables, self.manifest.items, self._profile(shopper)
         lists: list[tuple[NDArray[Any], NDArray[Any], tuple[str, ...]]] = [(tables.sellers, tables.shares, ())]
         if (level := profile.level) >= 0:
@@ -72,10 +74,14 @@ class Scorer:
             lists.insert(0, (tables.group_sellers[level], tables.group_shares[level], (group,)))
         done = {len(names), *(() if tables.repeats else profile.had["item"].tolist())}
         for items, shares, because in lists:
-            for item, share in zip(map(int, items), map(float, shares), strict=True):
+            passing = self._passing(shopper.sieve, items) if shopper.sieve else slice(None)
+            for item, share in zip(map(int, items[passing]), map(float, shares[passing]), strict=True):
                 if item not in done:
                     done.add(item)
                     yield Offer(names[item], share, because)
+
+    def _passing(self, sieve: Sieve, items: NDArray[Any]) -> NDArray[np.bool_]:
+        return sieve.flags(self._codes, len(self.manifest.items) + 1).take(items)  # the last code pads a short list
 
     def _profile(self, shopper: Shopper) -> Profile:
         profile = Profile.from_text(shopper.profile) if shopper.profile else STRANGER

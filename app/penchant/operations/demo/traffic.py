@@ -134,7 +134,7 @@ class _Shop:
         looked_at = bought or [offer["item"] for offer in decision["offers"][:1] if self.random.random() < _IDLE_CLICKS]
         for minutes, kind, items in ((1, "click", looked_at), (2, "purchase", bought)):
             if items:
-                prices = {item: self.catalogue.listings[item].price or 0 for item in items}
+                prices = {item: self.catalogue.listing(item).price or 0 for item in items}
                 row: journal.EventRow = {
                     "caller": "",
                     "id": f"{self.name}-{len(self.events)}",

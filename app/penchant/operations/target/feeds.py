@@ -31,9 +31,9 @@ class FeedOptions(Strict):
 def feed(installation: Installation, options: FeedOptions) -> tuple[list[str], list[str]]:
     """The lines of the entity feed or of custom criteria, and notes."""
     items = Catalogue.read(installation.database)
-    if not items.listings:
+    if not items.packed:
         raise BadInput("The feeds are of the catalogue's items, and it is empty. Use `penchant items import`.")
-    listings = [listing for _, listing in sorted(items.listings.items())]
+    listings = list(map(items.listing, sorted(items.packed)))
     unfit = [listing.item for listing in listings if not files.is_entity_id(listing.item)]
     notes = [left_out("item", unfit, "whose id would need encoding in a URL")] if unfit else []
     fit = [listing for listing in listings if files.is_entity_id(listing.item)]
