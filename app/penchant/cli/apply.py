@@ -42,6 +42,6 @@ def _lines(document: Audience | Placement | None) -> list[str]:
     if document is None:
         return []
     if isinstance(document, Audience):
-        return [line for line in (document.description, document.rule.describe()) if line]
+        return [line for line in (document.description, document.rule.describe(), "public" * document.public) if line]
     experiences = [e.model_dump_json(exclude_defaults=True) for e in document.experiences]
     return [*experiences, f"holdback {document.holdback:.1%}"]

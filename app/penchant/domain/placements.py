@@ -42,6 +42,8 @@ class Audience(Strict):
     name: Name
     rule: Rule
     description: Description = ""
+    public: bool = False
+    """Whether the values that its rule lists may stand in the `rules.json` of a browser key, which anyone can read."""
     model: Name | None = None
     """The model whose segment this is. Such an audience follows the live version while nothing uses it."""
 

@@ -1,19 +1,11 @@
 """What an SDK cannot decide on the device, and why. It sees one mbox's parameters and the visitor's id, and no more."""
 
-import re
-
 from penchant.domain.decisions import FACT_PREFIXES
 from penchant.integrations.target.messages import GLOBAL_MBOX, PENCHANT_MBOX
 from penchant.integrations.target.parameters import PROFILE_PREFIX, RESERVED
 from penchant.serving.snapshot import LivePlacement, Snapshot
 from penchant_models.audiences.rule import Condition
 from penchant_models.values import fold
-
-_PRIVATE_WORDS = frozenset({
-    "account", "address", "card", "code", "coupon", "customer", "email", "guid", "id", "ids", "ip", "key", "login",
-    "mail", "member", "name", "number", "password", "phone", "promo", "secret", "token", "user",
-    "username", "uuid", "voucher",
-})  # fmt: skip
 
 
 def remote_audiences(snapshot: Snapshot, *, public: bool) -> dict[str, str]:
@@ -23,7 +15,9 @@ def remote_audiences(snapshot: Snapshot, *, public: bool) -> dict[str, str]:
     reasons = {}
     for audience in snapshot.configuration.audiences:
         for condition in audience.rule.conditions:
-            if reason := _unseen(condition.feature, day_counts) or (public and _private(condition)):
+            if reason := _unseen(condition.feature, day_counts) or (
+                public and not audience.public and _lists(condition)
+            ):
                 reasons[audience.name] = reason
                 break
     return reasons
@@ -56,9 +50,8 @@ def _unseen(feature: str, day_counts: set[str]) -> str | None:
     return None
 
 
-def _private(condition: Condition) -> str | None:
-    words = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", condition.feature))
-    listed = [str(value) for value in condition.listed if not isinstance(value, bool)]
-    if listed and (not _PRIVATE_WORDS.isdisjoint(words) or any("@" in value for value in listed)):
-        return f"lists values of {condition.feature}, which may be personal or secret"
-    return None
+def _lists(condition: Condition) -> str | None:
+    """Nothing tells a list of routes from one of members or vouchers, so only its owner can make one public."""
+    if all(isinstance(value, bool) for value in condition.listed):
+        return None
+    return f"lists values of {condition.feature}, and is not marked public"

@@ -36,7 +36,7 @@ def placement(name, audience="long", holdback=0.3, **default):
 def stages(server, shop):
     """A placement for each stage of an experiment's life, all with holdbacks."""
     names = ["plain", "whole", "part", "shipped", "after"]
-    shop.site([LONG, audience("pairs", "party", "in", [2])], [placement(name) for name in names])
+    shop.site([LONG, audience("pairs", "party", "in", [2]) | {"public": True}], [placement(name) for name in names])
     start_experiment(server, "whole", "whole")
     start_experiment(server, "part", "part", audience="pairs", traffic=0.7, arms=THREE_ARMS)
     for name, holdback in (("shipped", 0.25), ("after", 0.1)):
@@ -113,7 +113,7 @@ def test_what_needs_the_server_is_listed_as_remote_with_its_reason(cli, server, 
 
 
 def test_public_rules_hold_nothing_private(server, shop, target):
-    lists = {"customer.value_bin": "high", "who": "ada@shop.example", "memberId": "m-77", "promo_code": "half-off"}
+    lists = {"customer.value_bin": "high", "who": "ada@shop.example", "ref": "m-77", "word": "half-off"}
     secret = [audience(f"hidden-{n}", name, "in", [value]) for n, (name, value) in enumerate(lists.items())]
     shop.site(
         [*secret, LONG | {"description": "a private note"}], [placement("vip", "hidden-1", content={"off": 0.55})]
