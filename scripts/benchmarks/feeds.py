@@ -1,4 +1,4 @@
-"""Times `penchant feed` on simulated deliveries, beside pandas merely parsing the columns that Penchant keeps."""
+"""Times `penchant feed` on simulated deliveries, beside a pandas script that makes the same three tables in memory."""
 
 import shutil
 import tarfile
@@ -12,14 +12,31 @@ import polars as pl
 from harness import against_limit, against_peer, command_cost, python_cost
 from zlib_ng import gzip_ng
 
+TABLES = ["visits", "order_lines", "purchases"]
 PAGES = ["home", "search", "results", "summary", "payment", "thanks"]
 PANDAS = """
 import csv, sys, pandas as pd
 names = open(sys.argv[2]).read().rstrip("\\n").split("\\t")
-kept = [name for name in names if not name.startswith(("evar", "prop", "other"))]
-chunks = pd.read_csv(sys.argv[1], sep="\\t", names=names, usecols=kept, dtype=str, quoting=csv.QUOTE_NONE,
-                     escapechar="\\\\", encoding="iso-8859-1", chunksize=20_000)
-assert sum(map(len, chunks)) == int(sys.argv[3])
+kept = [name for name in names if not name.startswith(("evar", "prop", "other", "user_agent"))]
+features = [name for name in kept if name.startswith(("post_evar", "post_prop", "post_pagename"))]
+hits = pd.read_csv(sys.argv[1], sep="\\t", names=names, usecols=kept, quoting=csv.QUOTE_NONE, escapechar="\\\\",
+                   dtype=dict.fromkeys([*features, "post_visid_high", "post_visid_low"], "category"),
+                   encoding="iso-8859-1", parse_dates=["date_time"])
+hits = hits[(hits.exclude_hit == 0) & (hits.customer_perspective == 0) & ~hits.hit_source.isin([5, 7, 8, 9])]
+hits["visitor_id"] = hits.post_visid_high.astype(str) + "_" + hits.post_visid_low.astype(str)
+hits["visit"] = hits.groupby(["visitor_id", "visit_num", "visit_start_time_gmt"], sort=False).ngroup()
+hits = hits.sort_values(["visit", "visit_page_num"])
+hits["buys"] = hits.post_event_list.str.contains("(?:^|,)1(?:,|$)") & (hits.duplicate_purchase != 1)
+cut = hits.visit_page_num.where(hits.post_pagename == "summary").groupby(hits.visit).transform("min")
+visits = hits[hits.visit_page_num <= cut].groupby("visit")[["visitor_id", "date_time", *features]].last()
+visits["outcome"] = hits.groupby("visit").buys.any()
+visits.dropna(axis=1, how="all").to_parquet(sys.argv[3] + "/visits.parquet")
+order = ["post_purchaseid", "visitor_id", "date_time"]
+lines = hits.loc[hits.buys, order].join(hits.post_product_list[hits.buys].str.split(",").explode())
+lines[["category", "item", "quantity", "amount"]] = lines.pop("post_product_list").str.split(";", expand=True).values
+lines = lines.astype({"quantity": float, "amount": float})
+lines.to_parquet(sys.argv[3] + "/order_lines.parquet")
+lines.groupby(order, as_index=False).amount.sum().to_parquet(sys.argv[3] + "/purchases.parquet")
 """
 
 
@@ -74,6 +91,11 @@ def deliver(folder: Path, parts: int, wide: bool) -> tuple[int, int]:
     return parts * hits.height, parts * hits["post_purchaseid"].count()
 
 
+def totals(folder: Path) -> tuple[float, ...]:
+    visits, lines, purchases = (pl.read_parquet(folder / f"{name}.parquet") for name in TABLES)
+    return len(visits), visits["outcome"].sum(), len(lines), len(purchases), purchases["amount"].sum()
+
+
 def measure(name: str, parts: int, wide: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         feed, out, joined = Path(scratch, "feed"), Path(scratch, "out"), Path(scratch, "all.tsv.gz")
@@ -81,15 +103,15 @@ def measure(name: str, parts: int, wide: bool) -> None:
         with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # A child's peak memory starts from its parent's.
             hits, purchases = apart.submit(deliver, feed, parts, wide).result()
         ours = command_cost("feed", feed, "--out", out, "--page", "summary")
-        if pl.read_parquet(out / "purchases.parquet")["amount"].sum() != 72.5 * purchases:
-            raise SystemExit("The revenue differs from what was simulated.")
         with joined.open("wb") as whole:
             for part in sorted(feed.glob("*.tsv.gz")):
                 with part.open("rb") as stream:
                     shutil.copyfileobj(stream, whole)
-        theirs = python_cost("-c", PANDAS, joined, feed / "column_headers.tsv", hits)
+        theirs = python_cost("-c", PANDAS, joined, feed / "column_headers.tsv", scratch)
+        if totals(out) != totals(Path(scratch)) or totals(out)[-1] != 72.5 * purchases:
+            raise SystemExit("The tables differ from pandas', or the revenue from what was simulated.")
     job = f"`penchant feed`, {hits:,} hits of {name}"
-    against_peer(job, ours.seconds, "pandas, parsing only", theirs.seconds, 2)
+    against_peer(job, ours.seconds, "pandas", theirs.seconds, 2)
     against_limit(f"{job}: time for a hit", 1e6 * ours.seconds / hits, 10, "µs")
     against_limit(f"{job}: memory", ours.megabytes, 1_000, "MB")
 

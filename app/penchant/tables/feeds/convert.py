@@ -11,7 +11,7 @@ from penchant.tables.feeds.delivery import Delivery, find_deliveries
 from penchant.tables.feeds.hits import HitReader
 from penchant.tables.feeds.options import FeedOptions, FeedReport
 from penchant.tables.feeds.orders import describe_orders
-from penchant.tables.feeds.spool import Spool
+from penchant.tables.feeds.spool import by_visitor
 from penchant.tables.feeds.visits import NOT_FEATURES, describe_visits, in_visit_order
 from penchant.tables.source import Notes, listed
 from penchant.tables.writer import write_table
@@ -45,12 +45,8 @@ class _Conversion:
 
     def run(self, deliveries: list[Delivery], folder: Path) -> dict[str, list[Path]]:
         """The three tables, each as Parquet parts in `folder`."""
-        spool = Spool(self._hits(deliveries), folder)
-        if not self._first_seconds:
-            raise BadInput(f"The feed holds {self._reader.total:,} hits, and none that Adobe's reports would count.")
-        self._progress("Gathering visits and orders")
         parts: dict[str, list[Path]] = {name: [] for name in TABLES}
-        for number, group in enumerate(spool.groups()):
+        for number, group in enumerate(by_visitor(self._hits(deliveries))):
             for name, frame in zip(TABLES, self._tables(group), strict=True):
                 parts[name].append(folder / f"{name}-{number}.parquet")
                 frame.write_parquet(parts[name][-1], compression="lz4")
@@ -100,6 +96,9 @@ class _Conversion:
             if self._options.page:
                 self._pages.update(dict(batch["pagename"].drop_nulls().value_counts(sort=True).head(20).rows()))
             self._progress(f"Read {self._reader.total:,} hits")
+        if not self._first_seconds:
+            raise BadInput(f"The feed holds {self._reader.total:,} hits, and none that Adobe's reports would count.")
+        self._progress("Gathering visits and orders")
 
     def _tables(self, group: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         hits = in_visit_order(group)

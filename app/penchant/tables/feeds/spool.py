@@ -1,52 +1,71 @@
 """Brings each visitor's hits together, wherever in the feed they are, without holding the feed in memory.
 
-Hits go to disk sorted by a hash of their visitor. They come back one range of hashes at a time.
+Hits go to disk in bins, by a hash of their visitor. A bin that is still too large is split again by another hash.
 """
 
+import io
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
-import numpy as np
 import polars as pl
+
+from penchant.tables.on_disk import OnDisk
 
 HELD_HITS = 200_000
 
-_BUCKETS = 1 << 16
-_BUCKET = "bucket"
+_BINS = 32
+_MOST_SPLITS = 4
+"""A bin that is too large even then holds one visitor, whom no hash can split."""
 
 
-class Spool:
-    def __init__(self, batches: Iterable[pl.DataFrame], folder: Path) -> None:
-        self._folder = folder
-        self._files: list[Path] = []
-        self._sizes = np.zeros(_BUCKETS, np.int64)
-        self._held: list[pl.DataFrame] = []
-        self.schema: dict[str, pl.DataType] = {}
-        for batch in batches:
-            self.schema |= batch.schema
-            self._held.append(batch)
-            if sum(map(len, self._held)) >= HELD_HITS:
-                self._spill()
-        if self._files and self._held:
-            self._spill()
+def by_visitor(batches: Iterable[pl.DataFrame], splits: int = 0) -> Iterator[pl.DataFrame]:
+    """Frames of about `HELD_HITS` hits, with one schema. A visitor's hits are all in one, in the feed's order.
 
-    def groups(self) -> Iterator[pl.DataFrame]:
-        """Frames of about `HELD_HITS` hits, with one schema. A visitor's hits are all in one, in the feed's order."""
-        if not self._files:
-            yield pl.concat(self._held, how="diagonal")
-            return
-        group_of_bucket = (np.cumsum(self._sizes) - self._sizes) // HELD_HITS
-        _, firsts = np.unique(group_of_bucket, return_index=True)
-        scan = pl.scan_parquet(
-            self._files, schema=self.schema | {_BUCKET: pl.UInt16()}, missing_columns="insert", glob=False
-        )
-        for first, stop in zip(firsts.tolist(), [*firsts[1:].tolist(), _BUCKETS], strict=True):
-            yield scan.filter(pl.col(_BUCKET).is_between(first, stop - 1)).drop(_BUCKET).collect()
+    Every batch is read before the first frame is given.
+    """
+    bins, held = _Bins(splits), list[pl.DataFrame]()
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= HELD_HITS:
+            bins.add(_taken(held))
+    if held and bins.sizes:
+        bins.add(_taken(held))
+    for number, size in sorted(bins.sizes.items()):
+        if size > HELD_HITS and splits < _MOST_SPLITS:
+            yield from by_visitor(bins.read(number), splits + 1)
+            continue
+        if held and size + sum(map(len, held)) > HELD_HITS:
+            yield _taken(held)
+        held += bins.read(number)
+    if held:
+        yield _taken(held)
 
-    def _spill(self) -> None:
-        bucket = (pl.col("visitor_id").hash(0) % _BUCKETS).cast(pl.UInt16)
-        hits = pl.concat(self._held, how="diagonal").with_columns(bucket.alias(_BUCKET))
-        self._held.clear()
-        self._sizes += np.bincount(hits[_BUCKET].to_numpy(), minlength=_BUCKETS)
-        self._files.append(self._folder / f"{len(self._files)}.parquet")
-        hits.sort(_BUCKET, maintain_order=True).write_parquet(self._files[-1], compression="lz4", row_group_size=4_096)
+
+def _taken(held: list[pl.DataFrame]) -> pl.DataFrame:
+    """Empties the list, so that the hits are in memory only once."""
+    hits = pl.concat(held, how="diagonal")
+    held.clear()
+    return hits
+
+
+class _Bins:
+    def __init__(self, seed: int) -> None:
+        self._seed, self._disk = seed, OnDisk()
+        self._pieces: dict[int, list[int]] = defaultdict(list)
+        self._schema: dict[str, pl.DataType] = {}
+        self.sizes: Counter[int] = Counter()
+
+    def add(self, hits: pl.DataFrame) -> None:
+        self._schema |= hits.schema
+        binned = hits.with_columns(bin=pl.col("visitor_id").hash(self._seed) % _BINS)
+        for (number,), piece in binned.partition_by("bin", include_key=False, as_dict=True).items():
+            packed = io.BytesIO()
+            piece.write_parquet(packed, compression="lz4", statistics=False)
+            self._pieces[number].append(self._disk.keep(packed.getvalue()))
+            self.sizes[number] += len(piece)
+
+    def read(self, number: int) -> Iterator[pl.DataFrame]:
+        """With every column that any hit has had."""
+        for piece in self._pieces[number]:
+            [packed] = self._disk.fetch([piece])
+            yield pl.read_parquet(packed, schema=self._schema, missing_columns="insert")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from penchant.tables.feeds.convert import convert_feed
 from penchant.tables.feeds.options import FeedOptions
+from penchant.tables.feeds.spool import by_visitor
 from penchant_models.errors import BadInput
 from tests.app.tables.feeds.deliveries import LOOKUPS, START, deliver, hit_data, visit
 
@@ -121,6 +122,19 @@ def test_a_shuffled_feed_too_large_to_hold_gives_the_same_tables(tmp_path, monke
     assert report.hits_left_out == {"delivered twice": 7}
     for table, wanted in zip(tables, expected, strict=True):
         assert table.select(wanted.columns).sort(pl.all()).equals(wanted.sort(pl.all()))
+
+
+def test_hits_come_back_in_small_groups_that_split_no_visitor(monkeypatch):
+    monkeypatch.setattr("penchant.tables.feeds.spool.HELD_HITS", 40)
+    monkeypatch.setattr("penchant.tables.feeds.spool._BINS", 4)
+    visitors = ["robot" if hit % 10 == 0 else f"v{hit % 150}" for hit in range(600)]
+    hits = pl.DataFrame({"visitor_id": visitors}).with_row_index("hit")
+    groups = list(by_visitor([hits[:40].with_columns(rare=pl.lit("x")), *hits[40:].iter_slices(40)]))
+
+    assert pl.concat(groups).sort("hit").drop("rare").equals(hits)
+    assert sum(group["visitor_id"].n_unique() for group in groups) == len(set(visitors))
+    assert all(len(group) <= 40 for group in groups if "robot" not in group["visitor_id"])
+    assert all(own["hit"].is_sorted() for group in groups for own in group.partition_by("visitor_id"))
 
 
 def test_a_visit_is_joined_across_deliveries_and_left_out_if_its_start_is_missing(tmp_path):
