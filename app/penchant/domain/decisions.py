@@ -175,13 +175,18 @@ class ShownOffer(TypedDict):
 
 
 class Decision(TypedDict):
-    """What to show, and why. `degraded` names the parts that did not answer in time and were done without."""
+    """What to show, and why.
+
+    `holdback` says that the visitor is in the placement's holdback, and so got its default whatever their audiences.
+    `degraded` names the parts that did not answer in time and were done without.
+    """
 
     decision_id: str
     propensity: dict[str, Propensity]
     audiences: list[str]
     customer: Customer | None
     experience: ShownExperience | None
+    holdback: bool
     experiment: Enrolment | None
     offers: list[ShownOffer]
     unknown_features: list[str]

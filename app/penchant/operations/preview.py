@@ -64,7 +64,6 @@ class Preview(Strict):
     """The session's features, and the facts that rules test."""
     audiences: list[AudienceTrace]
     experiences: list[ExperienceTrace]
-    holdback: bool
     turned_away: dict[str, str]
     """The best items that were not offered, each with the reason."""
 
@@ -115,7 +114,6 @@ async def preview(engine: Engine, request: PreviewRequest) -> Preview:
             "facts": choice.facts,
             "audiences": [_trace(one.name, one.rule, choice) for one in snapshot.configuration.audiences],
             "experiences": _experiences(live, choice) if live else [],
-            "holdback": bool(choice.treatment and choice.treatment.holdback),
             "turned_away": dict(list(choice.turned_away.items())[:MAX_TURNED_AWAY]),
         }
     )

@@ -2,9 +2,10 @@
 
 from asyncio import Future
 from collections.abc import Iterable, Sequence
+from math import inf
 
 from penchant.domain.placements import FrequencyCap
-from penchant.storage.hot.store import Change, Hold, HotStore, Record, Reply
+from penchant.storage.hot.store import Change, Hold, HotStore, Record, Reply, Window
 from penchant_models.values import fold
 
 MAX_BYTES = 256 * 1024
@@ -32,12 +33,18 @@ def without_moment(counts: Record, at: float) -> Record:
 
 
 def count_offers(
-    store: HotStore, key: str, caps: Sequence[FrequencyCap], items: Iterable[str], at: float, counts: Record
+    store: HotStore,
+    key: str,
+    caps: Sequence[FrequencyCap],
+    items: Iterable[str],
+    at: float,
+    within: FrequencyCap | None = None,
 ) -> Future[Reply]:
-    """Counting one moment twice changes nothing, so the journal can be replayed. What is too old in `counts` goes."""
+    """Counts all the items, or none if one has used up the cap `within`. `caps` are all those of the placement.
+
+    Counting one moment twice changes nothing, so the journal can be replayed.
+    """
     seconds, most = window_seconds(caps), max(cap.times for cap in caps)
-    change = Change(
-        drop=[item for item, times in counts.items() if times[-1][0] <= at - seconds],
-        keep={fold(item): (most, [(at, "")]) for item in items},
-    )
+    window = Window(at - within.hours * 3600, within.times, at - seconds) if within else Window(at, inf, at - seconds)
+    change = Change(keep={fold(item): (most, [(at, "")]) for item in items}, window=window)
     return store.merge(key, change, Hold(int(seconds) + 1, MAX_BYTES))

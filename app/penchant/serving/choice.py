@@ -10,6 +10,7 @@ import mmh3
 from pydantic import JsonValue
 
 from penchant.domain.decisions import Decision, DecisionRequest
+from penchant.domain.errors import NotFound
 from penchant.domain.experiments import Assignment, Experiment
 from penchant.domain.placements import OfferRules, Placement
 from penchant.serving.catalogue import Catalogue
@@ -49,7 +50,7 @@ def placement_of(snapshot: Snapshot, request: DecisionRequest) -> LivePlacement 
     if request.placement is None:
         return None
     if request.placement not in snapshot.placements:
-        raise BadInput(f"There is no placement {request.placement!r}.", "placement")
+        raise BadInput(str(NotFound.among("placement", request.placement, snapshot.placements)), "placement")
     return snapshot.placements[request.placement]
 
 
@@ -63,6 +64,7 @@ def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, v
         "audiences": audiences,
         "customer": {"value_bin": value_bin(snapshot, visitor.profile)} if visitor.customer_id else None,
         "experience": None,
+        "holdback": False,
         "experiment": None,
         "offers": [],
         "unknown_features": _unknown(snapshot, request),
@@ -78,6 +80,7 @@ def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, v
         choice.treatment = treatment = treat(live, audiences, held, lambda experiment: experiment.enrol(visitor_id))
         treatment.weight = learning_weight(live, audiences, treatment, visitor_id)
         decision["experience"] = {"name": treatment.experience, "content": treatment.content}
+        decision["holdback"] = treatment.holdback
         if treatment.enrolment:
             decision["experiment"] = {"name": treatment.enrolment[0].name, "arm": treatment.enrolment[1].arm.name}
         rules = treatment.offers

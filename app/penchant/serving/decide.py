@@ -9,7 +9,7 @@ from penchant.domain.errors import Unavailable
 from penchant.domain.keys import StoredKey
 from penchant.serving import metrics
 from penchant.serving.access import consent_of, customer_of
-from penchant.serving.caps import count_offers, counts_key, without_moment
+from penchant.serving.caps import count_offers, counts_key, used_up, without_moment
 from penchant.serving.choice import Choice, choose, placement_of
 from penchant.serving.decision_ids import decision_id_of
 from penchant.serving.engine import Engine
@@ -22,7 +22,8 @@ from penchant.storage.hot.records import unpack
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
 
-PROFILE_SHARE_OF_DEADLINE = 0.6
+RECALL_SHARE_OF_DEADLINE = 0.6
+"""Until then a profile is waited for, and offers are chosen again."""
 
 
 async def decide(
@@ -44,12 +45,16 @@ async def decide(
         visitor = Visitor(Session.after(change_by_request(request, None, now)), now, consents=False)
 
     choice = choose(snapshot, engine.catalogue, request, visitor)
+    if visitor.consents and (counts := offer_counts_key(snapshot, request, visitor.customer_id)):
+        choice = await _count_offers(engine, snapshot, request, visitor, choice, counts, started, degraded)
     decision = choice.decision
     chance = int(mark[:8], 16) if mark else getrandbits(32)
     decision["decision_id"], decision["degraded"] = decision_id_of(request.session_id, visitor.now, chance), degraded
     if visitor.consents:
         entry = journal_entry(snapshot, request, visitor, choice, at, displayed)
-        await _record(engine, snapshot, request, visitor, decision, entry, started + engine.deadline_seconds)
+        decision["stored"] = await engine.journal.add_decision(entry, started + engine.deadline_seconds)
+        if not decision["stored"]:
+            degraded.append("journal")
     if not trusted:
         decision["customer"] = None
         decision["audiences"] = [name for name in decision["audiences"] if name not in snapshot.private_audiences]
@@ -69,7 +74,7 @@ async def _recall(
     degraded: list[Part],
 ) -> Visitor:
     """Adds the request to its session and reads the rest, in one round trip. What is missing goes into `degraded`."""
-    profile_deadline = monotonic() + engine.deadline_seconds * PROFILE_SHARE_OF_DEADLINE
+    profile_deadline = monotonic() + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE
     change = change_by_request(request, customer_id, now, mark)
     session = engine.sessions.update(request.session_id, change, trusted=trusted)
     profile = engine.profiles.ask(customer_id) if customer_id else None
@@ -105,25 +110,37 @@ def offer_counts_key(snapshot: Snapshot, request: DecisionRequest, customer_id: 
     return counts_key(request.placement, request.session_id, request.visitor_id, customer_id)
 
 
-async def _record(
+async def _count_offers(
     engine: Engine,
     snapshot: Snapshot,
     request: DecisionRequest,
     visitor: Visitor,
-    decision: Decision,
-    entry: Decided,
-    deadline: float,
-) -> None:
-    counted = None
-    if decision["offers"] and (key := offer_counts_key(snapshot, request, visitor.customer_id)):
-        items, caps = [offer["item"] for offer in decision["offers"]], snapshot.placements[request.placement or ""].caps
-        counted = count_offers(engine.hot, key, caps, items, visitor.now, visitor.offered)
-    decision["stored"] = await engine.journal.add_decision(entry, deadline)
-    if not decision["stored"]:
-        decision["degraded"].append("journal")
-    # The next request may reach another worker, and must find these offers counted.
-    if counted and not decision["degraded"] and not isinstance(await counted, bytes):
-        decision["degraded"].append("frequency_caps")
+    choice: Choice,
+    key: str,
+    started: float,
+    degraded: list[Part],
+) -> Choice:
+    """Counts the offers before they are given, and chooses again if a simultaneous request has used one up."""
+    caps = snapshot.placements[request.placement or ""].caps
+    while items := {fold(offer["item"]) for offer in choice.decision["offers"]}:
+        cap = choice.treatment.offers.cap if choice.treatment and choice.treatment.offers else None
+        counting = count_offers(engine.hot, key, caps, items, visitor.now, cap)
+        if "frequency_caps" in degraded:
+            break
+        if not isinstance(packed := await counting, bytes):
+            degraded.append("frequency_caps")
+            break
+        if cap is None:
+            break
+        visitor.offered = without_moment(unpack(packed), visitor.now)
+        if items.isdisjoint(used_up(visitor.offered, cap, visitor.now)):
+            break
+        if monotonic() > started + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE:
+            choice.decision["offers"] = []
+            degraded.append("frequency_caps")
+        else:
+            choice = choose(snapshot, engine.catalogue, request, visitor)
+    return choice
 
 
 def journal_entry(
@@ -143,7 +160,7 @@ def journal_entry(
         "sequence": None if "session" in decision["degraded"] else int(features[DECISIONS] or 0),
         "placement": request.placement,
         "experience": treatment.experience if treatment else None,
-        "holdback": treatment.holdback if treatment else False,
+        "holdback": decision["holdback"],
         "weight": treatment.weight if treatment else 1,
         "experiment": enrolled["name"] if enrolled else None,
         "arm": enrolled["arm"] if enrolled else None,

@@ -78,7 +78,7 @@ async def _replay(engine: Engine, placements: list[str]) -> AsyncIterator[None]:
             for row in (row for row in page if row.offers):
                 keys[row.id] = key = counts_key(name, row.session_id, row.visitor_id, row.customer_id)
                 items = [offer["item"] for offer in row.offers]
-                counted.append(count_offers(engine.hot, key, caps, items, row.at.timestamp(), {}))
+                counted.append(count_offers(engine.hot, key, caps, items, row.at.timestamp()))
             await answered(counted)
             left = await _read(engine, journal.existing_decisions, list(keys))
             await engine.hot.delete([keys[erased] for erased in keys.keys() - left])

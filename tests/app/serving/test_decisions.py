@@ -126,7 +126,10 @@ def test_the_holdback_is_a_steady_share_that_gets_the_default_and_is_marked(serv
     placement = server.engine.snapshot.placements["hero"].placement
     assert sum(in_holdback(placement, "penchant", f"v{n}") for n in range(20_000)) == pytest.approx(6000, abs=200)
     for number in [*range(20), *range(20)]:
-        server.decide(placement="hero", visitor_id=f"v{number}", features=TRIP)
+        request = {"placement": "hero", "visitor_id": f"v{number}", "features": TRIP}
+        decision, preview = server.decide(**request), server.admin.post("/preview", json=request).json()
+        assert decision["holdback"] == preview["decision"]["holdback"] == (decision["experience"]["name"] == "usual")
+        assert decision["holdback"] == ("holdback" in preview["experiences"][1]["reason"])
     seen = {(row.visitor_id, row.holdback, row.experience) for row in server.rows(decisions)}
     assert len(seen) == 20
     assert {(held, experience) for _, held, experience in seen} == {(True, "usual"), (False, "long")}

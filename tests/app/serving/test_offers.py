@@ -1,14 +1,17 @@
 """The chain of sources, the offer rules and the last filter."""
 
+import asyncio
 from datetime import UTC, date, datetime, timedelta
 
 import jwt
 import pytest
 
 from penchant.domain.catalogue import Item
+from penchant.domain.decisions import DecisionRequest
 from penchant.domain.placements import FrequencyCap
 from penchant.serving.caps import used_up
 from penchant.serving.catalogue import Listing
+from penchant.serving.decide import decide
 from tests.services import wait_until
 from tests.shop import Shop
 
@@ -87,6 +90,21 @@ def test_prices_and_excluded_categories_filter_all_but_pinned_items(server, shop
     assert offered(server, placement="slot", cart=["tea"]) == ["pot", "milk"]
 
 
+def test_a_sieve_changes_no_offer_and_follows_the_catalogue(server, shop, monkeypatch):
+    def lists():
+        return [server.decide(placement="slot", cart=cart)["offers"] for cart in (["tea"], [])]
+
+    shop.items(jam={"price": 2}, b6={"price": 3}, b2={"price": 9})
+    shop.slot(max_price=5)
+    plain = lists()
+    monkeypatch.setattr("penchant.serving.offers.UNSIEVED_CANDIDATES", 1)
+    assert lists() == plain
+    assert [offer["item"] for offer in plain[0]] == ["jam", "b6"]
+    shop.items(jam={"price": 6}, b2={"price": 5})
+    assert offered(server, placement="slot", cart=["tea"]) == ["b2", "b6"]
+    assert len(server.engine.catalogue.sieves) == 1
+
+
 def test_margin_reorders_within_a_source(server, shop):
     shop.items(cup={"margin": -0.3}, milk={"margin": 0.9}, b3={"margin": 1})
     shop.slot(margin_boost=1)
@@ -155,6 +173,19 @@ def test_a_cap_counts_across_a_visitors_sessions_and_is_rebuilt_from_the_journal
     server.call(hot.delete(["penchant:offered:slot/v:v", "penchant:offered:slot/v:w", "penchant:done:offer-counts"]))
     wait_until(lambda: server.call(hot.get("penchant:done:offer-counts")))
     assert [offered(server, **request, visitor_id=visitor) for visitor in "vww"] == [["jam"], ["cup"], ["pot"]]
+
+
+def test_simultaneous_requests_of_one_visitor_share_a_cap(both_storages, server, shop):
+    shop.slot(cap={"times": 2})
+    server.decide()
+    [key] = server.engine.snapshot.configuration.keys
+
+    async def race():
+        request = DecisionRequest(session_id="s", placement="slot", cart=["tea"], limit=1)
+        return await asyncio.gather(*(decide(server.engine, key, request) for _ in range(8)))
+
+    given = [offer["item"] for decision in server.call(race()) for offer in decision["offers"]]
+    assert sorted(given) == sorted(["cup", "pot", "jam", "milk"] * 2)
 
 
 def test_a_cap_lifts_as_its_window_moves_on():

@@ -1,17 +1,15 @@
 """One suite for every hot store."""
 
 import asyncio
-from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from penchant.domain.errors import Unavailable
 from penchant.storage.hot.memory import BYTES_PER_KEY, MemoryStore
 from penchant.storage.hot.records import apply, combined, unpack
 from penchant.storage.hot.redis import RedisStore
-from penchant.storage.hot.store import Change, Hold
+from penchant.storage.hot.store import Change, Hold, Window
 from tests.servers import redis_cluster
 
 HOLD = Hold(60, 10_000)
@@ -64,6 +62,7 @@ changes = st.builds(
     keep=st.dictionaries(lists, st.tuples(st.integers(1, 4), entries)),
     owner=st.sampled_from(["", "", "ann", "bob"]),
     once=st.just(()) | st.tuples(st.sampled_from([1, 5.5, 12]), st.sampled_from(["m", "n"])),
+    window=st.just(()),
 )
 
 
@@ -103,6 +102,17 @@ def test_a_change_drops_puts_adds_and_keeps_the_latest_entries(store, run):
     change = Change(["gone"], {"exact": 0.1 + 0.2}, {"n": 3, "text": 1}, {"seen": ["b"]}, late)
     merged = unpack(run(store.merge, "k", change, HOLD))
     assert merged == {"n": 5, "text": 1, "exact": 0.30000000000000004, "seen": ((3, "c"), (4, "d"), (5, "e"))}
+
+
+def test_a_window_turns_a_whole_change_away_when_full_and_forgets_outdated_fields(store, run):
+    def count(at, *names):
+        change = Change(keep={name: (9, [(at, "")]) for name in names}, window=Window(at - 10, 2, at - 20))
+        return {name: [at for at, _ in held] for name, held in unpack(run(store.merge, "k", change, HOLD)).items()}
+
+    count(1, "a", "b")
+    assert count(2, "a") == count(3, "a", "c") == {"a": [1, 2], "b": [1]}
+    assert count(2, "a", "c") == {"a": [1, 2], "b": [1], "c": [2]}
+    assert count(21, "a") == {"a": [1, 2, 21], "c": [2]}
 
 
 def test_racing_merges_lose_nothing_on_any_node(store, run):
@@ -149,17 +159,19 @@ def test_memory_forgets_what_is_idle_and_makes_room_when_full(run):
 
 
 def test_a_frozen_node_of_a_cluster_holds_up_no_other(cluster, run):
-    async def read_all():
-        return await asyncio.gather(*(store.merge(f"k{n}", Change(add={"n": 1}), HOLD) for n in range(60)))
+    keys = [f"k{n}" for n in range(60)]
 
-    store = RedisStore(cluster[0].url(), patience_seconds=1)
-    with ExitStack() as stack:
-        stack.callback(run, store.close)
-        run(store.get, "connect")
-        assert all(isinstance(reply, bytes) for reply in run(read_all))
-        with cluster[2].client() as client:
-            on_last_node = {key.decode() for key in client.scan_iter()}
-        stack.enter_context(cluster[2].frozen())
-        failed = {f"k{n}" for n, reply in enumerate(run(read_all)) if isinstance(reply, Unavailable)}
-    assert failed == on_last_node & {f"k{n}" for n in range(60)}
-    assert 0 < len(failed) < 60
+    async def read_while_frozen(stuck):
+        with cluster[2].frozen():
+            reads = {key: store.read(key) for key in keys}
+            assert await asyncio.gather(*(reads[key] for key in keys if key not in stuck)) == [b"1"] * (60 - len(stuck))
+            assert not any(reads[key].done() for key in stuck)
+
+    store = RedisStore(cluster[0].url(), patience_seconds=60)
+    for key in keys:
+        run(store.put, key, b"1", 600)
+    with cluster[2].client() as client:
+        stuck = {key.decode() for key in client.scan_iter()} & set(keys)
+    assert 0 < len(stuck) < 60
+    run(read_while_frozen, stuck)
+    run(store.close)

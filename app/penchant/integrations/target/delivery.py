@@ -151,6 +151,8 @@ def _about(decision: Decision) -> Reply:
     if experiment := decision["experiment"]:
         tokens["activity.name"], tokens["option.name"] = experiment["name"], experiment["arm"]
     tokens["penchant.decision_id"], tokens["penchant.stored"] = decision["decision_id"], decision["stored"]
+    if decision["holdback"]:
+        tokens["penchant.holdback"] = True
     if decision["degraded"]:
         tokens["penchant.degraded"] = decision["degraded"]
     return tokens

@@ -1,6 +1,6 @@
 -- Applies a change to the record at KEYS[1], or at the spare KEYS[2], exactly as records.py does in memory.
 local steps, seconds, max_bytes = unpack(cmsgpack.unpack(ARGV[1]))
-local drop, put, add, remove, keep, owner, once = unpack(steps)
+local drop, put, add, remove, keep, owner, once, window = unpack(steps)
 local MARK_SECONDS, MAX_MARKS = 10, 200
 
 local function load(key)
@@ -50,6 +50,29 @@ local function take_mark(record)
     return true
 end
 
+local function is_among(entry, entries)
+    for _, other in ipairs(entries) do
+        if other[1] == entry[1] and other[2] == entry[2] then return true end
+    end
+    return false
+end
+
+-- Deletes the outdated fields, unless the window has no room for the change.
+local function enter_window(record)
+    local start, most, outdated = unpack(window)
+    for name, kept in pairs(keep) do
+        local count = 0
+        for _, entry in ipairs(record[name] or {}) do
+            if entry[1] > start and not is_among(entry, kept[2]) then count = count + 1 end
+        end
+        if count >= most then return false end
+    end
+    for name, entries in pairs(record) do
+        if entries[#entries][1] <= outdated then record[name] = nil end
+    end
+    return true
+end
+
 local key = KEYS[1]
 local record = load(key)
 if KEYS[2] and is_foreign(record) then
@@ -60,7 +83,9 @@ if owner ~= '' then
     if is_foreign(record) then record = {} end
     record['$owner'] = owner
 end
-if once[1] and not take_mark(record) then drop, put, add, remove, keep = {}, {}, {}, {}, {} end
+if (once[1] and not take_mark(record)) or (window[1] and not enter_window(record)) then
+    drop, put, add, remove, keep = {}, {}, {}, {}, {}
+end
 for _, name in ipairs(drop) do record[name] = nil end
 for name, value in pairs(put) do record[name] = value end
 for name, step in pairs(add) do

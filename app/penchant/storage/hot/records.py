@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgpack
 
-from penchant.storage.hot.store import MARK_SECONDS, MARKS, MAX_MARKS, OWNER, Change, Record
+from penchant.storage.hot.store import MARK_SECONDS, MARKS, MAX_MARKS, OWNER, Change, Entry, Record, Window
 
 
 def pack(value: object) -> bytes:
@@ -29,13 +29,10 @@ def apply(record: Record, change: Change) -> Record:
         if is_foreign(record, change.owner):
             record.clear()
         record[OWNER] = change.owner
-    if change.once:
-        at, mark = change.once
-        recent = [entry for entry in record.get(MARKS, ()) if entry[0] > at - MARK_SECONDS]
-        for _, earlier in recent:
-            if earlier == mark:
-                return record
-        record[MARKS] = [*recent[1 - MAX_MARKS :], change.once]
+    if change.once and not _take_mark(record, change.once):
+        return record
+    if change.window and not _enter_window(record, change, change.window):
+        return record
     for name in change.drop:
         record.pop(name, None)
     record.update(change.put)
@@ -45,15 +42,36 @@ def apply(record: Record, change: Change) -> Record:
     for name, texts in change.remove.items():
         unwanted = set(texts)
         record[name] = [entry for entry in record.get(name, ()) if entry[1] not in unwanted]
-    for name, (most, entries) in change.keep.items():
-        record[name] = sorted({*record.get(name, ()), *entries})[-most:]
+    for name, (count, entries) in change.keep.items():
+        record[name] = sorted({*record.get(name, ()), *entries})[-count:]
     return record
+
+
+def _take_mark(record: Record, once: Entry) -> bool:
+    """Adds the mark to the record's recent ones, unless it is among them."""
+    at, mark = once
+    recent = [entry for entry in record.get(MARKS, ()) if entry[0] > at - MARK_SECONDS]
+    if any(earlier == mark for _, earlier in recent):
+        return False
+    record[MARKS] = [*recent[1 - MAX_MARKS :], once]
+    return True
+
+
+def _enter_window(record: Record, change: Change, window: Window) -> bool:
+    """Deletes the outdated fields, unless the window has no room for the change."""
+    for name, (_, new) in change.keep.items():
+        if sum(entry[0] > window.start and entry not in new for entry in record.get(name, ())) >= window.most:
+            return False
+    for name in [name for name, entries in record.items() if entries[-1][0] <= window.outdated]:
+        del record[name]
+    return True
 
 
 def combined(changes: Sequence[Change]) -> Change:
     """One change that does what several by one owner would do in turn, so that the record is rewritten once.
 
-    Entries are trimmed only at the end, and their fields must not be dropped or put. None may have `once`.
+    Entries are trimmed only at the end, and their fields must not be dropped or put. None may have `once` or
+    `window`.
     """
     drop, put, add = set[str](), dict[str, object](), Counter[str]()
     remove, kept, most = defaultdict[str, set[str]](set), defaultdict[str, dict[str, list[float]]](dict), {}

@@ -22,6 +22,16 @@ MARK_SECONDS, MAX_MARKS = 10, 200
 SCAN_KEYS = 2000
 
 
+class Window(NamedTuple):
+    """A limit on a record in which every field holds entries."""
+
+    start: float
+    most: float
+    """If a field of `keep` has so many other entries that are later than `start`, no step is applied."""
+    outdated: float
+    """A field whose entries are all this old is deleted."""
+
+
 class Change(NamedTuple):
     """Steps that are applied in the order in which they are listed here."""
 
@@ -39,6 +49,7 @@ class Change(NamedTuple):
     """Who is asking. The first to be named owns the record, and a later, other one finds it emptied."""
     once: Entry | tuple[()] = ()
     """When the change was made, and a mark. If the record has just had that mark, no step is applied."""
+    window: Window | tuple[()] = ()
 
 
 class Hold(NamedTuple):
