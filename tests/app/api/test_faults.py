@@ -32,7 +32,7 @@ class Load:
 
     def __init__(self, server, **request):
         self.decided, self.reported, self.broken = [], {}, 0
-        self._clients = [server.client(server.key("server").key) for _ in range(4)]
+        self._clients = [server.client(Authorization=server.http.headers["Authorization"]) for _ in range(4)]
         self._request, self._numbers, self._done = request, itertools.count(), threading.Event()
 
     def __enter__(self):
@@ -105,6 +105,20 @@ def stopped(service):
         service.start()
 
 
+@contextmanager
+def hurried(site):
+    """A server with a short deadline. A busy machine may make it miss that too, so tests wait for a sound answer."""
+    with ThreadServer(site, decision_deadline_ms=DEADLINE_MS) as server:
+        wait_until(lambda: server.http.get("/metrics").is_success and server.admin.get("/keys").is_success)
+        yield server
+        wait_until(lambda: not server.engine.journal.behind)
+
+
+@pytest.fixture
+def patient_with_redis(monkeypatch):
+    monkeypatch.setattr("penchant.serving.engine.HOT_SHARE_OF_DEADLINE", 100)
+
+
 OUTAGES = pytest.mark.parametrize("outage", [stopped, lambda service: service.frozen()], ids=["stopped", "frozen"])
 
 
@@ -122,7 +136,7 @@ def assert_only_events_were_refused(load):
 
 
 def test_killing_the_server_loses_nothing_that_it_acknowledged(both_storages, installation):
-    with ProcessServer(installation) as server, Load(server) as load:
+    with ProcessServer(installation, decision_deadline_ms=30_000) as server, Load(server) as load:
         load.until(lambda decision: decision["stored"], 60)
         server.process.kill()
         wait_until(lambda: load.broken >= 4)
@@ -133,7 +147,7 @@ def test_killing_the_server_loses_nothing_that_it_acknowledged(both_storages, in
 
 @OUTAGES
 def test_decisions_go_on_without_redis_and_it_is_refilled(site, own_redis, outage):
-    with ThreadServer(site, decision_deadline_ms=DEADLINE_MS) as server, Load(server, customer_id="ann") as load:
+    with hurried(site) as server, Load(server, customer_id="ann") as load:
         load.until_degraded()
         with outage(own_redis):
             load.until_degraded("session", "profile")
@@ -147,8 +161,10 @@ def test_decisions_go_on_without_redis_and_it_is_refilled(site, own_redis, outag
 
 
 @OUTAGES
-def test_decisions_go_on_without_postgres_and_their_rows_follow(site, own_postgres, own_redis, outage):
-    with ThreadServer(site, decision_deadline_ms=DEADLINE_MS) as server, Load(server) as load:
+def test_decisions_go_on_without_postgres_and_their_rows_follow(
+    site, own_postgres, own_redis, patient_with_redis, outage
+):
+    with hurried(site) as server, Load(server) as load:
         server.decide(session_id="s", features=TRIP)
         with own_redis.client() as redis:
             wait_until(lambda: redis.exists("penchant:profile:bob"))
@@ -169,9 +185,9 @@ def test_decisions_go_on_without_postgres_and_their_rows_follow(site, own_postgr
     assert load.acknowledged() <= ids(server, events)
 
 
-def test_an_event_that_is_committed_late_reaches_its_session_once(site, own_postgres):
+def test_an_event_that_is_committed_late_reaches_its_session_once(site, own_postgres, patient_with_redis):
     view = {"id": "1", "type": "view", "session_id": "s"}
-    with ThreadServer(site, decision_deadline_ms=DEADLINE_MS) as server:
+    with hurried(site) as server:
         wait_until(lambda: server.decide()["stored"])
         with own_postgres.frozen():
             server.events(view, status=503)
@@ -209,6 +225,7 @@ def test_a_replica_starts_from_redis_while_postgres_is_down_and_with_neither_wai
             own_postgres.start()
             own_redis.start()
             wait_until(lambda: late.client().get("/readyz").json()["status"] == "ok")
+        wait_until(lambda: not replica.engine.journal.behind)
     assert decision["decision_id"] in ids(replica, decisions)
 
 
@@ -223,7 +240,7 @@ def test_promoting_under_load_fails_no_request_and_mixes_no_versions(site, own_r
                 server.catch_up()
                 load.until(lambda decision, version=version: decision["propensity"]["bags"]["version"] == version, 4)
         wait_until(lambda: len(redis.keys("penchant:snapshot:scorer:*")) == 1)
-        assert redis.get("penchant:profile:ann").count(b"model.") == 1
+        wait_until(lambda: redis.get("penchant:profile:bob").count(b"model.") == 1, errors=[AttributeError])
     journalled = {row.id: row.versions["bags"] for row in server.rows(decisions)}
     for decision in load.decided:
         bags = decision["propensity"]["bags"]

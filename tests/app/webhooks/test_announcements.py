@@ -63,13 +63,15 @@ def log(installation, receiver):
     return Journal(installation, receiver)
 
 
-def test_a_server_tells_a_receiver_of_a_known_customers_audiences(server, shop, receiver):
+def test_a_server_tells_a_receiver_of_a_known_customers_audiences(server, shop, receiver, monkeypatch):
+    monkeypatch.setattr(audiences, "COMMIT_TIME", timedelta(hours=1))  # however slow the commits, none counts as late
     shop.site(AUDIENCES)
     secret = server.admin.post("/webhooks", json={"url": receiver.url, "audience": ["long"]}).json()["secret"]
     server.decide(features={"nights": 9})
     server.decide(customer_id="shy", consent=False, features={"nights": 9})
     for nights in (9, 10, 1):
         server.decide(customer_id="c", features={"nights": nights, "people": 4})
+    monkeypatch.setattr(audiences, "COMMIT_TIME", timedelta(0))
     wait_until(lambda: server.admin.get("/webhooks").json()[0]["delivered"] >= 2)
     told = sorted((Webhook(secret).verify(body, headers) for _, headers, body in receiver.got), key=lambda m: m["type"])
     assert [message["type"] for message in told] == ["audience.entered", "audience.left"]

@@ -172,9 +172,10 @@ def test_retries_spread_over_three_days_under_one_id_and_can_then_be_started_aga
     queue(installation)
     for _ in range(11):
         let_time_pass(installation)
+        before = installation.now()
         send(installation)
         (message,) = listed(installation, hook)
-        waited += (message.due_at or installation.now()) - installation.now()
+        waited += (message.due_at or before) - before
     assert (message.state, message.attempts, message.outcome) == ("failed", 11, "HTTP 500")
     assert timedelta(hours=60) < waited < timedelta(hours=92)
     receiver.status = 204
