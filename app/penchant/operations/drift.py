@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from sqlalchemy import Connection
-
 from penchant.domain.drift import DAYS, Drift
 from penchant.domain.summary import Block, Grid, Note, estimated
 from penchant.domain.versions import Version
@@ -30,11 +28,8 @@ def latest(installation: Installation) -> list[Drift]:
     """What servers last found for the versions that are live."""
     live = {(version.name, version.version) for version in live_models(installation)}
     with installation.database.read() as connection:
-        return [report for report in _kept(connection).values() if (report.model, report.version) in live]
-
-
-def _kept(connection: Connection) -> dict[str, Drift]:
-    return {report.model: report for report in map(Drift.model_validate_json, drift.documents(connection))}
+        kept = drift.reports.all(connection).values()
+    return [report for report in kept if (report.model, report.version) in live]
 
 
 def check(installation: Installation, name: str, days: float = DAYS) -> Drift:
@@ -66,15 +61,27 @@ def due(installation: Installation) -> list[str]:
 
 
 def watch(installation: Installation, names: list[str] | None = None) -> list[Drift]:
-    """Checks these models, or all, keeps the reports, and announces each episode that has begun."""
+    """Checks these models, or all, keeps the reports, and announces each episode that has begun.
+
+    If a check fails, the other models are still checked before its error is raised.
+    """
     names = [version.name for version in live_models(installation)] if names is None else names
-    return [_keep(installation, check(installation, name)) for name in names]
+    reports, errors = [], []
+    for name in names:
+        try:
+            reports.append(_keep(installation, check(installation, name)))
+        except Exception as error:
+            error.add_note(f"While checking {name} for drift.")
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return reports
 
 
 def _keep(installation: Installation, report: Drift) -> Drift:
     with installation.database.write() as connection:
         models.lock(connection, report.model)  # so that of two who find the same episode, the second sees the first
-        before = _kept(connection).get(report.model)
+        before = drift.reports.all(connection).get(report.model)
         since = before.since if before and before.version == report.version else None
         if report.alarms and since is None:
             since = report.checked_at
@@ -82,7 +89,7 @@ def _keep(installation: Installation, report: Drift) -> Drift:
             announce(connection, "model.drifted", about | {"reason": " ".join(report.alarms)}, since)
         # Too few sessions to judge by do not end an episode.
         report = report.model_copy(update={"since": since if report.alarms or not report.features else None})
-        drift.put(connection, report.model, report.model_dump_json())
+        drift.reports.put(connection, report.model, report)
     return report
 
 

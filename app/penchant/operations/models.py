@@ -12,6 +12,7 @@ from penchant.domain.summary import Block, Note
 from penchant.domain.versions import Version
 from penchant.operations import site
 from penchant.operations.installation import Installation
+from penchant.operations.rule_checks import lost_segments
 from penchant.operations.uses import Uses
 from penchant.storage import drift, models, revisions
 from penchant.storage.pruning import delete_draft
@@ -129,7 +130,7 @@ def _switch(installation: Installation, connection: Connection, version: Version
     announce(connection, "model.live", version.announced | previous, installation.now())
     models.point_at(connection, version, replaced)
     origin = Origin.model_validate_json(models.read_part(connection, version, "origin") or b"")
-    return site.follow_segments(connection, version.name, origin.audiences)
+    return site.follow_segments(connection, version.name, origin.audiences) + lost_segments(connection, version)
 
 
 def delete(installation: Installation, name: str) -> None:
@@ -140,7 +141,7 @@ def delete(installation: Installation, name: str) -> None:
         doomed = [version.id for version in models.versions(connection, name)]
         models.withdraw(connection, doomed)
         models.remove_model(connection, name)
-        drift.remove(connection, name)
+        drift.reports.discard(connection, name)
     for version_id in doomed:
         delete_draft(installation.database, version_id)
 

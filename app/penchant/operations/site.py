@@ -11,8 +11,9 @@ from sqlalchemy import Connection
 from penchant.domain.errors import Conflict
 from penchant.domain.names import MAX_NAME_LENGTH
 from penchant.domain.placements import MAX_AUDIENCES, MAX_PLACEMENTS, Audience, Placement, Site
-from penchant.domain.validation import complaint, field_path
+from penchant.domain.validation import complaints
 from penchant.operations.installation import Installation
+from penchant.operations.rule_checks import refuse_unknown_names
 from penchant.operations.uses import Uses
 from penchant.storage import revisions, site
 from penchant.storage.documents import Documents
@@ -74,8 +75,9 @@ def read_site(path: Path) -> Site:
     try:
         return Site.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
     except ValidationError as error:
-        problems = [f"{field_path(p['loc'])}: {complaint(p)}".removeprefix(": ") for p in error.errors()[:20]]
-        raise BadInput("\n  ".join([f"{path} has mistakes, so nothing was changed:", *problems])) from None
+        raise BadInput(
+            "\n  ".join([f"{path} has mistakes, so nothing was changed:", *complaints(error)[:20]])
+        ) from None
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not TOML in UTF-8: {error}.") from None
 
@@ -127,6 +129,8 @@ def _make(installation: Installation, connection: Connection, before: Uses, chan
             after.refuse_if_used(change.noun, change.name)
         else:
             after.refuse_if_dangling(change.after)
+        if isinstance(change.after, Audience):
+            refuse_unknown_names(connection, change.after)
         if change.before and change.after and _matters(change.before) != _matters(change.after):
             before.refuse_if_under_test(change.noun, change.name)
     if len(after.audiences) > MAX_AUDIENCES or len(after.placements) > MAX_PLACEMENTS:

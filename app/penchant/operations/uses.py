@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Self
 
 from sqlalchemy import Connection
@@ -13,15 +12,8 @@ from penchant.domain.kinds import KINDS
 from penchant.domain.placements import BEST_SELLERS, Audience, Placement
 from penchant.storage import experiments, models, site
 from penchant_models.errors import BadInput
-from penchant_models.values import fold
 
 User = Audience | Placement | Design
-
-_FACTS = {
-    "cart": ("items", "categories", "size", "value"),
-    "session": ("viewing", "views", "decisions", "events.*"),
-    "customer": ("known", "value_bin", "value_bin.*", "purchased", "days_since_purchase", "audiences", "traits.*"),
-}
 
 
 def needs(user: User) -> Iterator[tuple[str, str]]:
@@ -40,15 +32,6 @@ def needs(user: User) -> Iterator[tuple[str, str]]:
         audiences, offers = [user.audience], [arm.offers for arm in user.arms]
     yield from (("audience", name) for name in audiences if name)
     yield from (("source", name) for rules in offers if rules for name in rules.sources if name != BEST_SELLERS)
-
-
-def _refuse_unknown_facts(audience: Audience) -> None:
-    """No page can send a name in these groups, so a condition on a misspelled one would never hold."""
-    for feature in audience.rule.features:
-        group, dot, name = fold(feature).partition(".")
-        if dot and group in _FACTS and not any(fnmatchcase(name, fact) for fact in _FACTS[group]):
-            known = [f"{group}.{fact}" for fact in _FACTS[group]]
-            raise BadInput(f"In {_title(audience)}: {NotFound.among('fact', feature, known)}", "rule")
 
 
 def _title(user: User) -> str:
@@ -80,8 +63,6 @@ class Uses:
             raise Conflict(f"The {noun} {name!r} cannot be deleted: it is used by {', '.join(map(_title, users))}.")
 
     def refuse_if_dangling(self, user: User) -> None:
-        if isinstance(user, Audience):
-            _refuse_unknown_facts(user)
         known = {
             "audience": list(self.audiences),
             "placement": list(self.placements),

@@ -1,4 +1,4 @@
-"""Small, named pieces of configuration, each kept as the JSON of its type."""
+"""Small, named documents, such as audiences, each kept as the JSON of its type."""
 
 from typing import Generic, TypeVar
 
@@ -34,4 +34,8 @@ class Documents(Generic[Document]):
 
     def delete(self, connection: Connection, name: str) -> None:
         self.get(connection, name)
+        self.discard(connection, name)
+
+    def discard(self, connection: Connection, name: str) -> None:
+        """Whether or not there is one."""
         connection.execute(delete(self.table).where(self.table.c.name == name))

@@ -1,6 +1,8 @@
 """Each propensity version's segments, as an ordinary table for analysts."""
 
-from sqlalchemy import Boolean, Column, Double, Integer, Table, Text
+from collections.abc import Collection
+
+from sqlalchemy import Boolean, Column, Connection, Double, Integer, Table, Text, select
 
 from penchant.storage.metadata import metadata
 from penchant.storage.models import version_column
@@ -22,3 +24,7 @@ segments = Table(
     Column("rule_precision", Double),
     Column("rule_recall", Double),
 )
+
+
+def names(connection: Connection, version_ids: Collection[int]) -> list[str]:
+    return sorted(set(connection.scalars(select(segments.c.name).where(segments.c.version_id.in_(version_ids)))))

@@ -10,19 +10,22 @@ from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from penchant_models.drift.report import MIN_SESSIONS, Conversion, DriftReport, FeatureDrift, Share, Shift
-from penchant_models.estimates import Estimate
+from penchant_models.estimates import Z_95, Estimate
 from penchant_models.propensity.batch import score
 from penchant_models.propensity.bins import Binning, are_rare
 from penchant_models.propensity.features import Feature
 from penchant_models.propensity.quality import effective_rows
-from penchant_models.propensity.report import FeatureReport, PropensityReport
+from penchant_models.propensity.report import FeatureReport, PropensityReport, ScoreDistribution
 from penchant_models.propensity.scorer import Scorer
 
 LEAST_PSI = 0.1
 """Beyond noise."""
 LEAST_CHANGE = 0.1
 """In a conversion rate, as a share of it, and beyond noise."""
-LEAST_IMPORTANCE = 0.05
+LEAST_MOVE = 0.1
+"""How far scores must move on average, as a share of their standard deviation."""
+STRONG, SLIGHT = 0.25, 0.05
+"""A feature's mean absolute SHAP value, as a share of the strongest feature's."""
 CHANCE = 0.001
 _Z_CHANCE = 3.29
 _LEAST_EXPECTED = 5
@@ -61,8 +64,7 @@ def measure(
         _feature(training, report, by_name[report.name], scored.values[report.name], judge, report.name in sent_later)
         for report in training.features
     ]
-    ranges = [f"{start:.1%} to {end:.1%}" for start, end in pairwise([0, *then.cuts, 1])]
-    scores = judge.shift(ranges, then.shares, np.searchsorted(then.cuts, scored.scores, "right"))
+    scores = _scores(then, scored.scores, judge)
     segments = judge.shift(list(then.segments), list(then.segments.values()), scorer.segments.assign(scored.shap))
     conversion = list(_conversion(scorer, training, settled, scale)) if settled and len(settled.inputs) else []
     alarms = [_feature_alarm(feature) for feature in features if feature.relied_on and feature.drifted]
@@ -97,6 +99,17 @@ class _Judge:
         return Shift(shares=tuple(shares), psi=psi, noise=noise, drifted=bool(psi - noise >= LEAST_PSI * self.scale))
 
 
+def _scores(then: ScoreDistribution, now: NDArray[np.float64], judge: _Judge) -> Shift:
+    """Where scores bunch, a nudge changes every range's share. So the distance counts too (the earth mover's)."""
+    ranges = [f"{start:.1%} to {end:.1%}" for start, end in pairwise([0, *then.cuts, 1])]
+    shift = judge.shift(ranges, then.shares, np.searchsorted(then.cuts, now, "right"))
+    if not shift.drifted:
+        return shift
+    crossed = np.cumsum([share.live - share.training for share in shift.shares[:-1]])
+    is_far = np.trapezoid(abs(crossed), then.cuts) >= LEAST_MOVE * judge.scale * np.std(then.cuts)
+    return shift.model_copy(update={"drifted": bool(is_far)})
+
+
 def _feature(
     training: PropensityReport, report: FeatureReport, feature: Feature, values: pl.Series, judge: _Judge, later: bool
 ) -> FeatureDrift:
@@ -114,11 +127,19 @@ def _feature(
         **dict(shift) | {"drifted": shift.drifted or never_sent},
         name=report.name,
         importance=importance,
-        relied_on=importance >= LEAST_IMPORTANCE or (importance > 0.01 and report.permutation_importance.low > 0),
+        relied_on=_is_relied_on(report, training.features[0]),
         missing=shift.shares[-2],
         unknown=shift.shares[-1],
         never_sent=never_sent,
     )
+
+
+def _is_relied_on(feature: FeatureReport, strongest: FeatureReport) -> bool:
+    """Trees give even noise some weight, so a weak feature must also show on held-out rows that it helps."""
+    weight, most = feature.shap_importance.value, strongest.shap_importance.value
+    harm = feature.permutation_importance
+    helps = harm.value > _Z_CHANCE * (harm.high - harm.value) / Z_95
+    return weight > (SLIGHT if helps else STRONG) * most
 
 
 def _conversion(scorer: Scorer, training: PropensityReport, settled: Settled, scale: float) -> Iterator[Conversion]:

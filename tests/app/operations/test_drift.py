@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from penchant.api.drift import show_drift
+from penchant.domain.errors import NotFound
 from penchant.operations import drift
 from tests.journals import ago, listen, train, visits, write, write_sessions
 from tests.servers import ThreadServer
@@ -28,6 +29,13 @@ def test_each_episode_is_announced_once(installation, request):
         episodes.append(report.since and (report.since - start).days // 10)
     assert episodes == [None, 1, 1, 1, 1, None, 6]
     assert ["Stay has shifted" in event["reason"] for event in heard("model.drifted")] == [True, True]
+
+
+def test_a_model_that_cannot_be_checked_does_not_stop_the_others(installation):
+    write_sessions(installation, visits(300, seed=1))
+    with pytest.raises(NotFound, match="deleted"):
+        drift.watch(installation, ["deleted", "bag"])
+    assert [report.model for report in drift.latest(installation)] == ["bag"]
 
 
 def test_the_command_names_a_feature_that_is_never_sent_or_sent_late(installation, cli):

@@ -51,6 +51,14 @@ def test_a_shift_shows_in_scores_and_segments_but_an_idle_feature_raises_no_alar
     assert (feature(idle, "luck").drifted, idle.alarms) == (True, ())
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_noise_that_deep_trees_picked_up_raises_no_alarm(seed):
+    model = fit(visits(6000, seed), PropensityConfig(target="bag", depth=4, segments=2))
+    report = drift(model, visits(5000, 9).with_columns(pl.col("luck") / 2))
+    assert [found.name for found in report.features if not found.relied_on] == ["luck"]
+    assert report.alarms == ()
+
+
 def test_missing_unknown_and_unsent_values_are_told_apart(model):
     rows, number = visits(2000, 1), pl.int_range(pl.len()) % 10
     usual = feature(drift(model, rows), "route")
