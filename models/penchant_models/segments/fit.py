@@ -92,7 +92,7 @@ def _name(
     rules: Sequence[Rule | None], labels: NDArray[np.intp], previous: Sequence[str | None] | None, weights: Floats
 ) -> list[str]:
     """An earlier name is never given to different people, since whatever targets it would silently change."""
-    names = {} if previous is None else inherited_names(labels, previous, weights)
+    names = {} if previous is None else inherited_names(labels, rules, previous, weights)
     taken = set() if previous is None else set(filter(None, previous))
     for label, rule in enumerate(rules):
         if label not in names:

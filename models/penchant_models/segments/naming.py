@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,19 +11,26 @@ from penchant_models.arrays import Floats
 from penchant_models.audiences.rule import Condition, Rule
 
 MAX_LENGTH = 44
-SAME_PEOPLE = 0.5
-"""The overlap (Jaccard) that a segment must exceed to inherit a name. Only one segment can exceed a half."""
+SAME_PEOPLE, MOSTLY_THE_SAME = 0.8, 0.5
+"""Overlaps (Jaccard) between two segments. Only one segment can exceed a half."""
 
 
-def inherited_names(labels: NDArray[np.intp], previous: Sequence[str | None], weights: Floats) -> dict[int, str]:
-    """The earlier name of each segment that holds the same people, judged on the rows that have an earlier name."""
+def inherited_names(
+    labels: NDArray[np.intp], rules: Sequence[Rule | None], previous: Sequence[str | None], weights: Floats
+) -> dict[int, str]:
+    """The earlier name of each segment that holds the same people, judged on the rows that have an earlier name.
+
+    Where only most of the people are the same, the segment's rule must still say what the name says.
+    """
     earlier = np.array([name or "" for name in previous])
     names: dict[int, str] = {}
-    for name in np.unique(earlier[earlier != ""]):
+    for name in np.unique(earlier[earlier != ""]).tolist():
         then = earlier == name
         both = np.bincount(labels, weights * then)
         either = np.bincount(labels, weights * (earlier != "")) + weights[then].sum() - both
-        names |= {int(label): str(name) for label in np.flatnonzero(both > SAME_PEOPLE * either)}
+        for label in np.flatnonzero(both > MOSTLY_THE_SAME * either).tolist():
+            if both[label] > SAME_PEOPLE * either[label] or _describes(name, rules[label]):
+                names[label] = name
     return names
 
 
@@ -32,14 +39,29 @@ def fresh_name(rule: Rule | None, taken: set[str]) -> str:
     return next(name for name in _names(rule) if name not in taken)
 
 
-def _names(rule: Rule | None) -> Iterator[str]:
+def _describes(name: str, rule: Rule | None) -> bool:
+    traits = _traits(rule)
+    wordings = ("-and-".join(chosen) for length in (1, 2, 3) for chosen in permutations(traits, length))
+    return any(re.fullmatch(rf"{re.escape(_shortened(words))}(-\d+)?", name) for words in wordings)
+
+
+def _shortened(name: str) -> str:
+    return name[:MAX_LENGTH].rstrip("-")
+
+
+def _traits(rule: Rule | None) -> list[str]:
+    """A few words for each feature that the rule's widest clause tests."""
     conditions = rule.any[0].all if rule else ()
     by_feature = {c.feature: [other for other in conditions if other.feature == c.feature] for c in conditions}
-    traits = [trait for tests in by_feature.values() if (trait := _slug(_trait(tests)))] or ["segment"]
+    return [trait for tests in by_feature.values() if (trait := _slug(_trait(tests)))] or ["segment"]
+
+
+def _names(rule: Rule | None) -> Iterator[str]:
+    traits = _traits(rule)
     # "Other routes" says little, and serves only where there is nothing else to say.
     traits = [trait for trait in traits if not trait.startswith("other-")] or traits
     options = ["-and-".join(part) for part in (traits[:2], traits[::2], traits[:1], traits[1:]) if part]
-    fitting = [name for name in options if len(name) <= MAX_LENGTH] or [traits[0][:MAX_LENGTH].rstrip("-")]
+    fitting = [name for name in options if len(name) <= MAX_LENGTH] or [_shortened(traits[0])]
     yield from fitting
     yield from (f"{fitting[0]}-{number}" for number in count(2))
 

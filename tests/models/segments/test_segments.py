@@ -106,12 +106,18 @@ def test_weights_count_in_shares():
 
 
 def test_the_same_people_keep_their_name_and_other_people_never_get_it():
-    # The short stays from India were then a small part of a segment with the name that they would now be given.
-    previous = np.where(KINDS == 0, "holiday", "india-and-low-stay").tolist()
+    previous = np.array(["holiday", "india-and-low-stay-2", "india-and-low-stay"])[KINDS].tolist()
     previous[::10] = [None] * len(previous[::10])
-    first, second, third = fit(DATA, previous=previous).scorer.names
-    assert (first, third) == ("holiday", "india-and-low-stay")
-    assert second not in (first, third)
+    assert fit(DATA, previous=previous).scorer.names == ("holiday", "india-and-low-stay-2", "india-and-low-stay")
+    # The short stays from India were then a small part of a segment with the name that they would now be given.
+    merged = np.where(KINDS == 0, "holiday", "india-and-low-stay").tolist()
+    assert "india-and-low-stay" not in fit(DATA, previous=merged).scorer.names
+
+
+@pytest.mark.parametrize(("name", "kept"), [("low-stay", True), ("low-stay-2", True), ("peru-and-low-stay", False)])
+def test_mostly_the_same_people_keep_a_name_only_while_their_rule_bears_it_out(name, kept):
+    previous = np.where(KINDS == 0, "holiday", name).tolist()
+    assert fit(DATA, previous=previous).scorer.names[2] == (name if kept else "not-india-and-low-stay")
 
 
 def test_the_scorer_is_repeatable_and_the_same_alone_in_a_batch_and_reloaded(segments):
