@@ -12,6 +12,7 @@ from penchant.storage import lifetime
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 from penchant_models.lifetime.report import BINS, Breakdown, ValueBin
+from penchant_models.values import fold
 
 
 class CustomerValue(Strict):
@@ -60,7 +61,9 @@ def break_down(
 
     model = stored(installation, name, number, kind="clv")
     table = open_table(data, reading)
-    customer, attributes = table.column("customer", customer), [table.column("by", given) for given in by]
+    trained_with = fold(str(model.origin.options.get("customer") or ""))
+    same = next((column for column in table.columns if trained_with and fold(column) == trained_with), None)
+    customer, attributes = table.column("customer", customer or same), [table.column("by", given) for given in by]
     if customer in attributes:
         raise BadInput(f"{customer!r} holds the customers' ids. Break values down by another column.", "by")
     rows = table.read({customer: "id", **dict.fromkeys(attributes, "auto")})

@@ -21,6 +21,8 @@ from penchant_models.offers import OfferSource, Shopper
 
 HELD_OUT_SHARE = 0.2
 MOST_CARTS = 2_000
+"""Held-out baskets of two or more products."""
+MOST_BASKETS = 50 * MOST_CARTS
 FEWEST_CARTS = 20
 
 Trial: TypeAlias = tuple[Shopper, str]
@@ -45,9 +47,9 @@ def held_out_check(sales: Sales, config: BasketsConfig, thresholds: Thresholds) 
 def _latest(baskets: Baskets, most: int, seed: int) -> Baskets:
     """Latest first. A hash of the id settles ties, so the latest of all are among the latest of each part."""
     keys = baskets.facts.select(pl.selectors.by_name("date", require_all=False), pl.col("basket").hash(seed))
-    ranked = keys.with_row_index("place").sort(keys.columns, descending=True, nulls_last=True)
-    order = ranked["place"].to_numpy()[:most]
-    return baskets.take(order[np.cumsum(_has_two_products(baskets)[order]) <= MOST_CARTS])
+    ranked = keys.lazy().with_row_index("place").sort(keys.columns, descending=True, nulls_last=True)
+    latest = baskets.take(ranked.head(min(most, MOST_BASKETS)).collect()["place"].to_numpy())
+    return latest.only(np.cumsum(_has_two_products(latest)) <= MOST_CARTS)
 
 
 def _has_two_products(baskets: Baskets) -> Flags:

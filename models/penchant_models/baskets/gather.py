@@ -14,6 +14,7 @@ from penchant_models.compiling import kernel
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame, as_polars
 from penchant_models.items import MISSING, Codes, Items, commonest, encode, encode_items
+from penchant_models.times import as_times
 from penchant_models.values import as_category, fold
 
 DATE_PARTS = ("month", "weekday", "hour")
@@ -94,8 +95,7 @@ def purchases(frame: pl.DataFrame, config: BasketsConfig) -> tuple[pl.DataFrame,
     if config.quantity:
         faults = {"returns": pl.col(config.quantity) < 0, "quantity of zero": pl.col(config.quantity) == 0}
     if config.date:
-        if frame[config.date].dtype not in (pl.Date, pl.Datetime):
-            raise BadInput(f"The date column {config.date!r} must hold dates, not {frame[config.date].dtype}.", "date")
+        frame = frame.with_columns(as_times(frame[config.date]))
         day = pl.col(config.date).dt.date()
         if config.since or config.until:
             faults["outside the dates"] = ~day.is_between(config.since or day, config.until or day).fill_null(False)
@@ -125,8 +125,6 @@ def _describe(
     listed = as_polars(names, "item")
     known = encode_items(listed["item"])
     given = {label: commonest(known.codes, listed[label], len(known.ids)) for label in labels if label in listed}
-    if not items["id"].is_in(known.ids.implode()).any():
-        raise BadInput("None of the ids in the list of names is an item in the baskets.", "names")
     return items.update(pl.DataFrame({"id": known.ids, **given}), on="id")
 
 

@@ -79,7 +79,7 @@ def frequent_itemsets(
     total = float(len(sales) if weights is None else weights.total(np.sum))
     min_mass = min_support * total * SLACK
     parts, weights = sales.parts, weights or sales.parts.map(lambda _: np.empty(0))
-    tallies = parts.map(_tally, weights)
+    tallies = parts.map(tally, weights)
     counts, masses = tallies.reduce(_summed)
     codes = np.flatnonzero(masses >= min_mass)
     codes = codes[np.argsort(counts[codes], kind="stable")]
@@ -101,8 +101,8 @@ def frequent_itemsets(
     return Itemsets(levels, codes, sales.items["item"][codes], limits.max_length)
 
 
-def _tally(baskets: Baskets, weights: Floats) -> Floats:
-    """(2, items) Counts, and masses."""
+def tally(baskets: Baskets, weights: Floats) -> Floats:
+    """(2, items): each item's count, and its mass."""
     return np.array(eclat.count_items(baskets.starts, baskets.codes, weights, len(baskets.items)))
 
 
@@ -110,11 +110,11 @@ def _summed(tallies: Sequence[Floats]) -> Floats:
     return np.asarray(np.sum(tallies, axis=0))
 
 
-def _index(baskets: Baskets, tally: Floats, codes: Counts) -> eclat.Index:
+def _index(baskets: Baskets, tallied: Floats, codes: Counts) -> eclat.Index:
     """`codes` are the frequent items by rank."""
     rank_of = np.full(len(baskets.items), len(codes), np.uint32)
     rank_of[codes] = np.arange(len(codes))
-    return eclat.build_index(baskets.starts, baskets.codes, rank_of, starts_of(tally[0, codes].astype(np.int64)))
+    return eclat.build_index(baskets.starts, baskets.codes, rank_of, starts_of(tallied[0, codes].astype(np.int64)))
 
 
 def _search(index: eclat.Index, weights: Floats, limits: Limits) -> NDArray[np.void] | None:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from penchant_models.baskets.browse import gives_offers, rule_order
-from penchant_models.baskets.eclat import count_items
+from penchant_models.baskets.itemsets import tally
 from penchant_models.baskets.mine import Mined
 from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.scorer import Label, Manifest, Scorer
@@ -28,10 +28,10 @@ def build_scorer(sales: Sales, mined: Mined) -> Scorer:
 
 def _manifest(sales: Sales, rule_items: list[int]) -> Manifest:
     weights = recency(sales, BEST_SELLER_HALF_LIFE_DAYS)
-    masses = sales.parts.total(lambda part, own: count_items(part.starts, part.codes, own, len(part.items))[1], weights)
+    counts, masses = sales.parts.total(tally, weights)
     # Rounded, so that items that sold alike stay tied in whatever order their baskets were summed.
     shares = (masses / weights.total(np.sum)).round(12)
-    sold = np.flatnonzero((sales.counts > 0) & ~sales.virtual & ~sales.items["fee"].to_numpy())
+    sold = np.flatnonzero((counts > 0) & ~sales.virtual & ~sales.items["fee"].to_numpy())
     best_sellers = sold[np.argsort(-shares[sold], kind="stable")[:BEST_SELLERS]].tolist()
     positions = {code: position for position, code in enumerate(dict.fromkeys(rule_items + best_sellers))}
     items = sales.items[list(positions)]

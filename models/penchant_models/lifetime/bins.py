@@ -41,7 +41,7 @@ class Cutoffs:
 
 
 def bin_column(places: Ints) -> pl.Series:
-    return pl.Series("value_bin", BINS, pl.Enum(BINS)).gather(places)
+    return pl.Series("value_bin", BINS, pl.Enum(BINS))[places]
 
 
 def summarise_bins(values: pl.DataFrame, cutoffs: Cutoffs) -> list[BinSummary]:

@@ -81,7 +81,7 @@ def value_customers(ids: pl.Series, histories: Histories, behaviour: Behaviour, 
     purchases, discounted = outlook.purchases(spans)
     return pl.DataFrame(
         {
-            "customer_id": ids.gather(histories.customer),
+            "customer_id": ids[histories.customer],
             "first_purchase": pl.Series(histories.as_of - histories.age_days).cast(pl.Date),
             "frequency": histories.frequency,
             "recency_days": histories.recency_days,

@@ -9,6 +9,7 @@ from penchant_models.frames import Frame, as_polars
 from penchant_models.lifetime.arrays import run_starts, to_day
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.report import LineCounts
+from penchant_models.times import as_times
 
 MAX_AMOUNT = 1e15
 
@@ -20,18 +21,6 @@ def as_ids(column: pl.Series) -> pl.Series:
         return column.cast(pl.String).str.strip_suffix(".0")
     text = column.cast(pl.String).str.strip_chars()
     return text.replace("", None) if (text == "").any() else text
-
-
-def as_days(column: pl.Series) -> pl.Series:
-    """Calendar days, in a timestamp's own zone. Text must be year first, as any other order would be a guess."""
-    if column.dtype in (pl.Date, pl.Datetime):
-        return column.dt.date().to_physical()
-    text = column.cast(pl.String).str.strip_chars().replace(["", "NaN"], None)
-    days = text.str.extract(r"^(\d{4}-?\d\d-?\d\d)(?:$|[ T])").str.replace_all("-", "", literal=True)
-    days = days.str.to_date("%Y%m%d", strict=False)
-    if len(unread := text.filter(days.is_null() & text.is_not_null())):
-        raise BadInput(f"{unread[0]!r} in {column.name!r} is not a date like 2027-01-31. Parse the column first.")
-    return days.to_physical()
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:
@@ -64,22 +53,24 @@ def usable_lines(data: Frame, config: LifetimeConfig) -> tuple[pl.DataFrame, Lin
         raise BadInput("Name the customer column.", "customer")
     if config.date is None and config.retention is None:
         raise BadInput("Name the date column.", "date")
-    days = {role: as_days(frame[name]) for role, name in (("day", config.date), ("end", config.end)) if name}
+    days = {  # In a timestamp's own zone.
+        role: as_times(frame[name], field).dt.date().to_physical()
+        for role, field, name in (("day", "date", config.date), ("end", "end", config.end))
+        if name
+    }
     lines = pl.DataFrame({"customer": as_ids(frame[config.customer]), "amount": _amounts(frame, config), **days})
 
-    amount, day, never = pl.col("amount"), pl.col("day"), pl.lit(False)
-    reasons = {
-        "no_customer": pl.col("customer").is_null(),
-        "no_date": day.is_null() if config.date else never,
-        "no_amount": amount.is_null(),
-        "after_as_of": day > to_day(config.as_of) if config.date and config.as_of else never,
-    }
     counts = {}
-    for reason, applies in reasons.items():
-        counts[reason] = lines.select(applies.sum()).item()
-        lines = lines.filter(~applies) if counts[reason] else lines
-    kept = lines.select(zero_amount=(amount == 0).sum(), refunds=(amount < 0).sum(), purchases=(amount > 0).sum())
-    return lines, LineCounts(**counts, **kept.row(0, named=True))
+    for reason, column in (("no_customer", "customer"), ("no_date", "day"), ("no_amount", "amount")):
+        if column in lines and lines[column].has_nulls():
+            counts[reason], lines = lines[column].null_count(), lines.drop_nulls(column)
+    if config.date and config.as_of:
+        later = lines["day"] > to_day(config.as_of)
+        counts["after_as_of"], lines = int(later.sum()), lines.filter(~later)
+    amounts = lines["amount"].to_numpy()
+    for kind, chosen in (("zero_amount", amounts == 0), ("refunds", amounts < 0), ("purchases", amounts > 0)):
+        counts[kind] = int(np.count_nonzero(chosen))
+    return lines, LineCounts(**counts)
 
 
 def number_ids(ids: pl.Series, seed: int = 0) -> tuple[pl.Series, Ints]:

@@ -177,3 +177,14 @@ def test_lines_with_an_id_column_are_refused_and_any_header_can_be_named(cli, tm
     assert "not all its columns are items" in cli("train", "baskets", path, "--layout", "lines", status=2).stderr
     path.write_text("Einkauf\nbread,milk\nmilk\n")
     assert cli.json("train", "baskets", path, "--layout", "lines", "--header-row", 1)["baskets"] == 2
+
+
+def test_the_catalogue_names_the_items_that_the_orders_do_not(cli, tmp_path):
+    (orders := tmp_path / "orders.csv").write_text("order,item\n1,17\n1,99\n")
+    (items := tmp_path / "items.csv").write_text("sku,name\n5,Jug\n")
+    assert "--names FILE" in cli("train", "baskets", orders).stdout
+    assert "None of the ids" in cli("train", "baskets", orders, "--names", items, status=2).stderr
+    items.write_text("sku,name\n17,Mug\n99,Shipping\n")
+    cli("items", "import", items)
+    answer = cli.json("train", "baskets", orders)
+    assert (answer["item_frequencies"][0]["name"], answer["fees"]) == ("Mug", ["99"])

@@ -143,3 +143,9 @@ def test_the_command_and_the_api_give_the_same_breakdown_and_customer(cli, serve
     assert shown == cli.json("clv", "customer", "clv", first["customer_id"])
     assert shown == first | {"first_purchase": str(first["first_purchase"])}
     assert server.admin.get("/models/clv/values/no/such one").status_code == 404
+
+
+def test_a_breakdown_finds_the_customer_column_that_training_was_given(cli, saved, log):
+    path = saved(log.rename({"customer_id": "card"}).with_columns(region=pl.lit("north")))
+    cli("train", "clv", path, "--customer", "CARD")
+    assert cli.json("clv", "breakdown", "clv", path, "--by", "region")["breakdowns"][0]["matched"] == 600

@@ -140,6 +140,8 @@ def test_dates_give_months_recent_best_sellers_and_the_weekly_rhythm():
     assert next(fitted.scorer.best_sellers(Shopper())).item == "fan"
     assert fitted.report.by_weekday == [40, 20, 0, 0, 0, 0, 0]
     assert {hour: n for hour, n in enumerate(fitted.report.by_hour) if n} == {9: 40, 14: 20}
+    as_text = data.with_columns(pl.col("at").dt.to_string("%FT%T%.9f"))
+    assert fit(as_text, config(date="at", condition=["month"])).report == fitted.report
     weighted = fit(data, config(date="at", half_life_days=(183 + 5 / 24) / 2, min_support=0.1)).itemsets
     assert weighted.sort("count")["support"].to_list() == pytest.approx([2 / 3, 1 / 3])
 

@@ -91,7 +91,7 @@ def test_pandas_ids_and_local_days_are_kept(config):
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("timestamp", "01/02/2026", "'01/02/2026' in 'timestamp' is not a date"),
+        ("timestamp", "01/02/2026", "'timestamp' must hold dates.*'01/02/2026'"),
         ("amount", "12,50", "'12,50' in 'amount' is not a finite number"),
         ("amount", np.inf, "not a finite number"),
         ("amount", 1e200, "past the limit"),

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from penchant.storage import training_queries
 from penchant.tables import roles
 from penchant.tables.cluster import read_parts
 from penchant.tables.survey import ColumnType
@@ -9,6 +10,7 @@ from penchant.tables.table import Table
 from penchant.training.baskets.lines import read_lines
 from penchant.training.baskets.options import Options
 from penchant.training.run import Run
+from penchant.training.sessions import gather
 from penchant_models.baskets.gather import DATE_PARTS
 from penchant_models.errors import BadInput
 from penchant_models.parts import Parts
@@ -43,11 +45,13 @@ def read_baskets(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
         return rows, undated
 
 
-def read_names(run: Run[Options], item: str | None) -> pl.DataFrame | None:
-    """The second file, as `item` and either or both of `name` and `category`."""
-    options = run.options
+def read_names(run: Run[Options], settled: Options) -> pl.DataFrame | None:
+    """The second file or else the catalogue, as `item` and either or both of `name` and `category`."""
+    options, item = run.options, settled.item
     if options.names is None:
-        return None
+        lacking = [label for label in ("name", "category") if getattr(settled, f"item_{label}") is None]
+        catalogue = gather(run.database, training_queries.catalogue())
+        return catalogue.select("item", *lacking) if lacking and len(catalogue) else None
     table = run.open(options.names)
     same = [name for name in table.columns if item and fold(name) == fold(item)]
     guesses = same or roles.candidates("id", table.columns) or roles.candidates("item", table.columns)

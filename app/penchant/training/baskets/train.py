@@ -10,9 +10,11 @@ from penchant.training.baskets.read import read_baskets, read_names
 from penchant.training.run import Run, Trained
 from penchant_models.baskets.fit import fit
 from penchant_models.baskets.report import BasketsReport
+from penchant_models.errors import BadInput
 
 TOLERATED_LOSS = 0.1
 """How far the rules' hit rate may fall short of the best-sellers', as a share of it."""
+_UNNAMED = "The items have no names. Give them with --names FILE, or import a catalogue and train again."
 _UNSPLIT = (
     "Each basket was read as one item. If an item here is really several, give a file with a basket on each line "
     "and nothing else, with --layout lines, and --separator space if spaces part them."
@@ -21,12 +23,16 @@ _UNSPLIT = (
 
 def train(run: Run[Options]) -> Trained:
     frames, options = read_baskets(run)
-    names = read_names(run, options.item)
+    names = read_names(run, options)
     if run.cluster:
         fitted = fit_on(run.cluster, frames, options, run.progress, names=names)
     else:
         fitted = fit(pl.concat(frames), options, run.progress, names=names)
     sales = fitted.sales
+    if options.names and not (sales.items["name"].count() or sales.items["category"].count()):
+        raise BadInput("None of the ids in the list of names is an item in the baskets.", "names")
+    if not sales.items["name"].count() and sales.items["item"].str.contains(r"\d").all():
+        run.notes.append(_UNNAMED)
     if sales.counts.sum() == len(sales) and sales.items["item"].str.contains("[ ,;|]").any():
         run.notes.append(_UNSPLIT)
     items = sales.items.with_columns(count=sales.counts, support=sales.counts / len(sales))
