@@ -14,6 +14,7 @@ experiments = Table(
     Column("document", Text, nullable=False),
     Column("test_readout", Text),
     Column("holdback_readout", Text),
+    Column("past_days", Text),
     sqlite_autoincrement=True,  # or SQLite would give a deleted experiment's id to the next
 )
 
@@ -60,7 +61,7 @@ def final_readout(connection: Connection, experiment: Experiment, phase: int) ->
 
 def keep_readout(connection: Connection, experiment: Experiment, phase: int, readout: str) -> None:
     statement = update(experiments).where(experiments.c.id == experiment.id, _readout(phase).is_(None))
-    connection.execute(statement.values({_readout(phase): readout}))
+    connection.execute(statement.values({_readout(phase): readout, experiments.c.past_days: None}))
 
 
 def _readout(phase: int) -> Column[str]:

@@ -5,7 +5,7 @@ contributes the change in its visitor's square, and the changes up to any day ad
 """
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Integer, Subquery, case, cast, func, literal, select
@@ -19,6 +19,8 @@ from penchant_models.experiments.moments import Cell, Moments
 NEGLIGIBLE = 1e-7
 """Less than this is no money. It is what rounding leaves of a refund, and Postgres refuses a square that underflows."""
 _SUMMED = ("count", "value")
+_MARGIN = timedelta(seconds=1)
+"""SQLite rounds the times from which it works out a day, so rows are picked by time with this to spare."""
 
 # Postgres cannot know that a computed day has few values, or that a young experiment already has many rows. Left to
 # guess, it sorts what it could hash and probes an index a million times. One process leaves the other cores to serving.
@@ -48,21 +50,51 @@ def amount(measure: str) -> ColumnElement[Any]:
     return case(((events.c.type == "purchase") & (events.c.value < 0), 0.0), else_=1.0)
 
 
-def tally(
-    connection: Connection, experiment: Experiment, phase: int, start: datetime, end: datetime
-) -> tuple[list[Cell], dict[int, int]]:
-    """The cells of a phase up to `end`, and its visitors by bucket if the buckets opened at different times."""
+def cells(
+    connection: Connection, experiment: Experiment, phase: int, start: datetime, end: datetime, after_day: int = 0
+) -> list[Cell]:
+    """Those of a phase up to `end`, without its first `after_day` days."""
     prepare_to_scan(connection)
-    enrolled = (exposures.c.experiment_id == experiment.id) & (exposures.c.phase == phase) & (exposures.c.at < end)
-    cells = list(_visitors(connection, enrolled, start))
+    arrived = enrolled = _enrolled(experiment, phase, end)
+    counted = enrolled & _sent(experiment, start, end) & (events.c.at >= exposures.c.at)
+    if after_day:
+        since = start + timedelta(after_day) - _MARGIN
+        arrived &= exposures.c.at >= since
+        active = select(events.c.visitor_id).where(_sent(experiment, since, end)).correlate(None)
+        counted &= events.c.visitor_id.in_(active)
     metrics = {name: Metric.named(name) for name in experiment.metrics}
-    counted = enrolled & events.c.type.in_({metric.event_type for metric in metrics.values()})
-    counted &= (events.c.received_at >= start) & (events.c.received_at < end) & (events.c.at >= exposures.c.at)
-    cells += _outcomes(connection, _running_totals(connection, counted, start), metrics)
-    if len(experiment.openings(phase)) == 1:
-        return cells, {}
-    by_bucket = select(exposures.c.bucket, func.count()).where(enrolled).group_by(exposures.c.bucket)
-    return cells, dict(connection.execute(by_bucket).all())
+    found = (
+        *_visitors(connection, arrived, start),
+        *_outcomes(connection, _running_totals(connection, counted, start), metrics),
+    )
+    return [cell for cell in found if cell.day > after_day]
+
+
+def visitors_by_bucket(connection: Connection, experiment: Experiment, phase: int, end: datetime) -> dict[int, int]:
+    prepare_to_scan(connection)
+    query = select(exposures.c.bucket, func.count()).where(_enrolled(experiment, phase, end))
+    return dict(connection.execute(query.group_by(exposures.c.bucket)).all())
+
+
+def count_rows(
+    connection: Connection, experiment: Experiment, phase: int, start: datetime, days: int
+) -> tuple[int, int]:
+    """The exposures and events on which the cells of the first `days` rest."""
+    prepare_to_scan(connection)
+    end, count = start + timedelta(days) + _MARGIN, select(func.count())
+    return (
+        connection.execute(count.where(_enrolled(experiment, phase, end))).scalar_one(),
+        connection.execute(count.where(_sent(experiment, start, end))).scalar_one(),
+    )
+
+
+def _enrolled(experiment: Experiment, phase: int, end: datetime) -> ColumnElement[bool]:
+    return (exposures.c.experiment_id == experiment.id) & (exposures.c.phase == phase) & (exposures.c.at < end)
+
+
+def _sent(experiment: Experiment, start: datetime, end: datetime) -> ColumnElement[bool]:
+    types = {Metric.named(name).event_type for name in experiment.metrics}
+    return events.c.type.in_(types) & (events.c.received_at >= start) & (events.c.received_at < end)
 
 
 def _visitors(connection: Connection, enrolled: ColumnElement[bool], start: datetime) -> Iterator[Cell]:

@@ -193,6 +193,7 @@ def upgrade() -> None:
         sa.Column("document", sa.Text(), nullable=False),
         sa.Column("test_readout", sa.Text()),
         sa.Column("holdback_readout", sa.Text()),
+        sa.Column("past_days", sa.Text()),
         sa.PrimaryKeyConstraint("id", name="pk_experiments"),
         sa.UniqueConstraint("name", name="uq_experiments_name"),
         sqlite_autoincrement=True,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 
 from penchant.domain.errors import Conflict
 from penchant.domain.experiments import Design
@@ -17,7 +17,7 @@ from penchant.operations.experiments.lifecycle import Shipping, Widening
 from penchant.operations.experiments.planning import Planning
 from penchant.operations.experiments.readouts import Projecting, project, read
 from penchant.operations.experiments.summary import of_reading
-from penchant.storage import exposures, journal
+from penchant.storage import exposures, journal, tallies
 from penchant.storage.retention import prune_events
 from penchant_models.errors import BadInput
 from penchant_models.experiments.analysis import analyze
@@ -112,6 +112,9 @@ def test_the_sums_made_in_sql_equal_a_count_of_each_visitor_on_each_day(shop, bo
         shop.expose(experiment, part.rows())
     shop.expose(other, visits.rows())
     shop.send(events.rows())
+    for day in (1.5, 2.2, 2.7):  # each keeps the days that are past, and the next builds on them
+        shop.now = START + day * DAY
+        read(shop.installation, "test")
     shop.now = START + 3.5 * DAY
     reading = read(shop.installation, "test")
 
@@ -253,6 +256,30 @@ def test_a_projection_allows_for_the_traffic_that_was_enrolled(shop):
     shop.sell(wide, visitors[4000:], 1.5, {"control": 10, "new": 2})
     shop.now += DAY
     assert project(shop.installation, "test", Projecting()).daily_visitors == pytest.approx(4000, rel=0.05)
+
+
+def test_past_days_are_added_up_again_when_their_rows_or_the_metrics_change(shop, both_storages, monkeypatch):
+    experiment, skipped, cells = shop.start(), [], tallies.cells
+    monkeypatch.setattr(
+        tallies, "cells", lambda *given, after_day: skipped.append(after_day) or cells(*given, after_day)
+    )
+    shop.sell(experiment, VISITORS[:100], 0.5, {"control": 1, "new": 1})
+    shop.now += 2.5 * DAY
+
+    def visitors_and_revenue():
+        revenue = read(shop.installation, "test").other_metrics[0]
+        sums = revenue.mean * revenue.visitors + revenue.control_mean * revenue.control_visitors
+        return revenue.visitors + revenue.control_visitors, round(sums)
+
+    assert [visitors_and_revenue(), visitors_and_revenue()] == [(100, 5000)] * 2
+    shop.send([(VISITORS[0], 1.5, "purchase", 7.0)])
+    assert visitors_and_revenue() == (100, 5007)
+    with shop.installation.database.write() as connection:
+        connection.execute(delete(exposures.exposures).filter_by(visitor_id=VISITORS[0]))
+    assert visitors_and_revenue() == (99, 4950)
+    lifecycle.save(shop.installation, shop.design(also=["count:purchase"]))
+    assert read(shop.installation, "test").other_metrics[-1].mean == 1
+    assert skipped == [0, 2, 0, 0, 0]
 
 
 def test_a_projection_from_part_of_a_day_says_so(shop):

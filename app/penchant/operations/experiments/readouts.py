@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from penchant.domain.errors import Conflict
 from penchant.domain.experiments import HOLDBACK, TEST, Experiment
 from penchant.operations.installation import Installation
-from penchant.storage import experiments, tallies
+from penchant.storage import experiments, past_days, tallies
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.experiments.config import MAX_DAYS, Monitoring, ProjectionConfig
 from penchant_models.experiments.projection import project as project_revenue
@@ -63,9 +63,10 @@ def _from_journal(installation: Installation, experiment: Experiment, phase: int
     start, ended_at = experiment.period(phase)
     installation.progress("Taking the final readout" if ended_at else "Reading the journal")
     end = max(min(ended_at or installation.now(), start + MAX_DAYS * DAY), start)
-    with installation.database.read() as connection:
-        cells, visitors_by_bucket = tallies.tally(connection, experiment, phase, start, end)
+    cells = past_days.cells(installation.database, experiment, phase, start, end)
     openings = experiment.openings(phase)
+    with installation.database.read() as connection:  # buckets matter only if they opened at different times
+        visitors_by_bucket = tallies.visitors_by_bucket(connection, experiment, phase, end) if openings[1:] else {}
     positions = list(openings[0])
     tally = readout.Tally(
         arms=[experiment.arms[position].name for position in positions],
