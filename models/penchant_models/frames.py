@@ -18,6 +18,8 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 def as_polars(data: Frame, *required: str | None) -> pl.DataFrame:
     """`data` as a Polars frame, checked to hold every column in `required` that is not None."""
+    if not hasattr(data, "columns"):
+        raise BadInput(f"Give a pandas or Polars frame, not a {type(data).__name__}.")
     try:
         frame = data if isinstance(data, pl.DataFrame) else pl.from_pandas(data)
     except (TypeError, ValueError) as error:

@@ -26,23 +26,30 @@ def fold(text: str) -> str:
     return text.strip().lower()
 
 
-def as_number(value: object) -> float | None:
-    """A finite number from a number, a flag (1 or 0), or text that spells either."""
-    if isinstance(value, (int, float)) and -1e308 < value < 1e308:
+def as_quantity(value: object) -> float | None:
+    """A finite number, or text that spells one."""
+    if (type(value) is float or type(value) is int) and -1e308 < value < 1e308:
         return float(value)
     if isinstance(value, str):
         text = fold(value)
         if _DECIMAL.fullmatch(text):
-            return as_number(float(text))
-        if text in FLAG_WORDS:
-            return float(FLAG_WORDS[text])
+            return as_quantity(float(text))
         if text in MISSING_NUMBER_WORDS:
             return None
     elif value is None or value != value:
         return None
-    elif isinstance(value, Real | Decimal) and not isinstance(value, int | float):
-        return as_number(float(value))
+    elif type(value) not in (bool, int, float) and isinstance(value, Real | Decimal):
+        return as_quantity(float(value))
     raise ValueError(f"{value!r} is not a number")
+
+
+def as_number(value: object) -> float | None:
+    """As `as_quantity`, and a flag in any spelling is 1 or 0."""
+    if isinstance(value, (int, float)) and -1e308 < value < 1e308:
+        return float(value)
+    if isinstance(value, str) and (text := fold(value)) in FLAG_WORDS:
+        return float(FLAG_WORDS[text])
+    return as_quantity(value)
 
 
 def as_category(value: object) -> str | None:

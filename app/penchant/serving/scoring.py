@@ -10,7 +10,7 @@ from penchant_models.errors import BadInput
 from penchant_models.values import Value, fold
 
 if TYPE_CHECKING:
-    from penchant_models.propensity.scorer import Explained, Scorer
+    from penchant_models.propensity.scorer import ScoredRow, Scorer
 
 TOP_REASONS = 3
 
@@ -74,7 +74,7 @@ class _Model:
             answer["shap_base"] = base
         return answer
 
-    def _explain(self, features: Mapping[str, Value]) -> Explained:
+    def _explain(self, features: Mapping[str, Value]) -> ScoredRow:
         """A value that entered the session before this version went live, and does not suit it, counts as missing."""
         while True:
             try:

@@ -61,7 +61,7 @@ def likely_kind(texts: pl.Series) -> Kind:
     surveyed = texts.drop_nulls().gather_every(1 + texts.count() // _SURVEYED_ROWS)
     if not surveyed.str.contains(r"^0\d").sum() > len(surveyed) * (1 - _FITTING_SHARE):
         known = sum(_read(text, "category") is not None for text in surveyed)
-        for kind in "number", "date":
+        for kind in "number", "flag", "date":
             if typed(surveyed, kind).count() >= _FITTING_SHARE * known:
                 return kind
     return "category"

@@ -1,15 +1,17 @@
 """Growing the trees."""
 
-import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 import xgboost as xgb
 from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
 
 from penchant_models.propensity.features import Schema
+from penchant_models.propensity.missing import route_missing
 from penchant_models.propensity.scorer import Scorer
+from penchant_models.propensity.trees import Ensemble
 
 PARAMETERS = {
     "objective": "binary:logistic",
@@ -26,7 +28,6 @@ PATIENCE = 30
 CLEARLY_BETTER = 0.005
 """Deeper trees cost more to serve, so they must lower the log loss by this share."""
 _FEW_ROWS, _MANY_ROWS = 3000, 200_000
-_FEW_MISSING = 10
 
 
 class Learnable(Protocol):
@@ -76,6 +77,8 @@ class Size:
     learning_rate: float
     trees: int
     loss: float
+    unfinished: xgb.Booster | None
+    """The trial's trees, if they ran out while there was more to learn, which leaves scores too timid."""
 
 
 def choose_size(schema: Schema, fit: Learnable, choose: Learnable, depth: int | None, seed: int) -> Size:
@@ -90,12 +93,13 @@ def choose_size(schema: Schema, fit: Learnable, choose: Learnable, depth: int | 
     def attempt(depth: int, rate: float) -> Size:
         parameters = _parameters(schema, depth, rate, seed)
         booster = fit.boost(parameters, fitting, MAX_TREES, evals=watched, early_stopping_rounds=PATIENCE)
-        return Size(depth, rate, min(MAX_TREES, round(growth * (booster.best_iteration + 1))), booster.best_score)
+        trees = min(MAX_TREES, round(growth * (booster.best_iteration + 1)))
+        ran_out = booster.best_iteration >= MAX_TREES - PATIENCE
+        return Size(depth, rate, trees, booster.best_score, booster if ran_out else None)
 
     first, *deeper = [depth] if depth else [2, 4, 6] if rows < _FEW_ROWS else [4, 6]
     best = attempt(first, SLOW if rows < _MANY_ROWS else FAST)
     if best.trees == MAX_TREES and best.learning_rate == SLOW:
-        # The trees ran out while there was more to learn, which leaves scores too timid.
         best = min(best, attempt(first, FAST), key=lambda size: size.loss)
     for size in (attempt(more, best.learning_rate) for more in deeper):
         if size.loss > best.loss * (1 - CLEARLY_BETTER):
@@ -104,11 +108,24 @@ def choose_size(schema: Schema, fit: Learnable, choose: Learnable, depth: int | 
     return best
 
 
-def grow(schema: Schema, rows: Learnable, size: Size, seed: int) -> xgb.Booster:
-    """A model of exactly that size, so no caller can score with trees that early stopping rejected."""
+def grow(schema: Schema, rows: Learnable, size: Size, seed: int, sample: Rows, choose: Rows) -> xgb.Booster:
+    """A model of exactly that size, so no caller can score with trees that early stopping rejected.
+
+    `sample` is some of `rows`, and `choose` some of those that chose the size, both in this process.
+    """
     parameters = _parameters(schema, size.depth, size.learning_rate, seed)
-    booster = rows.boost(parameters, rows.binned(schema), size.trees)
-    return _send_missing_with_most(booster, rows.missing() < _FEW_MISSING)
+    ensemble = Ensemble(rows.boost(parameters, rows.binned(schema), size.trees))
+    if size.unfinished:
+        ensemble.stretch(*_calibration(schema, size.unfinished, choose))
+    route_missing(ensemble, sample.matrix, rows.missing())
+    return ensemble.to_booster()
+
+
+def _calibration(schema: Schema, booster: xgb.Booster, unseen: Rows) -> tuple[float, float]:
+    """The slope and shift that best turn the trees' log-odds into those of rows that they have not seen."""
+    log_odds = booster.predict(as_dmatrix(schema, unseen.matrix), output_margin=True).astype(np.float64)
+    line = LogisticRegression().fit(log_odds[:, None], unseen.bought, unseen.weights / unseen.weights.mean())
+    return line.coef_.item(), line.intercept_.item()
 
 
 def load_booster(scorer: Scorer) -> xgb.Booster:
@@ -129,18 +146,3 @@ def _parameters(schema: Schema, depth: int, rate: float, seed: int) -> dict[str,
     # With a handful of features, a tree that is denied one of them cannot learn their interaction.
     sampling = {"colsample_bytree": 1} if len(schema.features) < 6 else {}
     return PARAMETERS | sampling | {"max_depth": depth, "learning_rate": rate, "seed": seed}
-
-
-def _send_missing_with_most(booster: xgb.Booster, hardly_missing: NDArray[np.bool_]) -> xgb.Booster:
-    """Where training saw hardly any missing values, send one the way that most rows went.
-
-    Pages often know only some features. Left alone, XGBoost sends every such value to the same side, and so scores
-    an unknown length of stay as the longest that it has ever seen.
-    """
-    model = json.loads(booster.save_raw("json"))
-    for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
-        cover = tree["sum_hessian"]
-        for node, (left, right) in enumerate(zip(tree["left_children"], tree["right_children"], strict=True)):
-            if left >= 0 and hardly_missing[tree["split_indices"][node]]:
-                tree["default_left"][node] = int(cover[left] >= cover[right])
-    return xgb.Booster(model_file=bytearray(json.dumps(model).encode()))

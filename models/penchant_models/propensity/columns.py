@@ -17,7 +17,7 @@ _LARGEST = 1e37
 
 def normalise(column: pl.Series, kind: Kind) -> pl.Series:
     """Text for a category, and otherwise floats, with null for what is missing."""
-    if kind in ("number", "flag") and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+    if (kind in ("number", "flag") and column.dtype.is_numeric()) or (kind == "flag" and column.dtype == pl.Boolean):
         numbers = column.cast(pl.Float64).fill_null(np.nan).to_numpy()
         if not np.isinf(numbers).any():
             return pl.Series(column.name, numbers, nan_to_null=True)

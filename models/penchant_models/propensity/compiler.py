@@ -4,11 +4,10 @@ The values are those of path-dependent Tree SHAP (Lundberg et al. 2020, "From lo
 understanding with explainable AI for trees"), which XGBoost and the shap package also compute.
 """
 
-import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xgboost as xgb
@@ -17,19 +16,11 @@ from numpy.typing import NDArray
 from penchant_models.propensity.config import MAX_DEPTH
 from penchant_models.propensity.features import Feature
 from penchant_models.propensity.tables import SLOTS, UNIT, Tables
+from penchant_models.propensity.trees import Ensemble, Split, Tree, split_at
 
 # Gauss-Legendre quadrature on [0, 1], exact for the polynomials of degree below MAX_DEPTH that `_entries` integrates.
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(math.ceil(MAX_DEPTH / 2))
 _POINTS, _WEIGHTS = (_POINTS + 1) / 2, _WEIGHTS / 2
-
-
-class Split(NamedTuple):
-    """A number goes left when below `threshold`, and a level when not in `right_levels`."""
-
-    feature: int
-    threshold: float | None
-    right_levels: tuple[int, ...]
-    missing_goes_left: bool
 
 
 class Step(NamedTuple):
@@ -57,9 +48,8 @@ class Block:
 
 def compile_trees(booster: xgb.Booster, features: Sequence[Feature]) -> tuple[Tables, float]:
     """The tables of a binary logistic model, and its base in log-odds."""
-    learner = json.loads(booster.save_raw("json"))["learner"]
-    leaves = [leaf for tree in learner["gradient_booster"]["model"]["trees"] for leaf in _leaves(tree)]
-    (start,) = json.loads(learner["learner_model_param"]["base_score"])
+    ensemble = Ensemble(booster)
+    leaves = [leaf for tree in ensemble.trees for leaf in _leaves(tree)]
     mean_leaf = sum(leaf.value * math.prod(step.share for step in leaf.path) for leaf in leaves)
 
     blocks = [Block([], []), *_pack([leaf for leaf in leaves if leaf.path])]
@@ -77,27 +67,17 @@ def compile_trees(booster: xgb.Booster, features: Sequence[Feature]) -> tuple[Ta
         entries=np.concatenate([_entries(block) for block in blocks]),
         slot_feature=np.array([(block.features + [-1] * SLOTS)[:SLOTS] for block in blocks], np.int32),
     )
-    return tables, math.log(start / (1 - start)) + mean_leaf
+    return tables, ensemble.start + mean_leaf
 
 
-def _leaves(tree: dict[str, Any], node: int = 0, path: tuple[Step, ...] = ()) -> Iterator[Leaf]:
-    """The leaves of a tree in XGBoost's JSON form, from left to right."""
+def _leaves(tree: Tree, node: int = 0, path: tuple[Step, ...] = ()) -> Iterator[Leaf]:
+    """The leaves of a tree, from left to right."""
     if tree["left_children"][node] < 0:
         yield Leaf(tree["split_conditions"][node], path)
         return
-    split, cover = _split(tree, node), tree["sum_hessian"]
+    split, cover = split_at(tree, node), tree["sum_hessian"]
     for child, left in (tree["left_children"][node], True), (tree["right_children"][node], False):
         yield from _leaves(tree, child, (*path, Step(split, left, cover[child] / cover[node])))
-
-
-def _split(tree: dict[str, Any], node: int) -> Split:
-    feature, missing_goes_left = tree["split_indices"][node], bool(tree["default_left"][node])
-    if not tree["split_type"][node]:
-        return Split(feature, float(np.float32(tree["split_conditions"][node])), (), missing_goes_left)
-    place = tree["categories_nodes"].index(node)
-    first = tree["categories_segments"][place]
-    levels = tree["categories"][first : first + tree["categories_sizes"][place]]
-    return Split(feature, None, tuple(levels), missing_goes_left)
 
 
 def _pack(leaves: list[Leaf]) -> list[Block]:

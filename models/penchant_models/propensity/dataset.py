@@ -12,13 +12,14 @@ from penchant_models.propensity.boosting import Rows, choose_size
 from penchant_models.propensity.columns import encode, find_inputs, read_features
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.features import Feature, Schema
-from penchant_models.propensity.leaks import suspect
+from penchant_models.propensity.leaks import Suspicion, leaking_pairs, suspect
 from penchant_models.propensity.outcome import Examples, label
 from penchant_models.propensity.screening import Screened, common_levels, screen
 from penchant_models.propensity.split import (
     CHOOSE,
     FIT,
     HELD_OUT,
+    Keys,
     Split,
     find_groups,
     hash_rows,
@@ -28,7 +29,9 @@ from penchant_models.propensity.split import (
 
 MIN_PER_PART = 5
 """Buyers, and others, that each part of the split must have."""
-_PROBE_ROWS = 200_000
+ENOUGH = 60
+"""Of each in all. The smallest part then has its five about 19 times in 20."""
+_PROBE_ROWS, _PAIRED_ROWS = 200_000, 2000
 _LEAK = "gives the outcome away"
 _USES = {FIT: "fit the trees", CHOOSE: "choose their number", HELD_OUT: "measure the model"}
 
@@ -79,14 +82,22 @@ def sample(among: NDArray[np.bool_], most: int) -> NDArray[np.intp]:
 
 
 def _check_enough(examples: Examples, parts: Split, needed: tuple[int, ...]) -> None:
+    rows, buyers = len(examples.bought), int(examples.bought.sum())
     for part in needed:
         bought = examples.bought[parts.parts == part]
-        if min(bought.sum(), (~bought).sum()) < MIN_PER_PART:
+        if min(bought.sum(), (~bought).sum()) >= MIN_PER_PART:
+            continue
+        if (fewer := min(buyers, rows - buyers)) < ENOUGH:
             raise NoSignal(
-                f"Too little data: split {parts.method}, {bought.sum():,} of the {len(bought):,} rows that would "
-                f"{_USES[part]} bought. Each of the three parts needs {MIN_PER_PART} buyers and as many others, "
-                "and a useful model needs hundreds."
+                f"Too little data: {buyers:,} of the {rows:,} rows bought. Training needs about {ENOUGH} buyers and "
+                f"as many others, which at this rate is {rows * ENOUGH // fewer:,} rows. A useful model needs hundreds "
+                "of each."
             )
+        raise NoSignal(
+            f"Too little data: split {parts.method}, {bought.sum():,} of the {len(bought):,} rows that would "
+            f"{_USES[part]} bought, and {MIN_PER_PART} buyers and as many others are needed. Give more rows, or "
+            "split another way."
+        )
 
 
 def _choose_features(
@@ -98,10 +109,12 @@ def _choose_features(
     probe = examples.take(probed)
     values = read_features(screened.schema, probe.frame)
     columns = {name: column for column, name in screened.schema.renamed.items()}
+    suspicions = {own.name: suspect(own, probe.bought, probe.weights, parts.groups[probed]) for own in values}
+    numbers = [each.name for each in screened.schema.features if each.kind == "number" and not suspicions[each.name]]
+    suspicions |= _suspect_pairs(values.select(numbers), probe, parts.groups[probed])
     features, left_out, questions = [], dict(screened.left_out), dict[str, str]()
     for feature in screened.schema.features:
-        column = columns.get(feature.name, feature.name)
-        suspicion = suspect(values[feature.name], probe.bought, probe.weights, parts.groups[probed])
+        column, suspicion = columns.get(feature.name, feature.name), suspicions[feature.name]
         levels = common_levels(examples.frame[column].gather(learning)) if feature.kind == "category" else ()
         if column not in config.keep and suspicion and suspicion.leaks:
             left_out[column] = f"{_LEAK}: {suspicion.reason}"
@@ -114,6 +127,18 @@ def _choose_features(
         reasons = "".join(f" {column}: {reason}." for column, reason in left_out.items())
         raise NoSignal(f"No column is left to learn from.{reasons}")
     return Schema(features=tuple(features), renamed=screened.schema.renamed), left_out, questions
+
+
+def _suspect_pairs(numbers: pl.DataFrame, probe: Examples, groups: Keys) -> dict[str, Suspicion]:
+    """The data cannot show which of two columns is filled in later, so both count as leaks."""
+    if numbers.width < 2:
+        return {}
+    rows = np.concatenate([sample(side, _PAIRED_ROWS) for side in (probe.bought, ~probe.bought)])
+    return {
+        name: Suspicion(True, f"its difference from {other} predicts the outcome with AUC {strength:.2f}")
+        for one, two, strength in leaking_pairs(numbers[rows], probe.bought[rows], probe.weights[rows], groups[rows])
+        for name, other in ((one, two), (two, one))
+    }
 
 
 def _add_test(

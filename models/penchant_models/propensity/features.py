@@ -6,12 +6,12 @@ from typing import Any, Literal, TypeAlias
 from pydantic import Field
 
 from penchant_models.config import Strict
-from penchant_models.values import as_category, as_day, as_number
+from penchant_models.values import as_category, as_day, as_number, as_quantity
 
 Kind: TypeAlias = Literal["number", "flag", "category", "date"]
 
 NORMALISERS: Mapping[Kind, Callable[[object], Any]] = {
-    "number": as_number,
+    "number": as_quantity,
     "flag": as_number,
     "category": as_category,
     "date": as_day,

@@ -20,7 +20,7 @@ from penchant_models.propensity.boosting import Learnable, Size, choose_size, gr
 from penchant_models.propensity.compiler import compile_trees
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset, prepare, sample
-from penchant_models.propensity.features import Schema
+from penchant_models.propensity.leaks import LEAK_AUC
 from penchant_models.propensity.quality import HeldOut
 from penchant_models.propensity.report import Audit, FeatureReport, PropensityReport, Rival, SplitReport
 from penchant_models.propensity.rivals import logistic_scores
@@ -40,7 +40,7 @@ _MAX_LOGISTIC_ROWS = 100_000
 _MAX_PERMUTED_ROWS = 10_000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Propensity:
     scorer: Scorer
     report: PropensityReport
@@ -49,6 +49,10 @@ class Propensity:
 
     def score(self, data: Frame) -> Scored:
         return score(self.scorer, data)
+
+    def __repr__(self) -> str:
+        report = self.report
+        return f"<Propensity of {report.target}: AUC {report.quality.auc.value:.3f}, {len(report.features)} features>"
 
 
 class Learning(NamedTuple):
@@ -83,12 +87,16 @@ def fit(
     with announce_compiling(progress):
         dataset = prepare(data, config, test)
         progress("Growing trees")
-        return _fit(dataset, *_grow(dataset.schema, learning(dataset), config), config, progress, previous)
+        return _fit(dataset, *_grow(dataset, learning(dataset), config), config, progress, previous)
 
 
-def _grow(schema: Schema, rows: Learning, config: PropensityConfig) -> tuple[Booster, Size]:
-    size = choose_size(schema, rows.fit, rows.choose, config.depth, config.seed)
-    return grow(schema, rows.both, size, config.seed), size
+def _grow(dataset: Dataset, rows: Learning, config: PropensityConfig) -> tuple[Booster, Size]:
+    size = choose_size(dataset.schema, rows.fit, rows.choose, config.depth, config.seed)
+    own, choose = (
+        dataset.rows.take(sample(among, _MAX_LOGISTIC_ROWS))
+        for among in (~dataset.held_out, dataset.split.parts == CHOOSE)
+    )
+    return grow(dataset.schema, rows.both, size, config.seed, own, choose), size
 
 
 def _fit(
@@ -127,13 +135,14 @@ def _fit(
     stored = kept_rows(dataset, kept, scored, features, config)
 
     progress("Describing the features")
+    described = _describe_features(dataset, kept, scored, held_out)
     report = PropensityReport(
         target=config.target,
         rows=len(parts),
         rate=rate,
         split=SplitReport(method=dataset.split.method, **dict(zip(PARTS, np.bincount(parts).tolist(), strict=True))),
         left_out=dataset.left_out,
-        questions=dataset.questions,
+        questions=_too_good(quality.auc.value, described) | dataset.questions,
         notes=(*dataset.examples.notes, *notes),
         trees=size.trees,
         depth=size.depth,
@@ -144,7 +153,7 @@ def _fit(
         shap_error=gate.shap_error(scorer, rows.matrix[sample(is_held_out, gate.CHECKED_ROWS)]),
         gains=held_out.gains(scores),
         calibration=held_out.calibration(scores),
-        features=_describe_features(dataset, kept, scored, held_out),
+        features=described,
         scores=profiles.score_distribution(stored.filter(split="held_out"), scorer.segments.names),
         segments=segments.report,
         audits=_audits(dataset, kept, stored, segments),
@@ -208,6 +217,16 @@ def _describe_features(
     columns = zip(dataset.schema.features, scored.values, scored.shap.T, importances, strict=True)
     reports = [profiles.profile(feature, values, shap, rows, weight) for feature, values, shap, weight in columns]
     return tuple(sorted(reports, key=lambda report: -report.shap_importance.value))
+
+
+def _too_good(auc: float, features: tuple[FeatureReport, ...]) -> dict[str, str]:
+    """Several columns can give the outcome away together. If so, they are among those that the model needs most."""
+    harms = {feature.name: feature.permutation_importance.value for feature in features}
+    needed = [
+        name for name in sorted(harms, key=lambda name: -harms[name])[:3] if harms[name] > max(harms.values()) / 10
+    ]
+    reason = f"the model leans on it, and is suspiciously good, with AUC {auc:.3f}"
+    return dict.fromkeys(needed, reason) if auc >= LEAK_AUC else {}
 
 
 def _audits(dataset: Dataset, kept: NDArray[np.intp], stored: pl.DataFrame, segments: Segments) -> tuple[Audit, ...]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import shap
 from numpy.typing import NDArray
 
 from penchant_models.errors import NoSignal
@@ -33,6 +32,8 @@ def require_signal(gain: Estimate, quality: Quality, leaks: Sequence[str]) -> No
 
 def shap_error(scorer: Scorer, matrix: NDArray[np.float32]) -> float:
     """The largest gap between the tables and the shap package, on these rows and on copies as sparse as a page's."""
+    import shap  # It takes over a second, which a training that stops early need not wait for.
+
     schema, rng, sparse = scorer.schema, np.random.default_rng(0), matrix.copy()
     sparse[rng.random(sparse.shape) < 0.3] = np.nan
     for place, feature in enumerate(schema.features):

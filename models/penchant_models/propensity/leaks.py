@@ -1,6 +1,7 @@
 """Columns that give the outcome away. A model that used them would shine in training and fail on the page."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from penchant_models.propensity.quality import auc
 
 LEAK_AUC = 0.95
 DOUBTFUL_AUC = 0.8
+_PARTNERS, _RELATED = 3, 0.4
+"""Each number is paired with so many others, if their ranks correlate this well."""
 _FOLDS = 5
 _BINS = 64
 _ONLY, _ALMOST_ONLY = 0.002, 0.03
@@ -43,6 +46,21 @@ def suspect(
     if value := _exclusive_value(values, ~bought, _ONLY):
         return Suspicion(False, f"no buyer has {value}")
     return None
+
+
+def leaking_pairs(
+    numbers: pl.DataFrame, bought: NDArray[np.bool_], weights: NDArray[np.float64], groups: NDArray[np.uint64]
+) -> Iterator[tuple[str, str, float]]:
+    """Related columns whose difference gives the outcome away, as a total and a fare do, and its AUC."""
+    ranks = numbers.select(pl.all().rank().fill_null(strategy="mean")).to_numpy()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        related = np.nan_to_num(np.corrcoef(ranks, rowvar=False)) - np.eye(numbers.width)
+    partners = np.argsort(-related, kind="stable")[:, :_PARTNERS].tolist()
+    pairs = {(min(a, b), max(a, b)) for a, own in enumerate(partners) for b in own if related[a, b] >= _RELATED}
+    for first, second in sorted(pairs):
+        one, other = numbers.to_series(first), numbers.to_series(second)
+        if (strength := _auc_alone(one - other, bought, weights, groups)) >= LEAK_AUC:
+            yield one.name, other.name, strength
 
 
 def _auc_alone(

@@ -84,7 +84,7 @@ def read_outcome(frame: pl.DataFrame, config: PropensityConfig) -> pl.Series:
             wanted = as_category(FLAG_WORDS.get(wanted or "", {"1": True, "0": False}.get(wanted or "", wanted)))
         return (normalise(target, "category") == (wanted or "")).cast(pl.Float64)
     try:
-        return normalise(target, "number")
+        return normalise(target, "flag")
     except BadInput:
         raise BadInput(
             f"The target is neither yes/no nor a number. {_values_of(target)} "

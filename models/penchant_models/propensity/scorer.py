@@ -26,7 +26,7 @@ class Manifest(Strict):
     segments: tuple[str, ...]
 
 
-class Explained(NamedTuple):
+class ScoredRow(NamedTuple):
     score: float
     segment: str
     base: float
@@ -69,7 +69,7 @@ class Scorer:
         """Every feature's normalised value. Raises BadInput, naming the field, for a value of the wrong type."""
         return dict(zip(self.features, self._read(sent), strict=True))
 
-    def explain(self, sent: Mapping[str, Value]) -> Explained:
+    def explain(self, sent: Mapping[str, Value]) -> ScoredRow:
         values = self._read(sent)
         bins = [
             missing
@@ -80,7 +80,7 @@ class Scorer:
         shap = self._shap(bins)
         contributions = shap.tolist()
         score = sigmoid(self.base + sum(contributions))
-        return Explained(score, self.segments.name_of(shap), self.base, contributions, values)
+        return ScoredRow(score, self.segments.name_of(shap), self.base, contributions, values)
 
     def _read(self, sent: Mapping[str, Value]) -> list[Any]:
         values: list[Any] = [None] * self._width

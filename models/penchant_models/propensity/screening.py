@@ -106,7 +106,7 @@ def kind_of(column: pl.Series, categorical: bool = False) -> Kind | None:
     if dtype.is_numeric():
         if _ID_NAME.search(_words(column.name)):
             return "category"
-        return "flag" if set(normalise(column, "number").drop_nulls().unique().head(3)) == {0, 1} else "number"
+        return "flag" if set(normalise(column, "number").drop_nulls().unique().head(3)) <= {0, 1} else "number"
     return "date" if dtype in (pl.Date, pl.Datetime) or _spells_dates(column) else "category"
 
 

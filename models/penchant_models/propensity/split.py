@@ -88,7 +88,7 @@ def hash_rows(frame: pl.DataFrame, columns: Iterable[str]) -> Keys:
 
 def _hash_values(column: pl.Series) -> Keys:
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return _mix(normalise(column, "number").fill_null(np.inf).to_numpy().view(np.uint64))
+        return _mix(normalise(column, "flag").fill_null(np.inf).to_numpy().view(np.uint64))
     levels = normalise(column, "category").fill_null("")
     distinct = levels.unique()
     hashes = pl.Series([zlib.crc32(level.encode()) for level in distinct], dtype=pl.UInt64)

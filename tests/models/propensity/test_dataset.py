@@ -80,8 +80,10 @@ def test_malformed_settings_are_refused(settings):
 
 
 def test_too_little_data_says_so(visits):
-    with pytest.raises(NoSignal, match="Too little data"):
-        prepared(visits[:25])
+    with pytest.raises(NoSignal, match=r"10 of the 40 rows bought.*about 60 buyers.*at this rate is 240 rows"):
+        prepared(visits[:40].with_columns(bought=ROW < 10))
+    with pytest.raises(NoSignal, match="0 of the 750 rows that would measure the model bought"):
+        prepared(visits.with_columns(bought=BOUGHT & (ROW < 2200), day=DAY), time="day")
     with pytest.raises(NoSignal, match=r"No column is left.*copy: gives the outcome away"):
         prepared(visits.select("bought", copy="bought"))
 
@@ -113,6 +115,15 @@ def test_leaks_ids_and_dates_are_left_out_and_named(visits, name, column, reason
     dataset = prepared(visits.with_columns(column.alias(name)))
     assert dataset.schema.names == FEATURES
     assert reason in dataset.left_out[name]
+
+
+def test_two_columns_whose_difference_is_the_purchase_are_left_out_unless_kept(visits):
+    fare = np.random.default_rng(0).lognormal(5, 0.7, 3000).round()
+    data = visits.with_columns(fare=fare, tax=fare // 5).with_columns(total=pl.col("fare") + either(20, 0))
+    left_out = prepared(data).left_out
+    assert list(left_out) == ["fare", "total"]
+    assert "its difference from fare predicts the outcome with AUC 1.00" in left_out["total"]
+    assert prepared(data, keep=["fare"]).schema.names == (*FEATURES, "fare", "tax")
 
 
 def test_keep_overrides(visits):

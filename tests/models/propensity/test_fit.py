@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from penchant_models.errors import NoSignal
+from penchant_models.errors import BadInput, NoSignal
+from penchant_models.propensity import boosting
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.fit import fit
 from penchant_models.propensity.report import PropensityReport
@@ -69,6 +70,24 @@ def test_with_two_percent_buyers_the_mean_score_is_two_percent():
     visits = simulate(15_000, shift=-4.1)
     assert visits["bought"].mean() == pytest.approx(0.02, abs=0.003)
     assert fit(visits, CONFIG).score(visits).scores.mean() == pytest.approx(0.02, abs=0.003)
+
+
+def test_trees_that_run_out_still_give_calibrated_scores(monkeypatch):
+    monkeypatch.setattr(boosting, "MAX_TREES", 3)
+    report = fit(simulate(30_000), PropensityConfig(target="bought", segments=2)).report
+    assert (report.trees, report.shap_agrees) == (3, True)
+    assert report.quality.calibration_error.value < 0.03  # Three trees alone go half of the way, and give 0.08.
+
+
+def test_columns_that_give_the_outcome_away_only_together_are_asked_about(visits):
+    side = np.random.default_rng(1).random(len(visits)) < 0.4
+    report = fit(visits.with_columns(side=side, other=pl.col("bought") ^ pl.Series(side)), CONFIG).report
+    assert set(report.questions) == {"side", "other"}
+
+
+def test_a_path_is_no_frame():
+    with pytest.raises(BadInput, match="Give a pandas or Polars frame, not a str"):
+        fit("bookings.csv", CONFIG)
 
 
 def test_shuffled_labels_give_no_signal(visits):

@@ -48,7 +48,7 @@ def test_names_and_values_may_come_in_any_spelling(model):
     assert model.scorer.values(sent) == {"stay": 21, "lead": 12.5, "channel": "web", "member": 1}
 
 
-@pytest.mark.parametrize("wrong", ["three weeks", "1,5", float("inf"), "1e999", 10**400, [21]])
+@pytest.mark.parametrize("wrong", ["three weeks", "1,5", float("inf"), "1e999", 10**400, [21], True, "yes"])
 def test_a_wrong_type_names_its_field(model, wrong):
     with pytest.raises(BadInput, match="not a number") as refusal:
         model.scorer.explain(VISIT | {"Stay": wrong})
@@ -63,11 +63,18 @@ def test_absent_null_and_blank_are_all_missing(model):
     assert model.score(frame).scores[0] == absent.score
 
 
-def test_a_feature_that_pages_do_not_send_counts_as_typical_not_extreme(model):
-    """Seven in ten visitors are not members."""
-    unsent = model.scorer.explain(VISIT | {"member": None}).score
-    guest, member = (model.scorer.explain(VISIT | {"member": flag}).score for flag in (False, True))
-    assert abs(unsent - guest) < abs(unsent - member) / 3
+def test_a_feature_that_pages_do_not_send_counts_as_the_average_of_its_values(model, visits):
+    """Not as its commonest value, though seven in ten visitors are not members."""
+    guest, member, unsent = (log_odds(model, visits.with_columns(member=flag)) for flag in (False, True, None))
+    assert ((unsent - guest).mean() / (member - guest).mean()) == pytest.approx(0.3, abs=0.12)
+
+
+def test_a_visitor_of_whom_nothing_is_known_is_average_and_has_no_reasons(model):
+    assert np.abs(model.scorer.explain({}).contributions).max() < 0.1
+
+
+def log_odds(model, frame):
+    return model.score(frame).shap.sum(axis=1)
 
 
 def test_a_batch_names_the_column_that_is_absent_or_wrong(model, visits):
@@ -75,6 +82,8 @@ def test_a_batch_names_the_column_that_is_absent_or_wrong(model, visits):
         model.score(visits.drop("lead"))
     with pytest.raises(BadInput, match="'stay', 'long' is not a number"):
         model.score(visits.with_columns(stay=pl.lit("long")))
+    with pytest.raises(BadInput, match="'stay', True is not a number"):
+        model.score(visits.with_columns(stay=True))
     assert model.score(visits[:0]).to_frame(explain=True).shape == (0, 7)
 
 
