@@ -64,16 +64,14 @@ def measure(installation: Installation, model: str, rule: Rule, version: int | N
 
 
 def _rows(stored: Stored, rule: Rule | None = None) -> "Labelled":
-    """With a rule, also a column for each name that it tests, spelled its way: servers ignore the case of names."""
+    """With a rule, also a column for each name that it tests, spelled its way."""
+    from penchant.training.propensity.testable import features_of, testable
     from penchant_models.audiences.labelled import Labelled
 
     rows = stored.rows("sample")
-    # Dates are kept as day numbers, which no page sends.
-    dates = [feature.name for feature in stored.scorer.schema.features if feature.kind == "date"]
-    features = rows["features"].struct.unnest().drop(dates)
+    features = features_of(rows)
     if rule:
-        known = {fold(column.name): column for column in features}
-        known |= {fold(f"{fact}.{stored.version.name}"): rows[fact] for fact in ("score", "segment")}
+        known = testable(rows, stored.version.name)
         features = features.with_columns(known[fold(name)].alias(name) for name in rule.features if fold(name) in known)
     held_out = rows["split"] == "held_out"
     return Labelled(features, rows["outcome"], held_out, rows["weight"], rows["score"], rows["group"])

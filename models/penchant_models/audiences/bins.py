@@ -38,7 +38,7 @@ class Test(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Feature:
+class BinnedFeature:
     name: str
     is_category: bool
     values: Sequence[Level]
@@ -74,24 +74,26 @@ class Bins:
         return Condition.model_validate({"feature": feature.name, "op": OPERATORS[test.op], "value": value})
 
 
-def _bin(column: pl.Series) -> Feature | None:
+def _bin(column: pl.Series) -> BinnedFeature | None:
     if column.dtype.is_temporal():
         return None
     read = read_column(column)
     return _bin_levels(column.name, read) if isinstance(read, Levels) else _bin_numbers(column.name, read)
 
 
-def _bin_numbers(name: str, numbers: Floats) -> Feature | None:
+def _bin_numbers(name: str, numbers: Floats) -> BinnedFeature | None:
     missing = np.isnan(numbers)
     ordered = np.sort(numbers[~missing])
     if _counts_calendar_time(ordered):
         return None
     cuts = round_cuts(ordered)
     codes = np.where(missing, MISSING, LOWEST + np.searchsorted(cuts, numbers, side="right"))
-    return Feature(name, False, [int(c) if c.is_integer() and abs(c) < 1e15 else c for c in cuts], codes.astype("u2"))
+    return BinnedFeature(
+        name, False, [int(c) if c.is_integer() and abs(c) < 1e15 else c for c in cuts], codes.astype("u2")
+    )
 
 
-def _bin_levels(name: str, levels: Levels) -> Feature | None:
+def _bin_levels(name: str, levels: Levels) -> BinnedFeature | None:
     if _counts_calendar_time(np.sort([number_of(level) or 0 for level in levels.spellings[:MAX_LEVELS]])):
         return None
     counts = np.bincount(levels.codes + 1)[1 : MAX_LEVELS + 1]
@@ -99,7 +101,7 @@ def _bin_levels(name: str, levels: Levels) -> Feature | None:
     bins = np.full(len(levels.spellings) + 1, LOWEST, np.uint16)
     bins[common] = FIRST_NAMED + np.arange(len(common))
     bins[-1] = MISSING
-    return Feature(name, True, [levels.spellings[at] for at in common], bins[levels.codes])
+    return BinnedFeature(name, True, [levels.spellings[at] for at in common], bins[levels.codes])
 
 
 def _counts_calendar_time(ordered: Floats) -> bool:
@@ -135,7 +137,7 @@ def _roundest(low: float, high: float) -> float:
     return high
 
 
-def _extra_digits(feature: Feature) -> list[float]:
+def _extra_digits(feature: BinnedFeature) -> list[float]:
     """For each bin, the significant digits of its cut after the first; a last 5 counts as half."""
     spelled = ["" if feature.is_category else f"{v:.15e}".split("e")[0].strip("-0")[2:] for v in feature.values]
     return [0] * FIRST_NAMED + [len(digits) - digits.endswith("5") / 2 for digits in spelled]

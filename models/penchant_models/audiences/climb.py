@@ -169,7 +169,7 @@ def _without(items: tuple[Item, ...], place: int) -> tuple[Item, ...]:
 
 def _with(items: tuple[Item, ...], item: Item) -> tuple[Item, ...]:
     """An empty clause is no clause."""
-    return tuple(sorted((*items, item))) if item and item not in items else items
+    return tuple(sorted(set(items) | {item})) if item else items
 
 
 def _shorter_clauses(draft: Draft) -> Iterator[Draft]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from penchant_models.arrays import Floats
-from penchant_models.audiences.bins import Bins, Feature
+from penchant_models.audiences.bins import BinnedFeature, Bins
 from penchant_models.audiences.climb import Climber
 from penchant_models.audiences.config import SearchConfig
 from penchant_models.audiences.kernels import Goal
@@ -48,10 +48,10 @@ def find(data: Labelled, config: SearchConfig, progress: Progress = silent) -> A
         f"{name} was left out: it counts calendar time, so a rule on it would not carry forward." for name in dated
     ]
     if abs(report.reach - config.reach) > REACH_TOLERANCE:
-        notes.append(
-            f"The rule reaches {report.reach:.1%} of the held-out rows, not {config.reach:.1%}: the features allow "
-            "no good rule nearer, or those rows are few or differ from the rest."
-        )
+        cause = "the features allow no good rule nearer, or those rows differ from the rest"
+        if report.reach_low <= config.reach <= report.reach_high:
+            cause = "chance explains that much, among so few independent rows"
+        notes.append(f"The rule reaches {report.reach:.1%} of the held-out rows, not {config.reach:.1%}: {cause}.")
     return report.model_copy(update={"notes": tuple(notes)})
 
 
@@ -84,7 +84,7 @@ def _screen(
     rows = rng.permutation(len(frame))[:SCREENING_ROWS]
     bins, gains, weights = Bins(frame[rows]), gains[rows], weights[rows]
 
-    def explained(feature: Feature) -> float:
+    def explained(feature: BinnedFeature) -> float:
         own = np.bincount(feature.codes, weights)
         # The products of different rows' gains in a bin, which add up to about 0 in a feature without effect.
         products = np.bincount(feature.codes, gains) ** 2 - np.bincount(feature.codes, gains**2)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from penchant.domain.audit import AudienceAudit
 from penchant.domain.placements import Audience
 from penchant.storage import training_queries
+from penchant.training.propensity.testable import testable
 from penchant.training.sent import as_texts, likely_kind, typed
 from penchant.training.sessions import gather
 from penchant.training.stored import Stored
@@ -28,8 +29,7 @@ Members = dict[str, NDArray[np.bool_]]
 def audit_audiences(model: Stored, audiences: Sequence[Audience], now: datetime) -> list[AudienceAudit]:
     """An audience is left out if the model's rows lack what it tests, and pages do not send the column."""
     rows = model.rows("sample").filter(split="held_out")
-    known = {fold(column.name): column for column in rows["features"].struct.unnest()}
-    known |= {fold(f"{fact}.{model.version.name}"): rows[fact] for fact in ("score", "segment")}
+    known = testable(rows, model.version.name)
     members = {
         audience.name: select(audience.rule, pl.DataFrame({name: known[fold(name)] for name in audience.rule.features}))
         for audience in audiences

@@ -1,0 +1,16 @@
+"""What an audience's rule can test in the rows that are kept with a version."""
+
+import polars as pl
+
+from penchant_models.values import fold
+
+
+def features_of(rows: pl.DataFrame) -> pl.DataFrame:
+    """Without dates, since no rule can compare one."""
+    return rows["features"].struct.unnest().select(pl.exclude(pl.Date))
+
+
+def testable(rows: pl.DataFrame, model: str) -> dict[str, pl.Series]:
+    """The features, the score and the segment, by folded name: servers ignore the case of names."""
+    facts = {f"{fact}.{model}": rows[fact] for fact in ("score", "segment")}
+    return {fold(name): column for name, column in (features_of(rows).to_dict() | facts).items()}
