@@ -24,7 +24,7 @@ _HEADERS = {
         f"(item|product|stock|article|movie|variant){_ID}|sku{_ID}?|lineitemsku|asin|isbn",
         "items?|products?|article|(item|product|lineitem)(name|description)",
     ],
-    "id": ["id", f"(item|product|stock|article|movie){_ID}|sku{_ID}?"],
+    "id": ["id", f"(item|product|stock|article|movie){_ID}|sku{_ID}?", "item|product|article"],
     "quantity": ["quantity|qty", "(order|item|lineitem)(quantity|qty)|(quantity|qty)(ordered|sold)|units(sold)?"],
     "price": ["unitprice|priceeach|priceperunit", "(item|product|lineitem)?price"],
     "amount": [

@@ -18,33 +18,34 @@ from penchant_models.recommend.split import Split
 from penchant_models.recommend.tabulate import tabulate
 
 LEARNING_CASES: dict[Situation, int] = {
-    "visit": 4_000,
-    "anonymous_cart": 4_000,
-    "one_item": 1_500,
-    "customer_alone": 1_500,
+    "visit": 2_500,
+    "anonymous_cart": 2_000,
+    "one_item": 750,
+    "customer_alone": 750,
 }
 CHOOSING_CASES: dict[Situation, int] = dict.fromkeys(LEARNING_CASES, 800)
 MIN_FACTS = 100
 
 
 class Chosen(NamedTuple):
-    """The methods that are served: up to two for carts, the better first, and one for customers' histories."""
+    """The methods that are served, the better first."""
 
     for_carts: list[Tuned]
-    for_customers: Tuned | None
+    for_customers: list[Tuned]
 
     @classmethod
     def among(cls, methods: Sequence[Tuned], past: Log) -> Self:
         # Customers' neighbours do not add up item by item, so a table of links does them no justice.
         for_carts = sorted(methods, key=lambda tuned: (tuned.variant.method == "user_knn", -tuned.for_carts))
-        for_customers = max(methods, key=lambda tuned: tuned.for_customers, default=None)
-        return cls(for_carts[:2], for_customers if past.times.nnz else None)
+        for_customers = sorted(methods, key=lambda tuned: -tuned.for_customers) if past.times.nnz else []
+        # Where taste is all there is to go by, two methods together are steadier than a winner picked on few customers.
+        return cls(for_carts[:2], for_customers[: 2 if past.by_customer else 1])
 
     def as_served(self, log: Log, level_count: int, *, refit: bool) -> AsServed:
-        members = {tuned.variant: tuned.model for tuned in [*self.for_carts, self.for_customers] if tuned}
+        members = {tuned.variant: tuned.model for tuned in [*self.for_carts, *self.for_customers]}
         models = {variant: variant.fit(log) for variant in members} if refit else members
-        tables = tabulate(log, [models[tuned.variant] for tuned in self.for_carts], level_count)
-        for_customers = models[self.for_customers.variant] if self.for_customers else None
+        for_carts, for_customers = ([models[tuned.variant] for tuned in group] for group in self)
+        tables = tabulate(log, for_carts, level_count)
         return AsServed(tables, Profiler(log, for_customers, tables.links))
 
 

@@ -107,7 +107,7 @@ def _evaluate(
         test_cases=len(ndcg),
         served="blend" if blend else (*cart_methods, "best_sellers")[0],
         cart_methods=cart_methods,
-        customer_method=chosen.for_customers.variant.method if chosen.for_customers else None,
+        customer_methods=tuple(tuned.variant.method for tuned in chosen.for_customers),
         metrics=metrics,
         gain=Estimate.of(ndcg - sellers_ndcg, test.cases["visit"].people, least=-1),
         compared=(*baselines, *(tuned.result for tuned in methods)),

@@ -13,6 +13,7 @@ from penchant_models.items import Items, commonest, encode, encode_items
 from penchant_models.matrices import binary
 from penchant_models.recommend.config import RecommenderConfig
 from penchant_models.recommend.log import Log
+from penchant_models.times import as_times
 from penchant_models.values import as_category, fold
 
 MAX_ITEMS = 1_000_000
@@ -42,7 +43,7 @@ def read_log(data: Frame, config: RecommenderConfig) -> Coded:
     levels, level_names = _levels(frame[config.attribute] if config.attribute else nothing)
     orders, _ = encode(frame[config.order] if config.order else nothing)
     lines = pl.DataFrame({"item": items.codes, "customer": customers, "order": orders, "level": levels}).with_columns(
-        day=_days(frame[config.date]) if config.date else pl.lit(None, pl.Float64),
+        day=as_times(frame[config.date]).dt.epoch("s") / 86_400 if config.date else pl.lit(None, pl.Float64),
         rating=_numbers(frame[config.rating], "rating") if config.rating else None,
         quantity=_numbers(frame[config.quantity], "quantity") if config.quantity else None,
     )
@@ -68,12 +69,6 @@ def _checked(data: Frame, config: RecommenderConfig) -> pl.DataFrame:
         raise BadInput(f"{config.item!r} cannot be both the item and the order or customer.", "item")
     roles = (config.item, config.order, config.customer, config.date, config.rating, config.quantity, config.attribute)
     return as_polars(data, *roles, config.item_name)
-
-
-def _days(dates: pl.Series) -> pl.Series:
-    if not isinstance(dates.dtype, pl.Date | pl.Datetime):
-        raise BadInput(f"The column {dates.name!r} must hold dates, and holds {dates.dtype}.", "date")
-    return dates.dt.epoch("s") / 86_400
 
 
 def _numbers(column: pl.Series, role: str) -> pl.Series:

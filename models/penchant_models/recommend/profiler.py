@@ -1,6 +1,6 @@
 """Works out each customer's profile from their orders."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from penchant_models.links import Links
-from penchant_models.matrices import nothing
+from penchant_models.matrices import nothing, scale_rows
 from penchant_models.recommend.log import Log
 from penchant_models.recommend.methods.base import Model, best_items
 from penchant_models.recommend.profile import FRESH_SPEED, HAD, TASTE, Profile
@@ -27,7 +27,7 @@ class Profiler:
     """Makes profiles a block of customers at a time, so that they need never all be in memory."""
 
     log: Log
-    model: Model | None
+    models: Sequence[Model]
     links: Links
 
     def profiles(self, customers: NDArray[Any], ignored: NDArray[np.bool_] | None = None) -> Iterator[Profile]:
@@ -47,11 +47,13 @@ class Profiler:
                 yield Profile(levels[row], orders[row], own, self._taste(items, scores, own))
 
     def _tastes(self, history: sparse.csr_array, seen: sparse.csr_array) -> Ranked:
-        empty = nothing(*seen.shape)
-        if self.model is None:
-            return strongest(lambda rows: empty[rows], empty, 1)
-        with threadpool_limits(1, "blas"):  # as in `fit`, which may have returned by now
-            return best_items(self.model, history, empty if self.log.repeats else seen, TASTE_SIZE)
+        """Each method's picks are scaled so that its best scores 1, and then added up."""
+        total = empty = nothing(*seen.shape)
+        for model in self.models:
+            with threadpool_limits(1, "blas"):  # as in `fit`, which may have returned by now
+                picks = best_items(model, history, empty if self.log.repeats else seen, TASTE_SIZE)
+            total = total + scale_rows(picks.as_matrix(seen.shape[1]), 1 / np.maximum(picks.scores[:, 0], 1e-30))
+        return strongest(lambda rows: total[rows], empty, TASTE_SIZE)
 
     def _taste(self, items: NDArray[np.int32], scores: NDArray[np.float32], had: NDArray[Any]) -> NDArray[Any]:
         taste = np.empty(np.count_nonzero(scores) if len(had) else 0, TASTE)

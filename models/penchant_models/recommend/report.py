@@ -47,7 +47,7 @@ class RecommenderReport(Strict):
     served: str
     """`blend`, or the method that is served alone."""
     cart_methods: tuple[str, ...]
-    customer_method: str | None
+    customer_methods: tuple[str, ...]
     metrics: Metrics
     """Of what is served, asked as a server asks it."""
     gain: Estimate

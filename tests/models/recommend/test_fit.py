@@ -175,7 +175,7 @@ def test_orders_counted_per_customer_or_named_on_one_line_are_the_same_orders():
     counted = lines.with_columns(pl.col("order").rank("dense").over("customer"))
     named_once = lines.with_columns(pl.when(pl.col("order").is_first_distinct()).then(pl.col("customer", "date")))
     clean = read_log(lines, CONFIG).log
-    for variant in counted, named_once:
+    for variant in counted, named_once, lines.cast(pl.String):
         log = read_log(variant, CONFIG).log
         assert len(log.days) == 1500
         np.testing.assert_allclose(log.history.toarray(), clean.history.toarray(), atol=1e-6)
@@ -225,10 +225,10 @@ def test_a_method_too_slow_for_the_data_is_left_out_or_refused(monkeypatch):
     monkeypatch.setattr(grid, "MAX_EASE_WORK", 1_000)
     log = read_log(shop(), CONFIG).log
     assert grid.variants(log, CONFIG)[1] == {
-        "ease": "would need 1.7e+06 steps, and the limit is 1e+03",
+        "ease": "is too slow for 120 items in 6,000 lines (1,728.0 times its limit)",
         "slope_one": "needs ratings",
     }
-    with pytest.raises(BadInput, match="ease would need"):
+    with pytest.raises(BadInput, match="ease is too slow"):
         grid.variants(log, quick(method=("ease",)))
 
 

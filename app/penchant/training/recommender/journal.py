@@ -1,13 +1,12 @@
 """Order lines from the journal. An attribute is a feature that pages send."""
 
 from penchant.training.journal import Journalled
-from penchant.training.purchases import COLUMNS, read_lines
+from penchant.training.purchases import COLUMNS, read_lines, with_labels
 from penchant.training.recommender.options import Options
 from penchant.training.run import Run
 
 
 def read(run: Run[Options]) -> Journalled:
     attribute = run.options.attribute
-    return Journalled(
-        read_lines(run.database, [attribute] if attribute else []), {**COLUMNS, "rating": None, "item_name": None}
-    )
+    lines = with_labels(read_lines(run.database, [attribute] if attribute else []), run.database)
+    return Journalled(lines, {**COLUMNS, "rating": None, "item_name": "item_name"})

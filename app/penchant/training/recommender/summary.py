@@ -76,9 +76,11 @@ def summarise(report: Report) -> Iterator[Block]:
 
 
 def _served(report: Report) -> str:
-    carts = " and ".join(METHOD_NAMES[method] for method in report.cart_methods)
-    customers = f", {METHOD_NAMES[report.customer_method]} for customers" if report.customer_method else ""
+    carts, tastes = (
+        " and ".join(map(METHOD_NAMES.__getitem__, m)) for m in (report.cart_methods, report.customer_methods)
+    )
+    customers = f", {tastes} for customers" if tastes else ""
     if report.served == "blend":
-        history = ", their own history" if report.customer_method and report.repeats else ""
+        history = ", their own history" if tastes and report.repeats else ""
         return f"A blend of {carts} for carts{customers}{history}, and recent sales"
     return f"{carts} for carts{customers}" if carts else METHOD_NAMES[report.served]

@@ -65,20 +65,18 @@ def _misfit(method: Method, log: Log, patience: int) -> str | None:
     if method in ("user_knn", "slope_one") and log.times.nnz == 0:
         return "needs customers"
     rows, items = log.together.shape
-    dense = ("scores", items * (items + log.customer_count), MAX_DENSE_SCORES)
-    lines = ("lines", log.together.nnz, MAX_FACTOR_LINES)
-    customer_pairs = ("pairs of customers", _pairs(np.bincount(log.times.indices)), MAX_CUSTOMER_PAIRS)
-    costs = {
-        "item_knn": [("pairs of items", _pairs(np.diff(log.together.indptr)), MAX_ITEM_PAIRS)],
-        "user_knn": [customer_pairs],
-        "ease": [("steps", (rows if 3 * rows < items else items) * items**2, MAX_EASE_WORK), dense],
-        "als": [dense, lines],
-        "svd": [dense, lines],
-        "slope_one": [dense, ("steps", log.seen.nnz * (items + log.customer_count), 10 * MAX_DENSE_SCORES)],
+    dense = items * (items + log.customer_count) / MAX_DENSE_SCORES
+    factors = max(dense, log.together.nnz / MAX_FACTOR_LINES)
+    shares_of_limit: dict[Method, float] = {
+        "item_knn": _pairs(np.diff(log.together.indptr)) / MAX_ITEM_PAIRS,
+        "user_knn": _pairs(np.bincount(log.times.indices)) / MAX_CUSTOMER_PAIRS,
+        "ease": max(dense, (rows if 3 * rows < items else items) * items**2 / MAX_EASE_WORK),
+        "als": factors,
+        "svd": factors,
+        "slope_one": max(dense, log.seen.nnz * (items + log.customer_count) / (10 * MAX_DENSE_SCORES)),
     }
-    for unit, cost, limit in costs.get(method, []):
-        if cost > limit * patience:
-            return f"would need {cost:.1e} {unit}, and the limit is {limit * patience:.0e}"
+    if (share := shares_of_limit.get(method, 0) / patience) > 1:
+        return f"is too slow for {items:,} items in {log.orders.nnz:,} lines ({share:,.1f} times its limit)"
     return None
 
 
