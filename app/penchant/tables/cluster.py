@@ -146,7 +146,7 @@ def _client(address: str) -> Any:
         import dask.array  # noqa: F401
         from distributed import Client
     except ImportError:
-        raise BadInput("--cluster needs Dask. Install it with: pip install 'penchant[dask]'", "cluster") from None
+        raise BadInput("--cluster needs Dask. In Penchant's folder, run: pip install '.[dask]'", "cluster") from None
     try:
         if not address.strip():
             raise ValueError("the address is empty")

@@ -14,7 +14,7 @@ from penchant.tables.limits import MIB
 from penchant.tables.source import reason
 from penchant_models.errors import BadInput, PenchantError
 
-_PACKAGES = {"s3": "'penchant[s3]'", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
+_PACKAGES = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
 _READ_AHEAD_BYTES = MIB // 8
 
 

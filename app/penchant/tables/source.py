@@ -8,7 +8,9 @@ import polars as pl
 
 from penchant.tables.values.text import Parse, as_text
 
-BATCH_ROWS = 250_000
+BATCH_CELLS = 1_000_000
+FEWEST_BATCH_ROWS = 10_000
+"""Below this, the fixed cost of each column in each batch outweighs the work."""
 LINE = "\0line"
 """The column that travels with cells and says where each row came from."""
 GAP = "\0gap"
@@ -99,11 +101,15 @@ class FrameSource:
 
     def batches(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
         numbered = self.frame if LINE in self.frame.columns else self.frame.with_row_index(LINE, 1)
-        for frame in numbered.iter_slices(BATCH_ROWS):
+        for frame in numbered.iter_slices(batch_rows(len(wanted))):
             yield Batch(frame, f"{self.name}, row")
 
     def pieces(self) -> Sequence[Source]:
         return [self]
+
+
+def batch_rows(columns: int) -> int:
+    return max(BATCH_CELLS // max(columns, 1), FEWEST_BATCH_ROWS)
 
 
 def text_schema(separator: str) -> str:

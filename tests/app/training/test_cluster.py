@@ -307,7 +307,7 @@ def test_mistakes_about_the_cluster_are_named(cli, lines, tmp_path, monkeypatch)
     assert "No Dask scheduler answered" in cli(*arguments, f"tcp://127.0.0.1:{free_port()}", status=1).stderr
     assert "such as tcp://" in cli(*arguments, "", status=2).stderr
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pip install 'penchant[dask]'" in cli(*arguments, "tcp://127.0.0.1:1", status=2).stderr
+    assert "pip install '.[dask]'" in cli(*arguments, "tcp://127.0.0.1:1", status=2).stderr
 
 
 def test_a_cluster_with_another_release_is_refused(cli, dask, lines, tmp_path, monkeypatch):

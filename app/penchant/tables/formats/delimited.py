@@ -17,7 +17,7 @@ from penchant.tables.files import File
 from penchant.tables.formats.clutter import Clutter
 from penchant.tables.formats.dialect import Dialect, declared_separator, find_dialect, given_separator
 from penchant.tables.formats.header import SAMPLE_ROWS, Header, find_header
-from penchant.tables.formats.text import text_blocks
+from penchant.tables.formats.text import block_bytes, text_blocks
 from penchant.tables.limits import MAX_LINE_BYTES, MIB
 from penchant.tables.parallel import in_parallel
 from penchant.tables.source import LINE, Batch, Notes, Source, shorten, text_schema
@@ -72,7 +72,7 @@ class DelimitedSource:
                 suspects = clutter.suspects(frame[self.columns[0]])
             return block, frame, suspects
 
-        for block, rows, suspects in in_parallel(parse, self._blocks()):
+        for block, rows, suspects in in_parallel(parse, self._blocks(block_bytes(len(wanted)))):
             frame = clutter.remove(rows, suspects)
             short_row = short_row or self._first_short_row(block, frame)
             yield Batch(frame, place)
@@ -91,9 +91,9 @@ class DelimitedSource:
                 start, line = stream.seek(start + size), line + block.count(b"\n", 0, size)
         return pieces
 
-    def _blocks(self) -> Iterator[_Block]:
+    def _blocks(self, about_bytes: int) -> Iterator[_Block]:
         line, rest = self.first_line, b""
-        for text in text_blocks(self.file, self.encoding, self.span):
+        for text in text_blocks(self.file, self.encoding, self.span, about_bytes):
             start = 0
             while line < self.first_data_line and start < len(text):
                 start, line = text.index(b"\n", start) + 1, line + 1

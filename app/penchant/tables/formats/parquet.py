@@ -12,7 +12,7 @@ import polars as pl
 from penchant.tables.files import File
 from penchant.tables.formats.header import distinct_names
 from penchant.tables.objects import StoredObject
-from penchant.tables.source import BATCH_ROWS, LINE, Batch, Notes, Source, reason
+from penchant.tables.source import LINE, Batch, Notes, Source, batch_rows, reason
 from penchant_models.errors import BadInput
 
 PIECE_ROWS = 2_000_000
@@ -31,7 +31,7 @@ class ParquetSource:
             scan = _scan(self.content).slice(self.rows.start, len(self.rows))
             chosen = [pl.nth(at).alias(name) for at, name in enumerate(self.columns) if name in set(wanted)]
             numbered = scan.select(chosen or pl.first()).with_row_index(LINE, self.rows.start + 1)
-            for frame in numbered.collect_batches(chunk_size=BATCH_ROWS):
+            for frame in numbered.collect_batches(chunk_size=batch_rows(len(wanted))):
                 yield Batch(frame, f"{self.name}, row")
 
     def pieces(self) -> Sequence[Source]:
@@ -56,7 +56,7 @@ class StoredParquetSource:
             chosen = [own for own, name in names.items() if name in set(wanted)] or list(names)[:1]
             for group in self.groups:
                 line = self.starts[group] + 1
-                for rows in file.iter_batches(BATCH_ROWS, [group], chosen):
+                for rows in file.iter_batches(batch_rows(len(wanted)), [group], chosen):
                     frame = pl.DataFrame(rows).rename(names, strict=False)
                     yield Batch(frame.with_row_index(LINE, line), f"{self.name}, row")
                     line += len(frame)

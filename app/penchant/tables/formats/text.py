@@ -37,6 +37,11 @@ def text_blocks(
         yield rest + b"\n"
 
 
+def block_bytes(columns: int) -> int:
+    """Larger when many columns are read, since each has a fixed cost in each block."""
+    return BLOCK_BYTES * min(1 + columns // 20, 8)
+
+
 def _refuse_zero_bytes(block: bytes, name: str) -> None:
     if (at := block.find(b"\0")) >= 0:
         before = block[max(at - 30, 0) : at].decode(errors="ignore")
