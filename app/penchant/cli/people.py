@@ -11,6 +11,7 @@ from penchant.domain.people import IdKind
 from penchant.domain.summary import Block, Facts, Note
 from penchant.operations import people
 from penchant.operations.installation import Installation
+from penchant.tables.replacing import replacing
 
 PersonId = Annotated[str, typer.Argument(metavar="ID", help="The id, as your pages and files have it.")]
 PersonIds = Annotated[list[str], typer.Argument(metavar="ID...", help="Many at once are quicker than one by one.")]
@@ -30,8 +31,6 @@ def commands(kind: IdKind) -> typer.Typer:
         if dossier.erased_at:
             blocks.append(Note(f"They were erased on {dossier.erased_at:%Y-%m-%d at %H:%M} UTC."))
         if out:
-            from penchant.tables.writer import replacing
-
             with replacing(out) as file:
                 file.write(dossier.model_dump_json(indent=2).encode())
             blocks.append(Note(f"Wrote {out}."))

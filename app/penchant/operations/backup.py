@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from penchant.storage.privacy import erasure, person_search
 from penchant.storage.privacy.sqlite_wipe import wipe_deleted
 from penchant.storage.schema import metadata
 from penchant.storage.webhooks.registry import webhooks
+from penchant.tables.replacing import replacing
 from penchant_migrations import REVISIONS
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
@@ -48,8 +50,6 @@ class _Ledger(NamedTuple):
 
 def back_up(installation: Installation, out: Path, *, only_erasures: bool = False) -> Copied:
     """One moment of the database, taken without holding up the journal. `out` is replaced only by a whole backup."""
-    from penchant.tables.writer import replacing
-
     if out.resolve().parent == installation.settings.home.resolve() and ".db" in out.name:
         raise BadInput(f"{out} would be taken for one of the installation's own databases. Choose another name.", "out")
     counts, taken_at = Counter[str](), installation.now()
@@ -148,9 +148,11 @@ def _check_schema(path: Path, manifest: Manifest) -> None:
 
 def _load(connection: Connection, path: Path, tables: Mapping[str, Table], batches: Iterator[Batch]) -> None:
     driver: Any = connection.dialect.loaded_dbapi
-    for table, rows in batches:
+    for table, own in groupby(batches, key=lambda batch: batch[0]):
         try:
-            copying.load(connection, tables[table], rows)
+            copying.load(connection, tables[table], (rows for _, rows in own))
+        except BadInput:
+            raise
         except Exception as error:
             cause = getattr(error, "orig", error)
             if isinstance(cause, driver.OperationalError):

@@ -1,9 +1,6 @@
 """Writes batches to CSV, Parquet, Excel or JSON Lines. The file appears whole or not at all."""
 
-import os
-import secrets
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 from itertools import chain
@@ -13,6 +10,7 @@ from typing import IO, Any
 import polars as pl
 from zlib_ng import gzip_ng
 
+from penchant.tables.replacing import replacing
 from penchant.tables.values.numbers import finite
 from penchant.tables.values.text import as_text
 from penchant_models.errors import BadInput
@@ -65,26 +63,6 @@ def _writer_for(path: Path) -> Callable[[Frames, IO[bytes]], None]:
     if path.is_dir():
         raise BadInput(f"{path} is a folder.", "out")
     return write
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as stream:
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror or error}.", "out") from None
 
 
 def _flat(column: pl.Series) -> pl.Series:

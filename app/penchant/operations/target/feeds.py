@@ -17,6 +17,7 @@ from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor
 from penchant.serving.offers import OfferList
 from penchant.serving.sessions import Session
+from penchant.tables.replacing import replacing
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 
@@ -45,8 +46,6 @@ def feed(installation: Installation, options: FeedOptions) -> tuple[list[str], l
 
 def write_feed(installation: Installation, out: Path, options: FeedOptions, header: Path | None = None) -> Written:
     """`header` holds lines of Adobe's template, which go first."""
-    from penchant.tables.writer import replacing
-
     lines, notes = feed(installation, options)
     first = header.read_bytes().rstrip(b"\r\n") + b"\n" if header else b""
     with replacing(out) as stream:

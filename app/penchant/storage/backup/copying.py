@@ -3,8 +3,10 @@
 Rows travel as plain values, with times, dates and JSON as the text that SQLite holds and Postgres parses.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from itertools import chain
 from typing import Any, TypeAlias
 
 from sqlalchemy import (
@@ -26,6 +28,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import REGCLASS
 
+from penchant.domain.errors import Unavailable
 from penchant.storage import audit, revisions, revocations
 from penchant.storage.metadata import Moment, put_row
 from penchant.storage.privacy import erasure
@@ -45,21 +48,32 @@ def tables() -> list[Table]:
 
 
 def batches(connection: Connection, table: Table) -> Iterator[Rows]:
+    """Straight from the driver, whose tuples need no converting. In Postgres, only a named cursor streams."""
     size = 1 if any(isinstance(column.type, LargeBinary) for column in table.c) else BATCH_ROWS
     query = select(*(_portable(column, connection.dialect.name) for column in table.c))
-    for rows in connection.execute(query, execution_options={"yield_per": size}).partitions():
-        yield list(map(tuple, rows))
+    sql = str(query.compile(connection, compile_kwargs={"literal_binds": True}))
+    driver: Any = connection.dialect.loaded_dbapi
+    try:
+        with closing(
+            connection.connection.cursor(*([] if connection.dialect.name == "sqlite" else ["rows"]))
+        ) as cursor:
+            cursor.execute(sql)
+            yield from iter(partial(cursor.fetchmany, size), [])
+    except driver.OperationalError as error:
+        raise Unavailable(f"The database failed while {table.name} was read: {error}") from error
 
 
-def load(connection: Connection, table: Table, rows: Rows) -> None:
+def load(connection: Connection, table: Table, batches: Iterable[Rows]) -> None:
+    """In one COPY, so that Postgres stores a batch while the next is being read."""
     quote = connection.dialect.identifier_preparer.quote
     target = f"{quote(table.name)} ({', '.join(quote(column.name) for column in table.c)})"
     if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(table.c))})", list(rows))
+        for rows in batches:
+            connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(table.c))})", list(rows))
         return
     cursor: Any = connection.connection.cursor()
     with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-        for row in rows:
+        for row in chain.from_iterable(batches):
             copy.write_row(row)
 
 
