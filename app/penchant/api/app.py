@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
@@ -57,5 +58,6 @@ def create_app(settings: Settings) -> Front:
     handle_problems(api)
     for router in ROUTERS:
         api.include_router(router)
+    api.get("/", include_in_schema=False)(lambda: RedirectResponse("/console/"))
     api.mount("/console", Console(api.state, problem_response))
     return Front(api, engine)

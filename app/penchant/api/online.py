@@ -5,8 +5,8 @@ from typing import Generic, TypeVar
 from urllib.parse import parse_qs
 
 import orjson
-from fastapi import APIRouter
-from pydantic import BaseModel
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, ValidationError
 from starlette.types import Scope
 
 from penchant.api.access import BEARER
@@ -17,10 +17,12 @@ from penchant.domain.decisions import Decision, DecisionRequest
 from penchant.domain.errors import Forbidden
 from penchant.domain.events import EventBatch, Receipt
 from penchant.domain.keys import StoredKey
+from penchant.domain.validation import first_complaint
 from penchant.serving.access import authenticate
 from penchant.serving.decide import decide
 from penchant.serving.engine import Engine
 from penchant.serving.events import record_events
+from penchant_models.errors import BadInput
 
 Asked = TypeVar("Asked", bound=BaseModel)
 
@@ -41,6 +43,12 @@ class _Call(Endpoint, Generic[Asked]):
 
     async def answer(self, engine: Engine, key: StoredKey, scope: Scope, body: bytes) -> bytes:
         return orjson.dumps(await self._act(engine, key, self._parse(body)))
+
+    def refusal(self, error: Exception) -> Response:
+        if isinstance(error, ValidationError) and error.errors()[0]["type"] == "extra_forbidden":
+            field, fault = first_complaint(error)
+            error = BadInput(f"{field}: {fault}. What the page knows of the visitor goes in `features`.", field)
+        return super().refusal(error)
 
 
 ENDPOINTS: dict[str, Endpoint] = {

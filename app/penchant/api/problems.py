@@ -45,7 +45,9 @@ def problem_response(error: Exception) -> Response:
     if isinstance(error, ValidationError | RequestValidationError):
         return _invalid(error.errors(), located=isinstance(error, RequestValidationError))
     if isinstance(error, HTTPException):
-        return _response(error.status_code, error.detail, headers=error.headers)
+        allowed = (error.headers or {}).get("Allow")
+        detail = f"This path takes {allowed}." if allowed else error.detail
+        return _response(error.status_code, detail, headers=error.headers)
     if isinstance(error, RateLimited):
         return _response(429, str(error), headers={"Retry-After": str(seconds_to_next_window())})
     if not isinstance(error, PenchantError):

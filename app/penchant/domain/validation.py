@@ -22,6 +22,14 @@ def complaint(problem: Mapping[str, Any]) -> str:
     return message[0].lower() + message[1:] if message[1:2].islower() else message
 
 
+def complaints(error: ValidationError) -> list[str]:
+    """One for each mistake. Pydantic also calls a list too short when it has dropped a member that was wrong."""
+    problems = error.errors()
+    parents = {problem["loc"][:depth] for problem in problems for depth in range(len(problem["loc"]))}
+    own = (problem for problem in problems if problem["type"] != "too_short" or problem["loc"] not in parents)
+    return [f"{field_path(problem['loc'])}: {complaint(problem)}".removeprefix(": ") for problem in own]
+
+
 def first_complaint(error: ValidationError, *within: str | int) -> tuple[str, str]:
     """The path of the first field that is wrong, and what is wrong with it."""
     problem = error.errors()[0]

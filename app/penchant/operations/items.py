@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from penchant.domain.catalogue import MAX_ITEMS, Item
 from penchant.domain.errors import Conflict, NotFound
 from penchant.domain.reading import ReadOptions
-from penchant.domain.validation import complaint
+from penchant.domain.validation import complaint, flag
 from penchant.operations.installation import Installation
 from penchant.storage import catalogue
 from penchant_models.config import Strict
@@ -119,15 +119,16 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
     merge(installation, list(items.values()))
     notes = list(table.notes)
     if unused := [name for name in table.columns if name not in sources.values()]:
-        notes.append(f"Not used: {', '.join(unused)}. To use a column, name it with an option such as --stock.")
+        unset = ", ".join(flag(field) for field in names if field not in sources)
+        notes.append(f"Not used: {', '.join(unused)}." + (f" To use a column, name it with {unset}." if unset else ""))
     if repeats := frame.height - len(items):
         notes.append(f"Rows that repeat an earlier item: {repeats:,}. The last row of each item was kept.")
     return Imported(items=len(items), notes=notes)
 
 
 def _item(number: int, row: dict[str, object]) -> Item:
-    for flag in row.keys() & {"hidden", "sensitive"}:
-        row[flag] = bool(row[flag])
+    for mark in row.keys() & {"hidden", "sensitive"}:
+        row[mark] = bool(row[mark])
     try:
         return Item.model_validate(row)
     except ValidationError as error:

@@ -33,7 +33,9 @@ def test_a_refusal_is_a_problem_document_that_names_the_field(server):
             )
             assert (response.status_code, response.json()["field"]) == (422, field)
             assert response.headers["content-type"] == "application/problem+json"
-    assert server.http.get("/v1/decide").status_code == 405
+    assert "goes in `features`" in server.decide(stay=3, status=422)["detail"]
+    wrong_method = server.http.get("/v1/decide")
+    assert (wrong_method.status_code, wrong_method.json()["detail"]) == (405, "This path takes POST.")
 
 
 def test_null_stands_for_any_field_that_may_be_left_out(server):
