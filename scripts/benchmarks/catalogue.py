@@ -1,0 +1,70 @@
+"""What a catalogue costs a decision: strict offer rules on Online Retail, and the memory of a million items.
+
+The categories, and the large catalogue, are simulated.
+"""
+
+import os
+import sys
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+from harness import DATA, against_limit, best_seconds, command_cost
+
+from penchant.domain.catalogue import Item
+from penchant.domain.decisions import DecisionRequest
+from penchant.domain.placements import OfferRules
+from penchant.domain.settings import Settings
+from penchant.operations import items
+from penchant.operations.installation import Installation
+from penchant.operations.target.snapshot import live_snapshot
+from penchant.serving.catalogue import Catalogue
+from penchant.serving.facts import Visitor
+from penchant.serving.offers import OfferList
+from penchant.serving.sessions import Session
+from penchant_models.offers import Shopper
+
+LISTED = int(os.environ.get("LISTED", "1000000"))
+RETAIL = [DATA / "online_retail.csv.gz", "--order", "InvoiceNo", "--item", "StockCode"]
+
+
+def strict_rules(home: Path, orders: list[object]) -> None:
+    for kind in "baskets", "recommender":
+        command_cost("train", kind, *orders, PENCHANT_HOME=str(home))
+    installation = Installation.open(Settings(home=home, database_url=None, redis_url=None), "benchmark")
+    snapshot = live_snapshot(installation)
+    sold = [offer.item for offer in snapshot.offer_sources["recommender"].best_sellers(Shopper())]
+    categories = {
+        item: f"one in {next(n for n in (2000, 100, 10, 1) if rank % n == n - 1)}" for rank, item in enumerate(sold)
+    }
+    items.merge(installation, [Item(item=item, category=category) for item, category in categories.items()])
+    catalogue, request = Catalogue.read(installation.database), DecisionRequest(session_id="s")
+    visitors = [Visitor(Session({}, [item.lower()], [], (), None), 0, consents=True) for item in sold[:200]]
+
+    for wanted in (), ("one in 10",), ("one in 100",), ("one in 2000",):
+        rules = OfferRules(categories=wanted)
+
+        def fill(rules: OfferRules = rules) -> None:
+            for visitor in visitors:
+                OfferList(snapshot, catalogue, rules, request, visitor).fill({})
+
+        job = f"Five offers from {len(sold):,} items, " + (f"of which {wanted[0]} passes" if wanted else "with no rule")
+        against_limit(job, best_seconds(fill) / len(visitors) * 1e6, 1000, "µs")
+
+
+def memory() -> None:
+    def row(number: int) -> tuple[object, ...]:
+        item, links = f"sku-{number}", (f"https://shop.example/{part}/{number}" for part in ("items", "images"))
+        return item, item, f"The item numbered {number}", f"Shelf {number % 500}", 9.99, 0.3, 12, *links, False, False
+
+    tracemalloc.start()
+    catalogue = Catalogue.of(map(row, range(LISTED)))
+    against_limit(
+        f"A catalogue of {len(catalogue.packed):,} items", tracemalloc.get_traced_memory()[1] / 1e6, 300, "MB"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        strict_rules(Path(folder), [*sys.argv[1:]] or RETAIL)
+    memory()
