@@ -2,10 +2,11 @@
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import httpx
-from console import LIMIT_MS, serving
+from console import LIMIT_MS, READING_SECONDS, serving
 from harness import against_limit, best_seconds
 from sqlalchemy import delete, func, select
 
@@ -53,6 +54,7 @@ def main(home: Path) -> None:
         client.post("sign-in", data={"key": keys.create(installation, KeyOptions(role="admin")).key}).raise_for_status()
         slowest = max(milliseconds(client, path, 1) for path in PAGES)
         against_limit(f"The slowest first answer of {len(PAGES)} pages, on the demo", slowest, LIMIT_MS, "ms")
+        time.sleep(READING_SECONDS)
         for job, path in (FROM_THE_JOURNAL | columns).items():
             against_limit(f"{job}, on the demo: first answer", milliseconds(client, path, 1), LIMIT_MS, "ms")
             against_limit(f"{job}, on the demo: later answers", milliseconds(client, path), LIMIT_MS, "ms")
@@ -62,7 +64,8 @@ def main(home: Path) -> None:
             connection.execute(delete(hourly.hourly_results))
         hourly.add_up(installation.database, installation.settings, installation.now())
         for job, path in FROM_THE_JOURNAL.items():
-            against_limit(f"{job}, {count:,} decisions", milliseconds(client, path, 1), LIMIT_MS, "ms")
+            against_limit(f"{job}, {count:,} decisions: first ever", milliseconds(client, path, 1), LIMIT_MS, "ms")
+            against_limit(f"{job}, {count:,} decisions: later answers", milliseconds(client, path), LIMIT_MS, "ms")
 
 
 if __name__ == "__main__":

@@ -89,8 +89,11 @@ def time_readouts(installation: Installation, environment: dict[str, str]) -> No
     design = lifecycle.get(installation, "bags").model_dump(include=set(Design.model_fields))
     for label, also in (("conversion and revenue", ()), ("also 600,000 clicks", ("click",))):
         lifecycle.save(installation, Design.model_validate(design | {"also": also}))
-        seconds = min(command_cost("experiments", "read", "bags", **environment).seconds for _ in range(2))
-        against_limit(f"`experiments read`, 10 million journal rows, {label}", seconds, 5, "s")
+        with installation.database.write() as connection:
+            connection.exec_driver_sql("UPDATE experiments SET past_days = NULL")
+        for which in ("the first ever", "a later one"):
+            seconds = command_cost("experiments", "read", "bags", **environment).seconds
+            against_limit(f"`experiments read`, 10 million journal rows, {label}: {which}", seconds, 5, "s")
 
 
 def time_decisions(installation: Installation, folder: Path, key: str, environment: dict[str, str]) -> None:

@@ -74,7 +74,14 @@ def list_jobs(
     """List the latest jobs."""
     found = control.latest(installation, limit)
     rows = [
-        [str(job.id), job.request.kind, job.request.data, job.state, f"{job.created_at:%Y-%m-%d %H:%M}", _latest(job)]
+        [
+            str(job.id),
+            job.request.kind,
+            job.request.data,
+            job.state,
+            f"{job.created_at:%Y-%m-%d %H:%M}",
+            _latest(job).partition("\n")[0],
+        ]
         for job in found
     ]
     grid = Grid("", ["Id", "Kind", "Data", "State", "Created (UTC)", "Latest"], rows)

@@ -47,7 +47,7 @@ class Job(Strict):
     steps: tuple[str, ...]
     """What the present attempt has begun, in order."""
     message: str | None
-    """How the job ended, or why it waits."""
+    """How the job ended, or why it waits. If it stored a version, further lines hold the notes on that."""
     version: Version | None
     """What the job stored, as it stood then."""
     attempts: int

@@ -30,8 +30,8 @@ class Described:
     version: Version
     fields: dict[str, JsonValue]
     blocks: list[Block]
-    changes: Sequence[str]
-    """How it compared with the version that it replaced, and what became of the model's audiences."""
+    notes: list[str]
+    """How the data was read, how the version compared with the live one, and what became of the model's audiences."""
 
 
 class Switched(Version):
@@ -61,7 +61,7 @@ def describe(model: Stored, changes: Sequence[str] = ()) -> Described:
     folder, version, notes = Folder(model.version.kind), model.version, model.origin.notes
     fields = {**folder.headline(model.report), **version.model_dump(mode="json"), "notes": [*notes, *changes]}
     blocks = [*(Note(note, "quiet") for note in notes), *folder.summarise(model.report), verdict(version)]
-    return Described(version, fields, [*blocks, *map(Note, changes)], changes)
+    return Described(version, fields, [*blocks, *map(Note, changes)], [*notes, *changes])
 
 
 def verdict(version: Version) -> Note:

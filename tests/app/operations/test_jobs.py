@@ -119,7 +119,7 @@ def test_columns_have_types_and_their_commonest_values(installation):
         ("id", "text", ("008", "007"), 2, 0),
         ("price", "number", ("2.5", "1.5"), 2, 0),
         ("day", "date", ("2027-02-01", "2027-01-31"), 2, 0),
-        ("member", "flag", ("False", "True"), 2, 0),
+        ("member", "flag", ("no", "yes"), 2, 0),
         ("note", "text", ("x",), 1, 2),
     ]
 

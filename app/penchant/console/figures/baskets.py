@@ -72,7 +72,8 @@ def scatter(report: BasketsReport) -> Figure | None:
     key = {"title": {"text": "Lift"}, "thickness": 8, "len": 0.7, "outlinewidth": 0}
     lifts = [round(lift, 2) for lift in rules.lift]
     marker = {"color": lifts, "colorscale": theme.LOW_TO_HIGH, "colorbar": key, "opacity": 0.7}
-    marker |= {"size": 5 if len(lifts) > 300 else 8}
+    # A few rare pairs have lifts in the hundreds, which would leave all the others one colour.
+    marker |= {"size": 5 if len(lifts) > 300 else 8, "cmin": min(lifts), "cmax": sorted(lifts)[len(lifts) * 9 // 10]}
     tip = "Support %{x:.2%}, confidence %{y:.0%}, lift %{marker.color:.1f}"
     trace = dots([round(x, 7) for x in rules.support], [round(y, 4) for y in rules.confidence], tip, marker)
     return figure(trace, x=theme.wide_axis("Support", rules.support, "~%"), y=axis("Confidence", ".0%"), height=320)

@@ -27,7 +27,7 @@ from penchant.training.kinds import Folder
 from penchant_models.errors import PenchantError
 
 MAX_STEPS = 50
-MAX_MESSAGE_CHARACTERS = 2000
+MAX_MESSAGE_CHARACTERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def attempt(installation: Installation, lease: jobs.Lease, folder: Path) -> None
             upkeep.fail(connection, lease, installation.now(), _put_in_words(error))
     else:
         version = trained.version
-        message = "\n".join([verdict(version).text, *trained.changes])
+        message = _storable("\n".join([verdict(version).text, *trained.notes]))
         state, stored = "succeeded" if version.gate.passed else "failed", version.model_dump(mode="json")
         record(state=state, message=message, version=stored, finished_at=installation.now())
 
@@ -90,11 +90,16 @@ def _train(installation: Installation, job: Job, folder: Path) -> Described:
 def _put_in_words(error: Exception) -> str:
     """The text of a fault could hold anything, a password included, so only its type and place are kept."""
     if isinstance(error, PenchantError):
-        return str(error)[:MAX_MESSAGE_CHARACTERS].replace("\0", "").encode(errors="replace").decode()
+        return _storable(str(error))
     if isinstance(error, OSError) and error.strerror:
         return f"The worker's system refused: {error.strerror}."
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"Training stopped on {type(error).__name__}, at {Path(place.filename).name}:{place.lineno} in {place.name}."
+
+
+def _storable(message: str) -> str:
+    """It may quote the data, and Postgres takes neither a NUL nor half a surrogate pair."""
+    return message[:MAX_MESSAGE_CHARACTERS].replace("\0", "").encode(errors="replace").decode()
 
 
 def _end_with_worker(folder: Path) -> None:

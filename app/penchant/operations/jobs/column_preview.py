@@ -44,6 +44,8 @@ def _preview(column: "pl.Series") -> ColumnPreview:
     word: Any = "number" if kind.is_numeric() else "date" if kind.is_temporal() else "text"
     counts = column.drop_nulls().to_frame("value").group_by("value", maintain_order=True).len()
     commonest = counts.sort("len", descending=True, maintain_order=True)["value"].head(SAMPLES)
+    if kind == pl.Boolean:
+        commonest = commonest.replace_strict({True: "yes", False: "no"}, return_dtype=pl.String)
     texts = (str(value).removesuffix(" 00:00:00" if word == "date" else "") for value in commonest)
     return ColumnPreview(
         name=column.name,
