@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, pairwise
+from itertools import chain, compress, pairwise
 from operator import itemgetter
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -90,5 +90,6 @@ class Parts(Generic[Part]):
         self, cut: Callable[[Part, int], Sequence[Part]], merge: Callable[[Sequence[Part]], Part], into: int
     ) -> "Parts[Part]":
         """New part `n` merges, in order, piece `n` of each part, as `cut` makes them."""
-        pieces = self.merged(lambda parts: cut(merge(parts), into), into)
-        return Parts([pieces.map(itemgetter(at)).merged(merge).handles[0] for at in range(into)], self.runner)
+        cuts = self.merged(lambda parts: cut(merge(parts), into), into)
+        pieces = [[self.runner.submit(itemgetter(at), handle) for at in range(into)] for handle in cuts.handles]
+        return Parts[Part]([*chain(*zip(*pieces, strict=True))], self.runner).merged(merge, into)

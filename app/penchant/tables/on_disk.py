@@ -14,6 +14,7 @@ class OnDisk:
     def __init__(self) -> None:
         self._file = TemporaryFile()  # noqa: SIM115 (it lasts as long as any part does)
         weakref.finalize(self, self._file.close)
+        self._last_loaded: dict[int, Any] = {}
 
     def keep(self, value: object) -> int:
         start = self._file.seek(0, os.SEEK_END)
@@ -27,5 +28,8 @@ class OnDisk:
         return [self._load(start) for start in handles]
 
     def _load(self, start: int) -> Any:
-        self._file.seek(start)
-        return pickle.load(self._file)
+        """A value that is taken apart piece by piece is read once."""
+        if start not in self._last_loaded:
+            self._file.seek(start)
+            self._last_loaded = {start: pickle.load(self._file)}
+        return self._last_loaded[start]

@@ -35,8 +35,7 @@ def fit_batches(batches: Iterable[Frame], config: LifetimeConfig, progress: Prog
     progress("Summarising customers")
     if config.model == "subscription":
         return fit_subscriptions(batches, config, datetime.now().astimezone().date())
-    [(ledger, _)] = Ledger.of_batches(batches, config)
-    return fit_ledgers(Parts.here(ledger), config, progress)
+    return fit_ledgers(Parts.here(*Ledger.of_batches(batches, config)), config, progress)
 
 
 def fit_ledgers(ledgers: Parts[Ledger], config: LifetimeConfig, progress: Progress = silent) -> Valuation:

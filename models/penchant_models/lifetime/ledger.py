@@ -87,8 +87,8 @@ class Ledger:
     @classmethod
     def of_batches(
         cls, batches: Iterable[Frame], config: LifetimeConfig, held_rows: float = math.inf
-    ) -> Iterator[tuple[Self, bool]]:
-        """A ledger each time that `held_rows` are passed, and a last one; each with whether it is the last.
+    ) -> Iterator[Self]:
+        """A ledger each time that `held_rows` are passed, and a last one.
 
         Holds one batch of lines at a time. Merging whenever the rows have doubled keeps the work near linear.
         """
@@ -96,13 +96,13 @@ class Ledger:
         for batch in batches:
             if sum(len(part.day) for part in parts) > held_rows:
                 parts = [cls.merge(parts)]
-                yield parts.pop(), False
+                yield parts.pop()
             parts.append(cls.of(batch, config))
             if sum(len(part.day) for part in parts[1:]) > max(len(parts[0].day), _MERGE_FROM_ROWS):
                 parts = [cls.merge(parts)]
         if not parts:
             raise BadInput("The data has no rows.")
-        yield cls.merge(parts), True
+        yield cls.merge(parts)
 
 
 @dataclass(frozen=True)

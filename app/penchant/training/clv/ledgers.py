@@ -14,21 +14,25 @@ from penchant_models.lifetime.ledger import Ledger
 from penchant_models.parts import Parts
 
 HELD_ROWS = 4_000_000
-"""Customer-days. A longer ledger goes to disk."""
-PARTS_ON_DISK = 64
+"""Customer-days. A longer ledger goes to disk, which takes about a third more time."""
+PART_ROWS = 1_000_000
+MOST_PARTS = 64
 
 
 def ledgers_here(batches: Iterable[pl.DataFrame], config: LifetimeConfig) -> Parts[Ledger]:
-    disk, pieces = None, list[list[int]]()
-    for ledger, is_last in Ledger.of_batches(batches, config, HELD_ROWS):
-        if is_last and disk is None:
-            return Parts.here(ledger)
-        disk = disk or OnDisk()
-        pieces.append([disk.keep(piece) for piece in ledger.cut(PARTS_ON_DISK)])
+    disk, held, pieces, rows = None, list[Ledger](), list[list[int]](), 0
+    for ledger in Ledger.of_batches(batches, config, PART_ROWS):
+        held.append(ledger)
+        rows += len(ledger.day)
         del ledger
-    assert disk
+        while rows > HELD_ROWS and held:
+            disk = disk or OnDisk()
+            pieces.append([disk.keep(piece) for piece in held.pop().cut(MOST_PARTS)])
+    if disk is None:
+        return Parts.here(Ledger.merge(held))
     by_customer = Parts[Ledger]([piece for column in zip(*pieces, strict=True) for piece in column], disk)
-    return by_customer.merged(Ledger.merge, into=PARTS_ON_DISK)
+    # A power of two, so that the pieces with the same customers fall into one run.
+    return by_customer.merged(Ledger.merge, into=min(1 << (rows // PART_ROWS).bit_length(), MOST_PARTS))
 
 
 def ledgers_on(cluster: Cluster, table: Table, types: Types, config: LifetimeConfig) -> Parts[Ledger]:

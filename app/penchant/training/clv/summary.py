@@ -74,11 +74,11 @@ def _subscriptions(found: Subscriptions) -> dict[str, str]:
 
 
 def _holdout(holdout: Holdout, subscriptions: bool) -> Iterator[Block]:
-    events = "Renewals" if subscriptions else "Purchases"
+    events, bias = "Renewals" if subscriptions else "Purchases", estimated(holdout.bias, "+z.0%")
     yield Facts(
         f"Holdout: {holdout.days:,} days from {holdout.start}, for the {holdout.customers:,} known by then",
         {
-            events: f"{holdout.actual:,} actual, {holdout.predicted:,.0f} predicted: {estimated(holdout.bias, '+.0%')}",
+            events: f"{holdout.actual:,} actual, {holdout.predicted:,.0f} predicted: {bias}",
             "Revenue": f"{holdout.actual_revenue:,.0f} actual, {holdout.predicted_revenue:,.0f} predicted",
         },
     )

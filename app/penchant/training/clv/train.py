@@ -11,6 +11,7 @@ from penchant.tables.reader import Table
 from penchant.tables.roles import candidates
 from penchant.tables.survey import ColumnType
 from penchant.tables.table import Types
+from penchant.training.clv.key_order import in_key_order
 from penchant.training.clv.ledgers import ledgers_here, ledgers_on
 from penchant.training.clv.options import Options
 from penchant.training.run import Run, Trained
@@ -38,8 +39,7 @@ def train(run: Run[Options]) -> Trained:
     columns = _columns(run.table, run.options)
     types = {name: _TYPES[role] for role, name in columns.items()}
     fitted = _fit(run, types, run.options.model_copy(update=dict.fromkeys(_TYPES) | columns))
-    in_key_order = fitted.parts.map(lambda values: values.sort("customer_id"))
-    rows = ((customer_values, values) for values in in_slices(in_key_order))
+    rows = ((customer_values, values) for values in in_slices(in_key_order(fitted.parts)))
     return Trained(gate(fitted.report), fitted.report, tables=rows)
 
 
@@ -91,6 +91,6 @@ def gate(report: LifetimeReport) -> Gate:
         return Gate(passed=True, reason="It was not checked on a holdout.")
     gain = report.holdout.gain
     verdict = "better than" if gain.low > 0 else "worse than" if gain.high < 0 else "about as well as"
-    figure = estimated(gain, "+.2f")
+    figure = estimated(gain, "+z.2f")
     reason = f"It forecast the holdout {verdict} the baseline: the gain in squared error per customer is {figure}."
     return Gate(passed=gain.high >= -TOLERATED_LOSS * report.holdout.baseline.squared.value, reason=reason)
