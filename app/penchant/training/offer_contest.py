@@ -12,9 +12,9 @@ from penchant.training.contest import Contest
 from penchant.training.run import Run, Trained
 from penchant.training.stored import Stored
 from penchant.training.trial import hold_trial
-from penchant_models.baskets.hits import is_hit
 from penchant_models.errors import NoSignal
 from penchant_models.frames import folded
+from penchant_models.hit import is_hit
 from penchant_models.offers import OfferSource, Shopper
 
 MOST_ORDERS = 10_000

@@ -11,12 +11,12 @@ import polars as pl
 from penchant_models.arrays import Flags
 from penchant_models.baskets.baskets import Baskets
 from penchant_models.baskets.config import BasketsConfig
-from penchant_models.baskets.hits import Share, is_hit
 from penchant_models.baskets.mine import mine
 from penchant_models.baskets.offering import build_scorer
-from penchant_models.baskets.report import HeldOut, Thresholds
+from penchant_models.baskets.report import HeldOut, Share, Thresholds
 from penchant_models.baskets.sales import Sales
 from penchant_models.errors import BadInput
+from penchant_models.hit import is_hit
 from penchant_models.offers import OfferSource, Shopper
 
 HELD_OUT_SHARE = 0.2

@@ -1,7 +1,9 @@
 """What training found, as aggregates."""
 
-from penchant_models.baskets.hits import Share
+from typing import Self
+
 from penchant_models.config import Strict
+from penchant_models.estimates import Estimate
 
 
 class Thresholds(Strict):
@@ -44,6 +46,17 @@ class Scatter(Strict):
     support: list[float]
     confidence: list[float]
     lift: list[float]
+
+
+class Share(Estimate):
+    """`count` out of `total`, with Wilson's 95% interval."""
+
+    count: int
+    total: int
+
+    @classmethod
+    def counted(cls, count: int, total: int) -> Self:
+        return cls.of_share(count / total, total, count=count, total=total)
 
 
 class HeldOut(Strict):

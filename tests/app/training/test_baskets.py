@@ -9,7 +9,7 @@ from penchant.storage.baskets import association_rules
 from penchant.training.baskets.train import gate
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.fit import fit
-from penchant_models.baskets.hits import Share
+from penchant_models.baskets.report import Share
 
 
 @pytest.fixture

@@ -1,22 +1,9 @@
-"""What counts as a hit in the held-out check, and the shares that the check reports."""
+"""What counts as a hit, when offers are asked for an item that was hidden from a cart."""
 
 from collections.abc import Collection, Iterable
-from typing import Self
 
-from penchant_models.estimates import Estimate
 from penchant_models.offers import Offer
 from penchant_models.values import fold
-
-
-class Share(Estimate):
-    """`count` out of `total`, with Wilson's 95% interval."""
-
-    count: int
-    total: int
-
-    @classmethod
-    def counted(cls, count: int, total: int) -> Self:
-        return cls.of_share(count / total, total, count=count, total=total)
 
 
 def is_hit(offers: Iterable[Offer], cart: Collection[str], hidden: str, top: int = 10) -> bool:

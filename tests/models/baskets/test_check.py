@@ -1,7 +1,8 @@
 import pytest
 from scipy.stats import binomtest
 
-from penchant_models.baskets.hits import Share, is_hit
+from penchant_models.baskets.report import Share
+from penchant_models.hit import is_hit
 from penchant_models.offers import Offer
 
 
