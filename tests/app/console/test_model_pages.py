@@ -123,8 +123,14 @@ def test_saving_replaces_only_the_audience_that_was_opened(server, console):
         fields = {"name": "stays", "model": BAGS, "feature": "cart.items", "op": "in", "value": value, **more}
         return console.post("/audiences", data=fields).status_code
 
-    assert [save("a"), save("b", editing="stays"), save("c"), save("d", name="a/b")] == [200, 200, 409, 422]
+    assert [save("a"), save("b", editing="stays", public="true"), save("c"), save("d", name="a/b")] == [
+        200,
+        200,
+        409,
+        422,
+    ]
     assert site.audience(server.installation, "stays").rule.describe() == "cart.items is b"
+    assert 'name="public" value="true" checked' in console.get("/audiences?audience=stays").text
     assert "It cannot be measured here" in console.get("/audiences/stays").text
     assert '<option value="cart.items" selected>' in console.get("/audiences?audience=stays").text
     console.post("/audiences/stays/delete").raise_for_status()

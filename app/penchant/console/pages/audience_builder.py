@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from penchant.console.access import Admin, PathName
 from penchant.console.areas import current_versions
 from penchant.console.figures.propensity import against_model
-from penchant.console.forms.fields import Sent
+from penchant.console.forms.fields import Sent, checked
 from penchant.console.forms.rules import OPERATORS, read_rule, value_text
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
@@ -64,7 +64,7 @@ def save(admin: Admin, form: Sent) -> Response:
     rule, name = read_rule(form.pairs), checked_name(form.one("name") or "")
     if name != form.one("editing") and any(other.name == name for other in site.current(admin).audiences):
         raise Conflict(f"There is already an audience called {name}. Choose another name, or edit that one.", "name")
-    site.save_audience(admin, Audience(name=name, rule=rule, description=form.one("description") or ""))
+    site.save_audience(admin, checked(Audience, {"name": name, "rule": rule, **form.given("description", "public")}))
     return done(url("audiences", name, model=form.one("model")), f"Saved the audience {name}.")
 
 
