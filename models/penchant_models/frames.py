@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union
 import polars as pl
 
 from penchant_models.errors import BadInput
+from penchant_models.values import NO_BREAK_SPACE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +33,7 @@ def as_polars(data: Frame, *required: str | None) -> pl.DataFrame:
 
 def folded(texts: Column) -> Column:
     """`values.fold` of each."""
-    return texts.str.strip_chars().str.to_lowercase()
+    return texts.str.strip_chars().str.to_lowercase().str.replace_all(NO_BREAK_SPACE, " ", literal=True)
 
 
 def as_dates(ordinals: pl.Series) -> pl.Series:

@@ -15,6 +15,7 @@ Value: TypeAlias = str | float | int | bool | None
 MISSING_WORDS = frozenset({"", "null", "nan", "n/a", "#n/a", "\\n"})
 # "NA" is also Namibia and "none" a meal, so these mean missing only where a number, flag or date is expected.
 MISSING_NUMBER_WORDS = MISSING_WORDS | {"na", "none", "-"}
+NO_BREAK_SPACE = "\xa0"
 FLAG_WORDS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
 
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
@@ -23,7 +24,7 @@ _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+", re.ASCII)
 
 def fold(text: str) -> str:
     """The form in which categories, item ids and column names are compared."""
-    return text.strip().lower()
+    return text.strip().lower().replace(NO_BREAK_SPACE, " ")
 
 
 def as_quantity(value: object) -> float | None:

@@ -196,6 +196,12 @@ def test_an_accent_saved_apart_from_its_letter_is_the_same_text(table_of):
     assert frame.unique().rows() == [("caf\u00e9", "cr\u00e8me")]
 
 
+@pytest.mark.parametrize("kind", ["id", "text"])
+def test_a_no_break_space_is_a_space_in_a_file_and_in_a_live_request(kind):
+    assert values(["green\xa0tea", "green tea"], kind) == ["green tea"] * 2
+    assert as_category("Green\xa0tea") == "green tea"
+
+
 @pytest.mark.parametrize("ending", ["", "Z", ".250", ".250Z", ".250000", ".250000000", ".25", "-08:00"])
 def test_iso_times_keep_their_fraction_of_a_second(table_of, ending):
     times = table_of(f"at\n2027-01-31T08:09:10{ending}\n2027-02-01T00:00:00{ending}\n").read({"at": "date"})["at"]

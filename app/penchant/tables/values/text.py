@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 import polars as pl
 
 from penchant_models.frames import folded
-from penchant_models.values import FLAG_WORDS, MISSING_NUMBER_WORDS, MISSING_WORDS, fold
+from penchant_models.values import FLAG_WORDS, MISSING_NUMBER_WORDS, MISSING_WORDS, NO_BREAK_SPACE, fold
 
 Parse = Callable[[pl.Series], pl.Series]
 
@@ -89,7 +89,7 @@ def not_missing(text: pl.Series, missing: Collection[str]) -> pl.Series:
 
 
 def parse_text(text: pl.Series, missing: Collection[str]) -> pl.Series:
-    """Without outer spaces, and null for a word that means missing."""
+    """Without outer or no-break spaces, and null for a word that means missing."""
     return _mended(text, matching(text, _untidy(missing)), lambda odd: _tidy(odd, missing))
 
 
@@ -131,13 +131,14 @@ def _mended(text: pl.Series, odd: pl.Series, mend: Parse) -> pl.Series:
 
 def _untidy(missing: Collection[str]) -> str:
     words = "|".join(map(pl.escape_regex, sorted({*MISSING_WORDS, *missing})))
-    return rf"^\s|\s$|[\u0300-\u036f\u1160-\u11ff\u3099\u309a]|^(?i:{words})$"
+    return rf"^\s|\s$|[\xa0\u0300-\u036f\u1160-\u11ff\u3099\u309a]|^(?i:{words})$"
 
 
 def _tidy(text: pl.Series, missing: Collection[str]) -> pl.Series:
     # Some programs save an accent apart from its letter. Browsers send the two as one.
     return (
         text.str.strip_chars()
+        .str.replace_all(NO_BREAK_SPACE, " ", literal=True)
         .str.normalize("NFC")
         .set(folded(text).is_in([*MISSING_WORDS, *missing]).fill_null(False), None)
     )
