@@ -94,8 +94,9 @@ def polarity_distance(texts: pl.Series, pairs: Candidates) -> NDArray[np.float32
     """Half the difference of VADER's compound scores (Hutto and Gilbert 2014), which run from −1 to 1."""
     from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-    score = SentimentIntensityAnalyzer().polarity_scores
-    polarities = np.array([score(text[:POLARITY_CHARACTERS])["compound"] for text in texts], np.float32)
+    score, openings = SentimentIntensityAnalyzer().polarity_scores, texts.str.head(POLARITY_CHARACTERS)
+    known = {text: score(text)["compound"] for text in openings.unique()}
+    polarities = openings.replace_strict(known, return_dtype=pl.Float32).to_numpy()
     return np.asarray(np.abs(polarities[pairs.items] - polarities[pairs.others]) / 2)
 
 

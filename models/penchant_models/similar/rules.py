@@ -49,6 +49,7 @@ if text is high and attributes is alike then similarity is top
 if text is low and attributes is different then similarity is none
 if text is medium and attributes is different then similarity is low
 if text is high and attributes is different then similarity is medium
+if text is same and attributes is not alike then similarity is high
 if text is low and polarity is opposed then similarity is none
 if text is medium and polarity is opposed then similarity is low
 if text is high and polarity is opposed then similarity is medium

@@ -9,7 +9,6 @@ from penchant_models.offers import Offer, Shopper
 from penchant_models.saved import Saved
 
 LINK_BUDGET = 2_048
-MAX_OFFERS = 200
 
 
 class Manifest(Strict):
@@ -23,21 +22,22 @@ class Scorer:
         self._codes = codes_of(manifest.items)
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
-        """By mean similarity to the items of this visit or, failing those, to the customer's latest purchases."""
+        """By similarity to the closest item of this visit or, failing those, of the customer's latest purchases.
+
+        A sum over the items would put what is a little like many of them above what is very like one.
+        """
         seeds = seeds_of(shopper, self._codes)
         if not seeds.items:
             seeds = seeds_of(Shopper([item for item, _ in shopper.purchases[-MAX_VIEWS:]]), self._codes)
         if not seeds.items:
             return
-        pull = self.links.pull(seeds.items, seeds.weights / seeds.weights.sum(), LINK_BUDGET)
-        items = self.links.leaders(pull, MAX_OFFERS)
-        pulls = pull.spread(self.links.places(items), len(items))[:, 1:]
-        scores, names, present = pulls.sum(axis=0), self.manifest.items, set(seeds.items[: seeds.present])
-        order = (-scores).argsort(kind="stable")
-        columns = (part.take(order).tolist() for part in (items, scores, pulls.argmax(axis=0)))
-        for item, score, seed in zip(*columns, strict=True):
-            if item not in present:
-                yield Offer(names[item], score, (names[seeds.items[seed]],))
+        pull, names = self.links.pull(seeds.items, seeds.weights, LINK_BUDGET), self.manifest.items
+        depth, scores = pull.items.shape[1], pull.weights.ravel()
+        done = {len(names), *seeds.items[: seeds.present]}
+        for link in map(int, (-scores).argsort(kind="stable")):
+            if (item := pull.items.item(link)) not in done:
+                done.add(item)
+                yield Offer(names[item], scores.item(link), (names[seeds.items[link // depth]],))
 
     def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
         """A catalogue says nothing of sales."""

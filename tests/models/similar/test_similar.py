@@ -148,3 +148,13 @@ def test_memory_is_far_below_items_squared_when_all_share_a_word(monkeypatch):
     assert peak < 20_000**2 / 2
     assert not model.report.exact
     assert neighbours(model)[0] == "I20000"
+
+
+def test_attributes_rank_items_whose_text_is_the_same():
+    items = catalogue(*["baked beans"] * 4, brand=["a", "b", "a", "a"], size=["1 lb", "2 lb", "2 lb", "1 lb"])
+    assert neighbours(fit(items, CONFIG.model_copy(update={"attribute": ("brand", "size")}))) == ["I3", "I2", "I1"]
+
+
+def test_a_close_match_of_one_item_in_the_cart_beats_a_faint_match_of_all():
+    texts = ["red tea mug", "blue oak desk", "green wool scarf", "red tea mug large", "red blue green paint set box"]
+    assert neighbours(fit(catalogue(*texts), CONFIG), cart=["i0", "i1", "i2"]) == ["I3", "I4"]
