@@ -23,7 +23,7 @@ from penchant.storage import (
 from penchant.storage.metadata import metadata
 from penchant.storage.privacy import erasure
 from penchant.storage.results import hourly
-from penchant.storage.webhooks import outbox, registry
+from penchant.storage.webhooks import memberships, outbox, registry
 
 __all__ = [
     "audit",
@@ -37,6 +37,7 @@ __all__ = [
     "jobs",
     "journal",
     "lifetime",
+    "memberships",
     "metadata",
     "models",
     "outbox",

@@ -14,8 +14,8 @@ from penchant.operations.experiments import lifecycle
 from penchant.operations.webhooks import duties, manage
 from penchant.serving.decision_ids import new_decision_id
 from penchant.storage import exposures, journal
+from penchant.storage.webhooks.memberships import audience_memberships
 from penchant.storage.webhooks.outbox import outbox
-from penchant.storage.webhooks.registry import audience_memberships
 from tests.servers import ThreadServer
 from tests.services import wait_until
 from tests.shop import Shop, arm_for, audience

@@ -15,9 +15,9 @@ from penchant.domain.webhooks import EventType
 from penchant.serving.decision_ids import first_id_at
 from penchant.storage import journal, site
 from penchant.storage.database import Database
-from penchant.storage.webhooks import outbox, registry
+from penchant.storage.webhooks import memberships, outbox, registry
+from penchant.storage.webhooks.memberships import Membership
 from penchant.storage.webhooks.outbox import Announcement
-from penchant.storage.webhooks.registry import Membership
 from penchant_models.config import Strict
 
 PAGE = 500
@@ -74,12 +74,12 @@ def _bookmarks(mark: str | None, start: str, now: datetime) -> Bookmarks:
 
 def _page(connection: Connection, after: str, before: str) -> tuple[Sequence[Row[Any]], str]:
     """With the place at which the next page begins."""
-    rows = registry.customer_decisions(connection, after, before, PAGE)
+    rows = memberships.customer_decisions(connection, after, before, PAGE)
     return rows, rows[-1].id if len(rows) == PAGE else max(after, before)
 
 
 def _announce(connection: Connection, decisions: Sequence[Row[Any]]) -> None:
-    held = registry.memberships(connection, {decision.customer_id for decision in decisions})
+    held = memberships.of_customers(connection, {decision.customer_id for decision in decisions})
     not_erased = journal.existing_decisions(connection, [decision.id for decision in decisions], hold=True)
     existing = site.audiences.all(connection)
     latest, news = dict[str, Membership](), list[Announcement]()
@@ -88,7 +88,7 @@ def _announce(connection: Connection, decisions: Sequence[Row[Any]]) -> None:
         if decision.id in not_erased and (last is None or last.at < decision.at):
             news += _changes(decision, set(last.audiences if last else ()), existing)
             held[decision.customer_id] = latest[decision.customer_id] = Membership(decision.audiences, decision.at)
-    registry.put_memberships(connection, latest)
+    memberships.put(connection, latest)
     outbox.announce_all(connection, news)
 
 

@@ -10,8 +10,9 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, exists,
 from penchant.domain.webhooks import Delivery, State
 from penchant.storage.database import Database
 from penchant.storage.pruning import delete_in_batches
+from penchant.storage.webhooks.memberships import audience_memberships
 from penchant.storage.webhooks.outbox import outbox
-from penchant.storage.webhooks.registry import audience_memberships, webhooks
+from penchant.storage.webhooks.registry import webhooks
 
 MAX_QUEUED = 100_000
 MAX_FINISHED = 100_000
