@@ -63,6 +63,10 @@ def test_one_mistake_stops_the_whole_file(apply, installation, old, new, message
     assert site.current(installation).audiences == ()
 
 
+def test_a_mistake_deep_in_a_list_is_named_once(apply):
+    assert len(apply(SITE.replace('">"', '"=="'), status=2).stderr.split("audiences[0]")) == 2
+
+
 def test_an_audience_in_use_cannot_be_deleted_until_its_placement_is(both_storages, apply, cli):
     apply(SITE)
     assert "used by the placement 'summary'" in cli("audiences", "delete", "long-stay", status=2).stderr
