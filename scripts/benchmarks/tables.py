@@ -64,8 +64,11 @@ def main(folder: Path) -> None:
         return lambda: pd.read_csv(path, usecols=list(LOG), parse_dates=["InvoiceDate"], **options)
 
     seconds = compare("Read a purchase log, 1.1 million rows", plain, LOG, "UnitPrice", log(plain, engine="pyarrow"))
-    schema = {"Quantity": pl.Float64, "InvoiceDate": pl.Datetime, "UnitPrice": pl.Float64, "CustomerID": pl.String}
-    bare = best_seconds(lambda: pl.read_csv(plain, columns=list(LOG), infer_schema=False, schema_overrides=schema))
+    schema = {"Quantity": pl.Float64, "UnitPrice": pl.Float64}
+    dates = pl.col("InvoiceDate").str.to_datetime("%Y-%m-%d %H:%M:%S")  # Several times quicker than in `read_csv`.
+    bare = best_seconds(
+        lambda: pl.read_csv(plain, columns=list(LOG), infer_schema=False, schema_overrides=schema).with_columns(dates)
+    )
     against_limit("The same, as a multiple of bare Polars", seconds / bare, 2, "×")
     packed = DATA / "online_retail.csv.gz"
     compare("Read it gzipped, 540,000 rows", packed, LOG, "UnitPrice", log(packed, engine="pyarrow"))
@@ -77,7 +80,7 @@ def main(folder: Path) -> None:
         orders,
         ids,
         "product_id",
-        lambda: pd.read_csv(orders, usecols=list(ids), dtype=str),
+        lambda: pd.read_csv(orders, usecols=list(ids), dtype=str, engine="pyarrow"),
     )
     bare = best_seconds(lambda: pl.read_csv(orders, columns=list(ids), infer_schema=False))
     against_limit("The same, as a multiple of bare Polars", seconds / bare, 2, "×")

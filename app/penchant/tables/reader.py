@@ -19,6 +19,10 @@ from penchant_models.errors import BadInput
 __all__ = ["Table", "is_among", "is_parquet", "is_url", "open_file", "open_table", "table_from"]
 
 _URL = re.compile(r"[a-z][a-z0-9+_]+://", re.IGNORECASE)
+_COMMENTS = r"\s*+(?:(?:#|//|```).*\n\s*+)*+"
+"""JSON has none, but a file with one is better refused as JSON than read as a table of its pieces."""
+_JSON_ARRAY = re.compile(_COMMENTS + r'\[\s*\{\s*["}]')
+_JSON_LINES = re.compile(_COMMENTS + r'\{\s*["}]')
 
 
 def open_table(data: str, options: ReadOptions | None = None) -> Table:
@@ -70,8 +74,8 @@ def open_file(file: File, options: ReadOptions, notes: Notes) -> Source:
 
         return open_workbook(file, options, notes)
     sample = text_sample(file, options.encoding)
-    if re.match(r'\s*\[\s*\{\s*["}]', sample):
+    if _JSON_ARRAY.match(sample):
         return open_json_array(file, options.encoding, notes)
-    if re.match(r'\s*\{\s*["}]', sample):
+    if _JSON_LINES.match(sample):
         return open_json_lines(file, options.encoding, notes)
     return open_delimited(file, sample, options, notes)

@@ -1,4 +1,6 @@
 import gzip
+import json
+import math
 import pickle
 import re
 import sqlite3
@@ -90,11 +92,22 @@ def test_a_cell_in_the_far_corner_of_a_sheet_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"PAR1 and no more", "damaged Parquet"), (b"PK\x03\x04 and no more", "damaged"), (b'{"a":1}\n{"a":', "line 2")],
+    [
+        (b"PAR1 and no more", "damaged Parquet"),
+        (b"PK\x03\x04 and no more", "damaged"),
+        (b'{"a":1}\n{"a":', "line 2"),
+        (b'// orders\n{"a":1,"b":2}\n', "line 1 is not one whole object"),
+    ],
 )
 def test_a_damaged_file_is_refused(table_of, content, message):
     with pytest.raises(BadInput, match=message):
         table_of(content)
+
+
+@pytest.mark.parametrize("form", ["{}\n{}\n{}\n", "[{}, {}, {}]"])
+def test_the_nan_that_python_writes_into_json_is_missing(table_of, form):
+    records = [json.dumps({"a": number, "b": 'a "NaN"'}) for number in (1.5, math.nan, -math.inf)]
+    assert table_of(form.format(*records)).read({}, others=True).rows() == [(a, 'a "NaN"') for a in (1.5, None, None)]
 
 
 def test_json_keys_may_come_late_and_nest(table_of, small_blocks):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from penchant.tables.source import LINE, Batch, FrameSource, Notes, Source, reas
 from penchant_models.errors import BadInput
 
 _TEXT = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"?')
+_TEXT_OR_NO_NUMBER = re.compile(rb"(%s)|NaN|-?Infinity" % _TEXT.pattern)
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 
@@ -57,7 +58,7 @@ def open_json_array(file: File, encoding: str | None, notes: Notes) -> FrameSour
     content = b"".join(text_blocks(file, encoding))
     _check_depth(content, file.name)
     try:
-        frame = _flat(pl.read_json(content, infer_schema_length=None))
+        frame = _parse(pl.read_json, content)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise BadInput(f"{file.name} is not a JSON array of objects: {reason(error)}.") from None
     frame.columns = distinct_names(frame.columns, file.name, notes)
@@ -92,7 +93,7 @@ def _frames(file: File, encoding: str | None) -> Iterator[pl.DataFrame]:
         if not block.isspace():
             _check_depth(block, file.name)
             try:
-                frame = _flat(pl.read_ndjson(block, infer_schema_length=None))
+                frame = _parse(pl.read_ndjson, block)
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise BadInput(f"{file.name} is not JSON Lines: {_fault(block, line) or reason(error)}.") from None
             yield frame.with_row_index(LINE, record)
@@ -100,7 +101,11 @@ def _frames(file: File, encoding: str | None) -> Iterator[pl.DataFrame]:
         line += block.count(b"\n")
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+def _parse(read: Callable[..., pl.DataFrame], content: bytes) -> pl.DataFrame:
+    """Python writes NaN and Infinity, which JSON does not have. They are missing values."""
+    if b"NaN" in content or b"Infinity" in content:
+        content = _TEXT_OR_NO_NUMBER.sub(lambda found: found[1] or b"null", content)
+    frame = read(content, infer_schema_length=None)
     while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
         frame = frame.unnest(nested, separator=".")
     return frame
