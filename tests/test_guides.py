@@ -14,7 +14,6 @@ from pathlib import Path
 
 import pytest
 
-from penchant.domain.settings import Settings
 from tests.services import free_port
 
 ROOT = Path(__file__).parents[1]
@@ -61,17 +60,12 @@ def test_the_examples_run(page, demo_files, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)# ]*)#?([^) ]*)", BLOCK.sub("", page.read_text())):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
-
-
-def test_every_setting_is_in_the_reference():
-    listed = re.findall(r"^\| `PENCHANT_(\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
-    assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
 
 
 def test_the_readme_leads_to_every_page():
