@@ -1,5 +1,9 @@
-"""Purchase log to customer values, beside `lifetimes`. Arguments choose among: small, million, command."""
+"""Purchase log to customer values, beside `lifetimes`. Arguments choose among: small, million, command.
 
+COMPLETE_JOURNEY may name the transactions of dunnhumby's Complete Journey as CSV, a set that nothing was tuned on.
+"""
+
+import os
 import sys
 import tempfile
 import time
@@ -61,6 +65,10 @@ def small() -> None:
     for file in ("cdnow_master.txt", "online_retail.csv.gz"):
         seconds = min(command_cost("train", "clv", DATA / file).seconds for _ in range(2))
         against_limit(f"`train clv {file}`", seconds, 2, "s")
+    if journey := os.environ.get("COMPLETE_JOURNEY"):
+        lines = pl.read_csv(journey, schema_overrides={"household_id": pl.String}, try_parse_dates=True)
+        log = lines.select(customer_id="household_id", timestamp="transaction_timestamp", amount="sales_value")
+        compare("Complete Journey, 2,469 households", log.filter(pl.col("amount") > 0), runs=3)
 
 
 def large() -> None:

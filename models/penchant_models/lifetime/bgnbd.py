@@ -12,7 +12,7 @@ from scipy.special import betaln, digamma, expit, gammaln
 from penchant_models.arrays import Floats, Ints
 from penchant_models.lifetime.arrays import WEEK_DAYS, distinct, dot, sum_by
 from penchant_models.lifetime.histories import Patterns
-from penchant_models.lifetime.likelihood import SHAPE_BOUNDS, WEEKS_BOUNDS, LogLikelihood
+from penchant_models.lifetime.likelihood import SHAPE_BOUNDS, WEEKS_BOUNDS, LogLikelihood, one_blas_thread
 
 _MAX_NODES = 160
 _MAX_EXPONENT = 700.0
@@ -51,14 +51,15 @@ class BetaGeometric:
             log_odds = np.log(a / stays).take(level) + shape * silence
             capped = np.minimum(log_odds, _MAX_EXPONENT)
             odds = np.exp(capped)
-            gone = weight * odds / (1 + odds)
+            either = 1 + odds
+            gone = weight * odds / either
 
             by_level = (
                 gammaln(r + counts) - gammaln(r) - counts * np.log(alpha) + betaln(a, b + survived) - betaln(a, b)
             )
             shape_at_age = r * at_age + repeats_at_age
             value = (
-                dot(at_level, by_level) - dot(shape_at_age, log_time) + dot(weight, np.log1p(odds) + log_odds - capped)
+                dot(at_level, by_level) - dot(shape_at_age, log_time) + dot(weight, np.log(either) + log_odds - capped)
             )
             both = digamma(a + b) - digamma(a + b + survived)
             gradient = [
@@ -113,5 +114,6 @@ def _beta_quadrature(a: float, b: Floats, size: int) -> tuple[Floats, Floats]:
     jacobi[:, 0, 0] = odd[:, 0]
     jacobi[:, k, k] = odd[:, 1:] + even
     jacobi[:, k, k - 1] = np.sqrt(odd[:, :-1] * even)
-    nodes, vectors = np.linalg.eigh(jacobi)
+    with one_blas_thread():
+        nodes, vectors = np.linalg.eigh(jacobi)
     return np.clip(nodes, 1e-100, 1), vectors[:, 0] ** 2

@@ -44,8 +44,7 @@ def bin_column(places: Ints) -> pl.Series:
     return pl.Series("value_bin", BINS, pl.Enum(BINS))[places]
 
 
-def summarise_bins(values: pl.DataFrame, cutoffs: Cutoffs) -> list[BinSummary]:
-    places = cutoffs.assign(values["clv"].to_numpy())
+def summarise_bins(values: pl.DataFrame, places: Ints, cutoffs: Cutoffs) -> list[BinSummary]:
     customers = np.bincount(places, minlength=len(BINS))
     columns = ("clv", "p_alive", "expected_purchases", "expected_spend")
     sums = [sum_by(places, values[name].to_numpy(), len(BINS)) for name in columns]
@@ -66,17 +65,13 @@ def summarise_bins(values: pl.DataFrame, cutoffs: Cutoffs) -> list[BinSummary]:
     ]
 
 
-def scatter_cells(values: pl.DataFrame, cutoffs: Cutoffs) -> list[Cell]:
+def scatter_cells(values: pl.DataFrame, places: Ints) -> list[Cell]:
     """Purchases against spend, pooled on a logarithmic grid: about a thousand points for any number of customers."""
     purchases, spend = values["expected_purchases"].to_numpy(), values["expected_spend"].to_numpy()
-    places = cutoffs.assign(values["clv"].to_numpy())
     keys, cell = distinct((places * _GRID + _grid_step(purchases)) * _GRID + _grid_step(spend))
     customers = np.bincount(cell)
     columns = (keys // _GRID**2, sum_by(cell, purchases) / customers, sum_by(cell, spend) / customers, customers)
-    return [
-        Cell(bin=BINS[place], purchases=x, spend=y, customers=count)
-        for place, x, y, count in zip(*(column.tolist() for column in columns), strict=True)
-    ]
+    return [Cell(BINS[place], *rest) for place, *rest in zip(*(column.tolist() for column in columns), strict=True)]
 
 
 def _grid_step(amounts: Floats) -> Ints:

@@ -23,6 +23,7 @@ from penchant_models.lifetime.valuation import Valuation, require_purchases, try
 from penchant_models.parts import Parts
 
 _NOTABLE_BIAS = 0.15
+_FAR_AHEAD = 3
 
 
 def fit(data: Frame, config: LifetimeConfig, progress: Progress = silent) -> Valuation:
@@ -68,7 +69,7 @@ def fit_ledgers(ledgers: Parts[Ledger], config: LifetimeConfig, progress: Progre
         log_likelihood=behaviour.log_likelihood,
         spend_parameters=behaviour.spend.parameters,
         holdout=holdout,
-        notes=notes + _cautions(alive, holdout, config),
+        notes=notes + _cautions(alive, last - first + 1, holdout, config),
     )
 
 
@@ -95,8 +96,10 @@ def value_customers(ids: pl.Series, histories: Histories, behaviour: Behaviour, 
     )
 
 
-def _cautions(mean_p_alive: float, holdout: Holdout | None, config: LifetimeConfig) -> list[str]:
+def _cautions(mean_p_alive: float, days: int, holdout: Holdout | None, config: LifetimeConfig) -> list[str]:
     notes = []
+    if config.horizon_days > _FAR_AHEAD * days:
+        notes.append(f"The values look {config.horizon_days:,} days ahead from only {days:,} days of purchases.")
     if mean_p_alive > 0.995:
         notes.append("Hardly anyone is seen to leave in this period, so the chance of being alive is near 1 for all.")
     bias = holdout.bias if holdout else None

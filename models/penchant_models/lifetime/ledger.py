@@ -15,7 +15,7 @@ from penchant_models.errors import BadInput
 from penchant_models.frames import Frame
 from penchant_models.lifetime.arrays import Signs, run_starts, sum_by
 from penchant_models.lifetime.config import LifetimeConfig
-from penchant_models.lifetime.lines import number_ids, usable_lines
+from penchant_models.lifetime.lines import changes, number_ids, usable_lines
 from penchant_models.lifetime.report import LineCounts
 from penchant_models.parts import positions
 
@@ -50,10 +50,14 @@ class Ledger:
     @classmethod
     def of(cls, data: Frame, config: LifetimeConfig) -> Self:
         lines, counts = usable_lines(data, config)
-        ids, customer = number_ids(lines["customer"])
-        micros = np.rint(lines["amount"].to_numpy() * MICROS)
-        sign = np.sign(lines["amount"].to_numpy()).astype(np.int8)
-        days = _by_day(customer, lines["day"].to_numpy().astype(np.int64), micros, sign)
+        day, amount = lines["day"].to_numpy(), lines["amount"].to_numpy()
+        micros, sign = np.rint(amount * MICROS), np.sign(amount).astype(np.int8)
+        # Neighbouring lines of one order are summed first, which leaves far fewer to sort.
+        orders = np.flatnonzero(changes(lines["customer"]).to_numpy() | run_starts(day))
+        ids, customer = number_ids(lines["customer"][orders])
+        days = _by_day(
+            customer, day[orders].astype(np.int64), np.add.reduceat(micros, orders), np.maximum.reduceat(sign, orders)
+        )
         return cls(ids, *days, counts, abs(float(micros[sign < 0].sum())))
 
     @classmethod

@@ -1,11 +1,14 @@
 """Maximum likelihood for positive parameters, and what every model of purchases offers."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol, TypeAlias
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 from penchant_models.arrays import Floats, Ints
 from penchant_models.errors import NoSignal
@@ -45,6 +48,15 @@ class Optimum:
     log_likelihood: float
 
 
+_thread_pools = cache(ThreadpoolController)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """On matrices this small BLAS's threads only wait for each other: ten times as long, on a busy machine."""
+    context: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return context
+
+
 def maximise(
     log_likelihood: LogLikelihood, start: Floats, bounds: Sequence[tuple[float, float]], customers: float
 ) -> Optimum:
@@ -57,9 +69,10 @@ def maximise(
 
     limits = np.log(bounds)
     options = {"ftol": 1e-12, "gtol": 1e-7, "maxiter": 500}
-    found = minimize(
-        loss, np.clip(np.log(start), *limits.T), jac=True, method="L-BFGS-B", bounds=limits, options=options
-    )
+    with one_blas_thread():
+        found = minimize(
+            loss, np.clip(np.log(start), *limits.T), jac=True, method="L-BFGS-B", bounds=limits, options=options
+        )
     # The search also stops, reporting failure, on a ridge that is flat to rounding. Any point there will do.
     if not np.isfinite(found.fun):
         raise NoSignal("The purchases do not follow a pattern that this model can describe.")

@@ -19,8 +19,16 @@ def as_ids(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         column = column.fill_nan(None)
         return column.cast(pl.String).str.strip_suffix(".0")
-    text = column.cast(pl.String).str.strip_chars()
-    return text.replace("", None) if (text == "").any() else text
+    text = column.cast(pl.String)
+    ids = text.filter(changes(text))
+    if ids.str.strip_chars().equals(ids) and not (ids == "").any():
+        return text
+    return text.str.strip_chars().replace("", None)
+
+
+def changes(column: pl.Series) -> pl.Series:
+    """Marks each row that differs from the one before. An order's lines usually follow one another, so few do."""
+    return column.ne_missing(column.shift())
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:

@@ -1,7 +1,7 @@
 """What a fit found, in aggregate. Nothing here names a customer or grows with their number."""
 
 from datetime import date
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
@@ -112,7 +112,7 @@ class BinSummary(Strict):
     mean_spend: float
 
 
-class Cell(Strict):
+class Cell(NamedTuple):
     """The customers of one bin who are close in expected purchases and spend: a point of a scatter plot."""
 
     bin: ValueBin

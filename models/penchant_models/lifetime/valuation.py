@@ -40,7 +40,8 @@ def _report(
 ) -> tuple[LifetimeReport, Cutoffs]:
     clv = values["clv"].to_numpy()
     cutoffs = Cutoffs.of(clv, config)
-    summaries = summarise_bins(values, cutoffs)
+    places = cutoffs.assign(clv)
+    summaries = summarise_bins(values, places, cutoffs)
     described = {
         "model": config.model,
         "customers": len(values),
@@ -48,7 +49,7 @@ def _report(
         "total_value": clv.sum(),
         "bins": {summary.name: summary.customers for summary in summaries},
         "bin_summaries": summaries,
-        "cells": scatter_cells(values, cutoffs),
+        "cells": scatter_cells(values, places),
         "concentration": concentration(clv),
     }
     return LifetimeReport.model_validate(described | findings), cutoffs

@@ -77,3 +77,8 @@ def test_too_little_data_before_the_holdout_is_a_note_unless_the_date_was_given(
         fit(log, config(holdout_from="2025-01-05"))
     with pytest.raises(BadInput, match="by 2026-12-31"):
         fit(log, config(holdout_from="2027-01-01"))
+
+
+def test_a_horizon_far_past_the_data_is_pointed_out(config, fitted):
+    assert "from only 60 days" in " ".join(fit(simulate_purchases(2000, days=60), config()).report.notes)
+    assert "from only" not in " ".join(fitted.report.notes)

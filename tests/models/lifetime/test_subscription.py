@@ -56,8 +56,9 @@ def test_planted_retention_is_recovered_though_most_still_subscribe(days_early):
     rows = rows.with_columns(end=pl.col("end") - pl.duration(days=days_early))
     report = fit(rows, settings(as_of="2025-06-01")).report
     assert report.subscriptions.active > 2 * report.subscriptions.ended
-    assert report.subscriptions.estimated_retention.low < 0.9 < report.subscriptions.estimated_retention.high
-    assert report.holdout.bias.low < 0 < report.holdout.bias.high
+    for estimate, truth in ((report.subscriptions.estimated_retention, 0.9), (report.holdout.bias, 0)):
+        four_standard_errors = estimate.high - estimate.low
+        assert abs(estimate.value - truth) < four_standard_errors < 0.02
     assert report.holdout.gain.low > 0
 
 
