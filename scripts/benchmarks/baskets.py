@@ -1,8 +1,11 @@
 """Association rules beside pyfim and rusket; the whole command; offers; and paging through rules.
 
 python scripts/benchmarks/baskets.py [mining | large | command | offers]
+
+COMPLETE_JOURNEY may name the transactions of dunnhumby's Complete Journey as CSV, a set that nothing was tuned on.
 """
 
+import os
 import statistics
 import sys
 import tempfile
@@ -28,6 +31,7 @@ from penchant_models.baskets.queries import RuleQuery
 from penchant_models.offers import Shopper
 
 PEER_SCRIPT = Path(__file__).with_name("basket_peers.py")
+JOURNEY = os.environ.get("COMPLETE_JOURNEY")
 
 
 def online_retail() -> pl.DataFrame:
@@ -83,6 +87,9 @@ def mining() -> None:
     race("Instacart, shuffled", instacart().sample(fraction=1, shuffle=True, seed=0), 0.001, 0.2, both, 5)
     race("Mushroom (dense) at 30%", one_per_line("fimi_mushroom.dat"), 0.3, 0.9, everyone, 5)
     race("Mushroom (dense) at 20%", one_per_line("fimi_mushroom.dat"), 0.2, 0.9, ("pyfim",), 3)
+    if JOURNEY:
+        lines = pl.read_csv(JOURNEY, infer_schema=False).select(order="basket_id", item="product_id").rechunk()
+        race("Complete Journey at 0.05%", lines, 0.0005, 0.2, both, 3)
 
 
 def large() -> None:

@@ -56,7 +56,7 @@ class Itemsets:
     def holding(self, wanted: Flags) -> list[Flags]:
         """For each level, which itemsets hold any of the wanted items."""
         by_rank = wanted[self.codes]
-        return [by_rank[level.ranks].any(axis=1) for level in self.levels]
+        return [np.logical_or.reduce(by_rank[level.ranks], axis=1) for level in self.levels]
 
     def to_frame(self) -> pl.DataFrame:
         """Every itemset. It is `maximal` if no listed itemset contains it, `closed` if none does in as many baskets."""

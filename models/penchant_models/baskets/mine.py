@@ -43,8 +43,8 @@ def association_rules(data: Data, config: BasketsConfig) -> pl.DataFrame:
 def mine(sales: Sales, config: BasketsConfig) -> Mined:
     miner = _Miner(sales, basket_weights(sales, config), config)
     max_length = config.max_length or (None if config.min_support else max(CHOSEN_LENGTH, config.min_length))
-    support = config.min_support or miner.choose_support(max_length)
-    found = miner.attempt(support, max_length)
+    support, itemsets = (config.min_support, None) if config.min_support else miner.choose_support(max_length)
+    found = miner.attempt(support, max_length, itemsets)
     if isinstance(found, str):
         raise BadInput(f"A support of {support:g} gives {found}. {miner.advice(support, max_length)}", "min_support")
     used = {"min_support": support, "min_confidence": miner.confidence, "max_length": max_length}
@@ -63,9 +63,12 @@ class _Miner:
     def confidence(self) -> float:
         return CHOSEN_CONFIDENCE if self.config.min_confidence is None else self.config.min_confidence
 
-    def attempt(self, support: float, max_length: int | None) -> tuple[Itemsets, Found] | str:
-        """The itemsets and rules, or the limit that they pass."""
-        itemsets = frequent_itemsets(self.sales, self.weights, support, max_length, self.config.max_itemsets)
+    def attempt(
+        self, support: float, max_length: int | None, itemsets: Itemsets | None = None
+    ) -> tuple[Itemsets, Found] | str:
+        """The itemsets, unless they are known, and the rules; or the limit that they pass."""
+        if itemsets is None:
+            itemsets = frequent_itemsets(self.sales, self.weights, support, max_length, self.config.max_itemsets)
         if itemsets is None:
             return f"more than the limit of {self.config.max_itemsets:,} itemsets (--max-itemsets)"
         rules = find_rules(itemsets, self.sales, self.config, self.confidence)
@@ -73,19 +76,22 @@ class _Miner:
             return f"too many rules for the limit of {self.config.max_rules:,} (--max-rules)"
         return itemsets, rules
 
-    def choose_support(self, max_length: int | None) -> float:
+    def choose_support(self, max_length: int | None) -> tuple[float, Itemsets | None]:
         """The lowest round support that stands for a handful of baskets and gives few enough itemsets to browse."""
         weights, size = self.weights, len(self.sales)
         effective_size = size if weights is None else weights.total(np.sum) ** 2 / weights.total(lambda own: own @ own)
         least_count = min(CHOSEN_COUNT, max(2, math.isqrt(size) // 2))
         ladder = [support for support in SUPPORTS if support * effective_size > least_count - 1] or [1.0]
         limit = min(CHOSEN_ITEMSETS, self.config.max_itemsets)
-        fits, fails = 0, len(ladder)
+        fits, fails, fitting = 0, len(ladder), None
         while fails - fits > 1:
             middle = (fits + fails) // 2
-            too_many = frequent_itemsets(self.sales, weights, ladder[middle], max_length, limit) is None
-            fits, fails = (fits, middle) if too_many else (middle, fails)
-        return ladder[fits]
+            itemsets = frequent_itemsets(self.sales, weights, ladder[middle], max_length, limit)
+            if itemsets is None:
+                fails = middle
+            else:
+                fits, fitting = middle, itemsets
+        return ladder[fits], fitting
 
     def advice(self, support: float, max_length: int | None) -> str:
         """A higher support that fits, and a shorter length that does."""

@@ -154,7 +154,7 @@ def _judge(
             for choice_below in range(heirs.shape[1]):
                 choice = uint64(heirs[dropped, choice_below])
                 best[whole, choice] = max(best[whole, choice], best_below[subset, choice_below])
-        for choice in range(best.shape[1]):
+        for choice in range(left.itemsets.shape[1]):
             one, other = uint64(left.itemsets[whole, choice]), uint64(right.itemsets[whole, choice])
             confidence = mass[whole] / left.mass[one]
             rules[0, size], rules[1, size], rules[2, size] = whole, one, other

@@ -188,3 +188,9 @@ def test_the_catalogue_names_the_items_that_the_orders_do_not(cli, tmp_path):
     cli("items", "import", items)
     answer = cli.json("train", "baskets", orders)
     assert (answer["item_frequencies"][0]["name"], answer["fees"]) == ("Mug", ["99"])
+
+
+def test_order_numbers_that_restart_for_each_customer_are_not_taken_for_baskets(cli, tmp_path):
+    (path := tmp_path / "orders.csv").write_text("customer,order number,item\nann,1,a\nann,2,b\nbob,1,c\nbob,2,d\n")
+    assert "several customers" in cli("train", "baskets", path, status=2).stderr
+    assert cli.json("train", "baskets", path, "--order", "order number")["baskets"] == 2

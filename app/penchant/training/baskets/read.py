@@ -1,5 +1,7 @@
 """Reads a file of baskets in any layout, and settles which column is which."""
 
+import shlex
+
 import polars as pl
 
 from penchant.storage import training_queries
@@ -16,6 +18,7 @@ from penchant_models.errors import BadInput
 from penchant_models.parts import Parts
 from penchant_models.values import fold
 
+_LINES_CHECKED = 20_000
 _TYPES: dict[str, ColumnType] = {
     "item_name": "text",
     "item_category": "text",
@@ -32,7 +35,29 @@ def read_baskets(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
     """The rows, and the options with the real name of each column."""
     if run.options.layout == "lines":
         return _read_lines(run)
-    options = _with_columns(run)
+    rows, options = _read_table(run, _with_columns(run))
+    if run.options.order is None and options.order and options.customer:
+        _refuse_shared_orders(rows, options.order, options.customer)
+    return rows, options
+
+
+def _refuse_shared_orders(rows: Parts[pl.DataFrame], order: str, customer: str) -> None:
+    """Some exports count each customer's orders from 1, and all the first orders would make one basket."""
+
+    def shared(frame: pl.DataFrame) -> float:
+        lines = frame.head(_LINES_CHECKED).drop_nulls([order, customer])
+        return float(lines.select((pl.col(customer).n_unique().over(order) > 1).mean()).item() or 0)
+
+    if rows.map(shared).reduce(max) > 0.5:
+        raise BadInput(
+            f"Most values of {order!r} belong to several customers, so it does not tell orders apart. Add a column "
+            f"that joins it with {customer!r}, and name that with --order. If they do share baskets, give "
+            f"--order {shlex.quote(order)}.",
+            "order",
+        )
+
+
+def _read_table(run: Run[Options], options: Options) -> tuple[Parts[pl.DataFrame], Options]:
     try:
         return _read(run, options), options
     except BadInput as refusal:
