@@ -32,28 +32,19 @@ from penchant.console.pages import (
 from penchant.console.rendering import without_flags
 from penchant.console.replies import from_script, page
 from penchant.operations import pool
+from penchant.operations.warm_up import warm_up
 from penchant_models.errors import PenchantError
 
 PAGES = (
     static, sign_in, start, models, searches, audience_builder, audiences, placements, experiment_designs, experiments,
     traffic, health, playground, jobs, keys,
 )  # fmt: skip
-SLOW_IMPORTS = (
-    "penchant.operations.experiments.readouts",
-    "penchant_models.experiments.readout",
-    "penchant.operations.baskets",
-    "penchant_models.baskets.browse",
-    "penchant.tables.reader",
-    "penchant.operations.audience_search",
-    "penchant_models.audiences.search",
-)
-"""What the pool needs for a readout, a search of rules, a file's columns and a search for an audience."""
 
 
 def _prepare_pool(request: Request) -> None:
-    """Whoever has opened a page will soon ask one of those."""
+    """Whoever has opened a page will soon ask something that needs it."""
     if hasattr(request.state, "admin") and not from_script(request):
-        pool.prepare(request.app.state.installation, SLOW_IMPORTS)
+        pool.prepare(warm_up, request.app.state.installation)
 
 
 def create_console(state: State, problem_response: Callable[[Exception], Response]) -> ASGIApp:

@@ -4,12 +4,11 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from functools import cache, partial
-from importlib import import_module
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakSet
 
@@ -47,9 +46,9 @@ def once(
         return own.call(operation, installation, arguments, keywords)
 
 
-def prepare(installation: Installation, modules: Sequence[str]) -> None:
-    """Starts the pool and imports `modules` there, without waiting, so that the first call to `apart` need not."""
-    _shared.prepare(installation.settings, modules)
+def prepare(operation: Callable[[Installation], None], installation: Installation) -> None:
+    """If the pool has not started, starts it on `operation`, and does not wait."""
+    _shared.prepare(operation, installation)
 
 
 def close() -> None:
@@ -81,11 +80,11 @@ class _Pool:
                 "The process doing this work was killed, perhaps for want of memory. Try again."
             ) from None
 
-    def prepare(self, settings: Settings, modules: Sequence[str]) -> None:
+    def prepare(self, operation: Callable[[Installation], None], installation: Installation) -> None:
         with self._lock:
             was_started, executor = self._executor is not None, self._started()
             if not was_started:
-                executor.submit(_prepare, settings, modules)
+                executor.submit(_call, operation, installation.settings, installation.actor, (), {})
 
     def close(self, *, cancel: bool = True) -> None:
         """Work that has begun is finished."""
@@ -132,12 +131,6 @@ def _end_with_parent() -> None:
 @cache
 def _installation(settings: Settings) -> Installation:
     return Installation.open(settings, "")
-
-
-def _prepare(settings: Settings, modules: Sequence[str]) -> None:
-    _installation(settings)
-    for module in modules:
-        import_module(module)
 
 
 def _call(

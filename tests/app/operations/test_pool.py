@@ -2,8 +2,8 @@ import multiprocessing
 import os
 import sys
 
-from penchant.console.app import SLOW_IMPORTS
 from penchant.operations import pool
+from penchant.operations.warm_up import SLOW_IMPORTS, warm_up
 from tests.services import wait_until
 
 
@@ -37,6 +37,6 @@ def has_imported(_, modules):
 def test_a_prepared_pool_has_imported_what_the_console_needs(installation, monkeypatch):
     pool.close()
     monkeypatch.setattr(pool, "PROCESSES", 1)
-    pool.prepare(installation, SLOW_IMPORTS)
-    assert pool.apart(has_imported, installation, SLOW_IMPORTS)
+    pool.prepare(warm_up, installation)
+    assert pool.apart(has_imported, installation, (*SLOW_IMPORTS, "numba"))
     pool.close()
