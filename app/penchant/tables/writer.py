@@ -12,7 +12,7 @@ from zlib_ng import gzip_ng
 
 from penchant.tables.replacing import replacing
 from penchant.tables.values.numbers import finite
-from penchant.tables.values.text import as_text
+from penchant.tables.values.text import as_text, matching
 from penchant_models.errors import BadInput
 
 EXCEL_ROWS = 1_048_575
@@ -75,11 +75,10 @@ def _flat(column: pl.Series) -> pl.Series:
 
 def _defused(column: pl.Series) -> pl.Series:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if column.dtype != pl.String or not (risky := column.str.contains(_FORMULA)).any():
+    if column.dtype != pl.String or (risky := matching(column, _FORMULA)).is_empty():
         return column
-    return (
-        ("'" + column).zip_with((risky & ~column.str.contains(_HARMLESS)).fill_null(False), column).alias(column.name)
-    )
+    formulas = risky.filter(~risky.str.contains(_HARMLESS))
+    return column.replace(formulas, "'" + formulas) if len(formulas) else column
 
 
 def _write_csv(frames: Frames, stream: IO[bytes], separator: str = ",") -> None:
