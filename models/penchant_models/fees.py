@@ -19,7 +19,7 @@ _NAMES = (
     f"([a-z]+ )?postage( (and )?(packing|packaging|handling))?( {_CHARGE})?",
     f"(({_SPEEDS}) )*(shipping|delivery|carriage|freight)( (and )?(handling|packing))?( {_CHARGE})?",
     f"({_SERVICES}) {_CHARGE}",
-    "fees?|surcharge|handling|discount|(sales )?tax|vat|rounding|adjustment|manual",
+    "fees?|surcharge|handling|discount|(sales )?tax|vat|rounding|manual",
 )
 
 

@@ -31,6 +31,8 @@ from penchant_models.baskets.queries import RuleQuery
 from penchant_models.offers import Shopper
 
 PEER_SCRIPT = Path(__file__).with_name("basket_peers.py")
+HOPELESS = 5
+"""A peer whose first run takes over a second, and this many times another's best, is not timed again."""
 JOURNEY = os.environ.get("COMPLETE_JOURNEY")
 
 
@@ -68,10 +70,13 @@ def race(job: str, lines: pl.DataFrame, support: float, confidence: float, peers
     }
     times = {}
     for peer in peers:
+        start = time.perf_counter()
         theirs = contenders[peer]()
+        once = time.perf_counter() - start
         assert len(theirs) == len(ours), f"{job}: {peer} has {len(theirs)} rules, not {len(ours)}"
         assert np.allclose(np.sort(np.asarray(theirs["confidence"])), ours["confidence"].sort())
-        times[peer] = best_seconds(contenders[peer], runs)
+        if once < max(1, HOPELESS * min(times.values(), default=once)):
+            times[peer] = best_seconds(contenders[peer], runs)
     fastest = min(times, key=times.__getitem__)
     seconds = best_seconds(lambda: association_rules(lines, config), runs)
     against_peer(f"{job}, {len(ours):,} rules", seconds, fastest, times[fastest], 4)
