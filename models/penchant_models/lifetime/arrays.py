@@ -24,8 +24,8 @@ def to_date(day: int) -> date:
 
 
 def dot(left: Numbers, right: Numbers) -> float:
-    """An inner product without BLAS, whose threads cost more than they save here and change the last digits."""
-    return float(np.einsum("i,i", left, right))
+    """Within `one_blas_thread`, the last digits do not depend on the number of cores."""
+    return float(left.dot(right))
 
 
 def sum_by(group: Ints, amounts: Numbers, groups: int = 0) -> Floats:
@@ -37,6 +37,14 @@ def run_starts(ordered: Numbers) -> Flags:
     starts = np.ones(len(ordered), np.bool_)
     np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
     return starts
+
+
+def sorting_order(keys: Ints) -> Ints:
+    """For keys of zero or more. Where each has room for its row number, a plain sort is several times as fast."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys)
+    return np.sort(keys << bits | np.arange(len(keys))) & ((1 << bits) - 1)
 
 
 def distinct(small: Ints) -> tuple[Ints, Ints]:

@@ -11,7 +11,7 @@ from penchant_models.lifetime.arrays import WEEK_DAYS, distinct, dot, sum_by
 from penchant_models.lifetime.bgnbd import BetaGeometric
 from penchant_models.lifetime.config import ModelName
 from penchant_models.lifetime.histories import Histories, Weights
-from penchant_models.lifetime.likelihood import PurchaseModel, maximise
+from penchant_models.lifetime.likelihood import PurchaseModel, maximise, one_blas_thread
 from penchant_models.lifetime.pareto import Pareto
 from penchant_models.lifetime.season import Spans
 from penchant_models.lifetime.spend import SpendModel
@@ -40,9 +40,10 @@ class Behaviour:
                 f"There is too little data: {repeaters:,.0f} of {customers:,.0f} customers paid for a purchase on a "
                 f"second day, and at least {MIN_REPEAT_CUSTOMERS} must have."
             )
-        gap_days = dot(patterns.customers, patterns.age_days) / dot(patterns.customers, patterns.frequency)
-        found = maximise(model.log_likelihood(patterns), model.start(gap_days / WEEK_DAYS), model.bounds, customers)
-        return cls(model, found.parameters, found.log_likelihood, SpendModel.fit(weights.spends))
+        with one_blas_thread():
+            gap_days = dot(patterns.customers, patterns.age_days) / dot(patterns.customers, patterns.frequency)
+            found = maximise(model.log_likelihood(patterns), model.start(gap_days / WEEK_DAYS), model.bounds, customers)
+            return cls(model, found.parameters, found.log_likelihood, SpendModel.fit(weights.spends))
 
     @property
     def parameters(self) -> dict[str, float]:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from penchant_models.arrays import Floats, Ints, Numbers
-from penchant_models.lifetime.arrays import dot, sum_by, to_date
+from penchant_models.lifetime.arrays import sum_by, to_date
 from penchant_models.lifetime.behaviour import Behaviour, Outlook
 from penchant_models.lifetime.bins import Cutoffs
 from penchant_models.lifetime.config import LifetimeConfig
@@ -56,7 +56,7 @@ class Comparison:
             baseline=self._errors(self.baseline),
             gain=mean_of((self.baseline - self.actual) ** 2 - (self.predicted - self.actual) ** 2),
             actual_revenue=self.revenue.sum(),
-            predicted_revenue=dot(self.predicted, self.spend),
+            predicted_revenue=(self.predicted * self.spend).sum(),
             weeks=[],
             by_frequency=self._by_frequency(),
             by_bin=self._by_bin(config),

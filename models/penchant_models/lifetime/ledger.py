@@ -13,7 +13,7 @@ import polars as pl
 from penchant_models.arrays import Flags, Floats, Ints
 from penchant_models.errors import BadInput
 from penchant_models.frames import Frame
-from penchant_models.lifetime.arrays import Signs, run_starts, sum_by
+from penchant_models.lifetime.arrays import Signs, run_starts, sorting_order, sum_by
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.lines import changes, number_ids, usable_lines
 from penchant_models.lifetime.report import LineCounts
@@ -53,8 +53,10 @@ class Ledger:
         day, amount = lines["day"].to_numpy(), lines["amount"].to_numpy()
         micros, sign = np.rint(amount * MICROS), np.sign(amount).astype(np.int8)
         # Neighbouring lines of one order are summed first, which leaves far fewer to sort.
-        orders = np.flatnonzero(changes(lines["customer"]).to_numpy() | run_starts(day))
-        ids, customer = number_ids(lines["customer"][orders])
+        new_customer = changes(lines["customer"])
+        ids, places = number_ids(lines["customer"].filter(new_customer))
+        orders = np.flatnonzero(new_customer.to_numpy() | run_starts(day))
+        customer = places[np.cumsum(new_customer.to_numpy()[orders]) - 1]
         days = _by_day(
             customer, day[orders].astype(np.int64), np.add.reduceat(micros, orders), np.maximum.reduceat(sign, orders)
         )
@@ -142,12 +144,13 @@ class Totals:
 
 def _by_day(customer: Ints, day: Ints, micros: Floats, sign: Signs) -> tuple[Ints, Ints, Floats, Signs]:
     earliest = day.min(initial=0)
-    key = customer << 32 | (day - earliest)
-    order = np.argsort(key)
+    bits = int(day.max(initial=0) - earliest).bit_length()
+    key = customer << bits | (day - earliest)
+    order = sorting_order(key)
     key = key[order]
     starts = run_starts(key)
     row = np.cumsum(starts) - 1
     key = key[starts]
     largest = np.full(len(key), -1, np.int8)
     np.maximum.at(largest, row, sign[order])
-    return key >> 32, (key & 0xFFFFFFFF) + earliest, sum_by(row, micros[order]), largest
+    return key >> bits, (key & ((1 << bits) - 1)) + earliest, sum_by(row, micros[order]), largest

@@ -69,10 +69,9 @@ def maximise(
 
     limits = np.log(bounds)
     options = {"ftol": 1e-12, "gtol": 1e-7, "maxiter": 500}
-    with one_blas_thread():
-        found = minimize(
-            loss, np.clip(np.log(start), *limits.T), jac=True, method="L-BFGS-B", bounds=limits, options=options
-        )
+    found = minimize(
+        loss, np.clip(np.log(start), *limits.T), jac=True, method="L-BFGS-B", bounds=limits, options=options
+    )
     # The search also stops, reporting failure, on a ridge that is flat to rounding. Any point there will do.
     if not np.isfinite(found.fun):
         raise NoSignal("The purchases do not follow a pattern that this model can describe.")

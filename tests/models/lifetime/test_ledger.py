@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 from penchant_models.errors import BadInput
 from penchant_models.lifetime import ledger as ledger_module
+from penchant_models.lifetime.arrays import sorting_order
 from penchant_models.lifetime.behaviour import Behaviour
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.fit import fit, fit_batches, value_customers
@@ -151,3 +152,9 @@ def test_parts_split_by_customer_give_the_same_fit_and_values(log, config, fitte
         value_customers(ledger.ids, part, behaviour, config()) for ledger, part in zip(ledgers, parts, strict=True)
     ]
     assert_frame_equal(pl.concat(values), fitted.values.drop("value_bin"), check_row_order=False, rel_tol=1e-7)
+
+
+@pytest.mark.parametrize("largest", [5, 2**56 - 1, 2**56, 2**63 - 1])
+def test_keys_are_sorted_whether_or_not_they_leave_room_for_a_row_number(largest):
+    keys = np.append(largest, np.random.default_rng(0).integers(largest, size=100))
+    assert keys[sorting_order(keys)].tolist() == sorted(keys.tolist())
