@@ -181,10 +181,12 @@ def _time_offers(installation: Installation, name: str, cases: list[Case]) -> No
     records = read_profiles(installation.database, [case.customer for case in cases], snapshot.profile_sources)
     fill = partial(OfferList, snapshot, Catalogue(), OfferRules(), DecisionRequest(session_id="s", limit=10))
 
-    def visitor(case: Case, *, known: bool = True, bought: int = 0) -> Visitor:
+    others = [case.hidden for case in cases]
+
+    def visitor(case: Case, *, known: bool = True, bought: int = 0, viewed: int = 0) -> Visitor:
         purchases = [(0.0, item) for item in (case.cart * bought)[:bought]]
         profile = Profile(apply({}, records[case.customer])) if known else None
-        return Visitor(Session({}, case.cart, [], purchases, None), 0.0, consents=True, profile=profile)
+        return Visitor(Session({}, case.cart, others[:viewed], purchases, None), 0.0, consents=True, profile=profile)
 
     def cpu_seconds(visitors: list[Visitor]) -> float:
         start = time.thread_time()
@@ -193,6 +195,7 @@ def _time_offers(installation: Installation, name: str, cases: list[Case]) -> No
         return time.thread_time() - start
 
     situations = {"anonymous cart": {"known": False}, "customer and cart": {}, "also 20 new purchases": {"bought": 20}}
+    situations["customer, cart and 10 views"] = {"viewed": 10}
     for situation, how in situations.items():
         visitors = [visitor(case, **how) for case in cases]
         job = f"Ten offers from `{name}`, {len(model.scorer.manifest.items):,} items, {situation}"

@@ -35,8 +35,9 @@ class Chosen(NamedTuple):
 
     @classmethod
     def among(cls, methods: Sequence[Tuned], past: Log) -> Self:
-        # Customers' neighbours do not add up item by item, so a table of links does them no justice.
-        for_carts = sorted(methods, key=lambda tuned: (tuned.variant.method == "user_knn", -tuned.for_carts))
+        # Customers' neighbours do not add up item by item, so a table of their links is poor, and slow to make.
+        additive = [tuned for tuned in methods if tuned.variant.method != "user_knn"]
+        for_carts = sorted(additive or methods, key=lambda tuned: -tuned.for_carts)
         for_customers = sorted(methods, key=lambda tuned: -tuned.for_customers) if past.times.nnz else []
         # Where taste is all there is to go by, two methods together are steadier than a winner picked on few customers.
         return cls(for_carts[:2], for_customers[: 2 if past.by_customer else 1])

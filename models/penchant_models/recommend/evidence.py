@@ -32,11 +32,26 @@ class Evidence(NamedTuple):
     """Features × candidates."""
     pulls: NDArray[np.float32]
     """Seeds × candidates."""
-    fading: NDArray[np.float32] | None
-    """What each candidate's score is to be multiplied by, if some seeds are earlier views.
+    seeds: Seeds
 
-    The blend learns from carts, so `features` treat a view as if it were in the cart, and its age counts here alone.
-    """
+    def faded(self, scores: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The blend learns from carts, so `features` treat a view as if it were in the cart. Its age counts here.
+
+        Each score is shared out among the seeds that pull its candidate, and the customer's history. A view's part is
+        cut to no more than the page and the cart have together, and then multiplied by the view's weight.
+        """
+        items, weights, present = self.seeds
+        if present == len(items) or not len(scores):
+            return scores
+        pulls = np.maximum(self.pulls, 0) / weights[:, None]
+        total = pulls.sum(axis=0)
+        history = (self.features[SUITS] + self.features[FADED_SHARE] + 1e-6) * (total.max() or 1)
+        shares = pulls / (total + history)
+        parts = shares @ scores
+        kept = weights
+        if (most := parts[:present].sum()) > 0:
+            kept = weights * most / np.maximum(parts, most)
+        return np.asarray(scores * (1 - (1 - kept) @ shares))
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +78,7 @@ class ItemTables:
         # Column 0 takes whatever is said of items that are not candidates.
         features = np.zeros((FEATURES, len(items) + 1), np.float32)
         pulls = features[:0] if pull is None else pull.spread(places, len(items))
-        unfaded = pulls / seeds.weights[:, None] if (has_views := seeds.present < len(seeds.items)) else pulls
+        unfaded = pulls / seeds.weights[:, None] if seeds.present < len(seeds.items) else pulls
         if pull is not None:
             self._add_seeds(features, seeds.items, unfaded, places)
         if len(profile.had):
@@ -71,8 +86,7 @@ class ItemTables:
         if profile.level >= 0:
             features[GROUP_SALES, places.take(self.group_sellers[profile.level])] = self.group_shares[profile.level]
         features[SALES : LOYALTY + 1, 1:] = self.traits.take(items, axis=1)
-        fading = _fading(seeds, unfaded, features)[1:] if has_views else None
-        return Evidence(items, features[:, 1:], pulls[:, 1:], fading)
+        return Evidence(items, features[:, 1:], pulls[:, 1:], seeds)
 
     def _candidates(
         self, seeds: Seeds, profile: Profile, pull: Pull | None
@@ -154,14 +168,6 @@ class ItemTables:
         taste["item"], taste["cause"] = pull.items.take(order), np.array(items).take(order // pull.items.shape[1])
         taste["score"] = scores.take(order) / scores[order[-1:]]
         return taste
-
-
-def _fading(seeds: Seeds, pulls: NDArray[np.float32], features: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The mean weight of the seeds that pull each candidate. The customer's history counts as one more, of weight 1."""
-    pulls = np.maximum(pulls, 0)
-    total = pulls.sum(axis=0)
-    history = (features[SUITS] + features[FADED_SHARE] + 1e-6) * (total.max() or 1)
-    return np.asarray((seeds.weights @ pulls + history) / (total + history))
 
 
 def _joined(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:

@@ -39,8 +39,7 @@ def rank(evidence: Evidence, blend: Blend | None) -> tuple[NDArray[np.intp], NDA
         scores = blend.chances(evidence.features)
     else:
         scores = evidence.features[PULL_SHARE] + PLAIN_TASTE * evidence.features[SUITS]
-    if evidence.fading is not None:
-        scores *= evidence.fading
+    scores = evidence.faded(scores)
     return (-scores).argsort(kind="stable")[: np.count_nonzero(scores > 0)], scores
 
 

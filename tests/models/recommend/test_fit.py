@@ -1,6 +1,7 @@
 import operator
 from datetime import date
 from itertools import islice
+from statistics import mode
 
 import numpy as np
 import polars as pl
@@ -59,6 +60,8 @@ def test_the_page_counts_more_than_an_old_view(model):
     newest, old = scores(views=["a8-0"]), scores(views=["a8-0", "nope", "nope", "nope"])
     kept = {aisle: [old[f"A{aisle}-{n}"] / newest[f"A{aisle}-{n}"] for n in range(1, 10)] for aisle in (2, 8)}
     assert kept == {2: pytest.approx([1] * 9, abs=0.1), 8: pytest.approx([VIEW_FADING**3] * 9, abs=0.1)}
+    page, view = (sum(score for item, score in old.items() if aisle_of(item) == aisle) for aisle in (2, 8))
+    assert page > 3 * view > 0
 
 
 def test_purchases_since_training_lead_to_offers(model):
@@ -167,7 +170,9 @@ def test_any_columns_that_group_items_will_do(without):
 
 def test_orders_of_one_item_teach_through_their_customers():
     model = fit(shop().with_columns(order=pl.int_range(pl.len())), quick(blend=True))
-    assert {aisle_of(offer.item) for offer in top(model.scorer, 5, cart=["a3-0", "a3-1"])} == {3}
+    aisles = [aisle_of(offer.item) for offer in top(model.scorer, 5, cart=["a3-0", "a3-1"])]
+    assert mode(aisles) == 3
+    assert set(aisles) <= {2, 3, 4}  # the aisles of those who buy from 3
 
 
 def test_orders_counted_per_customer_or_named_on_one_line_are_the_same_orders():
