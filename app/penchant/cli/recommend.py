@@ -8,7 +8,7 @@ from penchant.cli.command import command
 from penchant.cli.options import ModelName, Out, VersionNumber
 from penchant.cli.output import Answer, written
 from penchant.domain.summary import Note
-from penchant.operations import recommend
+from penchant.operations import neighbours, recommend
 from penchant.operations.installation import Installation
 
 app = typer.Typer()
@@ -33,5 +33,5 @@ def rules(
     version: VersionNumber = None,
 ) -> Answer:
     """Print the fuzzy rules that rank similar items, to edit and pass to `train similar --rules`."""
-    text = recommend.similarity_rules(installation, model, version)
+    text = neighbours.similarity_rules(installation, model, version)
     return Answer({"rules": text}, [Note(line) for line in text.splitlines()])

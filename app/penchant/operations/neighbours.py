@@ -1,4 +1,4 @@
-"""Looking up what a recommender, or a model of similar items, offers beside an item."""
+"""Looking up what a recommender, or a model of similar items, offers beside an item, and by what rules."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -9,6 +9,7 @@ from penchant.storage import catalogue
 from penchant.training.kinds import Folder
 from penchant_models.errors import BadInput
 from penchant_models.offers import Shopper
+from penchant_models.similar.rules import DEFAULT_RULES
 from penchant_models.values import fold
 
 ITEMS, NEIGHBOURS = 6, 4
@@ -40,3 +41,8 @@ def look_up(installation: Installation, name: str, search: str, number: int | No
     with installation.database.read() as connection:
         names = {fold(item.item): item.name for item in catalogue.find(connection, shown).values()}
     return Neighbours(found, {item: known for item in shown if (known := names.get(fold(item)))})
+
+
+def similarity_rules(installation: Installation, name: str | None, number: int | None = None) -> str:
+    """Those that a model of similar items was ranked by, or the default ones."""
+    return DEFAULT_RULES if name is None else str(stored(installation, name, number, kind="similar").report.rules)

@@ -1,4 +1,4 @@
-"""Offers for all of a recommender's customers at once, and the fuzzy rules that rank similar items."""
+"""Offers for all of a recommender's customers at once."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +24,6 @@ from penchant.training.stored import Stored
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 from penchant_models.offers import OfferSource
-from penchant_models.similar.rules import DEFAULT_RULES
 
 if TYPE_CHECKING:
     import polars as pl
@@ -132,8 +131,3 @@ def export_offers(
 
     installation.progress("Working out each customer's offers")
     return write_table(offer_frames(installation, stored(installation, name, number), options), out)
-
-
-def similarity_rules(installation: Installation, name: str | None, number: int | None = None) -> str:
-    """Those that a model of similar items was ranked by, or the default ones."""
-    return DEFAULT_RULES if name is None else str(stored(installation, name, number, kind="similar").report.rules)

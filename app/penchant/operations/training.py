@@ -46,10 +46,10 @@ def train(
 ) -> Described:
     """`data` may be the word `journal`. `cluster` is the address of a Dask scheduler, for a kind that can use one."""
     from penchant.tables.cluster import connect
+    from penchant.training.draft import write_draft
     from penchant.training.erased import clean_draft
     from penchant.training.journal import from_journal
     from penchant.training.run import Run
-    from penchant.training.store import write_draft
 
     if cluster is not None and data == JOURNAL:
         raise BadInput("The journal is read on this machine, so --cluster does not apply.", "cluster")

@@ -23,7 +23,7 @@ from penchant.operations.webhooks import manage
 from penchant.storage import journal, migrate, models
 from penchant.storage.backup import copying as stored
 from penchant.storage.catalogue import items
-from penchant.training import store
+from penchant.training import draft
 from penchant_models.errors import BadInput
 from tests.dumps import dump
 from tests.servers import ThreadServer
@@ -251,13 +251,13 @@ def test_a_restore_brings_back_no_key_or_webhook_that_was_withdrawn(both_storage
 def test_a_training_that_a_restore_overtakes_leaves_no_rows(installation, cli, orders, monkeypatch, tmp_path):
     Shop(installation).items(tea={})
     backup.back_up(installation, tmp_path / "backup")
-    before, insert_frame = contents(installation), store.insert_frame
+    before, insert_frame = contents(installation), draft.insert_frame
 
     def after_a_restore(*arguments):
         backup.restore(installation, tmp_path / "backup", replace=True)
         insert_frame(*arguments)
 
-    monkeypatch.setattr(store, "insert_frame", after_a_restore)
+    monkeypatch.setattr(draft, "insert_frame", after_a_restore)
     assert "was restored" in cli("train", "clv", orders, "--no-holdout", status=2).stderr
     assert contents(installation) == before
 
