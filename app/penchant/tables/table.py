@@ -28,6 +28,8 @@ from penchant_models.values import fold
 HELD_BYTES = 64 * MIB
 """Batches that wait for the schema to be settled are kept up to this size. Past it, they are read again."""
 _CELL_BYTES = 24
+_FEW_COLUMNS = 8
+"""So few are surveyed while the next batches are parsed, and threads of their own would only get in the way."""
 
 Types: TypeAlias = Mapping[str, ColumnType]
 Spread: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
@@ -157,7 +159,7 @@ class Table:
             unsettled = [survey for survey in surveys if not survey.is_settled]
             if size > held_bytes and not unsettled:
                 break
-            list(in_parallel(partial(_add, batch), unsettled))
+            list((in_parallel if len(unsettled) > _FEW_COLUMNS else map)(partial(_add, batch), unsettled))
             held.append(batch)
             if size <= held_bytes and not any(survey.needs_later_rows for survey in surveys):
                 size, given = 0, given + len(held)
