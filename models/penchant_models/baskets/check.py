@@ -23,6 +23,7 @@ HELD_OUT_SHARE = 0.2
 MOST_CARTS = 2_000
 """Held-out baskets of two or more products."""
 MOST_BASKETS = 50 * MOST_CARTS
+"""Held-out baskets of any size."""
 FEWEST_CARTS = 20
 
 Trial: TypeAlias = tuple[Shopper, str]
@@ -47,8 +48,8 @@ def held_out_check(sales: Sales, config: BasketsConfig, thresholds: Thresholds) 
 def _latest(baskets: Baskets, most: int, seed: int) -> Baskets:
     """Latest first. A hash of the id settles ties, so the latest of all are among the latest of each part."""
     keys = baskets.facts.select(pl.selectors.by_name("date", require_all=False), pl.col("basket").hash(seed))
-    ranked = keys.lazy().with_row_index("place").sort(keys.columns, descending=True, nulls_last=True)
-    latest = baskets.take(ranked.head(min(most, MOST_BASKETS)).collect()["place"].to_numpy())
+    ranked = keys.with_row_index("place").sort(keys.columns, descending=True, nulls_last=True)
+    latest = baskets.take(ranked["place"].to_numpy()[: min(most, MOST_BASKETS)])
     return latest.only(np.cumsum(_has_two_products(latest)) <= MOST_CARTS)
 
 
