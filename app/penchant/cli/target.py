@@ -42,7 +42,7 @@ def data_provider(installation: Installation) -> Answer:
 @command(app)
 def profiles(
     installation: Installation,
-    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the files go, in place of those of earlier runs.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go, in place of those of earlier runs.")],
     options: ProfileOptions,
     reading: ReadOptions,
     data: Annotated[

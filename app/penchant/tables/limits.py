@@ -1,4 +1,4 @@
-"""The sizes past which a table is refused. docs/data.md states them."""
+"""The sizes past which a table is refused. docs/limits.md states them."""
 
 MIB = 1 << 20
 
