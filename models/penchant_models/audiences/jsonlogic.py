@@ -9,7 +9,7 @@ from math import inf, nextafter
 from typing import Any, TypeAlias
 
 from penchant_models.audiences.rule import Condition, Rule, number_of
-from penchant_models.values import MISSING_NUMBER_WORDS, MISSING_WORDS, as_category
+from penchant_models.values import MISSING_NUMBER_WORDS, MISSING_WORDS, NO_BREAK_SPACE, as_category
 
 Logic: TypeAlias = dict[str, Any]
 
@@ -41,6 +41,7 @@ def _compare(condition: Condition) -> Logic:
 def _look_up(condition: Condition) -> Logic:
     levels = sorted(condition.levels)
     spellings = levels + [f"{level}.{zeros}" for level in condition.whole_levels for zeros in ("0", "00")]
+    spellings += [level.replace(" ", NO_BREAK_SPACE) for level in levels if " " in level]
     if condition.op == "not_in":
         spellings += sorted(MISSING_WORDS)
     # A value that is no string has no lower case, and gets in its place a capital, which is in no spelling.

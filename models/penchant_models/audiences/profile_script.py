@@ -59,7 +59,8 @@ def _pattern(alternatives: Iterable[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[^\w #-]", lambda match: _code_units(match[0]), text, flags=re.ASCII)
+    """A space stands for a no-break space too."""
+    return re.sub(r"[^\w #-]", lambda match: _code_units(match[0]), text, flags=re.ASCII).replace(" ", r"[ \xa0]")
 
 
 def _string(text: str) -> str:

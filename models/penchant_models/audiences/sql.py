@@ -56,8 +56,8 @@ def _membership(condition: Condition, column: str, dialect: Dialect) -> str:
 
 def _folded(column: str, dialect: Dialect) -> str:
     if dialect == "postgres":
-        return rf"LOWER(BTRIM(CAST({column} AS TEXT), E' \t\r\n\u00a0'))"
-    return f"LOWER(TRIM({column}, CHAR(32, 9, 13, 10, 160)))"
+        return rf"LOWER(BTRIM(REPLACE(CAST({column} AS TEXT), CHR(160), ' '), E' \t\r\n'))"
+    return f"LOWER(TRIM(REPLACE({column}, CHAR(160), ' '), CHAR(32, 9, 13, 10)))"
 
 
 def _name(name: str) -> str:
