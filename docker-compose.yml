@@ -1,4 +1,4 @@
-# Put POSTGRES_PASSWORD in a file .env beside this one, with any PENCHANT_ settings. See docs/deployment.md.
+# Put POSTGRES_PASSWORD in a file .env beside this one, with any PENCHANT_ settings. See docs/operate/deployment.md.
 name: penchant
 
 x-penchant: &penchant
