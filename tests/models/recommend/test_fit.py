@@ -1,7 +1,6 @@
 import operator
 from datetime import date
 from itertools import islice
-from statistics import mode
 
 import numpy as np
 import polars as pl
@@ -170,9 +169,7 @@ def test_any_columns_that_group_items_will_do(without):
 
 def test_orders_of_one_item_teach_through_their_customers():
     model = fit(shop().with_columns(order=pl.int_range(pl.len())), quick(blend=True))
-    aisles = [aisle_of(offer.item) for offer in top(model.scorer, 5, cart=["a3-0", "a3-1"])]
-    assert mode(aisles) == 3
-    assert set(aisles) <= {2, 3, 4}  # the aisles of those who buy from 3
+    assert {aisle_of(offer.item) for offer in top(model.scorer, 5, cart=["a3-0", "a3-1"])} == {3}
 
 
 def test_orders_counted_per_customer_or_named_on_one_line_are_the_same_orders():
