@@ -155,6 +155,6 @@ def sizing(folder: Path) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (equal, sizing, clv, score, baskets, propensity)}
-    for name in sys.argv[1:] or ["equal", "sizing"]:
+    for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -1,6 +1,6 @@
 """Simulated tests, read every day by the real readout: how often is the verdict false, and how often is a lift found?
 
-Run it as `python -m scripts.benchmarks.experiments_simulation [RUNS]`. The tests run the same shops fewer times.
+An argument sets the number of runs. The tests run the same shops fewer times.
 """
 
 import sys

@@ -63,7 +63,7 @@ def duration(seconds: float) -> str:
 
 def against_peer(job: str, ours: float, peer: str, theirs: float, target: float) -> None:
     """Prints a Markdown row. Times are in seconds; `target` is how many times faster Penchant should be."""
-    _row(
+    row(
         job,
         duration(ours),
         f"{peer}: {duration(theirs)}",
@@ -74,7 +74,7 @@ def against_peer(job: str, ours: float, peer: str, theirs: float, target: float)
 
 
 def against_limit(job: str, figure: float, limit: float, unit: str) -> None:
-    _row(
+    row(
         job,
         f"{figure:,.3g} {unit}" if figure < 100 else f"{figure:,.0f} {unit}",
         "",
@@ -89,6 +89,6 @@ def _print_header() -> None:
     print("| Job | Penchant | Peer | Ratio | Target |\n|---|---|---|---|---|")
 
 
-def _row(job: str, ours: str, peer: str, ratio: str, target: str, met: bool) -> None:
+def row(job: str, ours: str, peer: str, ratio: str, target: str, met: bool) -> None:
     _print_header()
     print(f"| {job} | {ours} | {peer} | {ratio} | {target}{'' if met else ' **missed**'} |", flush=True)

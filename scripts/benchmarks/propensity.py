@@ -2,7 +2,7 @@
 
 python scripts/benchmarks/propensity.py [row | batch | large | commands]...
 
-Without a part, `row` and `batch` run. Each takes up to a minute and a half, most of it the peers'.
+Most of the time that it takes is the peers'.
 """
 
 import sys
@@ -146,5 +146,5 @@ def commands() -> None:
 PARTS = {"row": one_row, "batch": partial(many_rows, 1), "large": partial(many_rows, 10), "commands": commands}
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["row", "batch"]:
+    for part in sys.argv[1:] or PARTS:
         PARTS[part]()

@@ -2,7 +2,7 @@
 
     python scripts/benchmarks/recommend.py [retail] [movielens] [news] [ease] [offers] [scale] [catalogue]
 
-Without arguments, all but `scale` and `catalogue`, which take minutes.
+`scale` and `catalogue` take minutes.
 """
 
 import sys
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import DATA, against_limit, against_peer, best_seconds, command_cost, duration
+from harness import DATA, against_limit, against_peer, best_seconds, command_cost, duration, row
 from implicit.als import AlternatingLeastSquares
 from implicit.nearest_neighbours import BM25Recommender, CosineRecommender
 from scipy import sparse
@@ -56,8 +56,8 @@ def shown(figure: Estimate) -> str:
 
 
 def quality(job: str, ours: Estimate, peer: str, theirs: Estimate, target: float | None = None) -> None:
-    aim = "" if target is None else f"{target:.3f}{'' if ours.value >= target else ' **missed**'}"
-    print(f"| {job} | {shown(ours)} | {peer}: {shown(theirs)} | {ours.value / theirs.value:.2f}× | {aim} |", flush=True)
+    aim, met = ("", True) if target is None else (f"{target:.3f}", ours.value >= target)
+    row(job, shown(ours), f"{peer}: {shown(theirs)}", f"{ours.value / theirs.value:.2f}×", aim, met)
 
 
 def trained(folder: Path, kind: str, data: pl.DataFrame, *options: str) -> Installation:
@@ -223,8 +223,7 @@ def catalogue(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (retail, movielens, news, ease, offers, scale, catalogue)}
     with tempfile.TemporaryDirectory() as scratch:
-        for part in sys.argv[1:] or ["retail", "movielens", "news", "ease", "offers"]:
-            {job.__name__: job for job in (retail, movielens, news, ease, offers, scale, catalogue)}[part](
-                Path(scratch)
-            )
+        for name in sys.argv[1:] or parts:
+            parts[name](Path(scratch))

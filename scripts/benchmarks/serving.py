@@ -12,10 +12,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import httpx
@@ -40,7 +42,8 @@ from tests.services import Postgres, Redis, free_port, wait_until  # noqa: E402
 MLSERVER = HERE.parents[1] / ".venv-mlserver" / "bin" / "mlserver"
 BOOKINGS = DATA / "airline_bookings.csv"
 OTHER_OUTCOMES = ("wants_preferred_seat", "wants_in_flight_meals", "booking_complete")
-CONNECTIONS, SECONDS = 32, 4
+CONNECTIONS, SECONDS, ROUNDS = 32, 4, 7
+TARGETS = {"FastAPI, XGBoost and Redis": 4, "MLServer, batched, score only": 1.5}
 SERVER_CORE, *OTHER_CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -72,10 +75,6 @@ class Running:
         each = (cpu_seconds(self.process) - before) / requests
         return Load(int(requests), requests / elapsed, each, median_ms, p99_ms)
 
-    def warm_load(self, path: str, bodies: Path, key: str = "none") -> Load:
-        self.load(path, bodies, key, seconds=1)
-        return self.load(path, bodies, key)
-
 
 def cpu_seconds(process: psutil.Process) -> float:
     return sum(sum(each.cpu_times()[:4]) for each in [process, *process.children(recursive=True)])
@@ -84,7 +83,7 @@ def cpu_seconds(process: psutil.Process) -> float:
 @contextmanager
 def running(command: list[Any], port: int, ready: str, folder: Path, **environment: str) -> Iterator[Running]:
     url, client = f"http://127.0.0.1:{port}", httpx.Client(trust_env=False)
-    with (folder / "server.log").open("w") as log:
+    with (folder / f"server-{port}.log").open("w") as log:
         started, pinned = time.perf_counter(), ["taskset", "-c", str(SERVER_CORE), *map(str, command)]
         everything = os.environ | {"PYTHONPATH": str(HERE)} | environment
         process = subprocess.Popen(pinned, cwd=folder, env=everything, stdout=log, stderr=log)
@@ -146,27 +145,36 @@ def samples(path: Path) -> list[str]:
     return path.read_text().splitlines()[:10]
 
 
-def measure_peers(folder: Path, redis_url: str, expected: list[Any]) -> dict[str, tuple[float, float]]:
-    """Each peer's CPU seconds a request, and how many times faster Penchant should be."""
-    port, peers = free_port(), {}
+@contextmanager
+def fastapi_peer(folder: Path, redis_url: str, expected: list[Any]) -> Iterator[Callable[..., Load]]:
+    port = free_port()
     uvicorn = [sys.executable, "-m", "uvicorn", "--factory", "serving_peers:fastapi_app", "--no-access-log"]
     with running([*uvicorn, "--no-proxy-headers", "--port", port], port, "/docs", folder, REDIS_URL=redis_url) as peer:
         for body, ours in zip(samples(folder / "decisions"), expected, strict=True):
             theirs = peer.post("/v1/decide", body)
             assert abs(theirs["score"] - ours["score"]) < 1e-5
             assert all(abs(theirs["reasons"][r["feature"]] - r["contribution"]) < 1e-4 for r in ours["reasons"])
-        peers["FastAPI, XGBoost and Redis"] = peer.warm_load("/v1/decide", folder / "decisions").cpu_seconds_each, 4.0
+        yield partial(peer.load, "/v1/decide", folder / "decisions")
+
+
+@contextmanager
+def mlserver_peer(folder: Path, expected: list[Any]) -> Iterator[Callable[..., Load]]:
     server = {"debug": False, "host": "127.0.0.1", "parallel_workers": 0, "metrics_endpoint": None}
     model = {"name": "bags", "implementation": "serving_peers.BatchedScore", "max_batch_size": CONNECTIONS}
     (folder / "settings.json").write_text(json.dumps(server | {"gzip_enabled": False}))
     (folder / "model-settings.json").write_text(json.dumps(model | {"max_batch_time": 0.02}))
+    port = free_port()
     ports = {"MLSERVER_HTTP_PORT": str(port), "MLSERVER_GRPC_PORT": str(free_port())}
     with running([MLSERVER, "start", "."], port, "/v2/models/bags/ready", folder, **ports) as peer:
         for body, ours in zip(samples(folder / "tensors"), expected, strict=True):
             assert abs(peer.post("/v2/models/bags/infer", body)["outputs"][0]["data"][0] - ours["score"]) < 1e-5
-        load = peer.warm_load("/v2/models/bags/infer", folder / "tensors")
-        peers["MLServer, batched, score only"] = load.cpu_seconds_each, 1.5
-    return peers
+        yield partial(peer.load, "/v2/models/bags/infer", folder / "tensors")
+
+
+def in_turns(*loads: Callable[..., Load]) -> list[float]:
+    """Each server's median CPU seconds a request. They take turns, since a machine's speed drifts within a minute."""
+    _, *rounds = ([load(seconds=1).cpu_seconds_each for load in loads] for _ in range(1 + ROUNDS))
+    return [median(costs) for costs in zip(*rounds, strict=True)]
 
 
 def measure(label: str, folder: Path, redis_url: str, stores: dict[str, psutil.Process], **environment: str) -> None:
@@ -175,20 +183,29 @@ def measure(label: str, folder: Path, redis_url: str, stores: dict[str, psutil.P
     serve = [sys.executable, "-m", "penchant", "serve", "--port", port]
     with running(serve, port, "/readyz", folder, **environment) as server:
         expected = [server.post(path, body, key)["propensity"]["bags"] for body in samples(bodies)]
-        warm = server.load(path, bodies, key, seconds=1)
+        answered = []
+
+        def load(**how: Any) -> Load:
+            done = server.load(path, bodies, key, **how)
+            answered.append(done.requests)
+            return done
+
+        load(seconds=1)
         megabytes = server.process.memory_info().rss / 1e6
         before = {name: cpu_seconds(store) for name, store in stores.items()}
-        full = server.load(path, bodies, key)
+        full = load()
         theirs = {name: (cpu_seconds(store) - before[name]) / full.requests for name, store in stores.items()}
-        half = server.load(path, bodies, key, pause_ms=CONNECTIONS / (full.per_second / 2) * 1000 - 2)
+        half = load(pause_ms=CONNECTIONS / (full.per_second / 2) * 1000 - 2)
         events = server.load("/v1/events", folder / "events", key, seconds=2)
+        with fastapi_peer(folder, redis_url, expected) as fastapi, mlserver_peer(folder, expected) as mlserver:
+            ours, *peers = in_turns(load, fastapi, mlserver)
         with installation.database.read() as connection:
             sound = connection.scalar(select(func.count()).where(decisions.c.sequence.is_not(None)))
-        assert (sound or 0) >= warm.requests + full.requests + half.requests, "some decisions were degraded"
+        assert (sound or 0) >= sum(answered), "some decisions were degraded"
     installation.database.close()
 
-    for peer, (seconds, target) in measure_peers(folder, redis_url, expected).items():
-        against_peer(f"Full decision, {label}: CPU a request", full.cpu_seconds_each, peer, seconds, target)
+    for (peer, target), seconds in zip(TARGETS.items(), peers, strict=True):
+        against_peer(f"Full decision, {label}: CPU a request", ours, peer, seconds, target)
     rates = f"{half.per_second:,.0f} of {full.per_second:,.0f} a second (median {half.median_ms:.1f} ms)"
     against_limit(f"p99 latency at {rates}", half.p99_ms, 10, "ms")
     against_limit("Memory of the server", megabytes, 150, "MB")
