@@ -2,7 +2,7 @@
 
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from penchant_models.baskets.report import Rule
 from penchant_models.config import Strict
@@ -60,11 +60,12 @@ class CompanionQuery(Paging):
 
 
 class Page(Strict, Generic[Row]):
-    total: int
-    """Before the limit and offset."""
+    # `Page[Rule]` has no source, and Pydantic's search for it would slow a server's start.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
+    total: int = Field(description="Before the limit and offset.")
     rows: list[Row]
-    names: dict[str, str] = Field(default_factory=dict)
-    """The names of the items in `rows`."""
+    names: dict[str, str] = Field(default_factory=dict, description="The names of the items in `rows`.")
 
 
 class Itemset(Strict):
@@ -94,6 +95,8 @@ class ProspectPage(Page[str]): ...
 
 
 class Companions(Page[Companion]):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     baskets: int
     """How many matched."""
     similar_customers: int | None
