@@ -27,6 +27,8 @@ from penchant.domain.experiments import Design
 from penchant.operations.experiments import lifecycle, readouts
 from penchant.operations.installation import Installation
 from penchant.storage.journal import decisions, events
+from penchant.storage.results.attribution import FIGURES
+from penchant.storage.results.hourly import hourly_results
 from tests.services import Postgres, Redis, free_port
 
 DAYS, VISITORS, DECISIONS, EVENTS = 28, 2_000_000, 7_000_000, 3_000_000
@@ -77,6 +79,10 @@ def write_journal(installation: Installation) -> None:
             connection.execute(text(statement), {"id": experiment.id, "start": start})
         for index in indexes:
             index.create(connection)
+        # A server adds up each hour as it ends. Without this mark, it would catch up on four weeks while being timed.
+        hour = f"{datetime.now(UTC):%Y-%m-%d %H}"
+        mark = {"hour": hour, "placement": "", "name": "", "grouping": "placement"} | dict.fromkeys(FIGURES, 0)
+        connection.execute(hourly_results.insert(), mark)
     with installation.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         connection.exec_driver_sql("VACUUM ANALYZE")
         connection.exec_driver_sql("CHECKPOINT")

@@ -57,6 +57,8 @@ def add_up(database: Database, settings: Settings, now: datetime) -> None:
             start = _next_busy_hour(connection, start, end)
             if start >= end:
                 break
+            if connection.dialect.name == "postgresql":  # A long catching up must leave the journal the other cores.
+                connection.exec_driver_sql("SET LOCAL max_parallel_workers_per_gather = 0")
             period = Period(start, min(end, start + HOURS_AT_ONCE * HOUR))
             rows = [
                 dict(zip(_KEY, (*key, grouping), strict=True)) | {name: figures[name] for name in FIGURES}
