@@ -28,7 +28,7 @@ import polars as pl
 import psutil
 from console import serving
 from delivery import as_delivery
-from harness import Cost, command_cost, duration, python_cost
+from harness import Cost, best_seconds, command_cost, duration, python_cost
 
 from penchant.domain.keys import KeyOptions
 from penchant.domain.settings import Settings
@@ -113,7 +113,7 @@ class Server:
         with ThreadPoolExecutor(1) as thread:
             peak = thread.submit(self._peak_megabytes, done)
             try:
-                seconds = timed(job)
+                seconds = best_seconds(job, 1)
             finally:
                 done.set()
         return Cost(seconds, peak.result())
@@ -125,7 +125,7 @@ class Server:
     def each(self, path: str, bodies: list[str], key: str) -> Cost:
         """The median round trip on one connection, this script's own client included."""
         post = partial(self.ask, "POST", path, headers={"Authorization": f"Bearer {key}"})
-        seconds = median(timed(partial(post, content=body)) for body in bodies)
+        seconds = median(best_seconds(partial(post, content=body), 1) for body in bodies)
         return Cost(seconds, self.process.memory_info().rss / 1e6)
 
     def train(self, kind: str, data: Path, options: dict[str, Any]) -> None:
@@ -144,12 +144,6 @@ class Server:
                 peak = max(peak, sum(process.memory_info().rss for process in family))
             if done.wait(0.1):
                 return peak / 1e6
-
-
-def timed(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
 
 
 def offline(folder: Path, command: Callable[..., Cost]) -> Iterator[Timing]:

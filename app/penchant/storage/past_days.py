@@ -3,7 +3,7 @@
 With them goes a count of the journal's rows for those days. If rows were erased or came late, all is added up again.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import Connection, select, update
 
@@ -11,11 +11,9 @@ from penchant.domain.experiments import Experiment
 from penchant.storage import tallies
 from penchant.storage.database import Database
 from penchant.storage.experiments import experiments
+from penchant.storage.results.hourly import SETTLED_AFTER
 from penchant_models.config import Strict
 from penchant_models.experiments.moments import Cell
-
-SETTLED_AFTER = timedelta(minutes=10)
-"""A day is kept only once its slowest rows have most likely been committed."""
 
 
 class _PastDays(Strict):
