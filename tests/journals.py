@@ -15,6 +15,8 @@ from penchant.domain.webhooks import WebhookOptions
 from penchant.operations import training
 from penchant.operations.webhooks import manage
 from penchant.storage import journal
+from penchant.storage.decisions import add_decisions
+from penchant.storage.events import add_events
 from penchant.storage.webhooks.outbox import outbox
 from penchant.training.kinds import Folder
 
@@ -48,8 +50,8 @@ def write(installation, decisions=(), events=()):
     usual = {"caller": "", "type": "purchase", "items": [], "features": {}}
     events = [usual | {"id": uuid4().hex, "received_at": row["at"]} | row for row in events]
     with installation.database.write() as connection:
-        journal.add_decisions(connection, [journal.encode(row) for row in decisions])
-        journal.add_events(connection, [journal.encode(row) for row in events])
+        add_decisions(connection, [journal.encode(row) for row in decisions])
+        add_events(connection, [journal.encode(row) for row in events])
 
 
 def lines(*items, quantity=1):

@@ -16,8 +16,9 @@ from penchant.operations import keys
 from penchant.operations.demo import setup, traffic
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import control, uploads
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.exposures import exposures
-from penchant.storage.journal import decisions, events
 from penchant.storage.results import hourly
 
 COPIES = 64

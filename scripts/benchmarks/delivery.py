@@ -17,7 +17,7 @@ from harness import against_limit, duration
 from serving import OTHER_CORES, SERVER_CORE, Postgres, Redis, Running, free_port, running, samples, set_up
 from sqlalchemy import func, select
 
-from penchant.storage.journal import decisions
+from penchant.storage.decisions import decisions
 
 ROUNDS, SECONDS, LIMIT = 9, 1, 1.3
 

@@ -26,7 +26,8 @@ from sqlalchemy import text
 from penchant.domain.experiments import Design
 from penchant.operations.experiments import lifecycle, readouts
 from penchant.operations.installation import Installation
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.results.attribution import FIGURES
 from penchant.storage.results.hourly import hourly_results
 from tests.services import Postgres, Redis, free_port

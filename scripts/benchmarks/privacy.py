@@ -15,6 +15,7 @@ from sqlalchemy import func, select
 from penchant.domain.settings import Settings
 from penchant.storage import journal
 from penchant.storage.database import Database
+from penchant.storage.decisions import add_decisions, decisions
 from penchant.storage.privacy import erasure
 from penchant.tables.reader import table_from
 from penchant.training.erased import without_erased
@@ -52,13 +53,13 @@ def fill(database: Database) -> None:
             for n in range(first, first + 10_000)
         ]
         with database.write() as connection:
-            journal.add_decisions(connection, [journal.encode(row) for row in rows])  # type: ignore[arg-type]
+            add_decisions(connection, [journal.encode(row) for row in rows])  # type: ignore[arg-type]
 
 
 def count(settings: Settings) -> int:
     database = Database(settings)
     with database.read() as connection:
-        found = connection.execute(select(func.count()).select_from(journal.decisions)).scalar_one()
+        found = connection.execute(select(func.count()).select_from(decisions)).scalar_one()
     database.close()
     return found
 

@@ -12,7 +12,8 @@ from harness import DATA, against_limit, command_cost
 from penchant.domain.settings import Settings
 from penchant.operations import models
 from penchant.operations.installation import Installation
-from penchant.storage import journal
+from penchant.storage.decisions import add_decisions
+from penchant.storage.events import add_events
 from penchant.tables.reader import open_table
 from penchant_models.drift.measure import Settled, measure
 
@@ -34,8 +35,8 @@ def fill_journal(installation: Installation, bookings: pl.DataFrame) -> None:
                 events.append(orjson.dumps(row | {"items": [{"item": "bag", "quantity": 1, "price": 30}]}))
             decisions.append(orjson.dumps(row | {"features": features}))
         with installation.database.write() as connection:
-            journal.add_decisions(connection, decisions)
-            journal.add_events(connection, events)
+            add_decisions(connection, decisions)
+            add_events(connection, events)
 
 
 def alarm_rate(installation: Installation, bookings: pl.DataFrame, size: int) -> float:

@@ -33,7 +33,7 @@ from penchant.domain.placements import Site
 from penchant.domain.settings import Settings
 from penchant.operations import items, keys, models, site
 from penchant.operations.installation import Installation
-from penchant.storage.journal import decisions
+from penchant.storage.decisions import decisions
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parents[1]))

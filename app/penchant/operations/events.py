@@ -4,7 +4,8 @@ from datetime import UTC, date, datetime, time
 from pathlib import Path
 
 from penchant.operations.installation import Installation
-from penchant.storage import journal
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.results.attribution import rows_since
 from penchant_models.config import Strict
 
@@ -21,6 +22,6 @@ def export(installation: Installation, out: Path, selection: Selection) -> int:
     from penchant.storage.frames import select_frames
     from penchant.tables.writer import write_table
 
-    moment = journal.decisions.c.at if selection.decisions else journal.events.c.received_at
+    moment = decisions.c.at if selection.decisions else events.c.received_at
     query = rows_since(moment, datetime.combine(selection.since, time(), UTC))
     return write_table(select_frames(installation.database, query), out)

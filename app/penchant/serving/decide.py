@@ -18,6 +18,7 @@ from penchant.serving.journal import Decided
 from penchant.serving.sessions import DECISIONS, MAX_SESSION_BYTES, Session, change_by_request
 from penchant.serving.snapshot import Snapshot
 from penchant.storage import journal
+from penchant.storage.decisions import DecisionRow
 from penchant.storage.hot.records import unpack
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
@@ -151,7 +152,7 @@ def journal_entry(
     segment = next(iter(segments.values()), None)
     value_bin = decision["customer"]["value_bin"] if decision["customer"] else None
     enrolled = decision["experiment"]
-    row: journal.DecisionRow = {
+    row: DecisionRow = {
         "id": decision["decision_id"],
         "at": at,
         "session_id": request.session_id,

@@ -12,9 +12,9 @@ from penchant.serving.profiles import profile_key
 from penchant.serving.sessions import session_key, session_keys
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
+from penchant.storage.decisions import decisions
 from penchant.storage.hot.records import unpack
 from penchant.storage.hot.store import OWNER, HotStore, Record, answered
-from penchant.storage.journal import decisions
 from penchant.storage.privacy import erasure
 from penchant.storage.privacy.person import JOURNAL, Found, Person, with_owners
 

@@ -15,9 +15,9 @@ from penchant.serving.access import consent_of, customer_of
 from penchant.serving.decision_ids import was_given_to
 from penchant.serving.engine import Engine
 from penchant.serving.sessions import change_by_event, folded
+from penchant.storage.events import EventRow
 from penchant.storage.hot.records import combined
 from penchant.storage.hot.store import Change, answered
-from penchant.storage.journal import EventRow
 from penchant_models.errors import BadInput
 
 DEADLINES_OF_PATIENCE = 3

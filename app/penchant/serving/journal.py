@@ -20,7 +20,7 @@ from penchant.serving import metrics
 from penchant.storage import journal
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
-from penchant.storage.journal import EventRow
+from penchant.storage.events import EventRow
 from penchant.storage.journal_writer import JournalWriter
 
 MAX_BACKLOG_BYTES = 64 * 2**20

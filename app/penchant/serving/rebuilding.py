@@ -15,8 +15,8 @@ from penchant.serving import profiles
 from penchant.serving.caps import count_offers, counts_key, window_seconds
 from penchant.serving.decision_ids import first_id_at
 from penchant.serving.engine import Engine, turn_key
-from penchant.storage import journal
 from penchant.storage.batching import in_thread
+from penchant.storage.decisions import existing_decisions, offers_between
 from penchant.storage.hot.records import pack
 from penchant.storage.hot.store import answered
 from penchant.storage.privacy import erasure
@@ -73,14 +73,14 @@ async def _replay(engine: Engine, placements: list[str]) -> AsyncIterator[None]:
     for name in placements:
         caps, until = snapshot.placements[name].caps, datetime.now(UTC)
         last = first_id_at((until - timedelta(seconds=window_seconds(caps))).timestamp())
-        while page := await _read(engine, journal.offers_between, name, last, first_id_at(until.timestamp() + 1), PAGE):
+        while page := await _read(engine, offers_between, name, last, first_id_at(until.timestamp() + 1), PAGE):
             keys, counted = {}, []
             for row in (row for row in page if row.offers):
                 keys[row.id] = key = counts_key(name, row.session_id, row.visitor_id, row.customer_id)
                 items = [offer["item"] for offer in row.offers]
                 counted.append(count_offers(engine.hot, key, caps, items, row.at.timestamp()))
             await answered(counted)
-            left = await _read(engine, journal.existing_decisions, list(keys))
+            left = await _read(engine, existing_decisions, list(keys))
             await engine.hot.delete([keys[erased] for erased in keys.keys() - left])
             last = page[-1].id
             yield

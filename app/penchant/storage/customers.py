@@ -5,7 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select, union
 
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.lifetime import customer_values
 from penchant.storage.profiles import customer_traits
 

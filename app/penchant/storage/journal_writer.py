@@ -7,8 +7,10 @@ from sqlalchemy.exc import DataError, DBAPIError, TimeoutError
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.experiments import Exposure
-from penchant.storage import exposures, journal
+from penchant.storage import exposures
 from penchant.storage.database import Database
+from penchant.storage.decisions import add_decisions
+from penchant.storage.events import add_events
 
 
 class JournalWriter:
@@ -62,9 +64,9 @@ def _write(
     if several:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.dialect.name == "sqlite" else "BEGIN")
     if decisions:
-        journal.add_decisions(connection, decisions)
+        add_decisions(connection, decisions)
     exposures.record(connection, exposed)
-    new = journal.add_events(connection, events) if events else set()
+    new = add_events(connection, events) if events else set()
     if several:
         connection.exec_driver_sql("COMMIT")
     return new

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, Connection, Table, TableClause, Text, column, func, select, table, update
 
 from penchant.domain.kinds import ProfileColumn
-from penchant.storage.journal import events
+from penchant.storage.events import events
 from penchant.storage.metadata import Moment, metadata, upsert
 
 customer_traits = Table(

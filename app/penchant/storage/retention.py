@@ -9,7 +9,8 @@ from penchant.domain.settings import Settings
 from penchant.storage import exposures
 from penchant.storage.audit import audit_log
 from penchant.storage.database import Database
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.profiles import customer_traits
 
 ROWS_AT_ONCE = 1000

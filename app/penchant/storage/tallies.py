@@ -11,8 +11,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Integer, Subquery, case, cast, func, literal, select
 
 from penchant.domain.experiments import Experiment, Metric
+from penchant.storage.events import events
 from penchant.storage.exposures import exposures
-from penchant.storage.journal import events
 from penchant.storage.metadata import Moment
 from penchant_models.experiments.moments import Cell, Moments
 

@@ -7,7 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, Text, cast, exists, func, select
 
 from penchant.storage.catalogue import items
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 
 _PEOPLE = ("session_id", "visitor_id", "customer_id")
 

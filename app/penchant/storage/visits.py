@@ -8,7 +8,8 @@ from sqlalchemy import ColumnElement, Connection, Row, cast, exists, func, liter
 from sqlalchemy.dialects.postgresql import JSONB
 
 from penchant.domain.experiments import Metric
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.tallies import amount, days_since, prepare_to_scan
 
 ENOUGH_DECISIONS = 500_000

@@ -10,7 +10,8 @@ import pytest
 from penchant.domain.errors import RateLimited
 from penchant.operations import keys
 from penchant.serving.rates import Rates
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from tests.servers import ORIGIN
 from tests.services import wait_until
 from tests.shop import audience

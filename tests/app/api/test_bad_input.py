@@ -11,7 +11,8 @@ from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from penchant.domain.decisions import DecisionRequest
 from penchant.domain.events import Event
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 
 REFUSED = {
     "session_id": [{}, {"session_id": " "}, {"session_id": "x" * 201}, {"session_id": "a\0b"}, {"session_id": True}],

@@ -7,7 +7,8 @@ import jwt
 import pytest
 
 from penchant.api.browser import STATIC
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from tests.browser import open_tab
 from tests.services import wait_until
 from tests.shop import audience

@@ -17,7 +17,8 @@ from penchant.operations.installation import Installation
 from penchant.serving import metrics
 from penchant.serving.erased import in_backlog
 from penchant.serving.journal import Journal
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from tests.servers import ProcessServer, ThreadServer, redis_cluster
 from tests.services import Postgres, Redis, wait_until
 from tests.shop import Shop, audience, propensity_scorer

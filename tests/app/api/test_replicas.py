@@ -2,7 +2,7 @@
 
 from penchant.domain.settings import Settings
 from penchant.operations.installation import Installation
-from penchant.storage.journal import decisions
+from penchant.storage.decisions import decisions
 from tests.servers import ProcessServer, redis_cluster
 from tests.services import wait_until
 from tests.shop import Shop, propensity_scorer

@@ -16,7 +16,8 @@ from penchant.operations import site
 from penchant.operations.demo import traffic
 from penchant.operations.experiments import lifecycle, readouts
 from penchant.operations.jobs import control
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.training.kinds import Folder
 from penchant_models.simulated.bookings import simulate_bookings
 from penchant_models.simulated.extras import simulate_items

@@ -18,6 +18,8 @@ from penchant.operations.experiments.planning import Planning
 from penchant.operations.experiments.readouts import Projecting, project, read
 from penchant.operations.experiments.summary import of_reading
 from penchant.storage import exposures, journal, tallies
+from penchant.storage.decisions import add_decisions
+from penchant.storage.events import add_events, events
 from penchant.storage.retention import prune_events
 from penchant_models.errors import BadInput
 from penchant_models.experiments.analysis import analyze
@@ -62,7 +64,7 @@ class Shop:
             row = {"caller": "", "id": str(next(self.ids)), "type": kind, "at": at, "received_at": at, "value": value}
             rows.append(journal.encode(row | {"visitor_id": visitor, "items": [], "features": {}}))
         with self.installation.database.write() as connection:
-            journal.add_events(connection, rows)
+            add_events(connection, rows)
 
     def sell(self, experiment, visitors, day, every):
         """One visitor in `every[arm]` buys for 50."""
@@ -203,14 +205,14 @@ def test_retention_changes_no_readout(shop, both_storages):
     shop.sell(shop.start(traffic=0.5), VISITORS, 0.5, {"control": 10, "new": 5})
     shop.send([("never-enrolled", 0.5, "purchase", 1.0)])
     shop.now += (shop.installation.settings.event_days + 10) * DAY
-    before, sent = read(shop.installation, "test"), shop.count(journal.events)
+    before, sent = read(shop.installation, "test"), shop.count(events)
     prune_events(shop.installation.database, shop.installation.settings, shop.now)
-    assert (read(shop.installation, "test"), shop.count(journal.events)) == (before, sent - 1)
+    assert (read(shop.installation, "test"), shop.count(events)) == (before, sent - 1)
 
     lifecycle.stop(shop.installation, "test")
     final = read(shop.installation, "test")
     prune_events(shop.installation.database, shop.installation.settings, shop.now)
-    assert (shop.count(journal.events), shop.count(exposures.exposures)) == (0, 0)
+    assert (shop.count(events), shop.count(exposures.exposures)) == (0, 0)
     assert read(shop.installation, "test") == final
     assert final.comparisons[0].mean == before.comparisons[0].mean > 0
 
@@ -317,7 +319,7 @@ def test_a_plan_from_the_journal(shop, both_storages, monkeypatch, enough):
         for n in range(2800)
     ]
     with shop.installation.database.write() as connection:
-        journal.add_decisions(connection, [journal.encode(row) for row in rows])
+        add_decisions(connection, [journal.encode(row) for row in rows])
     shop.send([(f"v{n}", n // 400 + (0.01 if n % 4 == 1 else -0.01), "purchase", 30.0) for n in range(2800)])
     shop.now += 7 * DAY
 

@@ -6,7 +6,8 @@ from sqlalchemy import delete, update
 
 from penchant.domain.placements import Site
 from penchant.operations import site
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.results import hourly
 
 LONG_STAY = {"any": [{"all": [{"feature": "nights", "op": ">", "value": 19}]}]}

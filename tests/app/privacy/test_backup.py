@@ -20,9 +20,10 @@ from penchant.operations.installation import Installation
 from penchant.operations.jobs import control
 from penchant.operations.jobs.worker import Worker
 from penchant.operations.webhooks import manage
-from penchant.storage import journal, migrate, models
+from penchant.storage import migrate, models
 from penchant.storage.backup import copying as stored
 from penchant.storage.catalogue import items
+from penchant.storage.decisions import decisions
 from penchant.training import draft
 from penchant_models.errors import BadInput
 from tests.dumps import dump
@@ -98,7 +99,7 @@ def test_a_running_server_drops_what_it_knew_and_no_id_is_given_out_twice(both_s
     shop.items(tea={"hidden": True})
     server.decide(session_id="s", customer_id=ANN, features={"a": 1})
     assert "--replace" in cli("restore", tmp_path / "backup", status=2).stderr
-    assert len(server.rows(journal.decisions)) == 2
+    assert len(server.rows(decisions)) == 2
 
     cli("restore", tmp_path / "backup", "--replace")
     server.catch_up()
@@ -155,7 +156,7 @@ def test_a_bad_file_changes_nothing(both_storages, installation, cli, tmp_path):
         ("damaged", whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]),
         ("damaged", gzip.compress(plain[:-9])),
         ("format 2", gzip.compress(plain.replace(b"format 1", b"format 2", 1))),
-        ("schema 9999", gzip.compress(plain.replace(b'"revision":"0001"', b'"revision":"9999"', 1))),
+        ("schema 9999", gzip.compress(plain.replace(b'"revision":"0002"', b'"revision":"9999"', 1))),
         ("another release", gzip.compress(plain.replace(b'"p_alive"', b'"alive"', 1))),
     ]:
         (tmp_path / "bad").write_bytes(data)
@@ -170,13 +171,14 @@ from alembic import op
 revision, down_revision = "0000", None
 
 def upgrade():
-    run_path(FIRST)["upgrade"]()
+    for script in REAL:
+        run_path(script)["upgrade"]()
     op.execute("ALTER TABLE customer_values RENAME COLUMN value_bin TO tier")
 """
 LATER = """
 from alembic import op
 
-revision, down_revision = "0001", "0000"
+revision, down_revision = "0002", "0000"
 
 def upgrade():
     op.execute("ALTER TABLE customer_values RENAME COLUMN tier TO value_bin")
@@ -191,7 +193,7 @@ def test_a_backup_of_an_earlier_schema_is_migrated(both_storages, installation, 
     people.erase(installation, "customer", [BOB])
     expected = contents(installation)
     Shop(installation).items(tea={})
-    plain = gzip.decompress((tmp_path / "backup").read_bytes()).replace(b'"revision":"0001"', b'"revision":"0000"')
+    plain = gzip.decompress((tmp_path / "backup").read_bytes()).replace(b'"revision":"0002"', b'"revision":"0000"')
     earlier = plain.replace(b'"value_bin"],"', b'"tier"],"', 1).replace(b"\xa4high", b"\xa4gold")
     assert b'"tier"' in earlier
     assert b"gold" in earlier
@@ -200,12 +202,12 @@ def test_a_backup_of_an_earlier_schema_is_migrated(both_storages, installation, 
     real, scripts = Path(penchant_migrations.__file__).parent, tmp_path / "migrations"
     (scripts / "versions").mkdir(parents=True)
     shutil.copy(real / "env.py", scripts)
-    first = repr(str(real / "versions" / "0001_first_schema.py"))
-    (scripts / "versions" / "earlier.py").write_text(EARLIER.replace("FIRST", first))
+    every = repr(sorted(map(str, (real / "versions").glob("*.py"))))
+    (scripts / "versions" / "earlier.py").write_text(EARLIER.replace("REAL", every))
     (scripts / "versions" / "later.py").write_text(LATER)
     monkeypatch.setattr(migrate, "SCRIPTS", str(scripts))
     for module in (migrate, backup):
-        monkeypatch.setattr(module, "REVISIONS", ("0000", "0001"))
+        monkeypatch.setattr(module, "REVISIONS", ("0000", "0002"))
     cli("restore", tmp_path / "earlier", "--replace")
     assert contents(installation) == expected
 

@@ -17,8 +17,9 @@ from penchant.operations import backup, people
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import uploads
 from penchant.storage import models
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.exposures import exposures
-from penchant.storage.journal import decisions, events
 from penchant.storage.privacy import version_rows
 from penchant.storage.privacy.sqlite_wipe import wipe_deleted
 from penchant.storage.profiles import customer_traits
@@ -167,7 +168,7 @@ def test_a_customer_id_that_target_took_as_a_browsers_visitor_is_erased_with_the
 
 @pytest.mark.parametrize("both_storages", ["production"], indirect=True)
 @pytest.mark.parametrize(
-    "query", ["penchant.serving.profiles.read_profiles", "penchant.storage.journal.offers_between"]
+    "query", ["penchant.serving.profiles.read_profiles", "penchant.serving.rebuilding.offers_between"]
 )
 def test_rebuilding_redis_leaves_out_someone_who_is_erased_meanwhile(both_storages, installation, monkeypatch, query):
     shop, read = Shop(installation), pkgutil.resolve_name(query)

@@ -7,8 +7,8 @@ import pytest
 from penchant.domain.experiments import Design
 from penchant.operations.experiments import lifecycle
 from penchant.serving.choice import in_holdback
+from penchant.storage.decisions import decisions
 from penchant.storage.exposures import exposures
-from penchant.storage.journal import decisions
 from tests.services import wait_until
 from tests.shop import Shop, arm_for, audience, propensity_scorer
 

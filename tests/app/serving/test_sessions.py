@@ -10,7 +10,8 @@ from penchant.domain.experiments import Design
 from penchant.operations.experiments import lifecycle
 from penchant.serving.decide import decide
 from penchant.storage.audit import audit_log
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.retention import prune_audit_log, prune_decisions, prune_events
 from tests.servers import ThreadServer
 from tests.services import wait_until

@@ -14,6 +14,8 @@ from penchant.operations.experiments import lifecycle
 from penchant.operations.webhooks import duties, manage
 from penchant.serving.decision_ids import new_decision_id
 from penchant.storage import exposures, journal
+from penchant.storage.decisions import add_decisions, decisions
+from penchant.storage.events import add_events
 from penchant.storage.webhooks.memberships import audience_memberships
 from penchant.storage.webhooks.outbox import outbox
 from tests.servers import ThreadServer
@@ -41,7 +43,7 @@ class Journal:
         row |= {"id": new_decision_id("s", at(seconds).timestamp()), "at": at(seconds), "session_id": "s"}
         row |= {"customer_id": customer, "audiences": names, "sequence": 1, "holdback": False}
         with self.database.write() as connection:
-            journal.add_decisions(connection, [journal.encode(row | fields)])
+            add_decisions(connection, [journal.encode(row | fields)])
 
     def follow(self, *moments):
         for seconds in moments:
@@ -121,7 +123,7 @@ def test_a_page_that_was_read_is_not_announced_if(log, monkeypatch, meanwhile):
         monkeypatch.setattr(log.database, "write", write)
         if "erased" in meanwhile:
             with write() as connection:
-                connection.execute(delete(journal.decisions))
+                connection.execute(delete(decisions))
         else:
             log.follow(10)
         return write()
@@ -155,9 +157,7 @@ def test_a_verdict_is_announced_when_it_is_reached_and_once(log, installation, r
     sale = {"caller": "", "type": "purchase", "at": at(9), "received_at": at(9), "value": 50, "items": []}
     with log.database.write() as connection:
         exposures.record(connection, [experiment.exposure(experiment.enrol(v), v, at(1)) for v in visitors])
-        journal.add_events(
-            connection, [journal.encode(sale | {"id": v, "visitor_id": v, "features": {}}) for v in buyers]
-        )
+        add_events(connection, [journal.encode(sale | {"id": v, "visitor_id": v, "features": {}}) for v in buyers])
     with ThreadServer(installation):
         wait_until(lambda: receiver.got, 120)
     duties.announce_verdicts(installation)

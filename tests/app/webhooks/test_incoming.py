@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import update
 
 from penchant.operations import people
-from penchant.storage.journal import events
+from penchant.storage.events import events
 from penchant.storage.profiles import customer_traits
 from penchant.storage.retention import prune_traits
 from tests.servers import ThreadServer

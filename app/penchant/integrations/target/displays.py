@@ -19,6 +19,7 @@ from penchant.serving.events import DEADLINES_OF_PATIENCE
 from penchant.serving.feedback import learning_weight
 from penchant.serving.journal import Decided
 from penchant.storage import journal
+from penchant.storage.decisions import DecisionRow
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ async def device_decision(
         return []
     at, placement, enrolment = datetime.now(UTC), shown.live.placement.name, treatment.enrolment
     chance = int.from_bytes(blake2s(event.id.encode(), digest_size=4).digest())
-    row: journal.DecisionRow = {
+    row: DecisionRow = {
         "id": decision_id_of(event.session_id, notification["timestamp"] / 1000, chance),
         "at": at,
         "session_id": event.session_id,

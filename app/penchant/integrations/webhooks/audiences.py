@@ -13,8 +13,9 @@ from sqlalchemy import Connection, Row
 
 from penchant.domain.webhooks import EventType
 from penchant.serving.decision_ids import first_id_at
-from penchant.storage import journal, site
+from penchant.storage import site
 from penchant.storage.database import Database
+from penchant.storage.decisions import existing_decisions
 from penchant.storage.webhooks import memberships, outbox, registry
 from penchant.storage.webhooks.memberships import Membership
 from penchant.storage.webhooks.outbox import Announcement
@@ -80,7 +81,7 @@ def _page(connection: Connection, after: str, before: str) -> tuple[Sequence[Row
 
 def _announce(connection: Connection, decisions: Sequence[Row[Any]]) -> None:
     held = memberships.of_customers(connection, {decision.customer_id for decision in decisions})
-    not_erased = journal.existing_decisions(connection, [decision.id for decision in decisions], hold=True)
+    not_erased = existing_decisions(connection, [decision.id for decision in decisions], hold=True)
     existing = site.audiences.all(connection)
     latest, news = dict[str, Membership](), list[Announcement]()
     for decision in sorted(decisions, key=lambda decision: decision.at):

@@ -29,6 +29,8 @@ from penchant.serving.journal import Decided
 from penchant.serving.sessions import DECISIONS, Session, change_by_request
 from penchant.serving.watcher import Watcher
 from penchant.storage import exposures, journal
+from penchant.storage.decisions import add_decisions
+from penchant.storage.events import EventRow, add_events
 from penchant_models.simulated.bookings import OUTCOMES, planted, simulate_visits
 
 DAYS, TESTED_DAYS, PLANNED_DAYS, SALE_DAYS = 28, 17, 21, 7
@@ -60,9 +62,9 @@ def simulate(installation: Installation, placement: str, daily_visitors: int = D
     late = serve("late", range(TESTED_DAYS, 0, -1))
     decisions = [*early.decisions, *late.decisions]
     with installation.database.write() as connection:  # all at once, since a server adds up each past hour only once
-        journal.add_decisions(connection, [entry.row for entry in decisions])
+        add_decisions(connection, [entry.row for entry in decisions])
         exposures.record(connection, [entry.exposure for entry in decisions if entry.exposure])
-        journal.add_events(connection, [*early.events, *late.events])
+        add_events(connection, [*early.events, *late.events])
 
 
 def queue_retraining(installation: Installation, bookings: Path) -> None:
@@ -135,7 +137,7 @@ class _Shop:
         for minutes, kind, items in ((1, "click", looked_at), (2, "purchase", bought)):
             if items:
                 prices = {item: self.catalogue.listing(item).price or 0 for item in items}
-                row: journal.EventRow = {
+                row: EventRow = {
                     "caller": "",
                     "id": f"{self.name}-{len(self.events)}",
                     "type": kind,

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Table
 
 from penchant.domain.people import ID_COLUMNS, IdKind
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 
 JOURNAL = decisions, events
 

@@ -12,8 +12,9 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func
 
 from penchant.domain.experiments import HOLDBACK, TEST
 from penchant.domain.people import ID_COLUMNS, UNMISTAKABLE_LENGTH, IdKind
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.exposures import exposures
-from penchant.storage.journal import decisions, events
 from penchant.storage.models import belongs_to_version, model_versions
 from penchant.storage.privacy.person import JOURNAL, Found, Person, with_owners
 from penchant.storage.schema import metadata

@@ -26,7 +26,8 @@ from sqlalchemy import (
     union_all,
 )
 
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 
 Grouping = Literal["placement", "experience", "segment", "source"]
 FIGURES = ("decisions", "sessions", "displays", "clicks", "conversions", "revenue")

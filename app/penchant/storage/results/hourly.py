@@ -8,7 +8,8 @@ from sqlalchemy import BigInteger, Column, Connection, Double, Table, Text, dele
 
 from penchant.domain.settings import Settings
 from penchant.storage.database import Database
-from penchant.storage.journal import decisions, events
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.metadata import metadata, upsert
 from penchant.storage.results.attribution import FIGURES, Grouping, Period, tally
 

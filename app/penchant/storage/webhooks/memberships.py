@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import JSON, Column, Connection, Row, Table, Text, select
 
-from penchant.storage.journal import decisions
+from penchant.storage.decisions import decisions
 from penchant.storage.metadata import Moment, metadata, upsert
 
 audience_memberships = Table(

@@ -1,6 +1,6 @@
 """The provider in Chromium, called as at.js's documentation says that it is."""
 
-from penchant.storage.journal import decisions
+from penchant.storage.decisions import decisions
 from tests.app.integrations.target.calls import LONG
 from tests.app.integrations.target.stand_in import StandIn
 from tests.browser import chromium, open_tab

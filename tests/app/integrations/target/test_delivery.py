@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import jwt
 import pytest
 
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.exposures import exposures
-from penchant.storage.journal import decisions, events
 from tests.app.integrations.target.calls import (
     SDKS,
     Target,

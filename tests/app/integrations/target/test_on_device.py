@@ -6,8 +6,9 @@ from penchant.domain.experiments import Design
 from penchant.integrations.target import on_device
 from penchant.operations.experiments import lifecycle
 from penchant.operations.experiments.lifecycle import Shipping, Widening
+from penchant.storage.decisions import decisions
+from penchant.storage.events import events
 from penchant.storage.exposures import exposures
-from penchant.storage.journal import decisions, events
 from tests.app.integrations.target.calls import (
     EXTRAS,
     LONG,

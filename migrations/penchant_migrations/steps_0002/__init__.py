@@ -1,0 +1,1 @@
+"""The steps of migration 0002, one module a subject. Each has an `upgrade()`."""
