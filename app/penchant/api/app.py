@@ -15,7 +15,7 @@ from penchant.api.admin.router import router as admin
 from penchant.api.drift import DRIFT_DUTIES
 from penchant.api.front import Front
 from penchant.api.jobs import JOB_DUTIES
-from penchant.api.problems import handle_problems, problem_response
+from penchant.api.problems import handle_problems, problem_of
 from penchant.console.mount import Console
 from penchant.domain.settings import Settings
 from penchant.operations import pool
@@ -59,5 +59,5 @@ def create_app(settings: Settings) -> Front:
     for router in ROUTERS:
         api.include_router(router)
     api.get("/", include_in_schema=False)(lambda: RedirectResponse("/console/"))
-    api.mount("/console", Console(api.state, problem_response))
+    api.mount("/console", Console(api.state, problem_of))
     return Front(api, engine)

@@ -111,5 +111,5 @@ def refusals() -> Iterator[None]:
     try:
         yield
     except (PenchantError, OSError) as error:
-        warn(str(error))
+        warn(error.message if isinstance(error, PenchantError) else str(error))
         raise typer.Exit(3 if isinstance(error, NoSignal) else 1 if isinstance(error, Unavailable) else 2) from None

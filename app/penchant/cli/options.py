@@ -12,8 +12,9 @@ import typer
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
+from penchant.cli.output import flag
 from penchant.domain.reading import ReadOptions
-from penchant.domain.validation import complaint, flag
+from penchant.domain.validation import complaint
 from penchant_models.errors import BadInput
 
 Shape = TypeVar("Shape", bound=BaseModel)

@@ -1,7 +1,8 @@
 """Prints an answer: as words and tables for people, or as one JSON document. Users' text stays text."""
 
+import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from rich.text import Text
 
 from penchant.domain.summary import Block, Facts, Grid, Note, counted
 from penchant_models.config import Progress
+from penchant_models.errors import Option, worded
 
 _STYLES = {"plain": "", "good": "green", "warning": "yellow", "quiet": "dim"}
 _PIPED_WIDTH = 140
@@ -35,10 +37,20 @@ def written(rows: int, out: Path | str) -> Answer:
     return Answer({"rows": rows, "out": out}, [Note(f"Wrote {counted(rows, 'row')} to {out}.")])
 
 
+def flag(field: str) -> str:
+    """The field as an option of a command."""
+    return "--" + field.replace("_", "-")
+
+
+def as_flag(option: Option, quote: Callable[[str], str] = shlex.quote) -> str:
+    return flag(option.field) + ("" if option.value is None else f" {quote(str(option.value))}")
+
+
 def show(answer: Answer, *, as_json: bool) -> None:
     if as_json:
         # orjson writes NaN and the infinities as null.
-        print(orjson.dumps(to_jsonable_python(answer.data), option=orjson.OPT_INDENT_2).decode())
+        document = orjson.dumps(to_jsonable_python(answer.data), option=orjson.OPT_INDENT_2).decode()
+        print(worded(document, lambda option: as_flag(option, quote=str)))  # a shell's quotes could end a JSON string
         for block in answer.blocks if answer.status else ():
             if isinstance(block, Note) and block.tone == "warning":
                 warn(block.text)
@@ -82,7 +94,7 @@ def progress_on_stderr() -> Iterator[Progress]:
 
 def _text(text: str, style: str = "") -> Text:
     """Neither markup nor a terminal's escape codes survive."""
-    return Text("".join(c if c.isprintable() or c == "\n" else " " for c in text), style)
+    return Text("".join(c if c.isprintable() or c == "\n" else " " for c in worded(text, as_flag)), style)
 
 
 def _print_unpadded(console: Console, table: Table) -> None:

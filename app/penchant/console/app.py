@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import orjson
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -29,11 +28,12 @@ from penchant.console.pages import (
     static,
     traffic,
 )
-from penchant.console.rendering import without_flags
+from penchant.console.rendering import as_setting
 from penchant.console.replies import from_script, page
+from penchant.domain.errors import Problem
 from penchant.operations import pool
 from penchant.operations.warm_up import warm_up
-from penchant_models.errors import PenchantError
+from penchant_models.errors import PenchantError, Spelling
 
 PAGES = (
     static, sign_in, start, models, searches, audience_builder, audiences, placements, experiment_designs, experiments,
@@ -47,13 +47,13 @@ def _prepare_pool(request: Request) -> None:
         pool.prepare(warm_up, request.app.state.installation)
 
 
-def create_console(state: State, problem_response: Callable[[Exception], Response]) -> ASGIApp:
+def create_console(state: State, problem_of: Callable[[Exception, Spelling], Problem]) -> ASGIApp:
     def refuse(request: Request, error: Exception) -> Response:
         """The page's script shows a problem document beside the form that caused it. A person gets a page."""
-        problem = orjson.loads(problem_response(error).body)
+        problem = problem_of(error, as_setting)
         if from_script(request):
-            return JSONResponse(problem | {"detail": without_flags(problem["detail"])}, problem["status"])
-        return page(request, "problem.html", problem["status"], problem=problem)
+            return JSONResponse(problem.model_dump(exclude_none=True), problem.status)
+        return page(request, "problem.html", problem.status, problem=problem)
 
     console = FastAPI(openapi_url=None, dependencies=[Depends(_prepare_pool)])
     console.state = state

@@ -1,6 +1,5 @@
 """Templates, and the addresses and formats that they use. Every value is escaped."""
 
-import re
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
@@ -10,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from penchant.console.assets import STYLESHEETS, asset
 from penchant.console.figures.theme import number
 from penchant.domain.summary import counted, shown
+from penchant_models.errors import Option, worded
 
 ROOT = "/console"
 
@@ -25,9 +25,13 @@ def render(template: str, /, **context: object) -> str:
     return _templates.get_template(template).render(context)
 
 
-def without_flags(message: str) -> str:
-    """Messages name a command's options, such as --date-order. Here those are settings."""
-    return re.sub(r"(?<![\w'-])--([a-z][a-z-]*)", lambda flag: f"“{flag[1].replace('-', ' ').capitalize()}”", message)
+def as_setting(option: Option) -> str:
+    """An option as the console's forms label it."""
+    return f"“{option.field.replace('_', ' ').capitalize()}”" + ("" if option.value is None else f" {option.value}")
+
+
+def in_settings(text: str) -> str:
+    return worded(text, as_setting)
 
 
 def _static(name: str) -> str:
@@ -61,6 +65,6 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(shown=shown, percent=_percent, plain=_plain, number=number, counted=counted)
-_templates.filters.update(moment=_moment, json=_json, without_flags=without_flags)
+_templates.filters.update(moment=_moment, json=_json, in_settings=in_settings)
 _templates.globals.update(url=url, static=_static, stylesheets=STYLESHEETS)
 _templates.globals.update({name: _templates.get_template(f"{name}.html").module for name in ("ui", "form")})

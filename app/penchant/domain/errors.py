@@ -3,7 +3,22 @@
 from collections.abc import Iterable
 from typing import Self
 
+from pydantic import BaseModel
+
 from penchant_models.errors import PenchantError
+
+
+class Problem(BaseModel):
+    """A refusal as an RFC 9457 problem document."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    field: str | None = None
+    """The field at fault."""
+    remedy: list[str] | None = None
+    """The options that `detail` proposes, each as `field` or `field=value`."""
 
 
 class NotFound(PenchantError):

@@ -34,8 +34,3 @@ def first_complaint(error: ValidationError, *within: str | int) -> tuple[str, st
     """The path of the first field that is wrong, and what is wrong with it."""
     problem = error.errors()[0]
     return field_path((*within, *problem["loc"])), complaint(problem)
-
-
-def flag(field: str) -> str:
-    """The field as an option of a command."""
-    return "--" + field.replace("_", "-")

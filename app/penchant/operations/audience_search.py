@@ -14,6 +14,7 @@ from penchant.training.stored import Stored
 from penchant_models.audiences.config import SearchConfig
 from penchant_models.audiences.report import AudienceReport
 from penchant_models.audiences.rule import Rule
+from penchant_models.errors import Option
 from penchant_models.values import fold
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ def _save(installation: Installation, audience: Audience, replace: bool) -> list
     if changes and not replace and (users := uses.users_of("audience", audience.name)):
         raise Conflict(
             f"The audience {audience.name} has another rule, and is used by {', '.join(user.name for user in users)}. "
-            "Choose another name, or change it with --replace.",
+            f"Choose another name, or change it with {Option('replace')}.",
             "name",
         )
     site.save_audience(installation, audience)

@@ -7,7 +7,7 @@ from penchant.domain.summary import Block, Grid, Note, estimated
 from penchant.operations import models, site
 from penchant.operations.installation import Installation
 from penchant.storage import audit
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 
 def log(installation: Installation, query: LogQuery) -> list[audit.Entry]:
@@ -24,7 +24,9 @@ def groups(
     stored = models.stored(installation, model, version, kind="propensity")
     number, columns = stored.version.version, stored.report.audits
     if not columns:
-        raise BadInput(f"{model} version {number} has no sensitive column. Train it with --sensitive COL.", "model")
+        raise BadInput(
+            f"{model} version {number} has no sensitive column. Train it with {Option('sensitive')}.", "model"
+        )
     wanted = [site.audience(installation, name) for name in audiences] or site.current(installation).audiences
     found = audit_audiences(stored, wanted, installation.now())
     measured = {(each.audience, each.column) for each in found}

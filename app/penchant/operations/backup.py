@@ -28,7 +28,7 @@ from penchant.storage.webhooks.registry import webhooks
 from penchant.tables.replacing import replacing
 from penchant_migrations import REVISIONS
 from penchant_models.config import Strict
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 
 class Copied(Strict):
@@ -77,7 +77,7 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
         copying.take_over(connection)
         if (filled := copying.filled(connection)) and not replace:
             raise Conflict(
-                f"This installation is not empty: it has {', '.join(filled)}. To overwrite it, add --replace."
+                f"This installation is not empty: it has {', '.join(filled)}. To overwrite it, add {Option('replace')}."
             )
         ledgers.append(_Ledger(*erasure.contents(connection), list(revocations.every(connection))))
         seen, used = revisions.current(connection), copying.last_ids(connection)
@@ -102,7 +102,7 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
         if erased_again:
             wipe_deleted(installation.database, gone)
     except Unavailable as error:
-        raise Unavailable(f"The database is restored, but run this again with --replace. {error}") from error
+        raise Unavailable(f"The database is restored, but run this again with {Option('replace')}. {error}") from error
     return Restored(taken_at=manifest.taken_at, rows=counts, erased_again=erased_again)
 
 
@@ -138,7 +138,9 @@ def _counting(batches: Iterable[Batch], counts: Counter[str]) -> Iterator[Batch]
 
 def _check_schema(path: Path, manifest: Manifest) -> None:
     if list(manifest.columns) == [table.name for table in copying.LEDGER]:
-        raise BadInput(f"{path} holds only erasures and revocations. Give it to --erasures, beside a whole backup.")
+        raise BadInput(
+            f"{path} holds only erasures and revocations. Give it to {Option('erasures')}, beside a whole backup."
+        )
     if manifest.revision not in REVISIONS:
         raise Conflict(f"{path} has schema {manifest.revision}, which this release does not know. Upgrade Penchant.")
     declared = {table.name: table.c.keys() for table in copying.tables()}

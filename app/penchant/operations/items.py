@@ -8,11 +8,11 @@ from pydantic import Field, ValidationError
 from penchant.domain.catalogue import MAX_ITEMS, Item
 from penchant.domain.errors import Conflict, NotFound
 from penchant.domain.reading import ReadOptions
-from penchant.domain.validation import complaint, flag
+from penchant.domain.validation import complaint
 from penchant.operations.installation import Installation
 from penchant.storage import catalogue
 from penchant_models.config import Strict
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.values import fold
 
 if TYPE_CHECKING:
@@ -107,7 +107,8 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
     sources = {field: name for field, name in names.items() if name}
     if len(sources) == 1 and len(table.columns) > 1:
         raise BadInput(
-            "Only the item's column was recognised. Name the others with options such as --stock or --price. "
+            "Only the item's column was recognised. "
+            f"Name the others with options such as {Option('stock')} or {Option('price')}. "
             f"The columns are: {', '.join(table.columns)}."
         )
     frame = table.read({name: _TYPES[field] for field, name in reversed(sources.items())})
@@ -119,7 +120,7 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
     merge(installation, list(items.values()))
     notes = list(table.notes)
     if unused := [name for name in table.columns if name not in sources.values()]:
-        unset = ", ".join(flag(field) for field in names if field not in sources)
+        unset = ", ".join(str(Option(field)) for field in names if field not in sources)
         notes.append(f"Not used: {', '.join(unused)}." + (f" To use a column, name it with {unset}." if unset else ""))
     if repeats := frame.height - len(items):
         notes.append(f"Rows that repeat an earlier item: {repeats:,}. The last row of each item was kept.")

@@ -10,7 +10,7 @@ from penchant.domain.reading import ReadOptions
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
 from penchant_models.config import Progress, silent
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.values import fold
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def score(
     types = {column: _READ_AS[kinds[name]] for name, column in find_inputs(scorer.schema, table.columns).items()}
     job = _Job(scorer, explain)
     if is_among(out, data):
-        raise BadInput(f"{out} is the input, and would be written over. Name another file with --out.", "out")
+        raise BadInput(f"{out} is the input, and would be written over. Name another file with {Option('out')}.", "out")
     if cluster is None:
         rows = _score_here(job, table, types, str(out), installation.progress)
     else:

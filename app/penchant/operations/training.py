@@ -17,7 +17,7 @@ from penchant.storage.webhooks.outbox import announce
 from penchant.training.kinds import Folder
 from penchant.training.stored import Stored
 from penchant_models.config import Strict
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 if TYPE_CHECKING:
     from penchant.training.run import Run, Trained
@@ -52,7 +52,7 @@ def train(
     from penchant.training.run import Run
 
     if cluster is not None and data == JOURNAL:
-        raise BadInput("The journal is read on this machine, so --cluster does not apply.", "cluster")
+        raise BadInput(f"The journal is read on this machine, so {Option('cluster')} does not apply.", "cluster")
     database, progress = installation.database, installation.progress
     progress("Reading the data")
     with connect(cluster if KINDS[kind].trains_on_cluster else None) as workers:

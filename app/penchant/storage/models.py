@@ -23,6 +23,7 @@ from sqlalchemy import (
 from penchant.domain.errors import Conflict, NotFound
 from penchant.domain.versions import FORMAT, Gate, Version
 from penchant.storage.metadata import Moment, metadata, upsert
+from penchant_models.errors import Option
 from penchant_models.saved import Saved
 
 models = Table(
@@ -155,7 +156,9 @@ def add_piece(connection: Connection, version_id: int, part: str, piece: int, da
 def check_kind(connection: Connection, name: str, kind: str) -> None:
     taken = connection.scalar(select(models.c.kind).filter_by(name=name))
     if taken not in (None, kind):
-        raise Conflict(f"{name!r} is a {taken} model. Give this {kind} model another name with --name.", "name")
+        raise Conflict(
+            f"{name!r} is a {taken} model. Give this {kind} model another name with {Option('name')}.", "name"
+        )
 
 
 def number_draft(connection: Connection, draft_id: int, name: str, kind: str) -> Version:

@@ -13,7 +13,7 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from penchant.domain.errors import Unavailable
-from penchant_models.errors import BadInput, PenchantError
+from penchant_models.errors import BadInput, Option, PenchantError
 from penchant_models.parts import Parts, positions
 
 if TYPE_CHECKING:
@@ -146,13 +146,17 @@ def _client(address: str) -> Any:
         import dask.array  # noqa: F401
         from distributed import Client
     except ImportError:
-        raise BadInput("--cluster needs Dask. In Penchant's folder, run: pip install '.[dask]'", "cluster") from None
+        raise BadInput(
+            f"{Option('cluster')} needs Dask. In Penchant's folder, run: pip install '.[dask]'", "cluster"
+        ) from None
     try:
         if not address.strip():
             raise ValueError("the address is empty")
         return Client(address, timeout=CONNECT_SECONDS)
     except ValueError as error:
-        raise BadInput(f"--cluster takes a Dask scheduler, such as tcp://10.0.0.5:8786: {error}.", "cluster") from None
+        raise BadInput(
+            f"{Option('cluster')} takes a Dask scheduler, such as tcp://10.0.0.5:8786: {error}.", "cluster"
+        ) from None
     except OSError:
         raise Unavailable(f"No Dask scheduler answered at {address} within {CONNECT_SECONDS} seconds.") from None
 

@@ -19,7 +19,7 @@ from penchant.tables.values.text import (
     parse_text,
     unparsed,
 )
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 Kind = Literal["id", "text", "number", "whole", "flag", "date", "nested"]
 
@@ -63,7 +63,8 @@ class Conversion:
         values = cells.values
         if values.dtype == pl.List:
             raise BadInput(
-                f"{self.column} holds lists where one id is needed. For a basket in each row, use --layout lines."
+                f"{self.column} holds lists where one id is needed. "
+                f"For a basket in each row, use {Option('layout', 'lines')}."
             )
         if values.dtype.is_integer() and not self.missing:
             return values.cast(pl.String)
@@ -110,13 +111,13 @@ class Conversion:
         if len(wrong) and self.kind == "date" and from_adobe_codes(wrong.head(1)).count():
             raise BadInput(
                 f"{self.column} holds {cells.quote(wrong[0])}, which is not a usual date. If it is from Adobe's Data "
-                "Warehouse, where months count from zero, pass --date-order adobe.",
+                f"Warehouse, where months count from zero, pass {Option('date_order', 'adobe')}.",
                 "date_order",
             )
         if len(wrong):
             raise BadInput(
                 f"{self.column} holds {cells.quote(wrong[0])}, which is not {_EXPECTED.get(self.kind, 'a number')}. "
-                "Correct it, or pass it to --missing if it stands for a missing value."
+                f"Correct it, or pass it to {Option('missing')} if it stands for a missing value."
             )
 
 

@@ -19,7 +19,7 @@ from zlib_ng import gzip_ng, zlib_ng
 from penchant.tables.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MIB
 from penchant.tables.objects import StoredObject, find_objects, in_object_store
 from penchant.tables.source import listed
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.values import fold
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip_ng.open, b"\xfd7zX": lzma.open}
@@ -145,7 +145,9 @@ def _tables_in(path: Path | StoredObject, wanted: str | None) -> list[File]:
         raise BadInput(f"{path.name} holds no table file.")
     chosen = [name for name in names if len(names) == 1 or (wanted and _is_called(name, wanted))]
     if not chosen:
-        raise BadInput(f"{path.name} holds several tables. Choose one with --sheet: {listed(names)}.", "sheet")
+        raise BadInput(
+            f"{path.name} holds several tables. Choose one with {Option('sheet')}: {listed(names)}.", "sheet"
+        )
     return [File(path, name) for name in sorted(chosen)]
 
 

@@ -14,7 +14,7 @@ from penchant.tables.objects import in_object_store
 from penchant.tables.partition import Partition
 from penchant.tables.source import FrameSource, Notes, Source
 from penchant.tables.table import Table
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 __all__ = ["Table", "is_among", "is_parquet", "is_url", "open_file", "open_table", "table_from"]
 
@@ -33,7 +33,7 @@ def open_table(data: str, options: ReadOptions | None = None) -> Table:
 
         return Table([Partition.of(run_query(data, options.query, notes))], options, notes)
     if options.query:
-        raise BadInput("--query needs a database URL as DATA, such as sqlite:///shop.db.", "query")
+        raise BadInput(f"{Option('query')} needs a database URL as DATA, such as sqlite:///shop.db.", "query")
     files = find_files(data, options.sheet)
     filled = [file for file in files if file.start(1)] or files[:1]
     if len(files) > 1:
@@ -68,7 +68,9 @@ def open_file(file: File, options: ReadOptions, notes: Notes) -> Source:
     if is_parquet(file):
         return open_parquet(file, notes)
     if file.start(16) == b"SQLite format 3\0":
-        raise BadInput(f"{file.name} is a SQLite database. Give it as sqlite:///{file.path}, with --query.", "data")
+        raise BadInput(
+            f"{file.name} is a SQLite database. Give it as sqlite:///{file.path}, with {Option('query')}.", "data"
+        )
     if file.is_workbook:
         from penchant.tables.formats.excel import open_workbook
 

@@ -11,7 +11,7 @@ from penchant.tables.source import Cells, Notes, listed
 from penchant.tables.values.evidence import DateEvidence, NumberEvidence
 from penchant.tables.values.numbers import all_whole
 from penchant.tables.values.text import FLAG_PAIRS
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.values import FLAG_WORDS, fold
 
 ColumnType: TypeAlias = Literal["id", "text", "number", "measure", "flag", "date", "auto"]
@@ -121,7 +121,7 @@ class Survey:
             return mark
         raise BadInput(
             f"{column} holds {numbers.ambiguous}, where the mark may set off decimals or thousands. "
-            "Name the decimal mark with --decimal point or --decimal comma.",
+            f"Name the decimal mark with {Option('decimal', 'point')} or {Option('decimal', 'comma')}.",
             "decimal",
         )
 
@@ -135,7 +135,10 @@ class Survey:
         if self._dates.fits:
             if not self._dates.is_ambiguous:
                 return "date"
-            notes.add(f"{column} is read as text: {self._dates.ambiguous} has two readings. --date-order settles it.")
+            notes.add(
+                f"{column} is read as text: {self._dates.ambiguous} has two readings. "
+                f"{Option('date_order')} settles it."
+            )
             return "text"
         if self._dates.stray:
             notes.add(f"{column} is read as text: it holds dates, but also {self._dates.stray}.")

@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from penchant.domain.reading import DecimalMark, ReadOptions
-from penchant.domain.validation import flag
 from penchant.tables import roles
 from penchant.tables.conversion import Conversion
 from penchant.tables.limits import MIB
@@ -22,7 +21,7 @@ from penchant.tables.source import GAP, Batch, Notes, listed, text_schema
 from penchant.tables.survey import ColumnType, Survey
 from penchant.tables.values.evidence import NumberEvidence
 from penchant.tables.values.text import as_text
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.values import fold
 
 HELD_BYTES = 64 * MIB
@@ -67,7 +66,7 @@ class Table:
         """The real name of the column `given`, or else of the one whose header unmistakably fits `role`."""
         name = self.optional_column(role, given)
         if name is None:
-            raise BadInput(f"Name the {role} column with {flag(role)}. {self._choices()}", role)
+            raise BadInput(f"Name the {role} column with {Option(role)}. {self._choices()}", role)
         return name
 
     def optional_column(self, role: str, given: str | None) -> str | None:
@@ -75,7 +74,7 @@ class Table:
             return self._named(given, role)
         found = roles.candidates(role, self.columns)
         if len(found) > 1:
-            raise BadInput(f"The {role} column could be {' or '.join(found)}. Name it with {flag(role)}.", role)
+            raise BadInput(f"The {role} column could be {' or '.join(found)}. Name it with {Option(role)}.", role)
         if found:
             self.notes.add(f"Took {found[0]} as the {role} column.")
         return found[0] if found else None

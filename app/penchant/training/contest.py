@@ -49,7 +49,7 @@ def judge(run: Run[Any], trained: Trained, live: Stored) -> Gate:
     try:
         return verdict(Folder(run.kind.name).contest(run, trained, live), rival)
     except (NoSignal, BadInput) as error:
-        return Gate(passed=False, reason=f"It cannot be compared with {rival}. {error}")
+        return Gate(passed=False, reason=f"It cannot be compared with {rival}. {error.message}")
 
 
 def verdict(contest: Contest, rival: str) -> Gate:

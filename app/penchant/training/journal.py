@@ -8,10 +8,10 @@ from pydantic import ValidationError
 
 from penchant.domain.reading import ReadOptions
 from penchant.domain.sources import data_file_fields
-from penchant.domain.validation import complaint, flag
+from penchant.domain.validation import complaint
 from penchant.training.kinds import Folder
 from penchant.training.run import Run
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 _OF_ONE_PERIOD = ("since", "until", "as_of", "holdout_from")
 
@@ -35,7 +35,7 @@ def from_journal(run: Run[Any]) -> Run[Any]:
     rows, settings = folder.read_journal(replace(run, options=_checked(folder, inherited | given)))
     for name, setting in settings.items():
         if isinstance(setting, str | None) and given.get(name) not in (None, setting):
-            raise BadInput(f"{flag(name)} does not apply to the journal.", name)
+            raise BadInput(f"{Option(name)} does not apply to the journal.", name)
     return replace(run, options=_checked(folder, inherited | given | settings), rows=rows)
 
 

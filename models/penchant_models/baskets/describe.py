@@ -9,6 +9,7 @@ from penchant_models.baskets.mine import Mined
 from penchant_models.baskets.queries import RuleQuery
 from penchant_models.baskets.report import BasketsReport, HeldOut, ItemFrequency, Scatter
 from penchant_models.baskets.sales import Sales
+from penchant_models.errors import Option
 
 TOP_ITEMS = 100
 TOP_RULES = 50
@@ -68,7 +69,10 @@ def _why_no_offers(sales: Sales, mined: Mined) -> str:
     if max(sales.sizes) < 2 and not sales.virtual.any():
         return "No basket holds more than one item, so there are no rules."
     if thresholds.max_length == 1:
-        return "A rule needs two items, but --max-length is 1."
+        return f"A rule needs two items, but {Option('max_length')} is 1."
     if len(mined.itemsets.levels) <= 2:
-        return f"No two items are together in {thresholds.min_support * 100:g}% of baskets. Try a lower --min-support."
+        return (
+            f"No two items are together in {thresholds.min_support * 100:g}% of baskets. "
+            f"Try a lower {Option('min_support')}."
+        )
     return f"No rule has a confidence of {thresholds.min_confidence:g} and keeps to the other limits. Try looser ones."

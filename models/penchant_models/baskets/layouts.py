@@ -12,7 +12,7 @@ import polars as pl
 
 from penchant_models.arrays import Flags
 from penchant_models.baskets.config import BasketsConfig
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.frames import Frame, as_polars
 from penchant_models.items import Codes, Items, encode, encode_items
 from penchant_models.threads import spread, threads_for
@@ -95,7 +95,7 @@ def _ticks(column: pl.Series) -> Flags:
         if number not in (None, 0, 1):
             raise BadInput(
                 f"The column {column.name!r} holds {value!r}, but a matrix holds only 0 and 1. "
-                "If it is not an item, name it with --order, --condition or --ignore."
+                f"If it is not an item, name it with {Option('order')}, {Option('condition')} or {Option('ignore')}."
             )
         if number:
             ticked.append(value)

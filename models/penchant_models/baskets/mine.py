@@ -16,7 +16,7 @@ from penchant_models.baskets.report import Thresholds
 from penchant_models.baskets.rules import Found, find_rules
 from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.weights import basket_weights
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.parts import Parts
 
 SUPPORTS = (1.0, *(float(f"{digit}e-{places}") for places in range(1, 7) for digit in (7, 5, 3, 2, 1.5, 1)))
@@ -70,10 +70,10 @@ class _Miner:
         if itemsets is None:
             itemsets = frequent_itemsets(self.sales, self.weights, support, max_length, self.config.max_itemsets)
         if itemsets is None:
-            return f"more than the limit of {self.config.max_itemsets:,} itemsets (--max-itemsets)"
+            return f"more than the limit of {self.config.max_itemsets:,} itemsets ({Option('max_itemsets')})"
         rules = find_rules(itemsets, self.sales, self.config, self.confidence)
         if rules is None:
-            return f"too many rules for the limit of {self.config.max_rules:,} (--max-rules)"
+            return f"too many rules for the limit of {self.config.max_rules:,} ({Option('max_rules')})"
         return itemsets, rules
 
     def choose_support(self, max_length: int | None) -> tuple[float, Itemsets | None]:
@@ -102,10 +102,10 @@ class _Miner:
                 break
             fitting = higher
         if fitting:
-            remedies.append(f"--min-support {fitting:g}")
+            remedies.append(str(Option("min_support", f"{fitting:g}")))
         for length in (3, 2):
             if length < (max_length or math.inf) and not isinstance(self.attempt(support, length), str):
-                remedies.append(f"--max-length {length}")
+                remedies.append(str(Option("max_length", length)))
                 break
         if not remedies:
             return "No support would fit: raise the limit."

@@ -6,7 +6,7 @@ from math import ceil, sqrt
 
 from scipy.special import ndtri, stdtrit
 
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.experiments.bounds import always_valid, obrien_fleming, power
 from penchant_models.experiments.config import MAX_DAYS, PLANNED_WEEKS, PlanConfig
 from penchant_models.experiments.difference import MIN_EVENTS, MIN_UNITS
@@ -22,7 +22,10 @@ def plan(config: PlanConfig, history: History | None = None) -> Plan:
     test = _Test(config, history)
     knows_traffic = test.window(1).units is not None
     if config.mde is None and not knows_traffic:
-        raise BadInput("Give the lift to find (--mde), or --daily-visitors to see what lift it can find.", "mde")
+        raise BadInput(
+            f"Give the lift to find ({Option('mde')}), or {Option('daily_visitors')} to see what lift it can find.",
+            "mde",
+        )
     weeks = test.weeks_needed(config.mde) if config.mde is not None and knows_traffic else None
     sized_for = weeks or (PLANNED_WEEKS if knows_traffic and config.mde is not None else USUAL_WEEKS)
     window = test.window(sized_for)
@@ -77,11 +80,13 @@ class _Test:
         mean, sd = config.baseline or past.mean, config.sd or past.sd
         if not mean:
             raise BadInput(
-                "Give the baseline (--baseline), or a history or a placement to estimate it from.", "baseline"
+                f"Give the baseline ({Option('baseline')}), or a history or a placement to estimate it from.",
+                "baseline",
             )
         if sd is None and (mean >= 1 or config.unit == "day" or (self.history and not self.history.is_rate)):
             raise BadInput(
-                f"A baseline of {mean:g} needs its standard deviation (--sd) per {config.unit}. Only a conversion "
+                f"A baseline of {mean:g} needs its standard deviation ({Option('sd')}) per {config.unit}. "
+                "Only a conversion "
                 "rate per visitor, written as 5% or 0.05, does not.",
                 "sd",
             )

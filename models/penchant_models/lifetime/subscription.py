@@ -13,7 +13,7 @@ import polars as pl
 from scipy.special import xlogy
 
 from penchant_models.arrays import Flags, Floats, Ints
-from penchant_models.errors import BadInput, NoSignal
+from penchant_models.errors import BadInput, NoSignal, Option
 from penchant_models.estimates import Estimate
 from penchant_models.frames import Frame
 from penchant_models.lifetime.arrays import WEEK_DAYS, sum_by, to_date, to_day
@@ -101,7 +101,7 @@ def fit_subscriptions(batches: Iterable[Frame], config: LifetimeConfig, today: d
     if config.as_of is None and last > start.max() + _QUIET_DAYS:
         notes.append(
             f"The last subscription starts on {to_date(start.max())}, yet the last end, {to_date(last)}, is taken as "
-            "the day of the export. If the export is older than that, give its day with --as-of."
+            f"the day of the export. If the export is older than that, give its day with {Option('as_of')}."
         )
     discount = (1 + config.discount_rate) ** (1 / PERIODS_A_YEAR[config.period]) - 1
     found = Subscriptions(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 
 from penchant_models.arrays import Floats, Ints
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.lifetime.arrays import WEEK_DAYS, YEAR_DAYS, to_date, to_day
 from penchant_models.lifetime.behaviour import Behaviour, Outlook
 from penchant_models.lifetime.config import LifetimeConfig
@@ -32,7 +32,7 @@ def covered_days(days: Ints, config: LifetimeConfig, counts: Ints | None = None)
     if last - first > MAX_YEARS * YEAR_DAYS:
         raise BadInput(
             f"The dates run from {to_date(first)} to {to_date(last)}, past the limit of {MAX_YEARS} years. "
-            "Remove lines whose date is a placeholder; --as-of leaves out those after a given day.",
+            f"Remove lines whose date is a placeholder; {Option('as_of')} leaves out those after a given day.",
             "date",
         )
     if config.as_of is None:
@@ -49,7 +49,8 @@ def _refuse_strays(by_day: Ints, first: int) -> None:
         before, after = (to_date(first + day) for day in active[strays[0] : strays[0] + 2])
         raise BadInput(
             f"Nothing is dated between {before} and {after}, and only {later[strays[0]]:,} of {total:,} dates come "
-            f"later, so they look mistyped. Correct them, or give the last day the data covers: --as-of {before}.",
+            "later, so they look mistyped. Correct them, or give the last day the data covers: "
+            f"{Option('as_of', str(before))}.",
             "as_of",
         )
 

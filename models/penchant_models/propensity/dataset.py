@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from penchant_models.errors import BadInput, NoSignal
+from penchant_models.errors import BadInput, NoSignal, Option
 from penchant_models.frames import Frame, as_polars
 from penchant_models.propensity.boosting import Rows, choose_size
 from penchant_models.propensity.columns import encode, find_inputs, read_features
@@ -198,6 +198,6 @@ def _check_time(dataset: Dataset, column: str, seed: int) -> None:
     if with_time < 0.6 * without:
         raise BadInput(
             f"{column} seems to be set by the outcome: knowing it cuts the log loss from {without:.2f} to "
-            f"{with_time:.2f}. Split by a time that is fixed before the purchase, or leave --time out.",
+            f"{with_time:.2f}. Split by a time that is fixed before the purchase, or leave {Option('time')} out.",
             field="time",
         )

@@ -169,7 +169,7 @@ def _against_previous(
     try:
         former = score(previous, dataset.examples.frame.filter(dataset.held_out)).scores
     except BadInput as error:
-        return None, [f"The live version cannot score this data, so it is not compared. {error}"]
+        return None, [f"The live version cannot score this data, so it is not compared. {error.message}"]
     return held_out.against(scores, former), []
 
 

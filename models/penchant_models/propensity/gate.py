@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant_models.errors import NoSignal
+from penchant_models.errors import NoSignal, Option
 from penchant_models.estimates import Estimate
 from penchant_models.propensity.boosting import as_dmatrix, load_booster
 from penchant_models.propensity.kernel import shap_values
@@ -19,7 +19,8 @@ def require_signal(gain: Estimate, quality: Quality, leaks: Sequence[str]) -> No
     """Noise beats the base rate by a hair about a third of the time, so the whole interval must be above zero."""
     if gain.low <= 0:
         advice = "".join(
-            f" {column} was left out for giving the outcome away: if it is known beforehand, pass --keep {column}."
+            f" {column} was left out for giving the outcome away: "
+            f"if it is known beforehand, pass {Option('keep', column)}."
             for column in leaks
         )
         raise NoSignal(

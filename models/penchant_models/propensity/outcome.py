@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.propensity.columns import normalise, spellings
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.values import FLAG_WORDS, as_category
@@ -43,7 +43,7 @@ def label(frame: pl.DataFrame, config: PropensityConfig) -> Examples:
         who = "Every row" if examples.bought.any() else "No row"
         raise BadInput(
             f"{who} counts as a purchase, so there is nothing to learn. {_values_of(frame[config.target])} "
-            "Name the value that means a purchase with --positive.",
+            f"Name the value that means a purchase with {Option('positive')}.",
             field="target",
         )
     return examples
@@ -88,7 +88,7 @@ def read_outcome(frame: pl.DataFrame, config: PropensityConfig) -> pl.Series:
     except BadInput:
         raise BadInput(
             f"The target is neither yes/no nor a number. {_values_of(target)} "
-            "Name the value that means a purchase with --positive.",
+            f"Name the value that means a purchase with {Option('positive')}.",
             field="target",
         ) from None
 

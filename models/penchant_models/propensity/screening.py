@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.propensity.columns import normalise, spellings
 from penchant_models.propensity.config import MAX_FEATURES, PropensityConfig
 from penchant_models.propensity.features import Feature, Kind, Schema
@@ -22,7 +22,7 @@ _DATE_NAME = re.compile(r"date|time|(^| )(at|ts|day)$")
 _DATE_TEXT = r"^\d{1,2}[-/.]\d{1,2}[-/.]\d{2}(\d{2})?( |$)"
 
 AN_ID = "an id, or text that hardly repeats"
-A_DATE = "a raw date, which no future visit will share; --days counts the days between two dates"
+A_DATE = f"a raw date, which no future visit will share; {Option('days')} counts the days between two dates"
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 
 from penchant.console.forms.fields import Fields
 from penchant.console.forms.training import controls, goals, options_of
-from penchant.console.rendering import without_flags
+from penchant.console.rendering import in_settings
 from penchant.operations import site
 from penchant.operations.demo import traffic
 from penchant.operations.experiments import lifecycle, readouts
@@ -19,6 +19,7 @@ from penchant.operations.jobs import control
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
 from penchant.training.kinds import Folder
+from penchant_models.errors import Option
 from penchant_models.simulated.bookings import simulate_bookings
 from penchant_models.simulated.extras import simulate_items
 from tests.browser import signed_in_client
@@ -163,4 +164,4 @@ def test_a_column_that_is_not_ticked_is_left_out_unless_it_has_a_role():
 
 
 def test_a_message_names_settings_in_place_of_a_commands_options():
-    assert without_flags("'--a' is odd: use --date-order dmy.") == "'--a' is odd: use “Date order” dmy."
+    assert in_settings(f"'--a' is odd: use {Option('date_order', 'dmy')}.") == "'--a' is odd: use “Date order” dmy."

@@ -48,10 +48,10 @@ def test_baskets_of_one_item_give_a_reason_and_best_sellers():
 
 def test_a_huge_basket_is_refused_with_the_limit_and_a_support_that_fits():
     baskets = [list(range(60)), *[["a", "b"]] * 9]
-    with pytest.raises(BadInput, match=r"limit of 2,000,000 itemsets.*--min-support 0.15 or --max-length 3 would fit"):
+    with pytest.raises(BadInput, match=r"limit of 2,000,000 itemsets.*`min_support=0.15` or `max_length=3` would fit"):
         fit(baskets, BasketsConfig(min_support=0.1))
     assert fit(baskets, BasketsConfig(min_support=0.15)).report.rules == 2
-    with pytest.raises(BadInput, match="No support would fit, but --max-length 3"):
+    with pytest.raises(BadInput, match="No support would fit, but `max_length=3`"):
         fit(baskets[:1], BasketsConfig(min_support=1))
 
 

@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple
 from pydantic import JsonValue
 
 from penchant.console.forms.fields import Fields, label_of
-from penchant.console.rendering import without_flags
 from penchant.domain.kinds import KINDS
 from penchant.domain.outcomes import JournalOptions
 from penchant.training.kinds import Folder
@@ -80,7 +79,7 @@ def _control(name: str, label: str, title: str, schema: dict[str, Any]) -> Contr
     return Control(
         name=name,
         label=label,
-        hint=without_flags(schema.get("description", "")).replace("DATA", "the file"),
+        hint=schema.get("description", "").replace("DATA", "the file"),
         shape=shapes.get(schema.get("format") or bare.get("type"), "one"),
         choices=bare.get("items", bare).get("enum", []),
         names_columns=title == "COL",

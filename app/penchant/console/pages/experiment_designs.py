@@ -54,7 +54,7 @@ def plan_experiment(request: Request, admin: Admin, form: Sent) -> Response:
     try:
         plan = apart(planning.plan, admin, checked(Planning, values))
     except BadInput as refusal:  # shown beside its button, not at the foot of the form
-        return page(request, "experiments/plan.html", refusal=str(refusal))
+        return page(request, "experiments/plan.html", refusal=refusal.message)
     return page(request, "experiments/plan.html", plan=plan, summary=summary)
 
 

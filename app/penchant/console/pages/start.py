@@ -71,7 +71,7 @@ def show_columns(
     try:
         preview, refusal = apart(column_preview.columns, admin, data, reading), None
     except BadInput as error:  # a file with a basket on each line has no columns, and can still be trained on
-        preview, refusal = None, str(error)
+        preview, refusal = None, error.message
     return page(
         request,
         "start/columns.html",

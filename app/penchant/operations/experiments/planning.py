@@ -12,7 +12,7 @@ from penchant.operations import site
 from penchant.operations.audience_models import models_for
 from penchant.operations.installation import Installation
 from penchant.storage import visits
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.experiments.config import PLANNED_WEEKS, AnalysisConfig, HistoryColumns, HistoryConfig, PlanConfig
 from penchant_models.experiments.report import Analysis, History, Plan
 
@@ -41,7 +41,9 @@ def plan(
         from penchant.operations.experiments import files
 
         if audience and options.daily_visitors:
-            raise BadInput("The history gives the audience's traffic, so leave out --daily-visitors.", "audience")
+            raise BadInput(
+                f"The history gives the audience's traffic, so leave out {Option('daily_visitors')}.", "audience"
+            )
         history, notes = files.summarise(data, reading or ReadOptions(), options, options.unit, audience)
         return _plan(options, history, notes)
     if audience and (options.model or options.daily_visitors):
@@ -55,8 +57,9 @@ def plan(
     if options.baseline:
         return _plan(options, None, ["The journal has too few days to give the traffic."])
     raise BadInput(
-        f"The journal has fewer than three whole days of visitors on {options.placement!r}. Give --baseline and "
-        "--daily-visitors, or a history file.",
+        f"The journal has fewer than three whole days of visitors on {options.placement!r}. "
+        f"Give {Option('baseline')} and "
+        f"{Option('daily_visitors')}, or a history file.",
         "placement",
     )
 
@@ -90,7 +93,9 @@ def _own_model(installation: Installation, audience: Audience) -> str:
     if not names:
         raise BadInput(f"No propensity model has all that {audience.name!r} tests. Give a history file.", "model")
     if len(names) > 1 and not audience.name.startswith(names[0]):
-        raise BadInput(f"Say whose purchases to count with --model: one of {', '.join(sorted(names))}.", "model")
+        raise BadInput(
+            f"Say whose purchases to count with {Option('model')}: one of {', '.join(sorted(names))}.", "model"
+        )
     return names[0]
 
 

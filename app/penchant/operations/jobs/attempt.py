@@ -90,7 +90,7 @@ def _train(installation: Installation, job: Job, folder: Path) -> Described:
 def _put_in_words(error: Exception) -> str:
     """The text of a fault could hold anything, a password included, so only its type and place are kept."""
     if isinstance(error, PenchantError):
-        return _storable(str(error))
+        return _storable(error.message)
     if isinstance(error, OSError) and error.strerror:
         return f"The worker's system refused: {error.strerror}."
     place = traceback.extract_tb(error.__traceback__)[-1]

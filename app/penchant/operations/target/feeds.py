@@ -19,7 +19,7 @@ from penchant.serving.offers import OfferList
 from penchant.serving.sessions import Session
 from penchant.tables.replacing import replacing
 from penchant_models.config import Strict
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 
 class FeedOptions(Strict):
@@ -52,7 +52,8 @@ def write_feed(installation: Installation, out: Path, options: FeedOptions, head
         stream.write(first + "".join(lines).encode())
     if options.model and not header:
         notes.append(
-            "The file has no header lines. Copy them from the template in Target, and give them with --header."
+            "The file has no header lines. "
+            f"Copy them from the template in Target, and give them with {Option('header')}."
         )
     return Written(files=[out], rows=len(lines) - (options.model is None), notes=notes)
 

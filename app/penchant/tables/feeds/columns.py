@@ -57,7 +57,7 @@ def choose_columns(headers: Sequence[str], options: FeedOptions, delivery: str) 
 
 
 def feature_names(options: FeedOptions) -> dict[str, str]:
-    """The name in the visits table of each column given to --feature."""
+    """The name in the visits table of each column given as a feature."""
     pairs = (feature.partition("=") for feature in options.feature)
     names = {fold(column).removeprefix("post_"): name.strip() for column, _, name in pairs}
     return {column: name or column for column, name in names.items()}

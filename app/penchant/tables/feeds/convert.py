@@ -16,7 +16,7 @@ from penchant.tables.feeds.visits import NOT_FEATURES, describe_visits, in_visit
 from penchant.tables.source import Notes, listed
 from penchant.tables.writer import write_table
 from penchant_models.config import Progress, silent
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 TABLES = ["visits", "order_lines", "purchases"]
 
@@ -24,7 +24,7 @@ TABLES = ["visits", "order_lines", "purchases"]
 def convert_feed(data: str, out: Path, options: FeedOptions, progress: Progress = silent) -> FeedReport:
     """Nothing is written to `out` until the whole feed has been read and found sound."""
     if out.exists() and not out.is_dir():
-        raise BadInput(f"{out} is a file. --out names a folder for the three tables.", "out")
+        raise BadInput(f"{out} is a file. {Option('out')} names a folder for the three tables.", "out")
     progress("Checking the delivery")
     conversion = _Conversion(options, progress)
     deliveries = find_deliveries(data, conversion.notes)

@@ -6,13 +6,14 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from penchant_models.config import Strict
+from penchant_models.errors import Option
 
 
 class FeedOptions(Strict):
     step: int | None = Field(None, ge=1, le=1_000)
     """Describe each visit by its first N hits. By default, by its first hit."""
     page: str | None = Field(None, title="NAME")
-    """Describe each visit by its hits up to the first on this page, in place of --step."""
+    """Describe each visit by its hits up to the first on this page, in place of a step."""
     outcome: str = Field("1", title="EVENT")
     """The event that is the outcome, by its id or its name in event.tsv. Event 1 is a purchase."""
     product: tuple[str, ...] = Field((), title="NAME")
@@ -31,7 +32,7 @@ class FeedOptions(Strict):
     @model_validator(mode="after")
     def _one_cut(self) -> Self:
         if self.step and self.page:
-            raise ValueError("give --step or --page, not both")
+            raise ValueError(f"give {Option('step')} or {Option('page')}, not both")
         return self
 
 

@@ -14,7 +14,7 @@ from penchant.tables.feeds.columns import FEATURE, feature_names
 from penchant.tables.feeds.lookups import Lookups
 from penchant.tables.feeds.options import FeedOptions
 from penchant.tables.feeds.products import has_event, product_lines
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.frames import folded
 from penchant_models.values import fold
 
@@ -123,4 +123,6 @@ def _count_name(event: str) -> str:
 def _check_names(names: list[str]) -> None:
     for name, times in Counter(names).items():
         if times > 1 or name in ("visit", "visit_start"):
-            raise BadInput(f"The visits table already has a column {name}. Choose another with --feature COL=NAME.")
+            raise BadInput(
+                f"The visits table already has a column {name}. Choose another with {Option('feature', 'COL=NAME')}."
+            )

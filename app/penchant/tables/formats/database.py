@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from penchant.tables.formats.header import distinct_names
 from penchant.tables.formats.parquet import ParquetSource
 from penchant.tables.source import LINE, Batch, Notes, Source, reason
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 FETCH_ROWS = 50_000
 NAME = "the query's result"
@@ -45,7 +45,7 @@ class QuerySource:
 
 def run_query(data: str, query: str | None, notes: Notes) -> QuerySource:
     if not query:
-        raise BadInput('DATA is a database URL, so say what to read with --query "SELECT ...".', "query")
+        raise BadInput(f"DATA is a database URL, so say what to read with {Option('query')}.", "query")
     folder = TemporaryDirectory(prefix="penchant-")
     parts: list[tuple[Path, int]] = []
     with _read_only(data) as connection:

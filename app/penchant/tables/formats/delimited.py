@@ -21,7 +21,7 @@ from penchant.tables.formats.text import block_bytes, text_blocks
 from penchant.tables.limits import MAX_LINE_BYTES, MIB
 from penchant.tables.parallel import in_parallel
 from penchant.tables.source import LINE, Batch, Notes, Source, shorten, text_schema
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 PIECE_BYTES = 64 * MIB
 SAMPLE_BYTES = MIB // 16
@@ -167,7 +167,7 @@ class DelimitedSource:
                     raise BadInput(
                         f"Line {line} of {self.name} has {len(row)} cells, but there are {width} columns: "
                         f"{shorten(self.dialect.separator.join(row), 120)!r}. Put quotes around a cell that holds "
-                        f"{self.dialect.separator!r}, or name the separator with --separator."
+                        f"{self.dialect.separator!r}, or name the separator with {Option('separator')}."
                     )
                 row = (row + [""] * width)[:width]
             rows.append(row)

@@ -10,7 +10,7 @@ from itertools import islice
 
 from penchant.tables.formats.header import SAMPLE_ROWS
 from penchant.tables.limits import MAX_LINE_BYTES
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 SEPARATORS = "\t;|,"
 """In order of preference: the comma is last because it is also found inside numbers and names."""
@@ -58,7 +58,9 @@ class Dialect:
 def given_separator(option: str | None) -> str | None:
     separator = _WORDS.get(option.lower(), option) if option else None
     if separator and (len(separator.encode()) != 1 or separator in '"\r\n'):
-        raise BadInput(f"--separator must be one plain character, 'tab' or 'space', not {option!r}.", "separator")
+        raise BadInput(
+            f"{Option('separator')} must be one plain character, 'tab' or 'space', not {option!r}.", "separator"
+        )
     return separator
 
 

@@ -20,7 +20,7 @@ from penchant.tables.formats.clutter import Clutter
 from penchant.tables.formats.header import SAMPLE_ROWS, find_header
 from penchant.tables.limits import MAX_SHEET_CELLS, MIB
 from penchant.tables.source import LINE, FrameSource, Notes, listed, reason
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.values import fold
 
 _CELL = re.compile(rb'c r="([A-Z]{2,3})[0-9]')
@@ -108,7 +108,7 @@ def _choose_sheet(
     shown = [sheet for sheet, top in tops.items() if top.visible == "visible" and top.height]
     tables = [sheet for sheet in shown if tops[sheet].width > 1 and tops[sheet].height > 1] or shown or sheets[:1]
     if len(tables) > 1:
-        raise BadInput(f"{name} holds several tables. Choose one with --sheet: {listed(tables)}.", "sheet")
+        raise BadInput(f"{name} holds several tables. Choose one with {Option('sheet')}: {listed(tables)}.", "sheet")
     if len(sheets) > 1:
         notes.add(f"Read the sheet {tables[0]!r}, the only one in {name} that holds a table.")
     return tables[0], tops[tables[0]].to_polars()

@@ -8,7 +8,7 @@ from statistics import median_high
 from penchant.domain.reading import ReadOptions
 from penchant.tables.limits import MAX_COLUMNS
 from penchant.tables.source import Notes, shorten
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.values import MISSING_NUMBER_WORDS, fold
 
 SAMPLE_ROWS = 200
@@ -48,7 +48,8 @@ def find_header(sample: Sequence[Row], name: str, options: ReadOptions, notes: N
     if not options.header_row and _is_data(first, body):
         raise BadInput(
             f"{name} seems to have no header: it starts with {shorten(', '.join(first))!r}. Name its {len(first)} "
-            f"columns with --columns a,b,c, or pass --header-row {at + 1} if those are the names.",
+            f"columns with {Option('columns', 'a,b,c')}, or pass {Option('header_row', at + 1)} if those are "
+            "the names.",
             "columns",
         )
     width = max([len(first), *(len(row) for row in body if len(row) <= len(sample[at]))])
@@ -88,10 +89,10 @@ def _given_header(first: Row, body: list[Row], at: int, name: str, options: Read
     names = distinct_names((options.columns or "").split(","), name, notes)
     width = median_high(map(len, [first, *body]))
     if not width <= len(names) <= max(map(len, [first, *body])):
-        raise BadInput(f"--columns gives {len(names)} names, but {name} has {width} columns.", "columns")
+        raise BadInput(f"{Option('columns')} gives {len(names)} names, but {name} has {width} columns.", "columns")
     same = list(map(fold, first)) == list(map(fold, names))
     if options.header_row or same or (not _has_figures(first) and _figure_columns(body, len(first))):
-        notes.add(f"--columns replaces the header of {name}: {shorten(', '.join(first))}.")
+        notes.add(f"{Option('columns')} replaces the header of {name}: {shorten(', '.join(first))}.")
         return Header(names, at + 1, first)
     return Header(names, at)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from penchant.tables.files import File
 from penchant.tables.limits import MAX_LINE_BYTES, MIB
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 BLOCK_BYTES = 4 * MIB
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -47,7 +47,7 @@ def _refuse_zero_bytes(block: bytes, name: str) -> None:
         before = block[max(at - 30, 0) : at].decode(errors="ignore")
         raise BadInput(
             f"{name} holds a zero byte, after {before!r}, so it is damaged "
-            "or is not text, Parquet or Excel. If it is UTF-16 text, pass --encoding utf-16-le."
+            f"or is not text, Parquet or Excel. If it is UTF-16 text, pass {Option('encoding', 'utf-16-le')}."
         )
 
 
@@ -80,7 +80,8 @@ def as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterato
         raise BadInput(f"There is no encoding called {encoding!r}.", "encoding") from None
     except UnicodeError:
         raise BadInput(
-            f"{name} is not all {encoding} text. If it is a table, name its encoding with --encoding.", "encoding"
+            f"{name} is not all {encoding} text. If it is a table, name its encoding with {Option('encoding')}.",
+            "encoding",
         ) from None
 
 

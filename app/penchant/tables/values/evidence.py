@@ -10,7 +10,7 @@ from penchant.tables.source import Cells
 from penchant.tables.values.dates import iso_dates, parse_dates
 from penchant.tables.values.numbers import all_whole, has_digits, parse_numbers, plain_numbers
 from penchant.tables.values.text import not_missing, unparsed
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.values import fold
 
 MAX_STRAY_WORDS = 10
@@ -249,7 +249,7 @@ class DateEvidence:
         if self.is_ambiguous:
             raise BadInput(
                 f"{column} holds {self.ambiguous}, which may have the day or the month first. "
-                "Say which with --date-order dmy or --date-order mdy.",
+                f"Say which with {Option('date_order', 'dmy')} or {Option('date_order', 'mdy')}.",
                 "date_order",
             )
         if not self._orders:

@@ -13,7 +13,7 @@ from penchant.tables.lists import list_files, read_lists
 from penchant.tables.source import Notes
 from penchant.training.baskets.options import Options
 from penchant.training.run import Run
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.parts import Parts
 
 _ITEM_HEADER = re.compile("(item|product|article|sku)(s|ids?|names?|list)?|baskets?|transactions?|col(umn)?|v?")
@@ -47,8 +47,8 @@ def _read_file(file: File, reading: ReadOptions, notes: Notes) -> pl.DataFrame:
     if len(set(map(_stem, header))) > 1:
         raise BadInput(
             f"{file.name} begins with the header {', '.join(header[:4])}, so not all its columns are items. With "
-            "--layout lines each line holds only a basket's items: remove the other columns. For a row per order "
-            "line, leave --layout out.",
+            f"{Option('layout', 'lines')} each line holds only a basket's items: remove the other columns. "
+            f"For a row per order line, leave {Option('layout')} out.",
             "layout",
         )
     notes.add(f"Took the line that begins with {header[0]!r} as a header, not a basket.")

@@ -14,6 +14,6 @@ TOO_MANY_TO_KEEP = (
 
 class Options(BasketsConfig):
     names: DataFile = Field(default=None, title="DATA")
-    """A second file, of item names and categories. --item-name and --item-category then name its columns."""
+    """A second file, of item names and categories. The item name and category are then its columns."""
     names_item: str | None = Field(default=None, title="COL")
     """The column of item ids in that file."""

@@ -1,7 +1,5 @@
 """Reads a file of baskets in any layout, and settles which column is which."""
 
-import shlex
-
 import polars as pl
 
 from penchant.storage import training_queries
@@ -14,7 +12,7 @@ from penchant.training.baskets.options import Options
 from penchant.training.run import Run
 from penchant.training.sessions import gather
 from penchant_models.baskets.gather import DATE_PARTS
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.parts import Parts
 from penchant_models.values import fold
 
@@ -51,8 +49,8 @@ def _refuse_shared_orders(rows: Parts[pl.DataFrame], order: str, customer: str) 
     if rows.map(shared).reduce(max) > 0.5:
         raise BadInput(
             f"Most values of {order!r} belong to several customers, so it does not tell orders apart. Add a column "
-            f"that joins it with {customer!r}, and name that with --order. If they do share baskets, give "
-            f"--order {shlex.quote(order)}.",
+            f"that joins it with {customer!r}, and name that with {Option('order')}. If they do share baskets, give "
+            f"{Option('order', order)}.",
             "order",
         )
 
@@ -66,7 +64,7 @@ def _read_table(run: Run[Options], options: Options) -> tuple[Parts[pl.DataFrame
             raise
         undated = options.model_copy(update={"date": None})
         rows = _read(run, undated)
-        run.notes.append(f"Went on without dates. {refusal}")
+        run.notes.append(f"Went on without dates. {refusal.message}")
         return rows, undated
 
 
@@ -88,7 +86,8 @@ def read_names(run: Run[Options], settled: Options) -> pl.DataFrame | None:
     }
     if not labels:
         raise BadInput(
-            f"Name a column of --names with --item-name or --item-category. It has: {', '.join(table.columns)}.",
+            f"Name a column of {Option('names')} with {Option('item_name')} or {Option('item_category')}. "
+            f"It has: {', '.join(table.columns)}.",
             "item_name",
         )
     return table.read({**dict.fromkeys(labels.values(), "text"), ids: "id"}).select(item=ids, **labels)
@@ -97,7 +96,9 @@ def read_names(run: Run[Options], settled: Options) -> pl.DataFrame | None:
 def _read_lines(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
     for field in ("order", "item", "quantity", "customer", "date", "weight", "condition"):
         if getattr(run.options, field):
-            raise BadInput(f"With --layout lines there are no columns, so --{field} does not apply.", field)
+            raise BadInput(
+                f"With {Option('layout', 'lines')} there are no columns, so {Option(field)} does not apply.", field
+            )
     columns = {"layout": "orders", "order": "line", "item": "value", "item_name": None, "item_category": None}
     return read_lines(run), run.options.model_copy(update=columns)
 
@@ -113,8 +114,11 @@ def _with_columns(run: Run[Options]) -> Options:
     except BadInput as refusal:
         if options.layout == "matrix" or options.order or options.item or refusal.field not in ("order", "item"):
             raise
-        hint = "For one basket per line use --layout lines; for a 0/1 column per item, --layout matrix."
-        raise BadInput(f"{refusal} {hint}", refusal.field) from None
+        hint = (
+            f"For one basket per line use {Option('layout', 'lines')}; "
+            f"for a 0/1 column per item, {Option('layout', 'matrix')}."
+        )
+        raise BadInput(f"{refusal.message} {hint}", refusal.field) from None
     for role in ("quantity", "customer", "date", "weight"):
         # In a matrix, a column called "date" may well be a fruit.
         if (given := getattr(options, role)) or (options.layout == "orders" and role != "weight"):

@@ -7,8 +7,8 @@ from itertools import accumulate
 from pydantic import JsonValue
 
 from penchant.domain.summary import Block, Facts, Grid, Note, estimated, shown
-from penchant.domain.validation import flag
 from penchant_models.baskets.report import BasketsReport, HeldOut, Rule, Thresholds
+from penchant_models.errors import Option
 
 Report = BasketsReport
 SHOWN = 10
@@ -40,7 +40,9 @@ def summarise(report: Report) -> Iterator[Block]:
     yield _check(report.held_out) if report.held_out else Note("Offers could not be checked on held-out baskets.")
     if report.fees:
         fees = named(report.fees, report.names)
-        yield Note(f"Taken as postage or fees, and never offered: {fees}. If one is a product, name it with --keep.")
+        yield Note(
+            f"Taken as postage or fees, and never offered: {fees}. If one is a product, name it with {Option('keep')}."
+        )
 
 
 def rule_grid(title: str, rules: Sequence[Rule], names: Mapping[str, str], also: str | None = None) -> Grid:
@@ -85,7 +87,7 @@ def _thresholds(used: Thresholds) -> dict[str, str]:
         "max_length": ("Most items", str(used.max_length or "no limit")),
     }
     return {
-        label: text + (f" (chosen; set it with {flag(field)})" if field in used.chosen else "")
+        label: text + (f" (chosen; set it with {Option(field)})" if field in used.chosen else "")
         for field, (label, text) in texts.items()
     }
 

@@ -10,14 +10,14 @@ from penchant.training.baskets.read import read_baskets, read_names
 from penchant.training.run import Run, Trained
 from penchant_models.baskets.fit import fit
 from penchant_models.baskets.report import BasketsReport
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 
 TOLERATED_LOSS = 0.1
 """How far the rules' hit rate may fall short of the best-sellers', as a share of it."""
-_UNNAMED = "The items have no names. Give them with --names FILE, or import a catalogue and train again."
+_UNNAMED = f"The items have no names. Give them with {Option('names')}, or import a catalogue and train again."
 _UNSPLIT = (
     "Each basket was read as one item. If an item here is really several, give a file with a basket on each line "
-    "and nothing else, with --layout lines, and --separator space if spaces part them."
+    f"and nothing else, with {Option('layout', 'lines')}, and {Option('separator', 'space')} if spaces part them."
 )
 
 

@@ -12,6 +12,7 @@ from penchant.training.sessions import Outcome, all_represented, first_decisions
 from penchant.training.stored import Stored
 from penchant_models.drift.measure import Settled, measure
 from penchant_models.drift.report import MIN_SESSIONS, DriftReport
+from penchant_models.errors import Option
 from penchant_models.propensity.columns import read_features
 
 MOST_SESSIONS = 50_000
@@ -29,7 +30,9 @@ def compare(model: Stored, now: datetime, days: float, before: Drift | None) -> 
     inputs, ongoing = inputs_of(schema, sessions["features"]), bool(before and before.since)
     report = measure(model.scorer, model.report, inputs, settled, sent_later=sent, ongoing=ongoing)
     if late := [feature.name for feature in report.features if feature.missing.live == 1 and feature.name in sent]:
-        notes.append(f"Pages send {', '.join(late)} only after a session's first decision. Train with --placement.")
+        notes.append(
+            f"Pages send {', '.join(late)} only after a session's first decision. Train with {Option('placement')}."
+        )
     return report.model_copy(update={"notes": (*report.notes, *notes)}) if report.features else report
 
 

@@ -11,7 +11,7 @@ from penchant.training.propensity.options import Options
 from penchant.training.run import Run
 from penchant.training.sent import as_texts, likely_kind, shares_sent, typed
 from penchant.training.sessions import Outcome, all_represented, first_decisions, with_outcomes
-from penchant_models.errors import NoSignal
+from penchant_models.errors import NoSignal, Option
 from penchant_models.propensity.features import Kind, Schema
 from penchant_models.values import fold
 
@@ -64,7 +64,7 @@ def _labelled(run: Run[Options]) -> pl.DataFrame:
     if not sessions["bought"].any():
         raise NoSignal(
             f"None of {len(sessions):,} sessions has the outcome: {meaning}. "
-            "Say what it is with --outcome-item or --outcome-event."
+            f"Say what it is with {Option('outcome_item')} or {Option('outcome_event')}."
         )
     sample = f", an even sample of {total:,}" if total > MAX_SESSIONS else ""
     run.notes.append(f"Read {len(sessions):,} sessions{sample}. The outcome is {meaning}.")
@@ -80,7 +80,7 @@ def _untargeted(run: Run[Options], sessions: pl.DataFrame) -> pl.DataFrame:
     if not all_represented(sessions["weight"]):
         raise NoSignal(
             f"{counts}: too few to show what such visitors do when left alone. "
-            "Raise the placement's holdback, or learn from all sessions with --with-targeted."
+            f"Raise the placement's holdback, or learn from all sessions with {Option('with_targeted')}."
         )
     run.notes.append(f"{counts}. Those held back are weighted to stand for the targeted, which are left out.")
     return sessions.filter(weights > 0)

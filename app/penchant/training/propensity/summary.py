@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from penchant.domain.summary import Block, Facts, Grid, Note, estimated, shown, with_interval
+from penchant_models.errors import Option
 from penchant_models.propensity.report import Audit, PropensityReport, Quality
 from penchant_models.segments.report import Segment
 
@@ -52,7 +53,7 @@ def summarise(report: Report) -> Iterator[Block]:
     yield from _comparison(report)
     yield _importance(report)
     if report.left_out:
-        yield Grid("Left out (--keep COL uses one anyway)", ["Column", "Why"], list(report.left_out.items()))
+        yield Grid(f"Left out ({Option('keep')} uses one anyway)", ["Column", "Why"], list(report.left_out.items()))
     yield Grid(
         "Segments",
         ["Segment", "Share", "Bought", "Rule", "Precision", "Recall"],
@@ -62,7 +63,9 @@ def summarise(report: Report) -> Iterator[Block]:
         yield from _audit(audit)
     for name, reason in report.questions.items():
         yield Note(
-            f"Is {name} known before the purchase? {reason[0].upper()}{reason[1:]}. If not, --drop it.", "warning"
+            f"Is {name} known before the purchase? {reason[0].upper()}{reason[1:]}. "
+            f"If not, leave it out with {Option('drop')}.",
+            "warning",
         )
 
 

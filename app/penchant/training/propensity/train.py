@@ -18,7 +18,7 @@ from penchant.tables.table import Table
 from penchant.training.propensity.export import segment_rows
 from penchant.training.propensity.options import Options
 from penchant.training.run import Run, Trained
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.parts import Parts
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.fit import fit
@@ -134,7 +134,7 @@ def _read_test(run: Run[Options], config: PropensityConfig, schema: pl.Schema) -
     assert run.options.test
     if is_url(run.options.test) and not in_object_store(run.options.test):
         # Options are stored with the version, and a URL may hold a password.
-        raise BadInput("--test takes a file or a glob, not a database URL.", "test")
+        raise BadInput(f"{Option('test')} takes a file or a glob, not a database URL.", "test")
     table = run.open(run.options.test, run.reading.model_copy(update={"query": None}))
     own = {fold(name): name for name in table.columns}
     shared = {own[fold(column)]: column for column in schema if fold(column) in own}

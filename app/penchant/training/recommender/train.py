@@ -12,7 +12,7 @@ from penchant.tables.survey import ColumnType
 from penchant.tables.table import Table
 from penchant.training.recommender.options import Options
 from penchant.training.run import Run, Trained
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.recommend.fit import Recommender, fit
 from penchant_models.recommend.report import RecommenderReport
 
@@ -36,10 +36,12 @@ def train(run: Run[Options]) -> Trained:
     run.notes += [f"Skipped {count:,} lines: {reason}." for reason, count in model.report.skipped.items()]
     if fees := ", ".join(model.report.fees):
         run.notes.append(
-            f"Taken as postage or fees, and never offered: {fees}. If one is a product, name it with --keep."
+            f"Taken as postage or fees, and never offered: {fees}. If one is a product, name it with {Option('keep')}."
         )
     if "customer" not in columns:
-        run.notes.append("No column was taken as the customer, so offers are not personal. Name one with --customer.")
+        run.notes.append(
+            f"No column was taken as the customer, so offers are not personal. Name one with {Option('customer')}."
+        )
     return Trained(
         _gate(model.report), model.report, model.scorer.save(), tables=[(customer_histories, _histories(run, model))]
     )
@@ -66,7 +68,10 @@ def _columns(options: Options, table: Table) -> dict[str, str]:
     if not columns.keys() & {"order", "customer"}:
         take("order", "session")
     if not columns.keys() & {"order", "customer"}:
-        raise BadInput(f"Name a column with --order or --customer. The columns are: {', '.join(table.columns)}.")
+        raise BadInput(
+            f"Name a column with {Option('order')} or {Option('customer')}. The columns are: "
+            f"{', '.join(table.columns)}."
+        )
     return columns
 
 
@@ -85,5 +90,8 @@ def _gate(report: RecommenderReport) -> Gate:
     gain = estimated(report.gain, "+.3f")
     if report.gain.low > 0:
         return Gate(passed=True, reason=f"It beats best-sellers on held-out orders, by {gain} in NDCG.")
-    reason = f"No signal: its NDCG less that of best-sellers is {gain}. To offer those, use --method best_sellers."
+    reason = (
+        f"No signal: its NDCG less that of best-sellers is {gain}. "
+        f"To offer those, use {Option('method', 'best_sellers')}."
+    )
     return Gate(passed=False, reason=reason)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from penchant.domain.summary import Block, Facts, Grid, Note, estimated
+from penchant_models.errors import Option
 from penchant_models.similar.report import SimilarReport
 
 Report = SimilarReport
@@ -26,7 +27,9 @@ def summarise(report: Report) -> Iterator[Block]:
     if not report.exact:
         yield Note("Many items share common words, so each such word led only to the items it weighs most in.", "quiet")
     if (precision := report.precision) is None:
-        yield Note("To measure the ranking, name a column on which related items agree with --truth.", "quiet")
+        yield Note(
+            f"To measure the ranking, name a column on which related items agree with {Option('truth')}.", "quiet"
+        )
         return
     figures = {"Fuzzy rules": precision.ranking, "Plain cosine": precision.cosine, "Difference": precision.gain}
     yield Grid(
