@@ -89,7 +89,7 @@ class RedisStore:
         node = ""
         if self._cluster is not None:
             with suppress(*FAILURES):
-                node = self._cluster.nodes_manager.get_node_from_slot(self._cluster.keyslot(key)).name
+                node = primary.name if (primary := self._cluster.get_node_from_key(key)) else ""
         if node not in self._lanes:
             self._lanes[node] = Batcher("Redis", self._run)
         return self._lanes[node].submit(command, monotonic() + self._patience_seconds)
