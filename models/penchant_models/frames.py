@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union
 import polars as pl
 
 from penchant_models.errors import BadInput
-from penchant_models.values import NO_BREAK_SPACE
+from penchant_models.values import NO_BREAK_SPACE, UNUSUAL_ID, as_id
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +33,35 @@ def as_polars(data: Frame, *required: str | None) -> pl.DataFrame:
 
 def folded(texts: Column) -> Column:
     """`values.fold` of each."""
-    return texts.str.strip_chars().str.to_lowercase().str.replace_all(NO_BREAK_SPACE, " ", literal=True)
+    return tidied(texts).str.to_lowercase()
+
+
+def tidied(texts: Column) -> Column:
+    """`values.tidy` of each."""
+    return texts.str.strip_chars().str.replace_all(NO_BREAK_SPACE, " ", literal=True).str.normalize("NFC")
+
+
+def as_ids(column: pl.Series) -> pl.Series:
+    """`values.as_id` of each, and null where blank. pandas turns whole numbers with gaps into floats."""
+    text = (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+    if (digits := text if column.dtype.is_integer() else as_digits(text)) is not None:
+        return digits
+    firsts = text.filter(changes(text))
+    odd = firsts.filter(firsts.str.contains(UNUSUAL_ID)).unique()
+    respelled = {old: new or None for old in odd if (new := as_id(old)) != old or not new}
+    return text.replace(respelled) if respelled else text
+
+
+def as_digits(text: pl.Series) -> pl.Series | None:
+    """The ids in a column that holds only 17850 or 17850.0 and the like, found far sooner than by a pattern."""
+    whole = text.str.strip_suffix(".0") if text.head(100).str.ends_with(".0").any() else text
+    fits = (part.cast(pl.Int64, strict=False).null_count() == part.null_count() for part in (whole.head(20), whole))
+    return whole if all(fits) else None
+
+
+def changes(column: pl.Series) -> pl.Series:
+    """Marks each row that differs from the one before. An order's lines usually follow one another, so few do."""
+    return column.ne_missing(column.shift())
 
 
 def as_dates(ordinals: pl.Series) -> pl.Series:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from penchant_models.compiling import kernel
 from penchant_models.errors import BadInput
+from penchant_models.frames import as_ids
 
 Codes: TypeAlias = NDArray[np.int32]
 MISSING = -1
@@ -28,8 +29,8 @@ class Items:
 def encode(column: pl.Series) -> tuple[Codes, pl.Series]:
     """Each row's code (MISSING if blank), and the distinct ids as text, in order of first appearance."""
     codes, values, _ = _distinct(column)
-    texts = _trimmed(values)
-    if not texts.has_nulls() and texts.equals(values):
+    texts = as_ids(values)
+    if not texts.has_nulls() and texts.equals(values.cast(pl.String)):
         return codes, texts
     ids = texts.drop_nulls().unique(maintain_order=True)
     positions = texts.cast(pl.Enum(ids)).to_physical().cast(pl.Int32).fill_null(MISSING)
@@ -44,7 +45,7 @@ def encode_items(column: pl.Series, repeats: pl.Series | None = None) -> Items:
     codes, values, rows = _distinct(column)
     if repeats is not None:
         rows = np.bincount(codes, repeats.to_numpy()).astype(np.int64)
-    texts = _trimmed(values)
+    texts = as_ids(values)
     folded = texts.str.to_lowercase()
     keys = _ranks(folded)
     best = _most_used(keys, texts, rows)
@@ -66,20 +67,11 @@ def commonest(codes: Codes, labels: pl.Series, size: int, repeats: pl.Series | N
 
 
 def _distinct(column: pl.Series) -> tuple[Codes, pl.Series, NDArray[np.int64]]:
-    """Each row's code, and each code's text and number of rows."""
+    """Each row's code, and each code's value and number of rows."""
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise BadInput(f"The column {column.name!r} must hold one number or piece of text per row.")
     codes, first_rows, counts = _number(column.hash().to_numpy())
-    values = column[first_rows]
-    if values.dtype.is_float():
-        values = values.fill_nan(None)
-        values = values.cast(pl.Int64, strict=False) if (values == values.round()).all() else values
-    return codes, values.cast(pl.String), counts
-
-
-def _trimmed(values: pl.Series) -> pl.Series:
-    texts = values.str.strip_chars()
-    return texts.set(blank, None) if (blank := texts == "").any() else texts
+    return codes, column[first_rows], counts
 
 
 def _ranks(texts: pl.Series) -> Codes:

@@ -9,6 +9,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from numbers import Real
 from typing import TypeAlias
+from unicodedata import normalize
 
 Value: TypeAlias = str | float | int | bool | None
 
@@ -20,11 +21,40 @@ FLAG_WORDS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "
 
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+", re.ASCII)
+_SAVED_AS_NUMBER = re.compile(r"([+-]?\d+)(?:\.0+|,00?)|\d(?:\.\d+)?e\+(?:0\d|1[0-4])", re.ASCII)
+UNUSUAL_ID = r"^$|^[\x00- =]|[\x00- ]$|[^\x00-\x7f]|[.,]0+$|e\+\d\d$"
+"""Text in which this pattern is not found is left alone by `as_id`."""
+
+
+def tidy(text: str) -> str:
+    """Text without outer or no-break spaces, and with each accent joined to its letter, as browsers send it."""
+    return text.strip() if text.isascii() else normalize("NFC", text.strip().replace(NO_BREAK_SPACE, " "))
 
 
 def fold(text: str) -> str:
     """The form in which categories, item ids and column names are compared."""
-    return text.strip().lower().replace(NO_BREAK_SPACE, " ")
+    return text.strip().lower() if text.isascii() else tidy(text).lower()
+
+
+def as_id(text: str) -> str:
+    """The one spelling of an id, which is empty if the id is blank.
+
+    Case and leading zeros count. What a program did on the way does not: 17850.0, 1e+05 and a spreadsheet's ="00123"
+    are 17850, 100000 and 00123.
+    """
+    if text.isascii() and text.isalnum():
+        return text
+    text = tidy(text)
+    while text.startswith('="') and text[2:].endswith('"'):
+        text = text[2:-1].strip()
+    if number := _SAVED_AS_NUMBER.fullmatch(text):
+        return number[1] or (str(int(float(text))) if float(text).is_integer() else text)
+    return text
+
+
+def item_key(text: str) -> str:
+    """Two items are the same if this is. For what `as_id` has already spelled, it equals `fold`."""
+    return as_id(text).lower()
 
 
 def as_quantity(value: object) -> float | None:

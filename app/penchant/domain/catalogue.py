@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
 from penchant_models.config import Strict
+from penchant_models.values import as_id
 
 MAX_ITEMS = 1_000_000
 
@@ -16,7 +17,9 @@ def _web_address(url: str) -> str:
 
 
 _NO_NUL = r"^[^\x00]*$"
-ItemId = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256, pattern=_NO_NUL)]
+ItemId = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256, pattern=_NO_NUL), AfterValidator(as_id)
+]
 Label = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000, pattern=_NO_NUL)]
 Address = Annotated[Label, AfterValidator(_web_address)]
 

@@ -19,7 +19,7 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from penchant_models.config import Strict
-from penchant_models.values import Value, fold
+from penchant_models.values import Value, as_id, fold
 
 MAX_ID = 200
 MAX_FEATURES = 500
@@ -34,7 +34,7 @@ FACT_PREFIXES = (*SERVED_FACTS, "$")
 
 def _id_text(value: object) -> object:
     if isinstance(value, str):
-        return value.strip() or None
+        return as_id(value) or None
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) <= MAX_WHOLE_NUMBER):
         return str(int(value))
     return value
@@ -63,7 +63,7 @@ def null_means(empty: Callable[[], object]) -> BeforeValidator:
 
 Name: TypeAlias = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID, pattern=r"^[^\x00-\x1f]*$")]
 Id: TypeAlias = Annotated[Name, BeforeValidator(_id_text, json_schema_input_type=Name | int)]
-"""Opaque text. A whole number stands for its digits."""
+"""Text as `values.as_id` spells it. A whole number stands for its digits."""
 OptionalId: TypeAlias = Annotated[Name | None, BeforeValidator(_id_text, json_schema_input_type=str | int | None)]
 """As `Id`, and blank means none: visitors who are not signed in must not all become one customer."""
 Items: TypeAlias = Annotated[list[Id], Field(max_length=MAX_ITEMS, fail_fast=True)]

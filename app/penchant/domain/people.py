@@ -7,6 +7,7 @@ from pydantic import Field
 
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
+from penchant_models.values import as_id
 
 IdKind: TypeAlias = Literal["customer", "visitor", "session"]
 ID_COLUMNS: dict[IdKind, str] = {"customer": "customer_id", "visitor": "visitor_id", "session": "session_id"}
@@ -20,7 +21,7 @@ HotKeys: TypeAlias = dict[str, str | None]
 
 
 def checked_id(text: str) -> str:
-    person_id = text.strip()
+    person_id = as_id(text)
     if not person_id or any(letter < " " or "\ud800" <= letter <= "\udfff" for letter in person_id):
         raise BadInput("An id is text that is not blank and has no control characters.", "id")
     return person_id

@@ -13,7 +13,7 @@ from penchant.operations.installation import Installation
 from penchant.storage import catalogue
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
-from penchant_models.values import fold
+from penchant_models.values import item_key
 
 if TYPE_CHECKING:
     from penchant.tables.survey import ColumnType
@@ -73,7 +73,7 @@ def get(installation: Installation, item: str) -> Item:
         found = catalogue.find(connection, [item])
     if not found:
         raise _missing(item)
-    return found[fold(item)]
+    return found[item_key(item)]
 
 
 def merge(installation: Installation, changes: Sequence[Item]) -> None:
@@ -116,7 +116,7 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
         raise BadInput(f"The file has {frame.height:,} rows, and the catalogue is limited to {MAX_ITEMS:,} items.")
     rows = zip(*(frame[name] for name in sources.values()), strict=True)
     listed = (_item(number, dict(zip(sources, row, strict=True))) for number, row in enumerate(rows, 1))
-    items = {fold(item.item): item for item in listed}
+    items = {item_key(item.item): item for item in listed}
     merge(installation, list(items.values()))
     notes = list(table.notes)
     if unused := [name for name in table.columns if name not in sources.values()]:

@@ -12,7 +12,7 @@ from penchant.storage import lifetime
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 from penchant_models.lifetime.report import BINS, Breakdown, ValueBin
-from penchant_models.values import fold
+from penchant_models.values import as_id, fold
 
 
 class CustomerValue(Strict):
@@ -38,7 +38,7 @@ class Breakdowns(Strict):
 def customer_value(installation: Installation, name: str, customer_id: str, number: int | None = None) -> CustomerValue:
     version = stored(installation, name, number, kind="clv").version
     with installation.database.read() as connection:
-        row = lifetime.find_customer(connection, version.id, customer_id.strip())
+        row = lifetime.find_customer(connection, version.id, as_id(customer_id))
     if row is None:
         raise NotFound(f"{version.title} has no value for the customer {customer_id!r}.")
     return CustomerValue.model_validate(row)

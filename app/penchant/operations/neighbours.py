@@ -10,7 +10,7 @@ from penchant.training.kinds import Folder
 from penchant_models.errors import BadInput
 from penchant_models.offers import Shopper
 from penchant_models.similar.rules import DEFAULT_RULES
-from penchant_models.values import fold
+from penchant_models.values import item_key
 
 ITEMS, NEIGHBOURS = 6, 4
 
@@ -24,23 +24,23 @@ class Neighbours:
 
 def look_up(installation: Installation, name: str, search: str, number: int | None = None) -> Neighbours:
     """For a few items that have `search` in their id or their catalogue name: best-sellers first, where known."""
-    model, wanted = stored(installation, name, number), fold(search)
+    model, wanted = stored(installation, name, number), item_key(search)
     if "neighbours" not in Folder(model.version.kind).exports:
         raise BadInput(f"{name!r} is a {model.version.kind} model, which has no neighbours.", "model")
     with installation.database.read() as connection:
-        listed = {fold(item.item) for item in catalogue.page(connection, search.strip(), 1_000, 0)}
+        listed = {item_key(item.item) for item in catalogue.page(connection, search.strip(), 1_000, 0)}
     items = dict.fromkeys(
         [*(offer.item for offer in model.scorer.best_sellers(Shopper())), *model.scorer.manifest.items]
     )
-    matches = [item for item in items if wanted in fold(item) or fold(item) in listed]
+    matches = [item for item in items if wanted in item_key(item) or item_key(item) in listed]
     found = {
-        item: [offer.item for offer in islice(model.scorer.offers(Shopper(viewing=fold(item))), NEIGHBOURS)]
-        for item in sorted(matches, key=lambda item: fold(item) != wanted)[:ITEMS]
+        item: [offer.item for offer in islice(model.scorer.offers(Shopper(viewing=item_key(item))), NEIGHBOURS)]
+        for item in sorted(matches, key=lambda item: item_key(item) != wanted)[:ITEMS]
     }
     shown = {*found, *(other for others in found.values() for other in others)}
     with installation.database.read() as connection:
-        names = {fold(item.item): item.name for item in catalogue.find(connection, shown).values()}
-    return Neighbours(found, {item: known for item in shown if (known := names.get(fold(item)))})
+        names = {item_key(item.item): item.name for item in catalogue.find(connection, shown).values()}
+    return Neighbours(found, {item: known for item in shown if (known := names.get(item_key(item)))})
 
 
 def similarity_rules(installation: Installation, name: str | None, number: int | None = None) -> str:

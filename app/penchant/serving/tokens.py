@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from penchant.domain.decisions import MAX_ID
 from penchant.domain.errors import Unauthorized
+from penchant_models.values import as_id
 
 CLOCK_SKEW_SECONDS = 60
 
@@ -27,7 +28,7 @@ def _claims(token: str, secret: str) -> tuple[str, int]:
         claims = jwt.decode(token, secret, ["HS256"], {"require": ["sub", "exp"]}, leeway=CLOCK_SKEW_SECONDS)
     except jwt.PyJWTError as error:
         raise _refusal(str(error).lower()) from None
-    customer_id = claims["sub"].strip()
+    customer_id = as_id(claims["sub"])
     if not 0 < len(customer_id) <= MAX_ID or not customer_id.isprintable():
         raise _refusal(f"its sub must be a customer id of 1 to {MAX_ID} characters")
     return customer_id, int(claims["exp"])

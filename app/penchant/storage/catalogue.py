@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Connection, Float, Integer, 
 from penchant.domain.catalogue import Item
 from penchant.storage import revisions
 from penchant.storage.metadata import metadata, upsert
-from penchant_models.values import fold
+from penchant_models.values import item_key
 
 items = Table(
     "items",
@@ -41,8 +41,8 @@ def count(connection: Connection) -> int:
 
 def find(connection: Connection, ids: Iterable[str]) -> dict[str, Item]:
     """The items that are in the catalogue, by folded id."""
-    rows = connection.execute(select(*_FIELDS).where(items.c.folded.in_([fold(item) for item in ids])))
-    return {fold(row["item"]): Item(**row) for row in rows.mappings()}
+    rows = connection.execute(select(*_FIELDS).where(items.c.folded.in_([item_key(item) for item in ids])))
+    return {item_key(row["item"]): Item(**row) for row in rows.mappings()}
 
 
 def page(connection: Connection, search: str, limit: int, offset: int) -> list[Item]:
@@ -60,10 +60,10 @@ def merge(connection: Connection, changes: Iterable[Item]) -> None:
     for named, run in groupby(changes, key=lambda change: change.model_fields_set):
         statement = upsert(connection, items)
         updates = {field: statement.excluded[field] for field in named - {"item"} | {"revision"}}
-        rows = [{**vars(change), "folded": fold(change.item), "revision": revision} for change in run]
+        rows = [{**vars(change), "folded": item_key(change.item), "revision": revision} for change in run]
         connection.execute(statement.on_conflict_do_update(index_elements=["folded"], set_=updates), rows)
 
 
 def remove(connection: Connection, item: str) -> bool:
     revisions.bump(connection, "catalogue")
-    return connection.execute(delete(items).where(items.c.folded == fold(item))).rowcount > 0
+    return connection.execute(delete(items).where(items.c.folded == item_key(item))).rowcount > 0

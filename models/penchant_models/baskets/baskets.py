@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from penchant_models.arrays import Flags
 from penchant_models.errors import BadInput
 from penchant_models.fees import is_fee
-from penchant_models.values import fold
+from penchant_models.values import item_key
 
 Counts: TypeAlias = NDArray[np.int64]
 
@@ -111,7 +111,7 @@ def find_items(items: pl.DataFrame, wanted: Iterable[str], field: str | None = N
     """Which items are meant. Each of `wanted` is an id or, failing that, a name or category, with * for any text."""
     found = np.zeros(len(items), np.bool_)
     for text in wanted:
-        meant = items["id"] == fold(text)
+        meant = items["id"] == item_key(text)
         if not meant.any():
             pattern = "(?is)^" + ".*".join(map(pl.escape_regex, text.strip().split("*"))) + "$"
             matches = pl.any_horizontal(pl.col("id", "name", "category").str.contains(pattern))

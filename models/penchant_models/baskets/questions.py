@@ -8,6 +8,7 @@ import polars as pl
 from penchant_models.baskets.baskets import Baskets, Counts, find_items, names_of, starts_of
 from penchant_models.baskets.queries import Companion, CompanionQuery, Companions
 from penchant_models.errors import BadInput
+from penchant_models.values import as_id
 
 
 def prospects(baskets: Baskets, left: Sequence[str], right: Sequence[str]) -> pl.Series:
@@ -47,7 +48,7 @@ def companions(baskets: Baskets, query: CompanionQuery) -> Companions:
 def similar_customers(baskets: Baskets, customer: str, min_similarity: float) -> pl.Series:
     """Those whose set of items has a cosine above `min_similarity` with this customer's, who is one of them."""
     histories = by_customer(baskets)
-    own = histories.only((histories.customers == customer.strip()).to_numpy())
+    own = histories.only((histories.customers == as_id(customer)).to_numpy())
     if not own.sizes.any():
         raise BadInput(f"There are no purchases by the customer {customer!r}.", "like")
     shared = histories.holding((own.counts > 0) & ~own.virtual)

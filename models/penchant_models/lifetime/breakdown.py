@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from penchant_models.errors import BadInput
-from penchant_models.frames import Frame, as_polars
+from penchant_models.frames import Frame, as_ids, as_polars
 from penchant_models.lifetime.intervals import around
-from penchant_models.lifetime.lines import as_ids
 from penchant_models.lifetime.report import BINS, Breakdown, Group
 from penchant_models.values import as_category
 

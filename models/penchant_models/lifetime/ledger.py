@@ -12,10 +12,10 @@ import polars as pl
 
 from penchant_models.arrays import Flags, Floats, Ints
 from penchant_models.errors import BadInput
-from penchant_models.frames import Frame
+from penchant_models.frames import Frame, changes
 from penchant_models.lifetime.arrays import Signs, run_starts, sorting_order, sum_by
 from penchant_models.lifetime.config import LifetimeConfig
-from penchant_models.lifetime.lines import changes, number_ids, usable_lines
+from penchant_models.lifetime.lines import number_ids, usable_lines
 from penchant_models.lifetime.report import LineCounts
 from penchant_models.parts import positions
 

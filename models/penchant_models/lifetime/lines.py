@@ -5,30 +5,13 @@ import polars as pl
 
 from penchant_models.arrays import Ints
 from penchant_models.errors import BadInput
-from penchant_models.frames import Frame, as_polars
+from penchant_models.frames import Frame, as_ids, as_polars
 from penchant_models.lifetime.arrays import run_starts, to_day
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.report import LineCounts
 from penchant_models.times import as_times
 
 MAX_AMOUNT = 1e15
-
-
-def as_ids(column: pl.Series) -> pl.Series:
-    """Ids as text, null where blank. pandas turns whole numbers with gaps into floats, so `17850.0` is `17850`."""
-    if column.dtype.is_float():
-        column = column.fill_nan(None)
-        return column.cast(pl.String).str.strip_suffix(".0")
-    text = column.cast(pl.String)
-    ids = text.filter(changes(text))
-    if ids.str.strip_chars().equals(ids) and not (ids == "").any():
-        return text
-    return text.str.strip_chars().replace("", None)
-
-
-def changes(column: pl.Series) -> pl.Series:
-    """Marks each row that differs from the one before. An order's lines usually follow one another, so few do."""
-    return column.ne_missing(column.shift())
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:

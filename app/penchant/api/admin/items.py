@@ -8,7 +8,7 @@ from penchant.api.admin.access import Admin
 from penchant.domain.catalogue import Item, ItemId, Label
 from penchant.operations import items
 from penchant_models.errors import BadInput
-from penchant_models.values import fold
+from penchant_models.values import item_key
 
 router = APIRouter(prefix="/items", tags=["Catalogue"])
 
@@ -41,7 +41,7 @@ class ItemChange(Item):
 @router.patch("/{item:path}")
 def change_item(admin: Admin, item: ItemId, change: ItemChange) -> Item:
     """Sets the fields that the body names, such as `{"stock": 0}`. An item that is not listed yet is added."""
-    if change.item and fold(change.item) != fold(item):
+    if change.item and item_key(change.item) != item_key(item):
         raise BadInput(f"The path names {item!r}, but the body names {change.item!r}.", "item")
     items.merge(admin, [change.model_copy(update={"item": item})])
     return items.get(admin, item)

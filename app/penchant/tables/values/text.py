@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection
 
 import polars as pl
 
-from penchant_models.frames import folded
-from penchant_models.values import FLAG_WORDS, MISSING_NUMBER_WORDS, MISSING_WORDS, NO_BREAK_SPACE, fold
+from penchant_models.frames import as_digits, as_ids, folded, tidied
+from penchant_models.values import FLAG_WORDS, MISSING_NUMBER_WORDS, MISSING_WORDS, UNUSUAL_ID, fold
 
 Parse = Callable[[pl.Series], pl.Series]
 
@@ -20,7 +20,6 @@ _SAMPLE_ROWS = 4_000
 _FLAGS = FLAG_WORDS | {"1": True, "0": False}
 _ZERO_FRACTION = re.compile(r"[.,]0+$")
 _ROUNDED_ID = r"^\d(?:[.,]\d{1,5})?E\+(?:0[6-9]|[1-9]\d)$"
-_SPELLED_ID = r'[.,]0+$|e\+\d+$|^="'
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -94,17 +93,16 @@ def parse_text(text: pl.Series, missing: Collection[str]) -> pl.Series:
 
 
 def parse_ids(text: pl.Series, missing: Collection[str]) -> pl.Series:
-    """As text, and 17850.0, 1e+05 and a spreadsheet's ="00123" are 17850, 100000 and 00123."""
+    """`values.as_id` of each, and null for a word that means missing."""
     return ids_and_rounded(text, missing)[0]
 
 
 def ids_and_rounded(text: pl.Series, missing: Collection[str]) -> tuple[pl.Series, pl.Series]:
     """`parse_ids`, and the values such as 4.00638E+12, which is how a spreadsheet saves the start of a long number."""
-    whole = text.str.strip_suffix(".0") if any(str(cell).endswith(".0") for cell in text.head(100).to_list()) else text
-    if not missing and _is_all_digits(whole):
-        return whole, text.clear()
-    odd = matching(text, f"{_untidy(missing)}|{_SPELLED_ID}|{_ROUNDED_ID}")
-    ids = _mended(text, odd, lambda values: _plain_ids(_tidy(values, missing)))
+    if not missing and (digits := as_digits(text)) is not None:
+        return digits, text.clear()
+    odd = matching(text, f"{_untidy(missing)}|{UNUSUAL_ID}|{_ROUNDED_ID}")
+    ids = _mended(text, odd, lambda values: _tidy(as_ids(values), missing))
     return ids, odd.filter(odd.str.contains(_ROUNDED_ID)) if len(odd) else odd
 
 
@@ -115,11 +113,6 @@ def parse_flags(text: pl.Series, missing: Collection[str]) -> pl.Series:
     true, unknown = ([word for word, flag in flags.items() if flag is meaning] for meaning in (True, None))
     is_true = text.is_in(true)
     return is_true.set(text.is_in(unknown).fill_null(False), None) if unknown else is_true
-
-
-def _is_all_digits(text: pl.Series) -> bool:
-    """Whether every filled cell is a bare integer. This is several times quicker than any pattern."""
-    return all(part.cast(pl.Int64, strict=False).null_count() == part.null_count() for part in (text.head(20), text))
 
 
 def _mended(text: pl.Series, odd: pl.Series, mend: Parse) -> pl.Series:
@@ -135,18 +128,4 @@ def _untidy(missing: Collection[str]) -> str:
 
 
 def _tidy(text: pl.Series, missing: Collection[str]) -> pl.Series:
-    # Some programs save an accent apart from its letter. Browsers send the two as one.
-    return (
-        text.str.strip_chars()
-        .str.replace_all(NO_BREAK_SPACE, " ", literal=True)
-        .str.normalize("NFC")
-        .set(folded(text).is_in([*MISSING_WORDS, *missing]).fill_null(False), None)
-    )
-
-
-def _plain_ids(text: pl.Series) -> pl.Series:
-    plain = text.str.replace(r'^(?:(-?\d+)(?:\.0+|,00?)|="(.*)")$', "${1}${2}")
-    exponent = plain.str.contains(r"^\d(?:\.\d+)?e\+(?:0\d|1[0-4])$").fill_null(False)
-    if not exponent.any():
-        return plain
-    return plain.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String).zip_with(exponent, plain)
+    return tidied(text).set(folded(text).is_in([*MISSING_WORDS, *missing]).fill_null(False), None)
