@@ -18,7 +18,7 @@ from penchant.storage import journal
 from penchant.storage.decisions import add_decisions
 from penchant.storage.events import add_events
 from penchant.storage.webhooks.outbox import outbox
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 
 _DECISION = {"sequence": 1, "holdback": False, "features": {}, "versions": {}, "scores": {}, "segments": {}}
 _DECISION |= {"cart": [], "audiences": [], "offers": [], "degraded": []}
@@ -41,7 +41,7 @@ def train(installation, kind, data, publishing=None, **options):
     if isinstance(data, pl.DataFrame):
         data.write_csv(path := installation.settings.home.with_name("data.csv"))
         data = str(path)
-    given, publishing = Folder(kind).options(**options), training.Publishing(**publishing or {})
+    given, publishing = TRAINERS[kind].options(**options), training.Publishing(**publishing or {})
     return training.train(installation, kind, data, ReadOptions(), given, publishing)
 
 

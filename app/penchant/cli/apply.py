@@ -10,9 +10,9 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.placements import Audience, Placement
-from penchant.domain.summary import Note
 from penchant.operations import site
 from penchant.operations.installation import Installation
+from penchant_models.summary import Note
 
 app = typer.Typer()
 

@@ -6,10 +6,10 @@ import typer
 
 from penchant.cli.command import command
 from penchant.cli.output import Answer, warn
-from penchant.domain.summary import Note
 from penchant.operations import audience_export
 from penchant.operations.audience_export import Form, SqlOptions
 from penchant.operations.installation import Installation
+from penchant_models.summary import Note
 
 app = typer.Typer()
 

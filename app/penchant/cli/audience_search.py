@@ -9,13 +9,13 @@ from pydantic import ValidationError
 from penchant.cli.command import command
 from penchant.cli.options import ModelName, VersionNumber
 from penchant.cli.output import Answer
-from penchant.domain.summary import Block, Facts, Note, shown, with_interval
 from penchant.domain.validation import first_complaint
 from penchant.operations import audience_search, site
 from penchant.operations.audience_search import FindOptions, Measured
 from penchant.operations.installation import Installation
 from penchant_models.audiences.rule import Rule
 from penchant_models.errors import BadInput
+from penchant_models.summary import Block, Facts, Note, shown, with_interval
 
 app = typer.Typer()
 

@@ -6,9 +6,9 @@ import typer
 
 from penchant.cli.command import command
 from penchant.cli.output import Answer
-from penchant.domain.summary import Grid, Note
 from penchant.operations import site
 from penchant.operations.installation import Installation
+from penchant_models.summary import Grid, Note
 
 app = typer.Typer()
 

@@ -8,9 +8,9 @@ from penchant.cli.command import command
 from penchant.cli.options import ModelName, VersionNumber
 from penchant.cli.output import Answer
 from penchant.domain.audit import LogQuery
-from penchant.domain.summary import Grid, Note
 from penchant.operations import audit
 from penchant.operations.installation import Installation
+from penchant_models.summary import Grid, Note
 
 app = typer.Typer()
 _audit = typer.Typer(no_args_is_help=True, help="See who changed what, and how sensitive groups are treated.")

@@ -8,11 +8,11 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.options import VersionNumber
 from penchant.cli.output import Answer
-from penchant.domain.summary import Block, Grid, Note
 from penchant.operations import baskets
 from penchant.operations.installation import Installation
-from penchant.training.baskets.summary import named, rule_grid
 from penchant_models.baskets.queries import CompanionQuery, ItemsetQuery, Page, ProspectQuery, RuleQuery
+from penchant_models.baskets.summary import named, rule_grid
+from penchant_models.summary import Block, Grid, Note
 
 app = typer.Typer()
 Model = Annotated[str, typer.Argument(metavar="[MODEL]", help="The model's name.")]

@@ -11,12 +11,12 @@ from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.experiments import Design, Experiment, Setup
 from penchant.domain.reading import ReadOptions
-from penchant.domain.summary import Grid, Note
 from penchant.domain.validation import first_complaint
 from penchant.operations.experiments import lifecycle, planning, readouts, summary
 from penchant.operations.installation import Installation
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
+from penchant_models.summary import Grid, Note
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(metavar="EXPERIMENT", help="The experiment's name.")]

@@ -9,10 +9,10 @@ import typer
 
 from penchant.cli.command import command
 from penchant.cli.output import Answer
-from penchant.domain.summary import Block, Facts, Note
 from penchant.operations import feeds
 from penchant.tables.feeds.options import FeedOptions, FeedReport
 from penchant_models.config import Progress
+from penchant_models.summary import Block, Facts, Note
 
 app = typer.Typer()
 

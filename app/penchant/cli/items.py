@@ -9,9 +9,9 @@ from penchant.cli.options import Data, build
 from penchant.cli.output import Answer
 from penchant.domain.catalogue import Item
 from penchant.domain.reading import ReadOptions
-from penchant.domain.summary import Grid, Note, counted, shown
 from penchant.operations import items
 from penchant.operations.installation import Installation
+from penchant_models.summary import Grid, Note, counted, shown
 
 app = typer.Typer()
 ItemIds = Annotated[list[str], typer.Argument(metavar="ITEM...", help="The items' ids.")]

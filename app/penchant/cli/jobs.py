@@ -14,13 +14,13 @@ from penchant.domain.jobs import Job, JobRequest, Schedule, Timing
 from penchant.domain.kinds import KINDS, Kind
 from penchant.domain.names import checked_name
 from penchant.domain.reading import ReadOptions
-from penchant.domain.summary import Facts, Grid, Note
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import column_preview, control, inputs, uploads
 from penchant.operations.jobs.upkeep import tend
 from penchant.operations.jobs.worker import Worker
 from penchant.operations.training import Publishing
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
+from penchant_models.summary import Facts, Grid, Note
 
 app = typer.Typer()
 starting = typer.Typer(no_args_is_help=True, help="Queue a training, with the options of `penchant train`.")
@@ -146,7 +146,7 @@ def _add_commands(kind: Kind) -> None:
         return Answer(saved, [Note(f"{saved.name} runs next on {saved.next_at:%Y-%m-%d at %H:%M} UTC.")])
 
     for group, function in ((starting, start), (scheduling, schedule)):
-        function.__annotations__["options"] = Folder(kind.name).options
+        function.__annotations__["options"] = TRAINERS[kind.name].options
         function.__doc__ = kind.purpose
         command(group, kind.name)(function)
 

@@ -7,9 +7,9 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.keys import KeyOptions, NewKey
-from penchant.domain.summary import Grid, Note
 from penchant.operations import keys
 from penchant.operations.installation import Installation
+from penchant_models.summary import Grid, Note
 
 app = typer.Typer()
 KeyId = Annotated[str, typer.Argument(metavar="ID", help="The key's id, as `penchant keys list` shows it.")]

@@ -9,10 +9,10 @@ from penchant.cli.command import command
 from penchant.cli.options import Data, ModelName, VersionNumber
 from penchant.cli.output import Answer
 from penchant.domain.reading import ReadOptions
-from penchant.domain.summary import Block, Facts, Note
 from penchant.operations import lifetime
 from penchant.operations.installation import Installation
-from penchant.training.clv.summary import summarise_breakdown
+from penchant_models.lifetime.summary import summarise_breakdown
+from penchant_models.summary import Block, Facts, Note
 
 app = typer.Typer()
 

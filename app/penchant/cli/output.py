@@ -15,9 +15,9 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
-from penchant.domain.summary import Block, Facts, Grid, Note, counted
 from penchant_models.config import Progress
 from penchant_models.errors import Option, worded
+from penchant_models.summary import Block, Facts, Grid, Note, counted
 
 _STYLES = {"plain": "", "good": "green", "warning": "yellow", "quiet": "dim"}
 _PIPED_WIDTH = 140

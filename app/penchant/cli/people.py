@@ -8,10 +8,10 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.people import IdKind
-from penchant.domain.summary import Block, Facts, Note
 from penchant.operations import people
 from penchant.operations.installation import Installation
 from penchant.tables.replacing import replacing
+from penchant_models.summary import Block, Facts, Note
 
 PersonId = Annotated[str, typer.Argument(metavar="ID", help="The id, as your pages and files have it.")]
 PersonIds = Annotated[list[str], typer.Argument(metavar="ID...", help="Many at once are quicker than one by one.")]

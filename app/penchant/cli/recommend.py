@@ -7,9 +7,9 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.options import ModelName, Out, VersionNumber
 from penchant.cli.output import Answer, written
-from penchant.domain.summary import Note
 from penchant.operations import neighbours, recommend
 from penchant.operations.installation import Installation
+from penchant_models.summary import Note
 
 app = typer.Typer()
 

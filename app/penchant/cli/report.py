@@ -8,9 +8,9 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.options import ModelName, VersionNumber
 from penchant.cli.output import Answer
-from penchant.domain.summary import Note
 from penchant.operations.installation import Installation
 from penchant_models.errors import BadInput
+from penchant_models.summary import Note
 
 app = typer.Typer()
 

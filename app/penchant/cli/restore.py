@@ -7,9 +7,9 @@ import typer
 
 from penchant.cli.command import command
 from penchant.cli.output import Answer
-from penchant.domain.summary import Note
 from penchant.operations import backup
 from penchant.operations.installation import Installation
+from penchant_models.summary import Note
 
 app = typer.Typer()
 

@@ -4,9 +4,9 @@ import typer
 
 from penchant.cli.command import command
 from penchant.cli.output import Answer
-from penchant.domain.summary import Grid, Note, shown
 from penchant.operations.installation import Installation
 from penchant.operations.results import Question, results
+from penchant_models.summary import Grid, Note, shown
 
 app = typer.Typer()
 

@@ -8,9 +8,9 @@ from penchant.cli.command import command
 from penchant.cli.options import Data, ModelName, VersionNumber
 from penchant.cli.output import Answer, written
 from penchant.domain.reading import ReadOptions
-from penchant.domain.summary import Note
 from penchant.operations import scoring
 from penchant.operations.installation import Installation
+from penchant_models.summary import Note
 
 app = typer.Typer()
 

@@ -8,13 +8,13 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.reading import ReadOptions
-from penchant.domain.summary import Block, Grid, Note, counted
 from penchant.operations.installation import Installation
 from penchant.operations.target import audiences
 from penchant.operations.target import on_device as device
 from penchant.operations.target.feeds import FeedOptions, write_feed
 from penchant.operations.target.profiles import CustomerFile, ProfileOptions, write_profiles
 from penchant.operations.target.written import Written
+from penchant_models.summary import Block, Grid, Note, counted
 
 app = typer.Typer()
 

@@ -13,7 +13,7 @@ from penchant.domain.reading import ReadOptions
 from penchant.operations import training
 from penchant.operations.installation import Installation
 from penchant.operations.training import Publishing
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 from penchant_models.errors import BadInput
 
 Data = Annotated[
@@ -46,6 +46,6 @@ def _add(app: typer.Typer, kind: Kind) -> None:
         model = training.train(installation, kind.name, data, reading, options, publishing, cluster)
         return Answer(model.fields, model.blocks, status=0 if model.version.gate.passed else 3)
 
-    train.__annotations__["options"] = Folder(kind.name).options
+    train.__annotations__["options"] = TRAINERS[kind.name].options
     train.__doc__ = kind.purpose
     command(app, kind.name)(train)

@@ -7,10 +7,10 @@ import typer
 
 from penchant.cli.command import command
 from penchant.cli.output import Answer
-from penchant.domain.summary import Grid, Note
 from penchant.domain.webhooks import NewWebhook, WebhookOptions
 from penchant.operations.installation import Installation
 from penchant.operations.webhooks import manage
+from penchant_models.summary import Grid, Note
 
 app = typer.Typer()
 WebhookId = Annotated[str, typer.Argument(metavar="ID", help="The id that `penchant webhooks list` shows.")]

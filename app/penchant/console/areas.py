@@ -9,7 +9,7 @@ from penchant.domain.kinds import KINDS
 from penchant.domain.versions import Version
 from penchant.operations import models
 from penchant.operations.installation import Installation
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ _AREAS = {
 
 def area_of(kind: str) -> Area:
     """A kind that has no area of its own is listed under Models, with what `penchant train` prints."""
-    return _AREAS.get(kind) or Area("models", kind.capitalize(), None, {name: name for name in Folder(kind).exports})
+    return _AREAS.get(kind) or Area(
+        "models", kind.capitalize(), None, {name: name for name in TRAINERS[kind].exports()}
+    )
 
 
 def current_versions(installation: Installation, section: str | None = None) -> list[Version]:

@@ -8,8 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from penchant.console.assets import STYLESHEETS, asset
 from penchant.console.figures.theme import number
-from penchant.domain.summary import counted, shown
 from penchant_models.errors import Option, worded
+from penchant_models.summary import counted, shown
 
 ROOT = "/console"
 

@@ -1,11 +1,19 @@
-"""The one list of the kinds of model. The rest of a kind is its folder in `training/`."""
+"""The kinds of model, as far as a server must know them. How each is trained is its `Trainer`, in `training/`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic
+
+from typing_extensions import TypeVar
+
+from penchant_models import baskets, lifetime, propensity, recommend, similar
+from penchant_models.summary import Report
 
 if TYPE_CHECKING:
     from penchant_models.saved import Saved
+
+ReportT = TypeVar("ReportT", bound=Report, covariant=True, default=Report)
+ScorerT = TypeVar("ScorerT", covariant=True, default=object)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,11 +25,14 @@ class ProfileColumn:
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class Kind(Generic[ReportT, ScorerT]):
+    """A kind of model. Its classes stand inside functions, so that they are imported only when a model needs them."""
+
     name: str
     purpose: str
-    scorer: str | None = None
-    """The class that servers load, named so that nothing is imported until a model of this kind is live."""
+    report: Callable[[], type[ReportT]]
+    scorer: "Callable[[Saved], ScorerT] | None" = None
+    """Opens the scorer that servers hold in memory."""
     profile: ProfileColumn | None = None
     named_after: str | None = None
     """The column option whose column gives a model its default name. Otherwise the kind does."""
@@ -31,41 +42,47 @@ class Kind:
     """Whether a column that no option names is still learned from."""
     trains_on_cluster: bool = False
 
-    def load_scorer(self, saved: "Saved") -> object:
-        return resolve_name(self.scorer).load(saved) if self.scorer else None
+    def load_scorer(self, saved: "Saved") -> ScorerT:
+        assert self.scorer, f"A {self.name} model has no scorer."
+        return self.scorer(saved)
 
 
-KINDS = {
-    kind.name: kind
-    for kind in (
-        Kind(
-            "propensity",
-            "Learn who is likely to buy and why, as segments and audiences.",
-            "penchant_models.propensity.scorer:Scorer",
-            named_after="target",
-            customer_option="id",
-            takes_any_column=True,
-            trains_on_cluster=True,
-        ),
-        Kind(
-            "recommender",
-            "Learn personal offers from purchases, views or ratings.",
-            "penchant_models.recommend.scorer:Scorer",
-            ProfileColumn("customer_histories", "history"),
-        ),
-        Kind(
-            "baskets",
-            "Find what sells together, as association rules.",
-            "penchant_models.baskets.scorer:Scorer",
-            trains_on_cluster=True,
-        ),
-        Kind("similar", "Find similar items from their text and attributes.", "penchant_models.similar.scorer:Scorer"),
-        Kind(
-            "clv",
-            "Estimate what each customer is worth, in high, medium and low bins.",
-            profile=ProfileColumn("customer_values", "value_bin"),
-            trains_on_cluster=True,
-        ),
-    )
-}
+PROPENSITY = Kind(
+    "propensity",
+    "Learn who is likely to buy and why, as segments and audiences.",
+    lambda: propensity.PropensityReport,
+    lambda saved: propensity.Scorer.load(saved),
+    named_after="target",
+    customer_option="id",
+    takes_any_column=True,
+    trains_on_cluster=True,
+)
+RECOMMENDER = Kind(
+    "recommender",
+    "Learn personal offers from purchases, views or ratings.",
+    lambda: recommend.RecommenderReport,
+    lambda saved: recommend.Scorer.load(saved),
+    ProfileColumn("customer_histories", "history"),
+)
+BASKETS = Kind(
+    "baskets",
+    "Find what sells together, as association rules.",
+    lambda: baskets.BasketsReport,
+    lambda saved: baskets.Scorer.load(saved),
+    trains_on_cluster=True,
+)
+SIMILAR = Kind(
+    "similar",
+    "Find similar items from their text and attributes.",
+    lambda: similar.SimilarReport,
+    lambda saved: similar.Scorer.load(saved),
+)
+CLV = Kind(
+    "clv",
+    "Estimate what each customer is worth, in high, medium and low bins.",
+    lambda: lifetime.LifetimeReport,
+    profile=ProfileColumn("customer_values", "value_bin"),
+    trains_on_cluster=True,
+)
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (PROPENSITY, RECOMMENDER, BASKETS, SIMILAR, CLV)}
 """Sources of offers are asked in this order, unless an experience names its own."""

@@ -1,5 +1,6 @@
 """Which propensity models can measure an audience."""
 
+from penchant.domain.kinds import PROPENSITY
 from penchant.domain.placements import Audience
 from penchant.operations import models
 from penchant.operations.installation import Installation
@@ -8,7 +9,7 @@ from penchant_models.values import fold
 
 def testable(installation: Installation, model: str) -> list[str]:
     """What a rule may test in the model's rows."""
-    features = models.stored(installation, model, kind="propensity").report.features
+    features = models.stored(installation, model).of(PROPENSITY).report.features
     return [*(feature.name for feature in features if feature.kind != "date"), f"score.{model}", f"segment.{model}"]
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from penchant.domain.errors import Conflict
+from penchant.domain.kinds import PROPENSITY
 from penchant.domain.names import MAX_NAME_LENGTH, Name
 from penchant.domain.placements import Audience
 from penchant.operations import models, site
@@ -43,7 +44,7 @@ class Found(Measured):
 def find(installation: Installation, model: str, options: FindOptions, version: int | None = None) -> Found:
     from penchant_models.audiences import search
 
-    stored = models.stored(installation, model, version, kind="propensity")
+    stored = models.stored(installation, model, version).of(PROPENSITY)
     report = search.find(_rows(stored), options, installation.progress)
     model, version = stored.version.name, stored.version.version
     suffix = f"-top-{options.reach * 100:.4g}"
@@ -59,7 +60,7 @@ def measure(installation: Installation, model: str, rule: Rule, version: int | N
     """The rule may test the model's features, and its score and segment as `score.MODEL` and `segment.MODEL`."""
     from penchant_models.audiences import measure
 
-    stored = models.stored(installation, model, version, kind="propensity")
+    stored = models.stored(installation, model, version).of(PROPENSITY)
     report = measure.measure(rule, _rows(stored, rule))
     return Measured(**dict(report), model=stored.version.name, version=stored.version.version)
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from penchant.domain.audit import AudienceAudit, GroupsAudit, LogQuery
-from penchant.domain.summary import Block, Grid, Note, estimated
+from penchant.domain.kinds import PROPENSITY
 from penchant.operations import models, site
 from penchant.operations.installation import Installation
 from penchant.storage import audit
 from penchant_models.errors import BadInput, Option
+from penchant_models.summary import Block, Grid, Note, estimated
 
 
 def log(installation: Installation, query: LogQuery) -> list[audit.Entry]:
@@ -21,7 +22,7 @@ def groups(
     """For the audiences named, or else for all."""
     from penchant.training.propensity.groups import audit_audiences
 
-    stored = models.stored(installation, model, version, kind="propensity")
+    stored = models.stored(installation, model, version).of(PROPENSITY)
     number, columns = stored.version.version, stored.report.audits
     if not columns:
         raise BadInput(
@@ -41,7 +42,7 @@ def groups(
 
 
 def summarise(found: GroupsAudit) -> Iterator[Block]:
-    from penchant.training.propensity.summary import calibration_by_group, stand_ins
+    from penchant_models.propensity.summary import calibration_by_group, stand_ins
 
     for column in found.columns:
         yield calibration_by_group(column)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from penchant.domain.kinds import BASKETS
 from penchant.operations import models
 from penchant.operations.installation import Installation
 from penchant.training.baskets.options import TOO_MANY_TO_KEEP
@@ -25,14 +26,14 @@ if TYPE_CHECKING:
 def rules(installation: Installation, name: str, query: RuleQuery, version: int | None = None) -> RulePage:
     from penchant_models.baskets.browse import top_rules
 
-    stored = models.stored(installation, name, version, kind="baskets")
+    stored = models.stored(installation, name, version).of(BASKETS)
     return top_rules(stored.rows("rules"), stored.rows("items"), query)
 
 
 def itemsets(installation: Installation, name: str, query: ItemsetQuery, version: int | None = None) -> ItemsetPage:
     from penchant_models.baskets.browse import top_itemsets
 
-    stored = models.stored(installation, name, version, kind="baskets")
+    stored = models.stored(installation, name, version).of(BASKETS)
     return top_itemsets(stored.rows("itemsets"), stored.rows("items"), query)
 
 
@@ -58,7 +59,7 @@ def companions(installation: Installation, name: str, query: CompanionQuery, ver
 def _baskets(installation: Installation, name: str, version: int | None) -> "Baskets":
     from penchant_models.baskets.baskets import Baskets
 
-    stored = models.stored(installation, name, version, kind="baskets")
+    stored = models.stored(installation, name, version).of(BASKETS)
     if TOO_MANY_TO_KEEP in stored.origin.notes:
         raise BadInput(TOO_MANY_TO_KEEP)
     return Baskets.from_frame(stored.rows("baskets").rename({"customer_id": "customer"}), stored.rows("items"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from penchant.domain.drift import DAYS, Drift
-from penchant.domain.summary import Block, Grid, Note, estimated
+from penchant.domain.kinds import PROPENSITY
 from penchant.domain.versions import Version
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
@@ -12,6 +12,7 @@ from penchant.storage import drift, models, training_queries
 from penchant.storage.webhooks.outbox import announce
 from penchant_models.drift.report import MIN_SESSIONS, Shift
 from penchant_models.errors import BadInput
+from penchant_models.summary import Block, Grid, Note, estimated
 
 MAX_DAYS = 365
 _BUSY_SESSIONS = 10_000
@@ -38,7 +39,7 @@ def check(installation: Installation, name: str, days: float = DAYS) -> Drift:
 
     if not 0 < days <= MAX_DAYS:
         raise BadInput(f"Drift looks back more than 0 and at most {MAX_DAYS} days, not {days:g}.", "days")
-    model, now = stored(installation, name, kind="propensity"), installation.now()
+    model, now = stored(installation, name).of(PROPENSITY), installation.now()
     number = model.version.version
     before = next((kept for kept in latest(installation) if (kept.model, kept.version) == (name, number)), None)
     report = compare(model, now, days, before)

@@ -7,7 +7,7 @@ from penchant.domain.errors import NotFound
 from penchant.operations import models
 from penchant.operations.installation import Installation
 from penchant.operations.recommend import has_customer_offers, offer_frames
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 
 
 def export(
@@ -17,7 +17,7 @@ def export(
     from penchant.tables.writer import write_table
 
     model = models.stored(installation, name, number)
-    exports = Folder(model.version.kind).exports
+    exports = TRAINERS[model.version.kind].exports()
     if has_customer_offers(model):
         # Offers pass through serving's last filter, which a kind's folder cannot import.
         exports = {"offers": partial(offer_frames, installation), **exports}

@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from penchant.domain.errors import NotFound
+from penchant.domain.kinds import CLV
 from penchant.domain.reading import ReadOptions
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
@@ -36,7 +37,7 @@ class Breakdowns(Strict):
 
 
 def customer_value(installation: Installation, name: str, customer_id: str, number: int | None = None) -> CustomerValue:
-    version = stored(installation, name, number, kind="clv").version
+    version = stored(installation, name, number).of(CLV).version
     with installation.database.read() as connection:
         row = lifetime.find_customer(connection, version.id, as_id(customer_id))
     if row is None:
@@ -59,7 +60,7 @@ def break_down(
     from penchant.tables.reader import open_table
     from penchant_models.lifetime import breakdown
 
-    model = stored(installation, name, number, kind="clv")
+    model = stored(installation, name, number).of(CLV)
     table = open_table(data, reading)
     trained_with = fold(str(model.origin.options.get("customer") or ""))
     same = next((column for column in table.columns if trained_with and fold(column) == trained_with), None)

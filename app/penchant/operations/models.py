@@ -8,7 +8,6 @@ from pydantic import JsonValue
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict
-from penchant.domain.summary import Block, Note
 from penchant.domain.versions import Version
 from penchant.operations import site
 from penchant.operations.installation import Installation
@@ -17,9 +16,8 @@ from penchant.operations.uses import Uses
 from penchant.storage import drift, models, revisions
 from penchant.storage.pruning import delete_draft
 from penchant.storage.webhooks.outbox import announce
-from penchant.training.kinds import Folder
 from penchant.training.stored import Origin, Stored
-from penchant_models.errors import BadInput
+from penchant_models.summary import Block, Note
 
 ABANDONED_AFTER = timedelta(days=1)
 PAUSED = "Unattended promotion is paused until somebody promotes a version or resumes it."
@@ -44,13 +42,10 @@ def versions(installation: Installation) -> list[Version]:
         return models.versions(connection)
 
 
-def stored(installation: Installation, name: str, number: int | None = None, *, kind: str | None = None) -> Stored:
+def stored(installation: Installation, name: str, number: int | None = None) -> Stored:
     """That version; without a number the live one, or else the newest."""
     with installation.database.read() as connection:
-        version = models.find(connection, name, number)
-    if kind not in (None, version.kind):
-        raise BadInput(f"This needs a {kind} model, and {name!r} is a {version.kind} model.", "model")
-    return Stored(installation.database, version)
+        return Stored(installation.database, models.find(connection, name, number))
 
 
 def show(installation: Installation, name: str, number: int | None = None) -> Described:
@@ -58,9 +53,9 @@ def show(installation: Installation, name: str, number: int | None = None) -> De
 
 
 def describe(model: Stored, changes: Sequence[str] = ()) -> Described:
-    folder, version, notes = Folder(model.version.kind), model.version, model.origin.notes
-    fields = {**folder.headline(model.report), **version.model_dump(mode="json"), "notes": [*notes, *changes]}
-    blocks = [*(Note(note, "quiet") for note in notes), *folder.summarise(model.report), verdict(version)]
+    version, notes = model.version, model.origin.notes
+    fields = {**model.report.headline(), **version.model_dump(mode="json"), "notes": [*notes, *changes]}
+    blocks = [*(Note(note, "quiet") for note in notes), *model.report.summarise(), verdict(version)]
     return Described(version, fields, [*blocks, *map(Note, changes)], [*notes, *changes])
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from itertools import islice
 
+from penchant.domain.kinds import RECOMMENDER, SIMILAR
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
 from penchant.storage import catalogue
-from penchant.training.kinds import Folder
 from penchant_models.errors import BadInput
 from penchant_models.offers import Shopper
 from penchant_models.similar.rules import DEFAULT_RULES
@@ -25,16 +25,15 @@ class Neighbours:
 def look_up(installation: Installation, name: str, search: str, number: int | None = None) -> Neighbours:
     """For a few items that have `search` in their id or their catalogue name: best-sellers first, where known."""
     model, wanted = stored(installation, name, number), item_key(search)
-    if "neighbours" not in Folder(model.version.kind).exports:
+    if model.kind not in (RECOMMENDER, SIMILAR):
         raise BadInput(f"{name!r} is a {model.version.kind} model, which has no neighbours.", "model")
+    scorer = model.of(SIMILAR).scorer if model.kind is SIMILAR else model.of(RECOMMENDER).scorer
     with installation.database.read() as connection:
         listed = {item_key(item.item) for item in catalogue.page(connection, search.strip(), 1_000, 0)}
-    items = dict.fromkeys(
-        [*(offer.item for offer in model.scorer.best_sellers(Shopper())), *model.scorer.manifest.items]
-    )
+    items = dict.fromkeys([*(offer.item for offer in scorer.best_sellers(Shopper())), *scorer.manifest.items])
     matches = [item for item in items if wanted in item_key(item) or item_key(item) in listed]
     found = {
-        item: [offer.item for offer in islice(model.scorer.offers(Shopper(viewing=item_key(item))), NEIGHBOURS)]
+        item: [offer.item for offer in islice(scorer.offers(Shopper(viewing=item_key(item))), NEIGHBOURS)]
         for item in sorted(matches, key=lambda item: item_key(item) != wanted)[:ITEMS]
     }
     shown = {*found, *(other for others in found.values() for other in others)}
@@ -45,4 +44,4 @@ def look_up(installation: Installation, name: str, search: str, number: int | No
 
 def similarity_rules(installation: Installation, name: str | None, number: int | None = None) -> str:
     """Those that a model of similar items was ranked by, or the default ones."""
-    return DEFAULT_RULES if name is None else str(stored(installation, name, number, kind="similar").report.rules)
+    return DEFAULT_RULES if name is None else stored(installation, name, number).of(SIMILAR).report.rules

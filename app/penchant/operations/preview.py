@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from penchant.domain.decisions import Decision, DecisionRequest, Id
 from penchant.domain.errors import NotFound, Unavailable
+from penchant.domain.kinds import PROPENSITY
 from penchant.operations import models
 from penchant.operations.installation import Installation
 from penchant.serving.choice import Choice, choose, placement_of
@@ -82,7 +83,7 @@ def inputs(installation: Installation) -> list[Input]:
     found: dict[str, Input] = {}
     for version in models.versions(installation):
         if version.live and version.kind == "propensity":
-            stored = Stored(installation.database, version)
+            stored = Stored(installation.database, version).of(PROPENSITY)
             schema, typical = stored.scorer.schema, {each.name: _typical(each) for each in stored.report.features}
             levels = {feature.name: feature.levels for feature in schema.features}
             for name, kind in schema.inputs().items():

@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
 from penchant.domain.decisions import MAX_OFFERS, DecisionRequest, ShownOffer
-from penchant.domain.kinds import KINDS
 from penchant.domain.placements import BEST_SELLERS, OfferRules
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
@@ -63,7 +62,7 @@ class CustomerOffers(TypedDict):
 
 def has_customer_offers(model: Stored) -> bool:
     """Whether it is a source of offers that knows its customers."""
-    return KINDS[model.version.kind].profile is not None and isinstance(model.scorer, OfferSource)
+    return model.kind.profile is not None and model.kind.scorer is not None and isinstance(model.scorer, OfferSource)
 
 
 class _Batch:

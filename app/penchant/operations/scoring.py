@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from penchant.domain.kinds import PROPENSITY
 from penchant.domain.reading import ReadOptions
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
@@ -53,7 +54,7 @@ def score(
     from penchant.tables.reader import is_among, open_table
     from penchant_models.propensity.columns import find_inputs
 
-    model = stored(installation, name, number, kind="propensity")
+    model = stored(installation, name, number).of(PROPENSITY)
     scorer, table = model.scorer, open_table(data, reading)
     kinds = scorer.schema.inputs()
     types = {column: _READ_AS[kinds[name]] for name, column in find_inputs(scorer.schema, table.columns).items()}

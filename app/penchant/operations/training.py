@@ -1,5 +1,6 @@
 """Training, the same for every kind: read, fit, store, and go live if the gate allows."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
@@ -14,7 +15,7 @@ from penchant.operations.installation import Installation
 from penchant.operations.models import Described, describe, go_live, prune, stored
 from penchant.storage import models
 from penchant.storage.webhooks.outbox import announce
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 from penchant.training.stored import Stored
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
@@ -60,8 +61,8 @@ def train(
         with database.read() as connection:
             models.check_kind(connection, run.name, kind)
         if data == JOURNAL:
-            run = from_journal(run)
-        trained = Folder(kind).train(run)
+            run = from_journal(run, TRAINERS[kind].read_journal)
+        trained = TRAINERS[kind].train(run)
         contest = _contest(run, trained) if publishing.promote and publishing.unattended else None
         progress("Storing the version")
         draft_id = write_draft(run, trained, installation.now())
@@ -77,7 +78,7 @@ def train(
 def retrain(installation: Installation, name: str, promotion: Promotion) -> Described:
     """From the journal, with the options of the live version."""
     model = stored(installation, name)
-    kind, shape = model.version.kind, Folder(model.version.kind).options
+    kind, shape = model.version.kind, TRAINERS[model.version.kind].options
     required = {option: model.origin.options[option] for option, f in shape.model_fields.items() if f.is_required()}
     publishing = Publishing(name=name, **dict(promotion))
     return train(installation, kind, JOURNAL, ReadOptions(), shape.model_validate(required), publishing)
@@ -90,7 +91,9 @@ def _contest(run: "Run[Any]", trained: "Trained") -> tuple[int, Gate] | None:
     if run.live is None or not trained.gate.passed:
         return None
     run.progress("Comparing with the live version")
-    return run.live.version.id, judge(run, trained, run.live)
+    return run.live.version.id, judge(
+        partial(TRAINERS[run.kind.name].contest, run, trained, run.live), f"version {run.live.version.version}"
+    )
 
 
 def _publish(

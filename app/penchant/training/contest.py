@@ -1,18 +1,16 @@
 """The one rule for going live unattended: rows that neither version has seen must rule out that it is 1% worse."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant.domain.summary import estimated
 from penchant.domain.versions import Gate
-from penchant.training.kinds import Folder
-from penchant.training.run import Run, Trained
-from penchant.training.stored import Stored
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.estimates import Estimate
+from penchant_models.summary import estimated
 
 TOLERATED_LOSS = 0.01
 LEAST_DRAWS = 100
@@ -44,10 +42,9 @@ def require_enough(count: int, rows: str) -> None:
         raise NoSignal(f"There are {count:,} {rows} that it has not seen, and {LEAST_DRAWS} are needed.")
 
 
-def judge(run: Run[Any], trained: Trained, live: Stored) -> Gate:
-    rival = f"version {live.version.version}"
+def judge(contest: Callable[[], Contest], rival: str) -> Gate:
     try:
-        return verdict(Folder(run.kind.name).contest(run, trained, live), rival)
+        return verdict(contest(), rival)
     except (NoSignal, BadInput) as error:
         return Gate(passed=False, reason=f"It cannot be compared with {rival}. {error.message}")
 

@@ -1,15 +1,15 @@
 """Training from Penchant's own journal. Each kind makes a table of it, and is then trained as if on a file."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from penchant.domain.reading import ReadOptions
 from penchant.domain.sources import data_file_fields
 from penchant.domain.validation import complaint
-from penchant.training.kinds import Folder
 from penchant.training.run import Run
 from penchant_models.errors import BadInput, Option
 
@@ -22,25 +22,25 @@ class Journalled(NamedTuple):
     """The options that name these rows' columns, and None for those that name a column which the journal lacks."""
 
 
-def from_journal(run: Run[Any]) -> Run[Any]:
+def from_journal(run: Run[Any], read: Callable[[Run[Any]], Journalled]) -> Run[Any]:
     """An option that was not given is the live version's, unless it names a file, a column or a period."""
     if run.reading != ReadOptions():
         raise BadInput("The options for reading a file do not apply to the journal. For a file, write ./journal.")
-    folder, given = Folder(run.kind.name), run.options.model_dump(exclude_unset=True)
+    shape, given = type(run.options), run.options.model_dump(exclude_unset=True)
     inherited = {}
     if run.forerunner:
-        spent = {*_OF_ONE_PERIOD, *data_file_fields(folder.options)}
+        spent = {*_OF_ONE_PERIOD, *data_file_fields(shape)}
         inherited = {name: value for name, value in run.forerunner.origin.options.items() if name not in spent}
         run.notes.append(f"Options that were not given are those of version {run.forerunner.version.version}.")
-    rows, settings = folder.read_journal(replace(run, options=_checked(folder, inherited | given)))
+    rows, settings = read(replace(run, options=_checked(shape, inherited | given)))
     for name, setting in settings.items():
         if isinstance(setting, str | None) and given.get(name) not in (None, setting):
             raise BadInput(f"{Option(name)} does not apply to the journal.", name)
-    return replace(run, options=_checked(folder, inherited | given | settings), rows=rows)
+    return replace(run, options=_checked(shape, inherited | given | settings), rows=rows)
 
 
-def _checked(folder: Folder, options: dict[str, Any]) -> Any:
+def _checked(shape: type[BaseModel], options: dict[str, Any]) -> Any:
     try:
-        return folder.options.model_validate(options)
+        return shape.model_validate(options)
     except ValidationError as error:
         raise BadInput(f"With the live version's other options, {complaint(error.errors()[0])}.") from None

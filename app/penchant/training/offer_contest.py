@@ -1,6 +1,6 @@
 """Two sources of offers, each asked for an item that was hidden from the same orders."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -24,11 +24,11 @@ _ROLES: dict[str, ColumnType] = {"order": "id", "item": "id", "customer": "id", 
 _FOLDED = folded(pl.col("item"))
 
 
-def contest(run: Run[Any], trained: Trained, live: Stored) -> Contest:
+def contest(run: Run[Any], live: Stored, train: Callable[[Run[Any]], Trained]) -> Contest:
     """For a kind that learns from order lines. Both are told the same earlier purchases of the customer."""
     if getattr(run.options, "layout", "orders") != "orders":
         raise NoSignal("Only dated order lines show which baskets it has seen.")
-    trial = hold_trial(run, live, _ROLES)
+    trial = hold_trial(run, live, train, _ROLES)
     earlier, later = (
         lines.filter(pl.col("quantity").cast(pl.Float64).fill_null(1) > 0) for lines in (trial.earlier, trial.later)
     )
@@ -37,21 +37,14 @@ def contest(run: Run[Any], trained: Trained, live: Stored) -> Contest:
     past = earlier.drop_nulls(["item", "date"]).sort("date", "item").group_by("customer")
     bought = past.agg(bought=_FOLDED.tail(RECENT_PURCHASES), bought_at=pl.col("date").tail(RECENT_PURCHASES))
     orders = orders.join(bought, "customer", "left").with_columns(person=pl.coalesce("customer", "order"))
-    return compare(offers_of(run, trial.stand_in), live.scorer, orders.sort("order"), "customers and anonymous orders")
+    return compare(trial.stand_in, live, orders.sort("order"), "customers and anonymous orders")
 
 
-def offers_of(run: Run[Any], trained: Trained) -> OfferSource:
-    source = trained.scorer and run.kind.load_scorer(trained.scorer)
-    assert isinstance(source, OfferSource)
-    return source
-
-
-def compare(new: OfferSource, live: OfferSource, orders: pl.DataFrame, people: str) -> Contest:
+def compare(new: Trained, live: Stored, orders: pl.DataFrame, people: str) -> Contest:
     """`orders` has a list of folded ids in `item`, a `person`, and perhaps `date`, `bought` and `bought_at`."""
     cases = list(_cases(orders.gather_every(1 + len(orders) // MOST_ORDERS)))
-    hits, live_hits = (
-        np.array([_finds(source, shopper, hidden) for _, shopper, hidden in cases], float) for source in (new, live)
-    )
+    sources = new.scorer and live.kind.load_scorer(new.scorer), live.scorer
+    hits, live_hits = (np.array([_finds(source, *case[1:]) for case in cases], float) for source in sources)
     return Contest.of("hit rate", people, live_hits, hits - live_hits, np.array([case[0] for case in cases]))
 
 
@@ -65,5 +58,6 @@ def _cases(orders: pl.DataFrame) -> Iterator[tuple[str, Shopper, str]]:
             yield order["person"], Shopper(items[:place] + items[place + 1 :], purchases=purchases), items[place]
 
 
-def _finds(source: OfferSource, shopper: Shopper, hidden: str) -> bool:
+def _finds(source: object, shopper: Shopper, hidden: str) -> bool:
+    assert isinstance(source, OfferSource)
     return is_hit(chain(source.offers(shopper), source.best_sellers(shopper)), set(shopper.cart), hidden)

@@ -24,6 +24,7 @@ from penchant.training.stored import Stored
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Progress
 from penchant_models.saved import Saved
+from penchant_models.summary import Report
 
 Options = TypeVar("Options", bound=BaseModel)
 
@@ -86,8 +87,7 @@ class Run(Generic[Options]):
 @dataclass(frozen=True)
 class Trained:
     gate: Gate
-    report: BaseModel
-    """Aggregates only."""
+    report: Report
     scorer: Saved | None = None
     """All that servers load. It holds no person's id."""
     rows: Mapping[str, pl.DataFrame] = field(default_factory=dict)

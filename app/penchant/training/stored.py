@@ -4,22 +4,27 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from pydantic import JsonValue
 from sqlalchemy import Select
 
 from penchant.domain.errors import NotFound
-from penchant.domain.kinds import KINDS
+from penchant.domain.kinds import KINDS, Kind, ReportT, ScorerT
 from penchant.domain.versions import Version
 from penchant.storage import models
 from penchant.storage.database import Database
-from penchant.training.kinds import Folder
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
+from penchant_models.errors import BadInput
+from penchant_models.saved import Saved
+from penchant_models.summary import Report
 
 if TYPE_CHECKING:
     import polars as pl
+
+_R = TypeVar("_R", bound=Report)
+_S = TypeVar("_S")
 
 
 class Origin(Strict):
@@ -31,9 +36,20 @@ class Origin(Strict):
 
 
 @dataclass
-class Stored:
+class Stored(Generic[ReportT, ScorerT]):
     database: Database
     version: Version
+
+    @property
+    def kind(self) -> Kind[ReportT, ScorerT]:
+        return cast("Kind[ReportT, ScorerT]", KINDS[self.version.kind])
+
+    def of(self, kind: Kind[_R, _S]) -> "Stored[_R, _S]":
+        """This version, with the report and scorer typed as that kind's. A model of another kind is refused."""
+        if kind is not self.kind:
+            name, actual = self.version.name, self.version.kind
+            raise BadInput(f"This needs a {kind.name} model, and {name!r} is a {actual} model.", "model")
+        return cast("Stored[_R, _S]", self)
 
     def file(self, part: str) -> bytes:
         with self.database.read() as connection:
@@ -47,16 +63,12 @@ class Stored:
         return Origin.model_validate_json(self.file("origin"))
 
     @cached_property
-    def report(self) -> Any:
-        """An instance of the kind's own report class."""
-        return Folder(self.version.kind).report.model_validate_json(self.file("report"))
+    def report(self) -> ReportT:
+        return self.kind.report().model_validate_json(self.file("report"))
 
     @cached_property
-    def scorer(self) -> Any:
-        """An instance of the kind's own scorer class."""
-        with self.database.read() as connection:
-            saved = models.read_scorer(connection, self.version)
-        return saved and KINDS[self.version.kind].load_scorer(saved)
+    def scorer(self) -> ScorerT:
+        return self.kind.load_scorer(Saved.from_bytes(self.file("scorer")))
 
     def rows(self, name: str, columns: Sequence[str] | None = None) -> "pl.DataFrame":
         import polars as pl

@@ -1,5 +1,6 @@
 """Kinds that learn from all of an order log leave no row unseen. So a stand-in is fitted without the latest orders."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -8,7 +9,6 @@ import polars as pl
 
 from penchant.domain.sources import JOURNAL
 from penchant.tables.survey import ColumnType
-from penchant.training.kinds import Folder
 from penchant.training.run import Run, Trained
 from penchant.training.stored import Stored
 from penchant_models.errors import NoSignal
@@ -25,7 +25,9 @@ class Trial:
     """The lines that neither the stand-in nor the live version has seen. Columns are named by role."""
 
 
-def hold_trial(run: Run[Any], live: Stored, roles: dict[str, ColumnType], **changes: object) -> Trial:
+def hold_trial(
+    run: Run[Any], live: Stored, train: Callable[[Run[Any]], Trained], roles: dict[str, ColumnType], **changes: object
+) -> Trial:
     """The later half of what is dated after the live version's training is kept from the stand-in."""
     if run.cluster:
         raise NoSignal("The comparison is made in one machine's memory, and this data is on a cluster.")
@@ -45,4 +47,4 @@ def hold_trial(run: Run[Any], live: Stored, roles: dict[str, ColumnType], **chan
     cells = table.read({**dict.fromkeys(table.columns, "text"), columns["date"]: "date"})
     options = run.options.model_copy(update=changes)
     earlier = replace(run, rows=cells.filter(~is_later), options=options, notes=[], _opened=[])
-    return Trial(Folder(run.kind.name).train(earlier), lines.filter(~is_later), lines.filter(is_later))
+    return Trial(train(earlier), lines.filter(~is_later), lines.filter(is_later))

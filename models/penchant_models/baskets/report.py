@@ -2,8 +2,10 @@
 
 from typing import Self
 
+from penchant_models.baskets import summary
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
+from penchant_models.summary import Report
 
 
 class Thresholds(Strict):
@@ -77,7 +79,7 @@ class HeldOut(Strict):
         return self.wins is not None and self.wins.low > 0.5
 
 
-class BasketsReport(Strict):
+class BasketsReport(Report):
     baskets: int
     items: int
     itemsets: int
@@ -108,3 +110,5 @@ class BasketsReport(Strict):
     scatter: Scatter
     held_out: HeldOut | None
     """None if there are too few baskets to check on."""
+
+    headline, summarise = summary.headline, summary.summarise

@@ -1,1 +1,14 @@
 """Customer lifetime value: a purchase log or a list of subscriptions in, each customer's value and bin out."""
+
+from typing import TYPE_CHECKING
+
+from penchant_models.lazy import export_lazily
+
+if TYPE_CHECKING:
+    from penchant_models.lifetime.config import LifetimeConfig
+    from penchant_models.lifetime.fit import fit
+    from penchant_models.lifetime.report import LifetimeReport
+    from penchant_models.lifetime.valuation import Valuation
+
+__all__ = ["LifetimeConfig", "LifetimeReport", "Valuation", "fit"]
+export_lazily(__name__)

@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
+from penchant_models.lifetime import summary
 from penchant_models.lifetime.config import ModelName, Period
+from penchant_models.summary import Report
 
 ValueBin: TypeAlias = Literal["high", "medium", "low"]
 BINS: tuple[ValueBin, ...] = ("high", "medium", "low")
@@ -142,7 +144,7 @@ class Subscriptions(Strict):
     survival: list[SurvivalPoint]
 
 
-class LifetimeReport(Strict):
+class LifetimeReport(Report):
     model: ModelName
     customers: int
     repeat_customers: int
@@ -166,6 +168,8 @@ class LifetimeReport(Strict):
     holdout: Holdout | None
     subscriptions: Subscriptions | None = None
     notes: list[str]
+
+    headline, summarise = summary.headline, summary.summarise
 
 
 class Group(Strict):

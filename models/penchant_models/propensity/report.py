@@ -5,8 +5,10 @@ Every `Estimate` is measured on held-out rows, and has a 95% interval.
 
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
+from penchant_models.propensity import summary
 from penchant_models.propensity.features import Kind
 from penchant_models.segments.report import SegmentsReport
+from penchant_models.summary import Report
 
 SHAP_TOLERANCE = 1e-4
 """In log-odds. XGBoost's own single-precision sums are good to about 1e-5."""
@@ -140,7 +142,7 @@ class SplitReport(Strict):
     held_out: int
 
 
-class PropensityReport(Strict):
+class PropensityReport(Report):
     target: str
     rows: int
     rate: float
@@ -171,3 +173,5 @@ class PropensityReport(Strict):
     @property
     def shap_agrees(self) -> bool:
         return self.shap_error <= SHAP_TOLERANCE
+
+    headline, summarise = summary.headline, summary.summarise

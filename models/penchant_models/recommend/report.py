@@ -4,6 +4,8 @@ from typing import Literal, TypeAlias
 
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
+from penchant_models.recommend import summary
+from penchant_models.summary import Report
 
 Situation: TypeAlias = Literal["visit", "anonymous_cart", "one_item", "customer_alone"]
 """What a method is told: the cart and the customer, the cart, one viewed item, or the customer."""
@@ -29,7 +31,7 @@ class Result(Strict):
     metrics: Metrics
 
 
-class RecommenderReport(Strict):
+class RecommenderReport(Report):
     lines: int
     skipped: dict[str, int]
     """Reason → lines."""
@@ -56,3 +58,5 @@ class RecommenderReport(Strict):
     """Best-sellers first, then each method at its best settings."""
     left_out: dict[str, str]
     """Method → why it does not fit the data."""
+
+    headline, summarise = summary.headline, summary.summarise

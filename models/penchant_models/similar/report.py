@@ -2,6 +2,8 @@
 
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
+from penchant_models.similar import summary
+from penchant_models.summary import Report
 
 
 class Precision(Strict):
@@ -15,7 +17,7 @@ class Precision(Strict):
     gain: Estimate
 
 
-class SimilarReport(Strict):
+class SimilarReport(Report):
     items: int
     without_neighbours: int
     """Items that share no word with another."""
@@ -28,3 +30,5 @@ class SimilarReport(Strict):
     """What the rules could test."""
     rules: str
     precision: Precision | None
+
+    headline, summarise = summary.headline, summary.summarise

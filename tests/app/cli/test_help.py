@@ -8,7 +8,7 @@ import typer
 
 from penchant.cli.main import SECTIONS, build_app
 from penchant.cli.output import Answer, show
-from penchant.domain.summary import Facts, Grid
+from penchant_models.summary import Facts, Grid
 
 NAMES = [name for entries in SECTIONS.values() for name in entries]
 

@@ -18,7 +18,7 @@ from penchant.operations.experiments import lifecycle, readouts
 from penchant.operations.jobs import control
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 from penchant_models.errors import Option
 from penchant_models.simulated.bookings import simulate_bookings
 from penchant_models.simulated.extras import simulate_items
@@ -153,7 +153,7 @@ def test_an_upload_needs_a_sign_in_and_may_be_larger_than_other_bodies(server, i
 def test_an_untouched_form_trains_with_the_defaults(kind):
     sent = [(each.field, each.default if each.choices else "") for each in controls(kind) if each.shape == "one"]
     sent += [(each.field, "true") for each in controls(kind) if each.default is True]
-    assert set(goals()[kind].main) <= set(Folder(kind).options.model_fields)
+    assert set(goals()[kind].main) <= set(TRAINERS[kind].options.model_fields)
     assert options_of(kind, Fields([(name, value or "") for name, value in sent])) == {}
 
 

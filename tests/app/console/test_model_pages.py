@@ -17,7 +17,7 @@ from penchant.domain.reading import ReadOptions
 from penchant.domain.settings import Settings
 from penchant.operations import audience_search, lifetime, models, site, training
 from penchant.operations.installation import Installation
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 from penchant_models.audiences.rule import Condition, Rule
 from penchant_models.lifetime.simulate import simulate_subscriptions
 from penchant_models.simulated.extras import simulate_items, simulate_orders
@@ -46,7 +46,7 @@ def server(tmp_path_factory):
 
     def train(name, kind, frame, **options):
         frame.write_parquet(file := folder / "data.parquet")
-        chosen = Folder(kind).options.model_validate(options)
+        chosen = TRAINERS[kind].options.model_validate(options)
         training.train(installation, kind, str(file), ReadOptions(), chosen, training.Publishing(name=name))
 
     orders = simulate_orders(400).with_columns(pl.col("item").replace("hotel", ITEM))

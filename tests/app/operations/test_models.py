@@ -14,7 +14,8 @@ from penchant.domain.versions import Gate
 from penchant.operations import models, site, training
 from penchant.storage.lifetime import customer_values
 from penchant.storage.models import model_versions, version_parts
-from penchant.training.kinds import Folder
+from penchant.training.clv import ClvTrainer
+from penchant.training.kinds import TRAINERS
 from penchant_models.lifetime.simulate import simulate_purchases
 from penchant_models.simulated.bookings import simulate_bookings
 
@@ -58,8 +59,8 @@ def test_old_versions_are_pruned_but_for_the_live_one_and_its_forerunner(
 
 def test_a_version_that_fails_its_gate_never_goes_live(cli, log, monkeypatch):
     cli("train", "clv", log)
-    train, refused = Folder.train, Gate(passed=False, reason="It is no good.")
-    monkeypatch.setattr(Folder, "train", lambda folder, run: replace(train(folder, run), gate=refused))
+    train, refused = ClvTrainer.train, Gate(passed=False, reason="It is no good.")
+    monkeypatch.setattr(ClvTrainer, "train", lambda trainer, run: replace(train(trainer, run), gate=refused))
     assert "It is no good." in cli("train", "clv", log, "--json", status=3).stderr
     assert "It is no good." in cli("models", "promote", "clv", 2, status=2).stderr
     assert states(cli) == {1: True, 2: False}
@@ -111,7 +112,7 @@ def test_retraining_replaces_unused_audiences_and_says_that_it_kept_those_in_use
     def learn(shift):
         shifted = bookings.select(pl.col("trip_length") + shift, "party_size", "days_to_travel", bought="hotel")
         shifted.write_csv(tmp_path / "b.csv")
-        options = Folder("propensity").options(target="bought")
+        options = TRAINERS["propensity"].options(target="bought")
         path = str(tmp_path / "b.csv")
         return training.train(installation, "propensity", path, ReadOptions(), options, training.Publishing())
 

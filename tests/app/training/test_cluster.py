@@ -16,7 +16,7 @@ from penchant.domain.reading import ReadOptions
 from penchant.operations import models, training
 from penchant.tables import cluster as connecting
 from penchant.training.baskets import train as train_baskets
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 from penchant_models.propensity import sampling
 from tests.clusters import Dask, object_store
 from tests.services import free_port, wait_until
@@ -320,12 +320,13 @@ def test_a_cluster_with_another_release_is_refused(cli, dask, lines, tmp_path, m
 @pytest.mark.parametrize("kind", ["propensity", "baskets", "clv"])
 def test_no_option_that_the_api_takes_names_a_cluster(kind):
     assert (
-        "cluster" not in Folder(kind).options.model_fields | training.Publishing.model_fields | ReadOptions.model_fields
+        "cluster"
+        not in TRAINERS[kind].options.model_fields | training.Publishing.model_fields | ReadOptions.model_fields
     )
 
 
 def train(installation, dask, kind, data, name, **options):
-    options, publishing = Folder(kind).options(**options), training.Publishing(name=name)
+    options, publishing = TRAINERS[kind].options(**options), training.Publishing(name=name)
     training.train(installation, kind, str(data), ReadOptions(), options, publishing, dask.address)
     return models.stored(installation, name, None)
 

@@ -1,65 +1,60 @@
-"""A kind of model is one folder and one line in a list."""
+"""A kind of model is a report and a trainer."""
 
 import io
 
 import polars as pl
 import pytest
 
-import penchant.training
 from penchant.domain.jobs import JobRequest
 from penchant.domain.kinds import KINDS, Kind
+from penchant.domain.versions import Gate
 from penchant.operations.jobs import control, uploads
 from penchant.operations.jobs.attempt import attempt
+from penchant.training.kinds import TRAINERS
+from penchant.training.run import Trained
+from penchant.training.trainer import Trainer
+from penchant_models.config import Strict
+from penchant_models.summary import Note, Report
 from tests.app.operations.test_jobs import claim
 from tests.browser import signed_in_client
 from tests.servers import ThreadServer
 
-FOLDER = {
-    "options": """
-from penchant_models.config import Strict
 
 class Options(Strict):
     column: str
-""",
-    "summary": """
-from penchant.domain.summary import Note
-from penchant_models.config import Strict
 
-class Report(Strict):
+
+class Total(Report):
     total: float
 
-def headline(report):
-    return report.model_dump()
+    def headline(self):
+        return self.model_dump()
 
-def summarise(report):
-    return [Note(f"It adds up to {report.total:g}.")]
-""",
-    "train": """
-from penchant.domain.versions import Gate
-from penchant.training.run import Trained
-from penchant.training.toy.summary import Report
+    def summarise(self):
+        return [Note(f"It adds up to {self.total:g}.")]
 
-def train(run):
-    numbers = run.table.read({run.options.column: "number"})
-    total = numbers.sum().item()
-    return Trained(Gate(passed=total > 0, reason="A total must be positive."), Report(total=total), rows={"n": numbers})
-""",
-    "export": """
-EXPORTS = {"numbers": lambda model: [model.rows("n")]}
-""",
-}
+
+class ToyTrainer(Trainer):
+    kind, options = Kind("toy", "Add up a column.", lambda: Total), Options
+
+    def train(self, run):
+        numbers = run.table.read({run.options.column: "number"})
+        total = numbers.sum().item()
+        return Trained(
+            Gate(passed=total > 0, reason="A total must be positive."), Total(total=total), rows={"n": numbers}
+        )
+
+    def exports(self):
+        return {"numbers": lambda model: [model.rows("n")]}
 
 
 @pytest.fixture
-def toy(tmp_path, monkeypatch):
-    (tmp_path / "toy").mkdir()
-    for module, source in FOLDER.items():
-        (tmp_path / "toy" / f"{module}.py").write_text(source)
-    monkeypatch.setattr(penchant.training, "__path__", [*penchant.training.__path__, str(tmp_path)])
-    monkeypatch.setitem(KINDS, "toy", Kind("toy", "Add up a column."))
+def toy(monkeypatch):
+    monkeypatch.setitem(KINDS, "toy", ToyTrainer.kind)
+    monkeypatch.setitem(TRAINERS, "toy", ToyTrainer())
 
 
-def test_a_new_kind_gets_all_that_is_shared_from_its_folder_alone(toy, cli, installation, tmp_path):
+def test_a_new_kind_gets_all_that_is_shared_from_its_trainer_alone(toy, cli, installation, tmp_path):
     (data := tmp_path / "data.csv").write_text("gain,loss\n3,-1\n4,-2\n")
     assert cli.json("train", "toy", data, "--column", "gain")["total"] == 7
     assert "must be positive" in cli("train", "toy", data, "--column", "loss", "--json", status=3).stderr

@@ -7,8 +7,8 @@ import pytest
 
 from penchant.domain.versions import Gate
 from penchant.operations import models
+from penchant.training.baskets import BasketsTrainer
 from penchant.training.contest import Contest, verdict
-from penchant.training.kinds import Folder
 from penchant_models.estimates import Estimate
 from tests.journals import ago, lines, listen, train, visits, write, write_sessions
 
@@ -115,17 +115,19 @@ def test_similar_items_are_compared_on_what_sessions_looked_at(installation):
 
 
 def test_a_version_that_went_live_meanwhile_stays_and_a_failed_gate_is_announced(installation, monkeypatch, request):
-    heard, data, fit = listen(installation, request), orders(30, 0, 0, count=200), Folder.train
+    heard, data, fit = listen(installation, request), orders(30, 0, 0, count=200), BasketsTrainer.train
     for _ in range(2):
         train(installation, "baskets", data)
 
-    def while_somebody_promotes(folder, run):
-        trained = fit(folder, run)
+    def while_somebody_promotes(trainer, run):
+        trained = fit(trainer, run)
         models.promote(installation, "baskets", 1)
         return trained
 
-    monkeypatch.setattr(Folder, "train", while_somebody_promotes)
+    monkeypatch.setattr(BasketsTrainer, "train", while_somebody_promotes)
     assert "Version 1 went live while" in train(installation, "baskets", data, ALONE).version.waiting
-    monkeypatch.setattr(Folder, "train", lambda *given: replace(fit(*given), gate=Gate(passed=False, reason="No.")))
+    monkeypatch.setattr(
+        BasketsTrainer, "train", lambda *given: replace(fit(*given), gate=Gate(passed=False, reason="No."))
+    )
     train(installation, "baskets", data, ALONE)
     assert heard("model.gate_failed") == [{"model": "baskets", "kind": "baskets", "version": 4, "reason": "No."}]

@@ -11,7 +11,7 @@ from penchant.domain.kinds import KINDS
 from penchant.domain.reading import ReadOptions
 from penchant.operations.jobs import column_preview, control, inputs, uploads
 from penchant.operations.pool import apart
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 
 router = APIRouter(tags=["Jobs"])
 JobId = Annotated[int, Path(ge=1)]
@@ -49,7 +49,7 @@ def show_columns(admin: Admin, data: PathName, reading: Annotated[ReadOptions, Q
 @router.get("/jobs/kinds")
 def list_kinds(admin: Admin) -> dict[str, JsonValue]:
     """For each kind of model, the JSON Schema of a job's `options`."""
-    return {kind: Folder(kind).options.model_json_schema() for kind in KINDS}
+    return {kind: TRAINERS[kind].options.model_json_schema() for kind in KINDS}
 
 
 @router.post("/jobs", status_code=202)

@@ -2,8 +2,8 @@
 
 from penchant.console.figures import theme
 from penchant.console.figures.theme import Figure, axis, interval, whiskers
-from penchant.training.recommender.summary import METHOD_NAMES
 from penchant_models.recommend.report import Metrics, RecommenderReport, Situation
+from penchant_models.recommend.summary import METHOD_NAMES
 
 
 def methods(report: RecommenderReport) -> list[tuple[str, str, Metrics]]:

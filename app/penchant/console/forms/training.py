@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from penchant.console.forms.fields import Fields, label_of
 from penchant.domain.kinds import KINDS
 from penchant.domain.outcomes import JournalOptions
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 from penchant_models.errors import BadInput
 
 
@@ -64,7 +64,7 @@ def goals() -> dict[str, Goal]:
 
 
 def controls(kind: str) -> list[Control]:
-    shape, main = Folder(kind).options, goals()[kind].main
+    shape, main = TRAINERS[kind].options, goals()[kind].main
     found = [
         _control(name, main.get(name) or label_of(name), shape.model_fields[name].title or "", schema)
         for name, schema in shape.model_json_schema()["properties"].items()

@@ -12,6 +12,7 @@ from penchant.console.forms.rules import OPERATORS, read_rule, value_text
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.kinds import PROPENSITY
 from penchant.domain.names import Name, checked_name
 from penchant.domain.placements import Audience
 from penchant.operations import audience_search, models, site
@@ -69,7 +70,7 @@ def save(admin: Admin, form: Sent) -> Response:
 
 
 def _segment_rule(admin: Installation, model: str, name: str) -> Rule | None:
-    report: PropensityReport = models.stored(admin, model, kind="propensity").report
+    report: PropensityReport = models.stored(admin, model).of(PROPENSITY).report
     rules = {segment.name: segment.rule for segment in report.segments.segments}
     if name and name not in rules:
         raise NotFound.among("segment", name, rules)

@@ -12,7 +12,7 @@ from penchant.operations import items, models, site, training
 from penchant.operations.demo import traffic
 from penchant.operations.installation import Installation
 from penchant.tables.writer import write_table
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 from penchant_models.config import silent
 from penchant_models.simulated.bookings import OUTCOMES, simulate_bookings
 from penchant_models.simulated.extras import simulate_items, simulate_orders
@@ -47,7 +47,7 @@ def set_up(installation: Installation) -> None:
     items.import_file(installation, catalogue, ReadOptions(), items.ItemColumns())
     for step, kind, data, given in _trainings(bookings, orders, catalogue):
         progress(step)
-        options = Folder(kind).options.model_validate(given)
+        options = TRAINERS[kind].options.model_validate(given)
         training.train(installation, kind, data, ReadOptions(), options, training.Publishing())
     site.save_placement(installation, _placement(installation))
     progress("Simulating four weeks of visitors")

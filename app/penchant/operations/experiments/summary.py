@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from penchant.domain.summary import Block, Facts, Grid, Note, counted, estimated, shown, with_interval
 from penchant_models.experiments.config import PLANNED_WEEKS
 from penchant_models.experiments.report import (
     Analysis,
@@ -15,6 +14,7 @@ from penchant_models.experiments.report import (
     Readout,
     Result,
 )
+from penchant_models.summary import Block, Facts, Grid, Note, counted, estimated, shown, with_interval
 
 if TYPE_CHECKING:
     from penchant.domain.experiments import Arm, Experiment

@@ -23,7 +23,7 @@ from penchant.operations.jobs.control import check
 from penchant.operations.models import Described, verdict
 from penchant.operations.pool import yield_to_decisions
 from penchant.storage import jobs
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 from penchant_models.errors import PenchantError
 
 MAX_STEPS = 50
@@ -77,7 +77,7 @@ def attempt(installation: Installation, lease: jobs.Lease, folder: Path) -> None
 
 
 def _train(installation: Installation, job: Job, folder: Path) -> Described:
-    request, shape = job.request, Folder(job.request.kind).options
+    request, shape = job.request, TRAINERS[job.request.kind].options
     sources = check(installation, request)
     given: dict[str, Any] = {name: inputs.locate(installation, source, folder) for name, source in sources.items()}
     data, source = given.pop("data"), sources["data"]

@@ -12,7 +12,7 @@ from penchant.operations.installation import Installation
 from penchant.operations.jobs import inputs
 from penchant.storage import jobs
 from penchant.storage.job_queue import JobQueue
-from penchant.training.kinds import Folder
+from penchant.training.kinds import TRAINERS
 from penchant_models.errors import BadInput
 
 MAX_UNFINISHED = 100
@@ -98,7 +98,8 @@ def check(installation: Installation, request: JobRequest) -> dict[str, Source]:
 
 def _options(request: JobRequest) -> BaseModel:
     try:
-        return Folder(request.kind).options.model_validate(request.options)
+        shape: type[BaseModel] = TRAINERS[request.kind].options
+        return shape.model_validate(request.options)
     except ValidationError as error:
         field, fault = first_complaint(error, "options")
         raise BadInput(f"{field}: {fault}.", field) from None

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from penchant.domain.summary import counted
 from penchant_models.config import Strict
+from penchant_models.summary import counted
 
 
 class Written(Strict):

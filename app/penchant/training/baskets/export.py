@@ -6,6 +6,7 @@ from functools import partial
 import polars as pl
 
 from penchant.training.stored import Stored
+from penchant.training.trainer import Exports
 from penchant_models.baskets.browse import rule_order
 
 
@@ -33,7 +34,7 @@ def _with_names(table: pl.DataFrame, stored: Stored, **added: str) -> pl.DataFra
     return table.with_columns(pl.col(ids).list.eval(name).alias(names) for ids, names in added.items())
 
 
-EXPORTS = {
+EXPORTS: Exports = {
     "rules": _rules,
     "itemsets": _itemsets,
     "closed": partial(_itemsets, only="closed"),

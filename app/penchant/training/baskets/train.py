@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from penchant.domain.kinds import BASKETS
 from penchant.domain.versions import Gate
 from penchant.storage.baskets import association_rules
 from penchant.training.baskets.cluster import fit_on
@@ -43,7 +44,7 @@ def train(run: Run[Options]) -> Trained:
         baskets = fitted.baskets
         rows["baskets"] = baskets.to_frame().select("codes", customer_id=baskets.customers)
     return Trained(
-        gate=gate(fitted.report, run.live.report if run.live else None),
+        gate=gate(fitted.report, run.live.of(BASKETS).report if run.live else None),
         report=fitted.report,
         scorer=fitted.scorer.save(),
         rows=rows,

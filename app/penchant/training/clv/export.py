@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from penchant.domain.errors import NotFound
+from penchant.domain.kinds import CLV
 from penchant.storage.lifetime import values_of
 from penchant.training.stored import Stored
 
@@ -14,7 +15,7 @@ def values(model: Stored) -> Iterator[pl.DataFrame]:
 
 
 def weeks(model: Stored) -> Iterator[pl.DataFrame]:
-    holdout = model.report.holdout
+    holdout = model.of(CLV).report.holdout
     if not (holdout and holdout.weeks):
         raise NotFound(f"{model.version.title} has no weekly holdout check.")
     yield pl.DataFrame([week.model_dump() for week in holdout.weeks])

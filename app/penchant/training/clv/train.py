@@ -3,7 +3,6 @@
 from functools import partial
 from operator import attrgetter
 
-from penchant.domain.summary import estimated
 from penchant.domain.versions import Gate
 from penchant.storage.lifetime import customer_values
 from penchant.tables.cluster import in_slices, read_parts
@@ -13,12 +12,13 @@ from penchant.tables.survey import ColumnType
 from penchant.tables.table import Types
 from penchant.training.clv.key_order import in_key_order
 from penchant.training.clv.ledgers import ledgers_here, ledgers_on
-from penchant.training.clv.options import Options
 from penchant.training.run import Run, Trained
 from penchant_models.errors import BadInput
+from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.fit import fit_batches, fit_ledgers
 from penchant_models.lifetime.report import LifetimeReport
 from penchant_models.lifetime.valuation import Valuation
+from penchant_models.summary import estimated
 from penchant_models.values import fold
 
 TOLERATED_LOSS = 0.2
@@ -35,7 +35,7 @@ _TYPES: dict[str, ColumnType] = {
 }
 
 
-def train(run: Run[Options]) -> Trained:
+def train(run: Run[LifetimeConfig]) -> Trained:
     columns = _columns(run.table, run.options)
     types = {name: _TYPES[role] for role, name in columns.items()}
     fitted = _fit(run, types, run.options.model_copy(update=dict.fromkeys(_TYPES) | columns))
@@ -43,7 +43,7 @@ def train(run: Run[Options]) -> Trained:
     return Trained(gate(fitted.report), fitted.report, tables=rows)
 
 
-def _fit(run: Run[Options], types: Types, config: Options) -> Valuation:
+def _fit(run: Run[LifetimeConfig], types: Types, config: LifetimeConfig) -> Valuation:
     table, cluster = run.table, run.cluster
     run.progress("Summarising customers")
     if config.model != "subscription":
@@ -54,7 +54,7 @@ def _fit(run: Run[Options], types: Types, config: Options) -> Valuation:
     return Valuation(fitted.map(attrgetter("values")), fitted.map(attrgetter("report")).fetch()[0])
 
 
-def _columns(table: Table, options: Options) -> dict[str, str]:
+def _columns(table: Table, options: LifetimeConfig) -> dict[str, str]:
     """The column of each role that is needed, as given or as the headers show."""
     found: dict[str, str | None] = {"customer": table.column("customer", options.customer)}
     if options.model == "subscription":
@@ -71,7 +71,7 @@ def _columns(table: Table, options: Options) -> dict[str, str]:
     return columns
 
 
-def _money_columns(table: Table, options: Options) -> dict[str, str | None]:
+def _money_columns(table: Table, options: LifetimeConfig) -> dict[str, str | None]:
     if options.amount:
         return {"amount": table.column("amount", options.amount)}
     if not (options.quantity or options.price):

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from penchant.domain.kinds import PROPENSITY
 from penchant.domain.sources import JOURNAL
 from penchant.training.contest import Contest, require_enough
 from penchant.training.propensity.journal import AT, VISITOR, WEIGHT
@@ -37,7 +38,7 @@ def _splits_alike(run: Run[Options], report: PropensityReport, live: Stored) -> 
     then, now = live.origin.options, run.options.model_dump(mode="json")
     if then.get("test") or any(then.get(option) != now[option] for option in _SPLIT):
         return False
-    return bool(run.options.unit or run.options.time) or _columns(report) == _columns(live.report)
+    return bool(run.options.unit or run.options.time) or _columns(report) == _columns(live.of(PROPENSITY).report)
 
 
 def _columns(report: PropensityReport) -> set[str]:
@@ -50,6 +51,6 @@ def _on_later_sessions(run: Run[Options], rows: pl.DataFrame, new: Scorer, live:
     rows = rows.filter(pl.col(AT) > live.version.trained_at.replace(tzinfo=None))
     require_enough(len(rows), "held-out sessions")
     held_out = HeldOut(rows[run.options.target].to_numpy(), rows[WEIGHT].to_numpy(), hash_rows(rows, [VISITOR]))
-    scores, live_scores = score(new, rows).scores, score(live.scorer, rows).scores
+    scores, live_scores = score(new, rows).scores, score(live.of(PROPENSITY).scorer, rows).scores
     loss = held_out.mean(held_out.losses(live_scores))[0]
     return Contest("log loss", f"{len(rows):,} held-out sessions", loss, held_out.gain(scores, live_scores))

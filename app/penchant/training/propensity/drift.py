@@ -13,13 +13,14 @@ from penchant.training.stored import Stored
 from penchant_models.drift.measure import Settled, measure
 from penchant_models.drift.report import MIN_SESSIONS, DriftReport
 from penchant_models.errors import Option
+from penchant_models.propensity import PropensityReport, Scorer
 from penchant_models.propensity.columns import read_features
 
 MOST_SESSIONS = 50_000
 _LATEST_DECISIONS = 5_000
 
 
-def compare(model: Stored, now: datetime, days: float, before: Drift | None) -> DriftReport:
+def compare(model: Stored[PropensityReport, Scorer], now: datetime, days: float, before: Drift | None) -> DriftReport:
     """Sessions are scored afresh, so that those from before the version went live count too."""
     options, schema = Options.model_validate(model.origin.options), model.scorer.schema
     since = now - timedelta(days=days)
@@ -37,7 +38,7 @@ def compare(model: Stored, now: datetime, days: float, before: Drift | None) -> 
 
 
 def _settled(
-    model: Stored, options: Options, now: datetime, days: float, *, reported: bool
+    model: Stored[PropensityReport, Scorer], options: Options, now: datetime, days: float, *, reported: bool
 ) -> tuple[Settled | None, list[str]]:
     """An outcome that has never been `reported` is not set up. One that has, and stops, is a fall to zero."""
     window, outcome = timedelta(hours=options.window_hours), Outcome.of(options, options.target, options.offer)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from penchant.domain.kinds import PROPENSITY
 from penchant.training.stored import Stored
 from penchant_models.estimates import Estimate
 from penchant_models.propensity.report import PropensityReport
@@ -28,7 +29,7 @@ def _spread(name: str, figure: Estimate) -> dict[str, float]:
 
 
 def _segments(model: Stored) -> list[pl.DataFrame]:
-    return [segment_rows(model.report)]
+    return [segment_rows(model.of(PROPENSITY).report)]
 
 
 def _importance(model: Stored) -> list[pl.DataFrame]:
@@ -36,7 +37,7 @@ def _importance(model: Stored) -> list[pl.DataFrame]:
         {"feature": feature.name, "kind": feature.kind}
         | _spread("shap", feature.shap_importance)
         | _spread("permutation", feature.permutation_importance)
-        for feature in model.report.features
+        for feature in model.of(PROPENSITY).report.features
     ]
     return [pl.DataFrame(rows)]
 
@@ -44,7 +45,7 @@ def _importance(model: Stored) -> list[pl.DataFrame]:
 def _gains(model: Stored) -> list[pl.DataFrame]:
     rows = [
         {"reach": point.reach} | _spread("buyers", point.buyers) | _spread("lift", point.lift)
-        for point in model.report.gains
+        for point in model.of(PROPENSITY).report.gains
     ]
     return [pl.DataFrame(rows)]
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from penchant.domain.kinds import PROPENSITY
 from penchant.tables.roles import squeeze
 from penchant.training.journal import Journalled
 from penchant.training.propensity.options import Options
@@ -88,7 +89,7 @@ def _untargeted(run: Run[Options], sessions: pl.DataFrame) -> pl.DataFrame:
 
 def _features(run: Run[Options], features: pl.Series, inherited: Iterable[str]) -> dict[str, pl.Series]:
     """Spelled and typed as the live version has them. What it knew but pages do not send is an empty column."""
-    schema: Schema = run.forerunner.scorer.schema if run.forerunner else _NO_SCHEMA
+    schema: Schema = run.forerunner.of(PROPENSITY).scorer.schema if run.forerunner else _NO_SCHEMA
     renamed = {**schema.renamed, **run.options.rename}
     columns = {name: column for column, name in renamed.items()}
     kinds: dict[str, Kind] = {columns.get(name, name): kind for name, kind in schema.inputs().items()}

@@ -7,6 +7,7 @@ from functools import partial
 import polars as pl
 
 from penchant.domain.decisions import FACT_PREFIXES
+from penchant.domain.kinds import PROPENSITY
 from penchant.domain.versions import Gate
 from penchant.storage.segments import segments
 from penchant.tables import roles
@@ -32,7 +33,7 @@ _SESSION_COUNTERS = ("session.decisions", "session.events.")
 
 def train(run: Run[Options]) -> Trained:
     config = _with_real_names(run.options, run.table)
-    frames, previous = _read(run, config), run.live.scorer if run.live else None
+    frames, previous = _read(run, config), run.live.of(PROPENSITY).scorer if run.live else None
     test = _read_test(run, config, _schema_of(frames)) if run.options.test else None
     if run.cluster:
         from penchant.training.propensity.cluster import fit_on

@@ -1,1 +1,37 @@
-"""`penchant train recommender`"""
+"""Recommenders: personal offers from purchases, views or ratings."""
+
+from typing import TYPE_CHECKING
+
+from penchant.domain.kinds import RECOMMENDER
+from penchant.training.stored import Stored
+from penchant.training.trainer import Exports, Trainer
+from penchant_models.recommend.config import RecommenderConfig
+
+if TYPE_CHECKING:
+    from penchant.training.contest import Contest
+    from penchant.training.journal import Journalled
+    from penchant.training.run import Run, Trained
+
+
+class RecommenderTrainer(Trainer[RecommenderConfig]):
+    kind, options = RECOMMENDER, RecommenderConfig
+
+    def train(self, run: "Run[RecommenderConfig]") -> "Trained":
+        from penchant.training.recommender.train import train
+
+        return train(run)
+
+    def exports(self) -> Exports:
+        from penchant.training.recommender.export import EXPORTS
+
+        return EXPORTS
+
+    def read_journal(self, run: "Run[RecommenderConfig]") -> "Journalled":
+        from penchant.training.recommender.journal import read
+
+        return read(run)
+
+    def contest(self, run: "Run[RecommenderConfig]", trained: "Trained", live: Stored) -> "Contest":
+        from penchant.training.offer_contest import contest
+
+        return contest(run, live, self.train)

@@ -2,17 +2,19 @@
 
 import polars as pl
 
-from penchant.training.recommender.summary import figures
+from penchant.domain.kinds import RECOMMENDER
 from penchant.training.similar.export import neighbour_rows
 from penchant.training.stored import Stored
+from penchant_models.recommend.summary import figures
 
 
 def _neighbours(model: Stored) -> list[pl.DataFrame]:
-    return [neighbour_rows(model.scorer.manifest.items, model.scorer.tables.links)]
+    scorer = model.of(RECOMMENDER).scorer
+    return [neighbour_rows(scorer.manifest.items, scorer.tables.links)]
 
 
 def _comparison(model: Stored) -> list[pl.DataFrame]:
-    report = model.report
+    report = model.of(RECOMMENDER).report
     rows = [(result.method, result.settings, result.metrics) for result in report.compared]
     rows.append((report.served, "as served", report.metrics))
     return [pl.DataFrame({"method": name, "settings": how, **figures(metrics)} for name, how, metrics in rows)]

@@ -4,17 +4,17 @@ from itertools import islice
 
 import polars as pl
 
-from penchant.domain.summary import estimated
 from penchant.domain.versions import Gate
 from penchant.storage.recommend import customer_histories, sensitive_items
 from penchant.tables import roles
 from penchant.tables.survey import ColumnType
 from penchant.tables.table import Table
-from penchant.training.recommender.options import Options
 from penchant.training.run import Run, Trained
 from penchant_models.errors import BadInput, Option
+from penchant_models.recommend.config import RecommenderConfig
 from penchant_models.recommend.fit import Recommender, fit
 from penchant_models.recommend.report import RecommenderReport
+from penchant_models.summary import estimated
 
 _TYPES: dict[str, ColumnType] = {
     "item": "id",
@@ -29,7 +29,7 @@ _TYPES: dict[str, ColumnType] = {
 _CUSTOMERS_PER_FRAME = 20_000
 
 
-def train(run: Run[Options]) -> Trained:
+def train(run: Run[RecommenderConfig]) -> Trained:
     columns = _columns(run.options, run.table)
     data = run.table.read({name: _TYPES[role] for role, name in columns.items()})
     model = fit(data, run.options.model_copy(update=columns), run.progress)
@@ -47,7 +47,7 @@ def train(run: Run[Options]) -> Trained:
     )
 
 
-def _columns(options: Options, table: Table) -> dict[str, str]:
+def _columns(options: RecommenderConfig, table: Table) -> dict[str, str]:
     """Each role's column. A rating is taken unasked only where there are no orders: beside them it is more likely the
     product's average than this customer's opinion."""
     given: dict[str, str | None] = options.model_dump(include=set(_TYPES))
@@ -75,7 +75,7 @@ def _columns(options: Options, table: Table) -> dict[str, str]:
     return columns
 
 
-def _histories(run: Run[Options], model: Recommender) -> pl.DataFrame:
+def _histories(run: Run[RecommenderConfig], model: Recommender) -> pl.DataFrame:
     run.progress("Working out customers' profiles")
     with run.database.read() as connection:
         profiles = model.profiles(sensitive_items(connection))

@@ -1,1 +1,37 @@
-"""`penchant train similar`"""
+"""Similar items from a catalogue."""
+
+from typing import TYPE_CHECKING
+
+from penchant.domain.kinds import SIMILAR
+from penchant.training.similar.options import Options
+from penchant.training.stored import Stored
+from penchant.training.trainer import Exports, Trainer
+
+if TYPE_CHECKING:
+    from penchant.training.contest import Contest
+    from penchant.training.journal import Journalled
+    from penchant.training.run import Run, Trained
+
+
+class SimilarTrainer(Trainer[Options]):
+    kind, options = SIMILAR, Options
+
+    def train(self, run: "Run[Options]") -> "Trained":
+        from penchant.training.similar.train import train
+
+        return train(run)
+
+    def exports(self) -> Exports:
+        from penchant.training.similar.export import EXPORTS
+
+        return EXPORTS
+
+    def read_journal(self, run: "Run[Options]") -> "Journalled":
+        from penchant.training.similar.journal import read
+
+        return read(run)
+
+    def contest(self, run: "Run[Options]", trained: "Trained", live: Stored) -> "Contest":
+        from penchant.training.similar.contest import contest
+
+        return contest(run, trained, live)

@@ -6,7 +6,7 @@ import polars as pl
 
 from penchant.storage import training_queries
 from penchant.training.contest import Contest
-from penchant.training.offer_contest import compare, offers_of
+from penchant.training.offer_contest import compare
 from penchant.training.run import Run, Trained
 from penchant.training.sessions import LINES, gather
 from penchant.training.similar.options import Options
@@ -23,4 +23,4 @@ def contest(run: Run[Options], trained: Trained, live: Stored) -> Contest:
 
     seen = gather(run.database, training_queries.session_events(("view", "cart", "purchase"), run.now - PERIOD), lines)
     sessions = seen.unique().group_by("person").agg("item").filter(pl.col("item").list.len() > 1).sort("person")
-    return compare(offers_of(run, trained), live.scorer, sessions, "sessions with several items")
+    return compare(trained, live, sessions, "sessions with several items")

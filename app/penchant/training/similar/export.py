@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from penchant.domain.kinds import SIMILAR
 from penchant.training.stored import Stored
 from penchant_models.links import Links
 
@@ -23,7 +24,8 @@ def neighbour_rows(items: list[str], links: Links) -> pl.DataFrame:
 
 
 def _neighbours(model: Stored) -> list[pl.DataFrame]:
-    return [neighbour_rows(model.scorer.manifest.items, model.scorer.links)]
+    scorer = model.of(SIMILAR).scorer
+    return [neighbour_rows(scorer.manifest.items, scorer.links)]
 
 
 EXPORTS = {"neighbours": _neighbours}

@@ -1,20 +1,24 @@
 """A propensity model's report, in figures for programs and in words for people."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, estimated, shown, with_interval
 from penchant_models.errors import Option
-from penchant_models.propensity.report import Audit, PropensityReport, Quality
 from penchant_models.segments.report import Segment
+from penchant_models.summary import Block, Facts, Grid, Note, estimated, shown, with_interval
 
-Report = PropensityReport
+if TYPE_CHECKING:
+    from penchant_models.propensity.report import Audit, PropensityReport, Quality
+
 
 _FEATURES_SHOWN = 12
 
 
-def headline(report: Report) -> dict[str, JsonValue]:
+def headline(report: PropensityReport) -> dict[str, JsonValue]:
     return {
         "rows": report.rows,
         "features": [feature.name for feature in report.features],
@@ -39,7 +43,7 @@ def headline(report: Report) -> dict[str, JsonValue]:
     }
 
 
-def summarise(report: Report) -> Iterator[Block]:
+def summarise(report: PropensityReport) -> Iterator[Block]:
     top = report.gains[9]
     yield Facts(
         f"Predicting {report.target}",
@@ -73,7 +77,7 @@ def _values(quality: Quality) -> dict[str, JsonValue]:
     return {name: figure.value for name, figure in quality}
 
 
-def _comparison(report: Report) -> Iterator[Block]:
+def _comparison(report: PropensityReport) -> Iterator[Block]:
     rivals = {
         "The version before": report.previous,
         "Logistic regression": report.logistic_regression,
@@ -90,7 +94,7 @@ def _comparison(report: Report) -> Iterator[Block]:
             yield Note(f"{name} is clearly better on these rows, by {-rival.gain.value:.4f} in log loss.", "warning")
 
 
-def _importance(report: Report) -> Grid:
+def _importance(report: PropensityReport) -> Grid:
     rows = [
         [feature.name, estimated(feature.shap_importance), estimated(feature.permutation_importance, "z.4f")]
         for feature in report.features[:_FEATURES_SHOWN]

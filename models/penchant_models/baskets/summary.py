@@ -1,25 +1,29 @@
 """A baskets report, in words and tables."""
 
+from __future__ import annotations
+
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, estimated, shown
-from penchant_models.baskets.report import BasketsReport, HeldOut, Rule, Thresholds
 from penchant_models.errors import Option
+from penchant_models.summary import Block, Facts, Grid, Note, estimated, shown
 
-Report = BasketsReport
+if TYPE_CHECKING:
+    from penchant_models.baskets.report import BasketsReport, HeldOut, Rule, Thresholds
+
 SHOWN = 10
 _FOR_PLOTS = {"scatter", "top_rules", "names", "by_hour", "by_weekday"}
 
 
-def headline(report: Report) -> dict[str, JsonValue]:
+def headline(report: BasketsReport) -> dict[str, JsonValue]:
     return report.model_dump(mode="json", exclude=_FOR_PLOTS)
 
 
-def summarise(report: Report) -> Iterator[Block]:
+def summarise(report: BasketsReport) -> Iterator[Block]:
     yield _data(report)
     items = [
         [named([row.item], {row.item: row.name} if row.name else {}), f"{row.count:,}", f"{row.support:.1%}"]
@@ -65,7 +69,7 @@ def named(items: Sequence[str], names: Mapping[str, str]) -> str:
     return ", ".join(f"{names[item]} ({item})" if item in names else item for item in items)
 
 
-def _data(report: Report) -> Facts:
+def _data(report: BasketsReport) -> Facts:
     sizes, counts = list(report.basket_sizes), list(report.basket_sizes.values())
     mean = sum(size * count for size, count in report.basket_sizes.items()) / report.baskets
     median = sizes[bisect_left(list(accumulate(counts)), report.baskets / 2)]

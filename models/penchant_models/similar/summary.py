@@ -1,21 +1,24 @@
 """The report on similar items, in figures for programs and in words for people."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, estimated
 from penchant_models.errors import Option
-from penchant_models.similar.report import SimilarReport
+from penchant_models.summary import Block, Facts, Grid, Note, estimated
 
-Report = SimilarReport
+if TYPE_CHECKING:
+    from penchant_models.similar.report import SimilarReport
 
 
-def headline(report: Report) -> dict[str, JsonValue]:
+def headline(report: SimilarReport) -> dict[str, JsonValue]:
     return report.model_dump(mode="json")
 
 
-def summarise(report: Report) -> Iterator[Block]:
+def summarise(report: SimilarReport) -> Iterator[Block]:
     yield Facts(
         "Similar items",
         {

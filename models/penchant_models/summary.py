@@ -1,9 +1,14 @@
 """A result in words and tables, written once and shown by the terminal, the console and reports alike."""
 
 import re
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from pydantic import JsonValue
+
+from penchant_models.config import Strict
 
 if TYPE_CHECKING:
     from penchant_models.estimates import Estimate
@@ -36,6 +41,18 @@ class Grid:
 
 
 Block: TypeAlias = Note | Facts | Grid
+
+
+class Report(Strict):
+    """What a fit found. It holds aggregates only, and no person's id."""
+
+    @abstractmethod
+    def headline(self) -> dict[str, JsonValue]:
+        """The report's main figures, for programs."""
+
+    @abstractmethod
+    def summarise(self) -> Iterable[Block]:
+        """The report in words and tables, for people."""
 
 
 def shown(value: float | None, spec: str = ",.0f") -> str:

@@ -1,14 +1,18 @@
 """A recommender's report, in figures for programs and in words for people."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, estimated
 from penchant_models.estimates import Estimate
-from penchant_models.recommend.report import Metrics, RecommenderReport, Situation
+from penchant_models.summary import Block, Facts, Grid, Note, estimated
 
-Report = RecommenderReport
+if TYPE_CHECKING:
+    from penchant_models.recommend.report import Metrics, RecommenderReport, Situation
+
 
 METHOD_NAMES = {
     "best_sellers": "Best-sellers",
@@ -26,7 +30,7 @@ _SITUATIONS: dict[Situation, str] = {
 }
 
 
-def headline(report: Report) -> dict[str, JsonValue]:
+def headline(report: RecommenderReport) -> dict[str, JsonValue]:
     return {
         **report.model_dump(mode="json", exclude={"metrics", "compared"}),
         "metrics": figures(report.metrics),
@@ -41,7 +45,7 @@ def figures(metrics: Metrics) -> dict[str, JsonValue]:
     return {name: value.value if isinstance(value, Estimate) else value for name, value in values.items()}
 
 
-def summarise(report: Report) -> Iterator[Block]:
+def summarise(report: RecommenderReport) -> Iterator[Block]:
     held_out = f"orders from {report.held_out_from}" if report.held_out_from else "orders drawn at random"
     yield Facts(
         "Recommender",
@@ -75,7 +79,7 @@ def summarise(report: Report) -> Iterator[Block]:
         yield Note(f"Left out {METHOD_NAMES[method]}: it {reason}.", "quiet")
 
 
-def _served(report: Report) -> str:
+def _served(report: RecommenderReport) -> str:
     carts, tastes = (
         " and ".join(map(METHOD_NAMES.__getitem__, m)) for m in (report.cart_methods, report.customer_methods)
     )

@@ -1,21 +1,24 @@
 """A lifetime value report in words and tables."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
-from penchant.domain.summary import Block, Facts, Grid, Note, estimated, shown
-from penchant_models.lifetime.report import Breakdown, Errors, Holdout, LifetimeReport, Subscriptions
+from penchant_models.summary import Block, Facts, Grid, Note, estimated, shown
 
-Report = LifetimeReport
+if TYPE_CHECKING:
+    from penchant_models.lifetime.report import Breakdown, Errors, Holdout, LifetimeReport, Subscriptions
+
 
 _MODELS = {"bgnbd": "BG/NBD", "mbgnbd": "MBG/NBD", "pareto": "Pareto/NBD"}
 _amount = partial(estimated, spec=",.2f")
 
 
-def headline(report: Report) -> dict[str, JsonValue]:
+def headline(report: LifetimeReport) -> dict[str, JsonValue]:
     plots: dict[str, Any] = {
         "cells": True,
         "concentration": True,
@@ -26,7 +29,7 @@ def headline(report: Report) -> dict[str, JsonValue]:
     return report.model_dump(mode="json", exclude=plots) | {"cautions": list(report.notes)}
 
 
-def summarise(report: Report) -> Iterator[Block]:
+def summarise(report: LifetimeReport) -> Iterator[Block]:
     yield Facts("Data", _data(report))
     yield Facts("Model", _subscriptions(report.subscriptions) if report.subscriptions else _model(report))
     if report.holdout:
@@ -35,7 +38,7 @@ def summarise(report: Report) -> Iterator[Block]:
     yield from (Note(note, "warning") for note in report.notes)
 
 
-def _data(report: Report) -> dict[str, str]:
+def _data(report: LifetimeReport) -> dict[str, str]:
     lines, subscriptions = report.lines, report.subscriptions is not None
     facts = {"Customers": f"{report.customers:,}, of whom {report.repeat_customers:,} came back"}
     if report.first_day:
@@ -54,7 +57,7 @@ def _data(report: Report) -> dict[str, str]:
     return facts | {name: f"{count:,}, {fate}" for name, (count, fate) in counts.items() if count}
 
 
-def _model(report: Report) -> dict[str, str]:
+def _model(report: LifetimeReport) -> dict[str, str]:
     def listed(parameters: dict[str, float] | None) -> str:
         return ", ".join(f"{name} {value:.4g}" for name, value in (parameters or {}).items())
 
@@ -107,7 +110,7 @@ def _holdout(holdout: Holdout, subscriptions: bool) -> Iterator[Block]:
     )
 
 
-def _bins(report: Report) -> Grid:
+def _bins(report: LifetimeReport) -> Grid:
     span = f"the next {report.horizon_days:,} days" if report.horizon_days else "all renewals to come"
     return Grid(
         f"Value of {span}: {report.total_value:,.0f}",

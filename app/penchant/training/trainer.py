@@ -1,0 +1,45 @@
+"""What each kind of model provides. Its methods import what they need, so that a list of kinds is light."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar
+
+from pydantic import BaseModel
+
+from penchant.domain.kinds import Kind
+from penchant.training.stored import Stored
+from penchant_models.errors import BadInput
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from penchant.training.contest import Contest
+    from penchant.training.journal import Journalled
+    from penchant.training.run import Run, Trained
+
+Options = TypeVar("Options", bound=BaseModel)
+Exports: TypeAlias = "Mapping[str, Callable[[Stored], Iterable[pl.DataFrame]]]"
+
+
+class Trainer(ABC, Generic[Options]):
+    kind: Kind
+    options: type[Options]
+    """The settings, from which the command's options and the API's fields are made."""
+
+    @abstractmethod
+    def train(self, run: Run[Options]) -> Trained:
+        """Reads the data, fits a model, and says whether it is good enough to go live."""
+
+    @abstractmethod
+    def exports(self) -> Exports:
+        """The tables that `penchant export` can write, the default first."""
+
+    def read_journal(self, run: Run[Options]) -> Journalled:
+        """Makes a table of the journal, on which the kind is then trained as if on a file."""
+        raise BadInput(f"A {self.kind.name} model cannot be trained from the journal.")
+
+    def contest(self, run: Run[Options], trained: Trained, live: Stored) -> Contest:
+        """Measures the new version against the live one, on rows that neither has seen."""
+        raise BadInput(f"A {self.kind.name} model cannot be compared with another.")
