@@ -34,8 +34,9 @@ def wait_until(condition, seconds=30, errors=()):
 
 
 def program(name):
-    """Debian keeps Postgres's server programs off the PATH."""
-    found = shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
+    """Debian keeps the programs of Postgres and PgBouncer off a user's PATH."""
+    found = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    found = found or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return str(found)
@@ -138,3 +139,41 @@ class Redis(Service):
     def answers(self):
         with self.client() as client:
             return client.ping()
+
+
+class Sentinel(Redis):
+    """Watches one primary, under the name `shop`."""
+
+    def __init__(self, primary):
+        super().__init__()
+        self.primary = primary
+
+    def prepare(self):
+        (self.folder / "sentinel.conf").write_text(
+            f"bind 127.0.0.1\nport {self.port}\nsentinel monitor shop 127.0.0.1 {self.primary.port} 1\n"
+        )
+
+    def command(self):
+        return [program("redis-server"), "sentinel.conf", "--sentinel"]
+
+
+class PgBouncer(Service):
+    """Pools the connections to a Postgres by transaction, and hands each to another server in turn."""
+
+    user = Postgres.user
+
+    def __init__(self, postgres):
+        self.postgres = postgres
+
+    def prepare(self):
+        self.folder.chmod(0o755)
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.postgres.port} user=penchant\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\nserver_round_robin = 1\n"
+        )
+
+    def command(self):
+        return [program("pgbouncer"), "pgbouncer.ini"]
+
+    url, answers = Postgres.url, Postgres.answers

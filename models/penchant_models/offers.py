@@ -4,11 +4,22 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple, Protocol, runtime_checkable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.values import Value
+
+ITEMS_A_STEP = 500
+
+
+@dataclass(frozen=True, eq=False)
+class ItemCodes:
+    """How a source numbers its items: each folded id's code, and how many codes there are."""
+
+    by_id: Mapping[str, int]
+    size: int
 
 
 class Sieve:
@@ -16,20 +27,29 @@ class Sieve:
 
     def __init__(self, passes: Callable[[str], bool]) -> None:
         self._passes = passes
-        self._known: dict[int, tuple[Mapping[str, int], NDArray[np.bool_]]] = {}
+        self._flags = WeakKeyDictionary[ItemCodes, NDArray[np.bool_]]()
 
-    def flags(self, codes: Mapping[str, int], size: int) -> NDArray[np.bool_]:
-        """For each of a source's `size` codes. `codes` must be the same object each time."""
-        if id(codes) not in self._known:
-            flags = np.zeros(size, np.bool_)
-            flags[list(codes.values())] = list(map(self._passes, codes))
-            self._known[id(codes)] = codes, flags
-        return self._known[id(codes)][1]
+    def flags(self, codes: ItemCodes) -> NDArray[np.bool_]:
+        """For each of a source's codes, whether its item may pass."""
+        if codes not in self._flags:
+            for _ in self.prepare(codes):
+                pass
+        return self._flags[codes]
+
+    def prepare(self, codes: ItemCodes) -> Iterator[None]:
+        """Asks about a source's items in short steps. Those that have not been reached may pass."""
+        if codes in self._flags:
+            return
+        self._flags[codes] = flags = np.ones(codes.size, np.bool_)
+        for place, (item, code) in enumerate(codes.by_id.items(), 1):
+            flags[code] = self._passes(item)
+            if place % ITEMS_A_STEP == 0:
+                yield
 
     def ask_again(self, changed: Collection[str]) -> None:
-        for codes, flags in self._known.values():
-            for item in filter(codes.__contains__, changed):
-                flags[codes[item]] = self._passes(item)
+        for codes, flags in self._flags.items():
+            for item in filter(codes.by_id.__contains__, changed):
+                flags[codes.by_id[item]] = self._passes(item)
 
 
 @dataclass(slots=True)
@@ -51,7 +71,7 @@ class Shopper:
     sensitive: frozenset[str] = frozenset()
     """Items that must cause no offer. The lists above lack them already, but `profile` may be older than the mark."""
     sieve: Sieve | None = None
-    """A source may skip the items that fail it."""
+    """A source may skip the items that fail it. One that does has `item_codes`, to be sieved before it goes live."""
 
 
 class Offer(NamedTuple):

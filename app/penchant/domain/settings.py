@@ -17,7 +17,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     """A `postgresql://` URL. Without one, the record is SQLite in the home folder."""
     redis_url: str | None = Field(None, repr=False)
-    """A `redis://` URL, of a server or any node of a cluster. Without one, hot state is in one worker's memory."""
+    """The URL of a Redis server, a cluster's node or sentinels. Without one, hot state is in one worker's memory."""
     versions_kept: int = Field(10, ge=2)
     """How many versions of each model are kept, besides the live one and the one it replaced."""
     decision_deadline_ms: float = Field(500, ge=10, le=60_000)
@@ -54,8 +54,8 @@ class Settings(BaseSettings):
     @field_validator("redis_url")
     @classmethod
     def _is_redis(cls, url: str | None) -> str | None:
-        if url and not url.startswith(("redis://", "rediss://", "unix://")):
-            raise ValueError("it must look like redis://host:6379/0, or begin with rediss:// or unix://")
+        if url and not url.startswith(("redis://", "rediss://", "unix://", "redis+sentinel://", "rediss+sentinel://")):
+            raise ValueError("it must look like redis://host:6379/0, or use rediss://, redis+sentinel:// or unix://")
         return url
 
     @field_validator("webhook_networks")

@@ -74,7 +74,10 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
     counts = Counter[str]()
     hot_state.check(installation)
     with _reading(installation, path) as (manifest, batches), installation.database.write() as connection:
-        copying.take_over(connection)
+        with connection.begin_nested() as look:
+            seems_empty = not copying.filled(connection)
+            look.rollback()  # gives up the locks that looking took
+        copying.take_over(connection, from_readers=seems_empty)
         if (filled := copying.filled(connection)) and not replace:
             raise Conflict(
                 f"This installation is not empty: it has {', '.join(filled)}. To overwrite it, add {Option('replace')}."
@@ -84,7 +87,7 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
         own_keys, own_webhooks = site.keys.all(connection), webhooks.all(connection)
         installation.progress("Restoring the tables")
         copying.empty(connection)
-        with nullcontext() if filled else copying.without_indexes(connection):
+        with copying.without_indexes(connection) if seems_empty else nullcontext():
             _load(connection, path, metadata.tables, _counting(batches, counts))
         for ids in used, manifest.last_ids:
             copying.skip_ids(connection, ids)

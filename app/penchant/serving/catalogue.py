@@ -45,7 +45,7 @@ class Catalogue:
         self.sensitive = frozenset(sensitive)
         self.revisions = revisions
         """Of the catalogue as a whole, and of its stock."""
-        self.listing = lru_cache(UNPACKED_ITEMS)(partial(_unpacked, self.packed))
+        self.listing = lru_cache(UNPACKED_ITEMS)(partial(unpacked, self.packed))
         """The listing of a folded id, or `UNLISTED`."""
         self.sieves: dict[Hashable, Sieve] = {}
         """Those of the offer rules in use, which are kept up with the items."""
@@ -78,7 +78,7 @@ class Catalogue:
             sieve.ask_again(news.packed)
 
 
-def _unpacked(packed: Mapping[str, bytes], folded: str) -> Listing:
+def unpacked(packed: Mapping[str, bytes], folded: str) -> Listing:
     if folded not in packed:
         return UNLISTED
     item, *fields = msgpack.unpackb(packed[folded])

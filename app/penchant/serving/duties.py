@@ -70,6 +70,7 @@ async def _watch_hot_store(engine: Engine) -> None:
     for store, up in stores_up(engine).items():
         metrics.STORE_UP.labels(store).set(up)
     await engine.start_from_copy()
+    await engine.probe_hot_store()
 
 
 async def _copy_snapshot(engine: Engine) -> None:

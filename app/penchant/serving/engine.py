@@ -60,12 +60,17 @@ class Engine:
             log.warning("%s", error)
         try:
             await self.start_from_copy()
+            await self.probe_hot_store()
         except Unavailable as error:
             log.warning("%s", error)
 
+    async def probe_hot_store(self) -> None:
+        """Opens the connection and writes, since a full store still answers reads."""
+        if self.hot.shared:
+            await self.hot.put("penchant:probe", b"", 1)
+
     async def start_from_copy(self) -> None:
-        """Does nothing, but for opening the connection, if there is a snapshot already."""
-        await self.hot.get("penchant:probe")
+        """Takes the snapshot from the hot store, unless this process has one already."""
         copied = None if self.watcher.snapshot else await self.copy.load()
         if copied and self.watcher.snapshot is None:
             self.watcher.catalogue = copied[1]

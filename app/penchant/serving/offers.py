@@ -8,13 +8,13 @@ the first few candidates a source is given a sieve, by which it skips such items
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby, islice
-from typing import NamedTuple
 
 from penchant.domain.decisions import DecisionRequest, Propensity, ShownOffer
 from penchant.domain.placements import BEST_SELLERS, OfferRules
 from penchant.serving.caps import used_up
 from penchant.serving.catalogue import Catalogue, Listing
 from penchant.serving.facts import Visitor
+from penchant.serving.ranges import Range
 from penchant.serving.snapshot import Snapshot
 from penchant_models.offers import Offer, Shopper, Sieve
 from penchant_models.values import fold
@@ -30,36 +30,6 @@ SECONDS_PER_DAY = 86_400
 _REPEAT = "already offered"
 
 
-class _Range(NamedTuple):
-    """An offer rule's categories, folded, and its prices."""
-
-    wanted: frozenset[str]
-    unwanted: frozenset[str]
-    min_price: float | None
-    max_price: float | None
-
-    @classmethod
-    def of(cls, rules: OfferRules) -> "_Range | None":
-        if rules.categories or rules.excluded_categories or rules.min_price is not None or rules.max_price is not None:
-            categories = frozenset(map(fold, rules.categories)), frozenset(map(fold, rules.excluded_categories))
-            return cls(*categories, rules.min_price, rules.max_price)
-        return None
-
-    def objection(self, listing: Listing) -> str | None:
-        category, price = fold(listing.category or ""), listing.price
-        if category in self.unwanted or (self.wanted and category not in self.wanted):
-            return "outside the categories"
-        too_cheap = self.min_price is not None and (price is None or price < self.min_price)
-        too_dear = self.max_price is not None and (price is None or price > self.max_price)
-        return "outside the prices" if too_cheap or too_dear else None
-
-    def sieve(self, catalogue: Catalogue) -> Sieve:
-        if self not in catalogue.sieves:
-            listing = catalogue.listing
-            catalogue.sieves[self] = Sieve(lambda item: not self.objection(listing(item)))
-        return catalogue.sieves[self]
-
-
 class OfferList:
     """The offers of one decision. `turned_away` says why each candidate that was looked at is not among them."""
 
@@ -71,7 +41,7 @@ class OfferList:
         self._viewing = request.viewing and fold(request.viewing)
         self._purchases, self._sensitive = visitor.purchases, catalogue.sensitive
         self._barred = self._barred_items(request.exclude)
-        self._range = _Range.of(rules)
+        self._range = Range.of(rules)
         self._sieve: Sieve | None = None
         self.offers: list[ShownOffer] = []
         self.turned_away: dict[str, str] = {}
@@ -123,7 +93,7 @@ class OfferList:
         shopper = self._shopper(name)
         return self._sieved(ranking, shopper, self._range) if self._range else ranking(shopper)
 
-    def _sieved(self, ranking: Callable[[Shopper], Iterator[Offer]], shopper: Shopper, by: _Range) -> Iterator[Offer]:
+    def _sieved(self, ranking: Callable[[Shopper], Iterator[Offer]], shopper: Shopper, by: Range) -> Iterator[Offer]:
         """Most rules are met among the very best, which also show a preview what was turned away."""
         if self._sieve is None:
             best = ranking(shopper)

@@ -46,7 +46,7 @@ class LivePlacement:
     experiments: tuple[Experiment, ...]
     caps: tuple[FrequencyCap, ...]
     """Those of its experiences and of its experiments' arms. If there is one, all its offers are counted."""
-    has_offers: bool
+    offer_rules: tuple[OfferRules, ...]
 
 
 def tag_of(version: Version) -> str:
@@ -106,7 +106,8 @@ def _live(placement: Placement, experiments: Iterable[Experiment]) -> LivePlacem
     own = tuple(experiment for experiment in experiments if experiment.placement == placement.name)
     rules: list[OfferRules | None] = [experience.offers for experience in placement.experiences]
     rules += [arm.offers for experiment in own for arm in experiment.arms]
-    return LivePlacement(placement, own, tuple(offers.cap for offers in rules if offers and offers.cap), any(rules))
+    given = tuple(filter(None, rules))
+    return LivePlacement(placement, own, tuple(offers.cap for offers in given if offers.cap), given)
 
 
 def _with_folded_names(rule: Rule) -> Rule:

@@ -12,6 +12,7 @@ from penchant.domain.kinds import KINDS
 from penchant.domain.versions import Version
 from penchant.serving import metrics
 from penchant.serving.catalogue import Catalogue
+from penchant.serving.ranges import prepare_sieves, ranges_of
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
 from penchant.storage import catalogue, experiments, models, revisions, site
 from penchant.storage.batching import Batcher, in_thread
@@ -65,7 +66,8 @@ class Watcher:
         for name in {*(self.snapshot.versions if self.snapshot else ()), *snapshot.versions}:
             metrics.LIVE_VERSION.labels(name).set(snapshot.versions.get(name, 0))
         self.snapshot = snapshot
-        self.catalogue.sieves.clear()  # they are of the old rules and versions
+        for unused in self.catalogue.sieves.keys() - ranges_of(snapshot):
+            del self.catalogue.sieves[unused]
         log.info("Serving revision %d.", snapshot.configuration.revision, extra={"versions": snapshot.versions})
 
     async def _wait_for(self, batcher: Batcher[None, None]) -> None:
@@ -75,12 +77,15 @@ class Watcher:
 
     async def _refresh_site(self, callers: list[None]) -> list[None]:
         if snapshot := await in_thread(self.read_snapshot):
+            await prepare_sieves(snapshot, self.catalogue)
             self.adopt(snapshot)
         return callers
 
     async def _refresh_catalogue(self, callers: list[None]) -> list[None]:
         news, whole = await in_thread(self.read_catalogue)
         if whole:
+            if self.snapshot:
+                await prepare_sieves(self.snapshot, news)
             self.catalogue = news
         else:
             self.catalogue.update(news)

@@ -102,7 +102,25 @@ def _postgres(text: str) -> Engine:
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise BadInput("PENCHANT_DATABASE_URL must look like postgresql://user:password@host:5432/database.")
     url = url.set(drivername="postgresql+psycopg", query={**_NOTICE_DEAD_SERVERS, **url.query})
-    return create_engine(url, pool_pre_ping=True, pool_timeout=CONNECT_SECONDS, hide_parameters=True)
+    _check_options(url)
+    return create_engine(
+        url,
+        # A pooler such as PgBouncer may send each transaction to a server that has not seen a prepared statement.
+        connect_args={"prepare_threshold": None},
+        pool_pre_ping=True,
+        pool_timeout=CONNECT_SECONDS,
+        hide_parameters=True,
+    )
+
+
+def _check_options(url: URL) -> None:
+    from psycopg.pq import Conninfo
+
+    known = {option.keyword.decode() for option in Conninfo.get_defaults()}
+    if unknown := sorted(url.query.keys() - known):
+        raise BadInput(f"PENCHANT_DATABASE_URL has the option {unknown[0]!r}, which Postgres does not know. Remove it.")
+    if not all(str(seconds).isdigit() for seconds in url.normalized_query["connect_timeout"]):
+        raise BadInput("In PENCHANT_DATABASE_URL, connect_timeout must be a whole number of seconds.")
 
 
 def _sqlite(settings: Settings) -> Engine:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.config import Strict
-from penchant_models.offers import Offer, Shopper, Sieve
+from penchant_models.offers import ItemCodes, Offer, Shopper, Sieve
 from penchant_models.saved import Saved
 from penchant_models.values import as_category, fold
 
@@ -48,6 +48,7 @@ class Scorer:
         self._size = int(max(antecedents.max(initial=0), consequents.max(initial=0))) + 1
         virtual = {code for codes in manifest.conditions.values() for code in codes.values()}
         self._codes = {fold(item): code for code, item in enumerate(manifest.items) if code not in virtual}
+        self.item_codes = ItemCodes(self._codes, len(manifest.items))
         self._best_sellers = [Offer(manifest.items[code], share) for code, share in manifest.best_sellers]
         self._best_selling_codes = np.array([code for code, _ in manifest.best_sellers], np.int32)
 
@@ -88,7 +89,7 @@ class Scorer:
         return cls(Manifest.model_validate_json(saved.manifest), **saved.arrays)
 
     def _passing(self, sieve: Sieve, codes: NDArray[np.int32]) -> bytes:
-        return sieve.flags(self._codes, len(self._manifest.items)).take(codes).tobytes()
+        return sieve.flags(self.item_codes).take(codes).tobytes()
 
     def _held(self, shopper: Shopper) -> list[int]:
         """The items of rules that are in the cart or on the page, and the conditions that the shopper meets."""

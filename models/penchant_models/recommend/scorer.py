@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from penchant_models.config import Strict
 from penchant_models.links import Links, Seeds, codes_of, seeds_of
-from penchant_models.offers import Offer, Shopper, Sieve
+from penchant_models.offers import ItemCodes, Offer, Shopper, Sieve
 from penchant_models.recommend.blend import Blend
 from penchant_models.recommend.evidence import PULL_SHARE, SUITS, TIMES, Evidence, ItemTables
 from penchant_models.recommend.profile import STRANGER, Profile
@@ -49,6 +49,7 @@ class Scorer:
         self.inputs = (fold(manifest.attribute),) if manifest.attribute else ()
         """The features of a request that it reads."""
         self._codes = codes_of(manifest.items)
+        self.item_codes = ItemCodes(self._codes, len(manifest.items) + 1)  # the last code pads a short list
         self._levels = {level: code for code, level in enumerate(manifest.levels)}
         self._sensitive = frozenset[str](), np.zeros(len(manifest.items), np.bool_)
 
@@ -80,7 +81,7 @@ class Scorer:
                     yield Offer(names[item], share, because)
 
     def _passing(self, sieve: Sieve, items: NDArray[Any]) -> NDArray[np.bool_]:
-        return sieve.flags(self._codes, len(self.manifest.items) + 1).take(items)  # the last code pads a short list
+        return sieve.flags(self.item_codes).take(items)
 
     def _profile(self, shopper: Shopper) -> Profile:
         profile = Profile.from_text(shopper.profile) if shopper.profile else STRANGER

@@ -18,7 +18,7 @@ EVERYWHERE = {"state": "shipped", "shipment": SHIPPED["shipment"] | {"ended_at":
 def seen(audiences, experiment=None, *, known=True):
     """What each of many visitors was shown, and their weight."""
     design = {"id": 1, "client_code": "shop", "name": "test", "placement": "slot", "arms": ARMS}
-    live = LivePlacement(PLACEMENT, (Experiment(**design, **experiment),) if experiment else (), (), has_offers=False)
+    live = LivePlacement(PLACEMENT, (Experiment(**design, **experiment),) if experiment else (), (), offer_rules=())
     for number in range(6000):
         visitor = f"v{number}" if known else None
         held = in_holdback(PLACEMENT, "shop", f"v{number}")

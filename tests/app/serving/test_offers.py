@@ -105,6 +105,14 @@ def test_a_sieve_changes_no_offer_and_follows_the_catalogue(server, shop, monkey
     assert len(server.engine.catalogue.sieves) == 1
 
 
+def test_no_decision_has_to_sieve_a_models_items(server, shop, monkeypatch):
+    shop.items(jam={"price": 2}, b6={"price": 3})
+    shop.slot(max_price=5)
+    monkeypatch.setattr("penchant.serving.offers.UNSIEVED_CANDIDATES", 1)
+    monkeypatch.setattr("penchant.serving.ranges.unpacked", lambda *_: pytest.fail("An item was sieved just now."))
+    assert offered(server, placement="slot", cart=["tea"]) == ["jam", "b6"]
+
+
 def test_margin_reorders_within_a_source(server, shop):
     shop.items(cup={"margin": -0.3}, milk={"margin": 0.9}, b3={"margin": 1})
     shop.slot(margin_boost=1)

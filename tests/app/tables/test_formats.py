@@ -76,7 +76,7 @@ def test_a_workbook_or_archive_with_several_tables_needs_a_choice(tmp_path):
         for name, text in {"d/first.csv": "a,b\n1,2", "d/second.csv": "a,b\n3,4", "README.txt": "Hello"}.items():
             archive.writestr(name, text)
     for path in (book, tmp_path / "t.zip"):
-        with pytest.raises(BadInput, match=r"--sheet: .*first.*second"):
+        with pytest.raises(BadInput, match=r"`sheet`: .*first.*second"):
             read(path, {})
         assert read(path, {}, sheet="Second").rows() == [(3, 4)]
     assert read(tmp_path / "t.zip", {}, sheet="*.csv").rows() == [(1, 2), (3, 4)]

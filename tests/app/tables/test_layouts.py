@@ -77,7 +77,7 @@ def test_a_stray_quote_loses_no_row_even_when_its_column_is_not_read(table_of):
         ("a,b,c\n1,x,y\n2,x,y,z\n3,x\n4,x,y\n", "Line 3 .* has 4 cells"),
         ('a,b\n1,x\n2,"y\n3,z\n4,z\n', "Line 3 .* opens a quote"),
         ('a,b\n1,"x\n2,y\n3,"z\n4,w\n', "Line 2 .* opens a quote"),
-        ("1,2\n3,4\n", "no header.*--columns"),
+        ("1,2\n3,4\n", "no header.*`columns"),
         ("", "is empty"),
         ("a,b\n1,x\0\n", "zero byte"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or cut off"),

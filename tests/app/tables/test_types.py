@@ -37,7 +37,7 @@ def test_numbers_are_read_as_people_write_them(cells, numbers, kind):
 
 
 def test_a_mark_that_can_be_read_both_ways_needs_evidence_or_an_option(table_of):
-    with pytest.raises(BadInput, match=r"'1\.234' \(t\.csv, line 2\).*--decimal"):
+    with pytest.raises(BadInput, match=r"'1\.234' \(t\.csv, line 2\).*`decimal"):
         table_of("a;b\n1.234;x\n").read({"a": "number"})
     assert table_of("a;b\n1.234;x\n", decimal="comma").read({"a": "number"}).item() == 1234
     assert table_of("a;b\n1.234;0,5\n").read({"a": "number"}).item() == 1234
@@ -75,7 +75,7 @@ def test_ids_are_text(cells, ids):
 @pytest.mark.parametrize(
     ("cells", "kind", "message"),
     [
-        (["1", "ten"], "number", r"'ten' \(the table, row 2\), which is not a number.*--missing"),
+        (["1", "ten"], "number", r"'ten' \(the table, row 2\), which is not a number.*`missing"),
         (["1", "inf"], "number", "'inf'"),
         (["1.5", "1,5"], "number", "not a number"),
         (["a", "b", "1"], "measure", "not a number"),
@@ -83,9 +83,9 @@ def test_ids_are_text(cells, ids):
         ([0, 2], "flag", "'2'"),
         (["4.00638E+12"], "id", "rounded this id"),
         (["2027-02-30"], "date", "not a date"),
-        (["01/02/2027"], "date", "'01/02/2027'.*--date-order"),
+        (["01/02/2027"], "date", "'01/02/2027'.*`date_order"),
         (["13/02/2027", "02/13/2027"], "date", "mixes two orders"),
-        (["1260901"], "date", "--date-order adobe"),
+        (["1260901"], "date", "`date_order=adobe`"),
     ],
 )
 def test_a_value_that_does_not_fit_is_refused_by_name(cells, kind, message):

@@ -88,7 +88,7 @@ def test_the_report_names_no_customer_and_its_aggregates_add_up(fitted):
 
 
 @pytest.mark.parametrize(
-    ("day", "message"), [("2029-12-01", "--as-of 2026-12-31"), ("1900-01-01", "past the limit of 50 years")]
+    ("day", "message"), [("2029-12-01", "`as_of=2026-12-31`"), ("1900-01-01", "past the limit of 50 years")]
 )
 def test_a_stray_date_is_refused_by_name(with_lines, config, day, message):
     with pytest.raises(BadInput, match=f"{day}.*{message}"):

@@ -53,7 +53,7 @@ def test_rows_without_outcome_or_weight_are_skipped_and_counted(visits):
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
-        ({"bought": pl.col("channel")}, {}, "neither yes/no nor a number.*--positive"),
+        ({"bought": pl.col("channel")}, {}, "neither yes/no nor a number.*`positive"),
         ({"bought": pl.col("channel")}, {"positive": "kiosk"}, "No row has the value 'kiosk'"),
         ({"bought": either(2, 1)}, {}, "Every row counts as a purchase"),
         ({"bought": 0}, {}, "No row counts as a purchase"),

@@ -106,7 +106,7 @@ class Delivery:
         if not (asked.placement and decision["experience"]):
             return decision
         content = decision["experience"]["content"]
-        if isinstance(content, dict) and self._snapshot.placements[asked.placement].has_offers:
+        if isinstance(content, dict) and self._snapshot.placements[asked.placement].offer_rules:
             return {**content, "offers": decision["offers"]}
         return content
 

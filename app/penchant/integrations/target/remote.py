@@ -29,7 +29,7 @@ def why_remote(live: LivePlacement, client_code: str, audiences: dict[str, str])
         return "the Python SDK would report it as shown on every call"
     if live.placement.name == PENCHANT_MBOX:
         return "the mbox of that name is Penchant's own"
-    if live.has_offers:
+    if live.offer_rules:
         return "its offers need the models and the stock"
     for experiment in live.experiments:
         if experiment.open_bands and experiment.client_code != client_code:

@@ -3,6 +3,7 @@
 Rows travel as plain values, with times, dates and JSON as the text that SQLite holds and Postgres parses.
 """
 
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -27,6 +28,7 @@ from sqlalchemy import (
     type_coerce,
 )
 from sqlalchemy.dialects.postgresql import REGCLASS
+from sqlalchemy.exc import OperationalError
 
 from penchant.domain.errors import Unavailable
 from penchant.storage import audit, revisions, revocations
@@ -38,6 +40,9 @@ from penchant.storage.webhooks import registry
 Rows: TypeAlias = Sequence[Sequence[Any]]
 
 BATCH_ROWS = 2000
+LOCK_WAIT_MS, LOCK_TRIES = 100, 300
+"""A wait is far shorter than the second after which Postgres looks for a deadlock, and ends a transaction in it."""
+_LOCK_NOT_AVAILABLE = "55P03"
 LEDGER = erasure.erasure_keys, erasure.erasures, revocations.revocations
 """What no restore undoes."""
 
@@ -84,14 +89,26 @@ def filled(connection: Connection) -> list[str]:
     return [table.name for table in kept if connection.scalar(select(literal(1)).select_from(table).limit(1))]
 
 
-def take_over(connection: Connection) -> None:
-    """Until the transaction ends, others can read the old rows but not write. In SQLite that is so already."""
-    if connection.dialect.name != "sqlite":
-        # In the order in which changes take them: the revisions first.
-        ordered = sorted(metadata.sorted_tables, key=lambda table: table is not revisions.revisions)
-        names = map(connection.dialect.identifier_preparer.format_table, ordered)
-        connection.exec_driver_sql(f"LOCK TABLE {', '.join(names)} IN EXCLUSIVE MODE")
-        connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")
+def take_over(connection: Connection, *, from_readers: bool = False) -> None:
+    """Until the transaction ends, others cannot write, and perhaps not read. In SQLite only the first holds.
+
+    The tables are taken all or none. To wait for one while holding another could deadlock with a running server.
+    """
+    if connection.dialect.name == "sqlite":
+        return
+    names = ", ".join(map(connection.dialect.identifier_preparer.format_table, metadata.sorted_tables))
+    lock = f"LOCK TABLE {names} IN {'ACCESS ' if from_readers else ''}EXCLUSIVE MODE"
+    connection.exec_driver_sql(f"SET LOCAL TIME ZONE 'UTC'; SET LOCAL lock_timeout = {LOCK_WAIT_MS}")
+    for _ in range(LOCK_TRIES):
+        try:
+            with connection.begin_nested():
+                connection.exec_driver_sql(lock)
+            return
+        except OperationalError as error:
+            if getattr(error.orig, "sqlstate", None) != _LOCK_NOT_AVAILABLE:
+                raise
+        time.sleep(LOCK_WAIT_MS / 1000)
+    raise Unavailable("Another program keeps the tables busy, and nothing was changed. Try again.")
 
 
 def empty(connection: Connection) -> None:
@@ -102,7 +119,7 @@ def empty(connection: Connection) -> None:
 
 @contextmanager
 def without_indexes(connection: Connection) -> Iterator[None]:
-    """An index is built far quicker than it is kept up. In Postgres, this shuts out readers too."""
+    """An index is built far quicker than it is kept up. In Postgres, the tables must have been taken from readers."""
     indexes = [index for table in tables() for index in table.indexes]
     for index in indexes:
         index.drop(connection)

@@ -1,4 +1,4 @@
-"""The hot store that workers and hosts share: one Redis server, or a Redis Cluster."""
+"""The hot store that workers and hosts share: a Redis server, alone or behind sentinels, or a Redis Cluster."""
 
 import asyncio
 import hashlib
@@ -9,19 +9,20 @@ from time import monotonic
 from typing import Any, TypeAlias
 
 from redis.asyncio import Redis, RedisCluster
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError, ReadOnlyError, RedisClusterException, RedisError
+from redis.exceptions import NoScriptError, ReadOnlyError, RedisClusterException, RedisError, ResponseError
 
 from penchant.domain.errors import Unavailable
 from penchant.storage.batching import Batcher
 from penchant.storage.hot.records import pack
+from penchant.storage.hot.redis_clients import client_for, cluster_of
 from penchant.storage.hot.store import SCAN_KEYS, Change, Hold, Reply, answered
 
 MERGE = files(__package__).joinpath("merge.lua").read_bytes()
 MERGE_SHA = hashlib.sha1(MERGE, usedforsecurity=False).hexdigest().encode()
 GIVE_UP_SECONDS = 3
 """When a silent connection is dropped for a new one. Requests have stopped waiting for it long before."""
+REFUSAL_SECONDS = 2
+"""How long a refused command, such as a write to a full server, counts against it. Reads may succeed meanwhile."""
 FAILURES = (RedisError, RedisClusterException, OSError)
 
 Command: TypeAlias = tuple[str | bytes | int, ...]
@@ -33,17 +34,18 @@ class RedisStore:
     shared = True
 
     def __init__(self, url: str, patience_seconds: float) -> None:
-        self._url = url
+        self._url, self._server = url, client_for(url)
         self._patience_seconds = patience_seconds
         self._client: Redis | RedisCluster | None = None
         self._cluster: RedisCluster | None = None
         self._connecting = asyncio.Lock()
         self._lanes: dict[str, Batcher[Command, Reply]] = {}
-        self._answered = True
+        self._answered, self._refused_at = True, -float("inf")
 
     @property
     def up(self) -> bool:
-        return self._answered and not any(lane.stalled for lane in self._lanes.values())
+        refuses = monotonic() - self._refused_at < REFUSAL_SECONDS
+        return self._answered and not refuses and not any(lane.stalled for lane in self._lanes.values())
 
     def read(self, key: str) -> asyncio.Future[Reply]:
         return self._send(key, ("GET", key))
@@ -82,8 +84,7 @@ class RedisStore:
 
     async def close(self) -> None:
         await asyncio.gather(*(lane.close(self._patience_seconds) for lane in self._lanes.values()))
-        if self._client is not None:
-            await self._client.aclose()
+        await (self._server if self._client is None else self._client).aclose()
 
     def _send(self, key: str, command: Command) -> asyncio.Future[Reply]:
         node = ""
@@ -102,31 +103,33 @@ class RedisStore:
                 again = await _pipeline(client, [("EVAL", MERGE, *commands[place][2:]) for place in unknown])
                 for place, reply in zip(unknown, again, strict=True):
                     replies[place] = reply
-            if isinstance(client, Redis) and ReadOnlyError in map(type, replies):
-                await client.connection_pool.disconnect()  # after a failover, the name leads to the new primary
-        return [Unavailable(f"Redis refused: {reply}") if isinstance(reply, Exception) else reply for reply in replies]
+        return [await self._refusal(reply) if isinstance(reply, Exception) else reply for reply in replies]
+
+    async def _refusal(self, error: Exception) -> Unavailable:
+        self._refused_at = monotonic()
+        if isinstance(error, ReadOnlyError):
+            await self._server.connection_pool.disconnect()  # after a failover, the name leads to the new primary
+        return Unavailable(f"Redis refused: {error}")
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[Redis | RedisCluster]:
         try:
             async with asyncio.timeout(max(GIVE_UP_SECONDS, self._patience_seconds)):
                 yield self._client if self._client is not None else await self._connect()
+        except ResponseError as error:
+            raise await self._refusal(error) from error
         except FAILURES as error:
             self._answered = False
             raise Unavailable(f"Redis cannot be reached: {error or 'no answer'}") from error
         self._answered = True
 
     async def _connect(self) -> Redis | RedisCluster:
-        # A merge that may have been applied must not be sent twice, so nothing is retried.
-        options: dict[str, Any] = {"retry": Retry(NoBackoff(), 0), "socket_timeout": None, "protocol": 2}
         async with self._connecting:
             if self._client is None:
-                async with Redis.from_url(self._url, **options) as node:
-                    clustered = (await node.info("cluster")).get("cluster_enabled")
-                if clustered:
-                    self._cluster = RedisCluster.from_url(self._url, require_full_coverage=False, **options)
-                self._client = self._cluster if clustered else Redis.from_url(self._url, **options)
-        assert self._client is not None
+                self._cluster = await cluster_of(self._server, self._url)
+                if self._cluster is not None:
+                    await self._server.aclose()
+                self._client = self._server if self._cluster is None else self._cluster
         return self._client
 
 

@@ -68,7 +68,7 @@ class HotStore(Protocol):
 
     @property
     def up(self) -> bool:
-        """Whether the last call was answered."""
+        """Whether the last call was answered, and none has just been refused."""
 
     def read(self, key: str) -> Future[Reply]:
         """The packed record, or blob, under `key`."""

@@ -192,7 +192,7 @@ def test_a_damaged_delivery_is_refused_and_nothing_is_written(tmp_path, damage, 
         ({}, {"page": "basket"}, "commonest pages are: search"),
         ({}, {"feature": ("evar9",)}, "no column post_evar9"),
         ({}, {"feature": ("evar1=outcome",)}, "already has a column outcome"),
-        ({}, {"encoding": "utf-8"}, "--encoding"),
+        ({}, {"encoding": "utf-8"}, "`encoding"),
     ],
 )
 def test_what_cannot_be_converted_is_named(tmp_path, files, options, message):

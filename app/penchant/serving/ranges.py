@@ -1,0 +1,53 @@
+"""The category and price rules of offers, and the sieves by which sources skip what those rules turn away."""
+
+import asyncio
+from typing import NamedTuple
+
+from penchant.domain.placements import OfferRules
+from penchant.serving.catalogue import Catalogue, Listing, unpacked
+from penchant.serving.snapshot import Snapshot
+from penchant_models.offers import Sieve
+from penchant_models.values import fold
+
+
+class Range(NamedTuple):
+    """The categories, folded, and the prices that an experience may offer."""
+
+    wanted: frozenset[str]
+    unwanted: frozenset[str]
+    min_price: float | None
+    max_price: float | None
+
+    @classmethod
+    def of(cls, rules: OfferRules) -> "Range | None":
+        if rules.categories or rules.excluded_categories or rules.min_price is not None or rules.max_price is not None:
+            categories = frozenset(map(fold, rules.categories)), frozenset(map(fold, rules.excluded_categories))
+            return cls(*categories, rules.min_price, rules.max_price)
+        return None
+
+    def objection(self, listing: Listing) -> str | None:
+        category, price = fold(listing.category or ""), listing.price
+        if category in self.unwanted or (self.wanted and category not in self.wanted):
+            return "outside the categories"
+        too_cheap = self.min_price is not None and (price is None or price < self.min_price)
+        too_dear = self.max_price is not None and (price is None or price > self.max_price)
+        return "outside the prices" if too_cheap or too_dear else None
+
+    def sieve(self, catalogue: Catalogue) -> Sieve:
+        if self not in catalogue.sieves:
+            packed = catalogue.packed  # a scan through `catalogue.listing` would empty its cache of popular items
+            catalogue.sieves[self] = Sieve(lambda item: not self.objection(unpacked(packed, item)))
+        return catalogue.sieves[self]
+
+
+async def prepare_sieves(snapshot: Snapshot, catalogue: Catalogue) -> None:
+    """Sieves each source's items for each rule, between requests, so that no decision has to wait for it."""
+    for one in ranges_of(snapshot):
+        for source in snapshot.offer_sources.values():
+            for _ in one.sieve(catalogue).prepare(codes) if (codes := getattr(source, "item_codes", None)) else ():
+                await asyncio.sleep(0)
+
+
+def ranges_of(snapshot: Snapshot) -> set[Range]:
+    rules = (rules for placement in snapshot.placements.values() for rules in placement.offer_rules)
+    return set(filter(None, map(Range.of, rules)))
