@@ -9,12 +9,13 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from penchant.api.asgi import read_body
+from penchant.api.asgi import address_of, read_body
 from penchant.api.problems import problem_response
 from penchant.domain.errors import Forbidden
 from penchant.domain.keys import StoredKey
 from penchant.serving.access import check_origin
 from penchant.serving.engine import Engine
+from penchant.serving.senders import Sender, sender_of
 from penchant_models.errors import PenchantError
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -39,7 +40,7 @@ class Endpoint(ABC):
     async def key(self, engine: Engine, scope: Scope, authorization: bytes | None) -> StoredKey: ...
 
     @abstractmethod
-    async def answer(self, engine: Engine, key: StoredKey, scope: Scope, body: bytes) -> bytes:
+    async def answer(self, engine: Engine, key: StoredKey, sender: Sender, scope: Scope, body: bytes) -> bytes:
         """JSON, or nothing for a 204."""
 
     def refusal(self, error: Exception) -> Response:
@@ -59,7 +60,8 @@ class Endpoint(ABC):
                     check_origin(key, origin, given.get(b"host", b"").decode("latin-1"))
                 limit = MAX_BROWSER_BODY_BYTES if key.role == "browser" else MAX_BODY_BYTES
                 asked = await read_body(receive, given.get(b"content-length"), limit)
-                body = await self.answer(engine, key, scope, asked)
+                sender = sender_of(key, address_of(scope), given.get(b"user-agent", b""))
+                body = await self.answer(engine, key, sender, scope, asked)
                 status, headers = (200, [_JSON, (b"content-length", b"%d" % len(body))]) if body else (204, [])
         except ClientDisconnect:
             return 499

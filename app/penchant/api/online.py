@@ -22,13 +22,16 @@ from penchant.serving.access import authenticate
 from penchant.serving.decide import decide
 from penchant.serving.engine import Engine
 from penchant.serving.events import record_events
+from penchant.serving.senders import Sender
 from penchant_models.errors import BadInput
 
 Asked = TypeVar("Asked", bound=BaseModel)
 
 
 class _Call(Endpoint, Generic[Asked]):
-    def __init__(self, shape: type[Asked], act: Callable[[Engine, StoredKey, Asked], Awaitable[object]]) -> None:
+    def __init__(
+        self, shape: type[Asked], act: Callable[[Engine, StoredKey, Asked, Sender], Awaitable[object]]
+    ) -> None:
         shape.model_rebuild()
         self._parse, self._act = shape.__pydantic_validator__.validate_json, act
 
@@ -41,8 +44,8 @@ class _Call(Endpoint, Generic[Asked]):
             raise Forbidden("Only a browser key may stand in an address. Send this one in the Authorization header.")
         return key
 
-    async def answer(self, engine: Engine, key: StoredKey, scope: Scope, body: bytes) -> bytes:
-        return orjson.dumps(await self._act(engine, key, self._parse(body)))
+    async def answer(self, engine: Engine, key: StoredKey, sender: Sender, scope: Scope, body: bytes) -> bytes:
+        return orjson.dumps(await self._act(engine, key, self._parse(body), sender))
 
     def refusal(self, error: Exception) -> Response:
         if isinstance(error, ValidationError) and error.errors()[0]["type"] == "extra_forbidden":

@@ -19,6 +19,7 @@ from penchant.integrations.target.messages import DeliveryRequest, Reply
 from penchant.integrations.target.on_device import rules_for
 from penchant.serving.access import authenticate, check_origin
 from penchant.serving.engine import Engine
+from penchant.serving.senders import Sender
 from penchant_models.errors import BadInput
 
 DELIVERY = "/target/{key}/rest/v1/delivery"
@@ -37,12 +38,12 @@ class _DeliveryApi(Endpoint):
             raise Forbidden("An admin key must not stand in an address. Use a server key, and rotate this one.")
         return key
 
-    async def answer(self, engine: Engine, key: StoredKey, scope: Scope, body: bytes) -> bytes:
+    async def answer(self, engine: Engine, key: StoredKey, sender: Sender, scope: Scope, body: bytes) -> bytes:
         """Empty only for a beacon: the Python SDK raises on 204, and the Node SDK on 200 without a body."""
         request, session = _parse(body), _SESSION_ID.search(scope["query_string"].decode("latin-1"))
         if session is None:
             raise BadInput("The address needs ?sessionId=.", "sessionId")
-        delivery = Delivery(engine, key, unquote_plus(session[1]), request)
+        delivery = Delivery(engine, key, sender, unquote_plus(session[1]), request)
         for _ in range(delivery.decisions - 1) if key.rate_limit or key.role == "browser" else ():
             engine.rates.count(key, address_of(scope))
         reply = await delivery.answer(body)

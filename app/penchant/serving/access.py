@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from penchant.domain.decisions import Visit
 from penchant.domain.errors import Forbidden, Unauthorized
+from penchant.domain.events import Event
 from penchant.domain.keys import StoredKey, hash_key
 from penchant.serving.engine import Engine
 from penchant.serving.tokens import customer_in
@@ -41,9 +42,13 @@ def consent_of(key: StoredKey, said: bool | None) -> bool:
 
 
 def customer_of(key: StoredKey, visit: Visit) -> str | None:
-    """A secret key's word is taken. A browser speaks for a customer only with a token."""
+    """A secret key's word is taken. A browser speaks for a customer only with a token.
+
+    An event may have waited out an outage, so one whose token has expired is kept, without the customer.
+    """
     if key.role == "browser":
-        return customer_in(visit.customer_token, key.token_secret or "") if visit.customer_token else None
+        token, is_event = visit.customer_token, isinstance(visit, Event)
+        return customer_in(token, key.token_secret or "", may_have_expired=is_event) if token else None
     if visit.customer_token and not visit.customer_id:
         raise BadInput("A customer token goes with a browser key. With this key, send customer_id.", "customer_token")
     return visit.customer_id

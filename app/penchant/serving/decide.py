@@ -15,6 +15,7 @@ from penchant.serving.decision_ids import decision_id_of
 from penchant.serving.engine import Engine
 from penchant.serving.facts import Visitor
 from penchant.serving.journal import Decided
+from penchant.serving.senders import BACK_END, Sender
 from penchant.serving.sessions import DECISIONS, MAX_SESSION_BYTES, Session, change_by_request
 from penchant.serving.snapshot import Snapshot
 from penchant.storage import journal
@@ -28,7 +29,13 @@ RECALL_SHARE_OF_DEADLINE = 0.6
 
 
 async def decide(
-    engine: Engine, key: StoredKey, request: DecisionRequest, *, displayed: bool = False, mark: str = ""
+    engine: Engine,
+    key: StoredKey,
+    request: DecisionRequest,
+    sender: Sender = BACK_END,
+    *,
+    displayed: bool = False,
+    mark: str = "",
 ) -> Decision:
     """Answers by the deadline, whatever is down. Refuses only a bad request, and then has changed nothing.
 
@@ -40,7 +47,7 @@ async def decide(
     placement_of(snapshot, request)
     snapshot.propensities.check(request.features)
     trusted, degraded = key.role != "browser", list[Part]()
-    if consent_of(key, request.consent):
+    if consent_of(key, request.consent) and not sender.crawler:
         visitor = await _recall(engine, snapshot, request, customer_of(key, request), trusted, now, mark, degraded)
     else:
         visitor = Visitor(Session.after(change_by_request(request, None, now)), now, consents=False)

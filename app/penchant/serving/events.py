@@ -14,6 +14,7 @@ from penchant.serving import metrics
 from penchant.serving.access import consent_of, customer_of
 from penchant.serving.decision_ids import was_given_to
 from penchant.serving.engine import Engine
+from penchant.serving.senders import BACK_END, Sender
 from penchant.serving.sessions import change_by_event, folded
 from penchant.storage.events import EventRow
 from penchant.storage.hot.records import combined
@@ -25,7 +26,7 @@ DEADLINES_OF_PATIENCE = 3
 EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 
 
-async def record_events(engine: Engine, key: StoredKey, batch: EventBatch) -> Receipt:
+async def record_events(engine: Engine, key: StoredKey, batch: EventBatch, sender: Sender = BACK_END) -> Receipt:
     """Returns once the events are committed, and sessions and profiles know of them. Always safe to call again."""
     now = datetime.now(UTC)
     consenting = [
@@ -33,6 +34,7 @@ async def record_events(engine: Engine, key: StoredKey, batch: EventBatch) -> Re
         (event, _row(engine, key, event, now + timedelta(microseconds=place), f"events[{place}]"))
         for place, event in enumerate(batch.events)
         if consent_of(key, batch.consent if event.consent is None else event.consent)
+        and not (sender.crawler and (key.role == "browser" or event.type != "purchase"))
     ]
     accepted = await _store_in_time(engine, consenting, trusted=key.role != "browser") if consenting else 0
     passed_over = len(batch.events) - len(consenting)

@@ -32,7 +32,7 @@ class Rates:
         limit, window = key.rate_limit or BROWSER_REQUESTS_PER_MINUTE, int(self._clock() // WINDOW_SECONDS)
         if window != self._window:
             self._window, self._counts = window, {}
-        caller = blake2s(f"{window}/{key.hash}/{_network(address)}".encode(), digest_size=12).hexdigest()
+        caller = blake2s(f"{window}/{key.hash}/{network_of(address)}".encode(), digest_size=12).hexdigest()
         count = self._counts.get(caller, 0)
         if count >= limit:
             raise RateLimited(f"This key may make {limit:,} requests a minute from one address.")
@@ -51,7 +51,7 @@ def _learn_total(counts: dict[str, int], caller: str, reply: Future[Reply]) -> N
         counts[caller] = max(counts[caller], unpack(packed)["requests"])
 
 
-def _network(address: str) -> str:
+def network_of(address: str) -> str:
     """One household has a whole /64 of IPv6 addresses."""
     if ":" not in address:
         return address

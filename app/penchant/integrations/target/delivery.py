@@ -35,6 +35,7 @@ from penchant.integrations.target.tokens import event_token
 from penchant.serving.access import consent_of
 from penchant.serving.decide import decide
 from penchant.serving.engine import Engine
+from penchant.serving.senders import Sender, is_crawler
 from penchant.serving.snapshot import Snapshot
 from penchant_models.errors import BadInput
 
@@ -50,8 +51,12 @@ class Slot(NamedTuple):
 
 
 class Delivery:
-    def __init__(self, engine: Engine, key: StoredKey, session_id: str, request: DeliveryRequest) -> None:
+    def __init__(
+        self, engine: Engine, key: StoredKey, sender: Sender, session_id: str, request: DeliveryRequest
+    ) -> None:
         self._engine, self._key, self._request, self._snapshot = engine, key, request, engine.snapshot
+        user_agent = (request.get("context") or {}).get("userAgent")  # by which a back end passes on its visitor's
+        self._sender = sender._replace(crawler=True) if user_agent and is_crawler(user_agent) else sender
         ids = ids_to_return(request.get("id"), session_id)
         self._request_id = request.get("requestId") or uuid4().hex
         # No `edgeHost`, which would send the SDK to Adobe, and no `message`, which at.js takes for an error.
@@ -78,7 +83,7 @@ class Delivery:
             for _, asked in self._asked:
                 self._snapshot.propensities.check(asked.features)
         if orders or self._notifications:
-            await record(engine, key, caller, self._request_id, orders, self._notifications)
+            await record(engine, key, self._sender, caller, self._request_id, orders, self._notifications)
         if self._notifications:
             self._reply["notifications"] = [{"id": one["id"]} for one in self._notifications]
         # The decisions share one deadline and one commit, and still join the session in order.
@@ -91,12 +96,14 @@ class Delivery:
 
     async def _decide(self, slot: Slot, asked: DecisionRequest, mark: str) -> None:
         shown = asked.placement is not None or slot.name == PENCHANT_MBOX
-        decision = await decide(self._engine, self._key, asked, displayed=slot.executed and shown, mark=mark)
+        decision = await decide(
+            self._engine, self._key, asked, self._sender, displayed=slot.executed and shown, mark=mark
+        )
         if not shown:
             return
         option = {"type": "json", "content": self._content(asked, decision), "responseTokens": _about(decision)}
         slot.answer["options"] = [option]
-        if consent_of(self._key, asked.consent):
+        if consent_of(self._key, asked.consent) and not self._sender.crawler:
             token = event_token(self._key, decision["decision_id"], asked)
             slot.answer["metrics"] = [{"type": "click", "eventToken": token}]
             if not slot.executed:

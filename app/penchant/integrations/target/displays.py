@@ -18,6 +18,7 @@ from penchant.serving.engine import Engine
 from penchant.serving.events import DEADLINES_OF_PATIENCE
 from penchant.serving.feedback import learning_weight
 from penchant.serving.journal import Decided
+from penchant.serving.senders import Sender
 from penchant.storage import journal
 from penchant.storage.decisions import DecisionRow
 
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 async def device_decision(
-    engine: Engine, key: StoredKey, token: str, notification: Notification, event: Event
+    engine: Engine, key: StoredKey, sender: Sender, token: str, notification: Notification, event: Event
 ) -> list[tuple[str, Decided]]:
     """The decision's id and journal entry; nothing if the rules have changed since, or the server would disagree.
 

@@ -72,6 +72,7 @@ class Notification(Details, total=False):
 
 class Context(TypedDict, total=False):
     beacon: bool | None
+    userAgent: str | None
 
 
 class DeliveryRequest(TypedDict, total=False):

@@ -16,12 +16,14 @@ from penchant.integrations.target.tokens import read_token
 from penchant.serving.engine import Engine
 from penchant.serving.events import record_events
 from penchant.serving.journal import Decided
+from penchant.serving.senders import Sender
 from penchant_models.errors import BadInput
 
 
 async def record(
     engine: Engine,
     key: StoredKey,
+    sender: Sender,
     caller: Caller,
     request_id: str,
     orders: Sequence[tuple[str, Details]],
@@ -40,8 +42,8 @@ async def record(
             if token.startswith(on_device.PREFIX):  # the rules give one only to a visitor who consents
                 whose = caller._replace(consent=caller.consent is not False)
             event = checked(Event, _fields(notification, number, whose, decision_id), where)
-            if token.startswith(on_device.PREFIX) and event.type == "display" and event.consent:
-                for decision_id, entry in await device_decision(engine, key, token, notification, event):
+            if token.startswith(on_device.PREFIX) and event.type == "display" and event.consent and not sender.crawler:
+                for decision_id, entry in await device_decision(engine, key, sender, token, notification, event):
                     event = event.model_copy(update={"decision_id": decision_id})
                     decided.append(entry)
             events.append(event)
@@ -51,7 +53,7 @@ async def record(
         engine.snapshot.propensities.check(event.features)
     # An experiment counts what follows the enrolment, so that is written first.
     await asyncio.gather(*(store(engine, entry) for entry in decided))
-    await record_events(engine, key, checked(EventBatch, {"events": events}, "notifications"))
+    await record_events(engine, key, checked(EventBatch, {"events": events}, "notifications"), sender)
 
 
 def _fields(notification: Notification, number: int, caller: Caller, decision_id: str | None) -> dict[str, Any]:
