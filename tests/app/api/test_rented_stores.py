@@ -109,6 +109,8 @@ def test_a_restore_into_an_empty_postgres_lets_a_reader_of_two_tables_finish(ins
     backup.back_up(installation, tmp_path / "backup")
     url = postgres.new_database()
     empty = Installation.open(Settings(database_url=url), "tester")
+    with empty.database.read():
+        pass  # the first use makes the tables
     with psycopg.connect(url) as reader, ThreadPoolExecutor() as pool:
         reader.execute("SELECT count(*) FROM jobs")
         restored = pool.submit(backup.restore, empty, tmp_path / "backup")
