@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_type_hints
 import typer
 from pydantic import BaseModel, ValidationError
 
-from penchant.cli.options import build, parameters_of
+from penchant.cli.options import build, parameters_of, usage_of
 from penchant.cli.output import Answer, progress_on_stderr, show, warn
 from penchant.domain.errors import Unavailable
 from penchant.domain.validation import complaint
@@ -60,7 +60,13 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Function], F
         fields = [parameter for shape in groups.values() for parameter in parameters_of(shape)]
         vars(run)["__signature__"] = signature = inspect.Signature([*plain, *fields, _JSON])
         run.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}
-        app.command(name or function.__name__.replace("_", "-"), help=function.__doc__)(run)
+        purpose = (function.__doc__ or "").partition("\n\n")[0]
+        app.command(
+            name or function.__name__.replace("_", "-"),
+            help=function.__doc__,
+            short_help=purpose,
+            options_metavar=usage_of(groups.values()),
+        )(run)
         return function
 
     return register

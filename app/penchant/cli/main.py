@@ -10,8 +10,6 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from penchant.cli.help import lay_out
-
 
 class Entry(NamedTuple):
     purpose: str
@@ -77,16 +75,23 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
     )
-    app.callback()(_penchant)
+    app.callback(epilog=_contents())(_penchant)
     asked, *rest = [word for word in arguments if not word.startswith("-")] or [""]
-    for section, entries in SECTIONS.items():
+    for entries in SECTIONS.values():
         for name, entry in entries.items():
             if name == asked:
                 _add(app, name, entry, rest[:1])
-            else:  # only a line of the help, or a suggestion
-                app.add_typer(typer.Typer(), name=name, help=entry.purpose, rich_help_panel=section)
-    lay_out(app)
+            else:  # only to be suggested
+                app.add_typer(typer.Typer(), name=name, hidden=True)
     return app
+
+
+def _contents() -> str:
+    """The commands by section. A paragraph that begins with a backspace is printed as it stands."""
+    return "\n\n".join(
+        "\n".join(["\b", f"{section}:", *(f"  {name:<12} {entry.purpose}" for name, entry in entries.items())])
+        for section, entries in SECTIONS.items()
+    )
 
 
 def _add(app: typer.Typer, name: str, entry: Entry, next_word: Sequence[str]) -> None:
@@ -94,7 +99,7 @@ def _add(app: typer.Typer, name: str, entry: Entry, next_word: Sequence[str]) ->
         from penchant.cli import train
         from penchant.domain.kinds import KINDS
 
-        app.add_typer(train.commands(_named(next_word, KINDS)), name=name)
+        app.add_typer(train.commands(_named(next_word, KINDS), next_word), name=name)
         return
     parent = app
     if entry.is_group:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
 from pathlib import Path
 from types import NoneType, UnionType
@@ -13,7 +13,6 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from penchant.cli.output import flag
-from penchant.domain.reading import ReadOptions
 from penchant.domain.validation import complaint
 from penchant_models.errors import BadInput
 
@@ -33,16 +32,22 @@ def parameters_of(shape: type[BaseModel]) -> Iterator[inspect.Parameter]:
         switches = f"{flag(name)}/{flag('no_' + name)}" if kind is bool and field.default is not False else flag(name)
         option = typer.Option(
             switches,
-            help=" ".join((field.description or "").split()) + (" Can be repeated." if repeated else ""),
+            help=" ".join((field.description or "").split()) + (" Can be repeated." * repeated) + _default(field),
             metavar=None if kind is bool else _metavar(kind, field),
-            show_default=_default(field),
-            rich_help_panel="Reading the data" if shape is ReadOptions else None,
         )
         given_as: Any = bool | None if kind is bool else list[str] | None if repeated else str | None
         default = inspect.Parameter.empty if field.is_required() else None
         yield inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[given_as, option]
         )
+
+
+def usage_of(shapes: Iterable[type[BaseModel]]) -> str:
+    """The options as a usage line has them: those that must be given, and then the rest."""
+    fields = [(name, field) for shape in shapes for name, field in shape.model_fields.items() if field.is_required()]
+    return " ".join(
+        [*(f"{flag(name)} {_metavar(_bare(field.annotation), field)}" for name, field in fields), "[OPTIONS]"]
+    )
 
 
 def build(shape: type[Shape], given: Mapping[str, Any]) -> Shape:
@@ -102,6 +107,7 @@ def _metavar(kind: Any, field: FieldInfo) -> str:
     return {"int": "N", "float": "X", "date": "DATE", "datetime": "TIME"}.get(kind.__name__, "TEXT")
 
 
-def _default(field: FieldInfo) -> str | bool:
+def _default(field: FieldInfo) -> str:
     default = field.default
-    return str(default) if isinstance(default, str | int | float) and not isinstance(default, bool) else False
+    is_worth_showing = isinstance(default, str | int | float) and not isinstance(default, bool) and default != ""
+    return f" Default: {default}." if is_worth_showing else ""

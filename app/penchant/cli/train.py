@@ -22,11 +22,18 @@ Data = Annotated[
 ]
 
 
-def commands(kinds: Iterable[str]) -> typer.Typer:
+def commands(kinds: Iterable[str], asked: Iterable[str]) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, help="Learn a model from a file, a database or the journal.")
     for kind in kinds:
         _add(app, KINDS[kind])
+    for unknown in set(asked) - KINDS.keys():
+        lenient = {"allow_extra_args": True, "ignore_unknown_options": True}
+        app.command(unknown, hidden=True, context_settings=lenient)(_ask_for_a_kind)
     return app
+
+
+def _ask_for_a_kind(context: typer.Context) -> None:
+    context.fail(f"{context.info_name!r} is not a kind of model. Begin with one of: {', '.join(KINDS)}.")
 
 
 def _add(app: typer.Typer, kind: Kind) -> None:

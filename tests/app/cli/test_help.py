@@ -40,7 +40,7 @@ def test_the_first_help_lists_every_command_and_imports_none():
 
 
 def test_usage_shows_what_must_be_given(cli):
-    assert "train propensity DATA --target COL [OPTIONS]" in cli("train", "propensity", "--help").stdout
+    assert "train propensity --target COL [OPTIONS] " in cli("train", "propensity", "--help").stdout
     assert "propensity, recommender" in cli("train", "bookings.csv", status=2).stderr
 
 
