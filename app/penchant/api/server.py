@@ -1,15 +1,14 @@
 """Runs the app under uvicorn, in this process or in several workers."""
 
 import gc
-import multiprocessing
 import os
 import signal
 import socket
 import sys
 import tempfile
-import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
@@ -17,6 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from penchant.api import logs
 from penchant.domain.settings import Settings
+from penchant.operations.orphans import when_orphaned
 from penchant.serving import metrics
 from penchant.storage.hot.claim import sole_server
 from penchant_models.errors import BadInput
@@ -58,18 +58,11 @@ def worker_app(settings: Settings | None = None, more_routes: "APIRouter | None"
     app = create_app(settings or Settings())
     if more_routes:
         app.api.include_router(more_routes)
-    threading.Thread(target=_stop_with_supervisor, daemon=True).start()
+    when_orphaned(partial(signal.raise_signal, signal.SIGTERM))  # or it would keep the port from the next supervisor
     # A full collection would walk every imported module while requests wait.
     gc.freeze()
     gc.set_threshold(5000)
     return app
-
-
-def _stop_with_supervisor() -> None:
-    """Workers that outlived a killed supervisor would keep its port from the next one."""
-    if supervisor := multiprocessing.parent_process():
-        supervisor.join()
-        signal.raise_signal(signal.SIGTERM)
 
 
 def _listen(host: str, port: int) -> socket.socket:

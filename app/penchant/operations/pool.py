@@ -15,6 +15,7 @@ from weakref import WeakSet
 from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
 from penchant.operations.installation import Installation
+from penchant.operations.orphans import when_orphaned
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -118,14 +119,7 @@ def yield_to_decisions() -> None:
 
 def _begin() -> None:
     yield_to_decisions()
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A server that is killed cannot stop its pool, so each process watches for that."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    when_orphaned(partial(os._exit, 1))
 
 
 @cache

@@ -173,6 +173,6 @@ def test_the_command_follows_a_job_with_no_server_up(cli, sources, settings):
 
 
 def test_the_server_loads_no_training_library_for_jobs():
-    heavy = "{'polars', 'numba', 'xgboost', 'sklearn', 'huey'}"
+    heavy = "{'polars', 'numba', 'xgboost', 'sklearn'}"
     code = f"import sys, penchant.api.jobs, penchant.api.admin.jobs; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

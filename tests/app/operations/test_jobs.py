@@ -4,7 +4,6 @@ import gzip
 import io
 import random
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -21,7 +20,6 @@ from penchant.operations.jobs.attempt import attempt
 from penchant.operations.jobs.upkeep import tend
 from penchant.operations.jobs.worker import LEASE
 from penchant.storage import jobs as rows
-from penchant.storage.job_queue import JobQueue
 from penchant.storage.uploads import PIECE_BYTES, upload_pieces
 from penchant_models.errors import BadInput
 from tests.browser import signed_in_client
@@ -209,16 +207,11 @@ def test_only_one_of_many_workers_gets_a_job(both_storages, installation):
         assert sum(map(bool, pool.map(lambda holder: claim(installation, job_id, holder), "abcdefgh"))) == 1
 
 
-def test_the_queue_carries_ids_and_does_not_grow_while_nobody_takes(both_storages, installation):
+def test_jobs_are_ready_oldest_first_until_they_are_claimed(both_storages, installation):
     first, second = start(installation), start(installation)
-    with closing(JobQueue(installation.settings, installation.database)) as queue:
-        taken = []
-        for _ in range(2):
-            for _ in range(3):
-                queue.offer(tend(installation))
-            taken.append(queue.take())
-            claim(installation, taken[-1])
-    assert taken == [first, second]
+    assert tend(installation) == [first, second]
+    claim(installation, first)
+    assert tend(installation) == [second]
 
 
 def test_a_cancelled_job_stores_nothing_even_if_its_process_runs_on(both_storages, installation, run):

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import sys
-import threading
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -21,6 +20,7 @@ from penchant.operations.installation import Installation
 from penchant.operations.jobs import inputs, upkeep
 from penchant.operations.jobs.control import check
 from penchant.operations.models import Described, verdict
+from penchant.operations.orphans import when_orphaned
 from penchant.operations.pool import yield_to_decisions
 from penchant.storage import jobs
 from penchant.training.kinds import TRAINERS
@@ -102,9 +102,7 @@ def _storable(message: str) -> str:
     return message[:MAX_MESSAGE_CHARACTERS].replace("\0", "").encode(errors="replace").decode()
 
 
-def _end_with_worker(folder: Path) -> None:
-    """Standard input closes when the worker ends, however it ends."""
-    os.read(sys.stdin.fileno(), 1)
+def _end(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
@@ -113,7 +111,7 @@ def main() -> None:
     """The orders come on standard input, since the settings hold passwords and arguments are public."""
     orders = json.loads(sys.stdin.readline())
     folder = Path(orders["folder"])
-    threading.Thread(target=_end_with_worker, args=[folder], daemon=True).start()
+    when_orphaned(lambda: _end(folder), lambda: os.read(sys.stdin.fileno(), 1))  # it closes when the worker ends
     yield_to_decisions()
     try:
         attempt(Installation.open(Settings(**orders["settings"]), "worker"), jobs.Lease(**orders["lease"]), folder)

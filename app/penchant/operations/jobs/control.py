@@ -1,17 +1,14 @@
 """Starting, following, cancelling and scheduling trainings. `worker` runs them."""
 
-from contextlib import closing, suppress
-
 from pydantic import BaseModel, ValidationError
 
-from penchant.domain.errors import Conflict, Unavailable
+from penchant.domain.errors import Conflict
 from penchant.domain.jobs import UPLOAD_PREFIX, Job, JobRequest, Schedule, Scheduled, Source, State
 from penchant.domain.sources import data_file_fields
 from penchant.domain.validation import first_complaint
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import inputs
 from penchant.storage import jobs
-from penchant.storage.job_queue import JobQueue
 from penchant.training.kinds import TRAINERS
 from penchant_models.errors import BadInput
 
@@ -27,9 +24,6 @@ def start(installation: Installation, request: JobRequest) -> Job:
             raise Conflict(f"{MAX_UNFINISHED} jobs are waiting, which is the limit. Is a worker running?")
         job = jobs.get(connection, jobs.add(connection, request, installation.actor, installation.now()))
         installation.log(connection, "start job", f"{job.id}: {request.kind} from {request.data}")
-    # The job is stored. If the queue misses it now, the next worker to look will offer it.
-    with suppress(Unavailable), closing(JobQueue(installation.settings, installation.database)) as queue:
-        queue.offer([job.id])
     return _explained(installation, job)
 
 

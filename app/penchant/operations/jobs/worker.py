@@ -1,4 +1,4 @@
-"""Takes jobs from the queue and watches over the process of each. It is light: a server can have one in a thread."""
+"""Takes jobs from their table and watches over the process of each. It is light: a server can have one in a thread."""
 
 import json
 import logging
@@ -7,7 +7,7 @@ import secrets
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
@@ -18,11 +18,12 @@ from penchant.domain.errors import NotFound, Unavailable
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import upkeep
 from penchant.storage import jobs
-from penchant.storage.job_queue import JobQueue
 
 LEASE = timedelta(seconds=60)
 HEARTBEAT_SECONDS = 1.0
 LOOK_SECONDS = 0.05
+IDLE_SECONDS = 0.5
+"""How often an idle worker looks for a job."""
 
 log = logging.getLogger(__name__)
 
@@ -41,25 +42,24 @@ class Worker:
     def run(self) -> None:
         """Until stopped, through any outage of the database."""
         pruned_at, failing = -float("inf"), False
-        with self._queue() as queue:
-            while not self._stopping:
-                try:
-                    if monotonic() - pruned_at > upkeep.PRUNE_SECONDS:
-                        upkeep.prune(self._installation)
-                        pruned_at = monotonic()
-                    self._take_one(queue, upkeep.tend(self._installation))
-                    failing = False
-                except Unavailable as error:
-                    if not failing:
-                        log.warning("Cannot take jobs: %s", error)
-                    failing = True
-                    sleep(HEARTBEAT_SECONDS)
+        while not self._stopping:
+            try:
+                if monotonic() - pruned_at > upkeep.PRUNE_SECONDS:
+                    upkeep.prune(self._installation)
+                    pruned_at = monotonic()
+                if not self._run_oldest():
+                    sleep(IDLE_SECONDS)
+                failing = False
+            except Unavailable as error:
+                if not failing:
+                    log.warning("Cannot take jobs: %s", error)
+                failing = True
+                sleep(HEARTBEAT_SECONDS)
 
     def run_ready(self) -> None:
         """Until no job is ready to start."""
-        with self._queue() as queue:
-            while not self._stopping and (ready := upkeep.tend(self._installation)):
-                self._take_one(queue, ready)
+        while not self._stopping and self._run_oldest():
+            pass
 
     def run_job(self, job_id: int) -> None:
         """Does nothing unless that job is ready to start."""
@@ -81,14 +81,11 @@ class Worker:
         finally:
             self._give_back(lease, "Its worker was stopped.", counted=False)
 
-    def _queue(self) -> closing[JobQueue]:
-        return closing(JobQueue(self._installation.settings, self._installation.database))
-
-    def _take_one(self, queue: JobQueue, ready: list[int]) -> None:
-        if ready:
-            queue.offer(ready)
-        if (job_id := queue.take()) is not None:
-            self.run_job(job_id)
+    def _run_oldest(self) -> bool:
+        """False if no job was ready. Of several workers who see the same one, one claims it and the rest look again."""
+        if ready := upkeep.tend(self._installation):
+            self.run_job(ready[0])
+        return bool(ready)
 
     @contextmanager
     def _process(self, lease: jobs.Lease) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
