@@ -143,7 +143,6 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
 
 def _client(address: str) -> Any:
     try:
-        import dask.array  # noqa: F401
         from distributed import Client
     except ImportError:
         raise BadInput(

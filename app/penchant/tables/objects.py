@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from traceback import walk_tb
 from typing import IO, Any
 
 from penchant.domain.errors import Unavailable
@@ -40,35 +41,18 @@ class StoredObject:
     def stat(self) -> os.stat_result:
         return os.stat_result((0,) * 6 + (self.size, 0, 0, 0))
 
-    def open(self, mode: str) -> IO[bytes]:
-        return io.BufferedReader(_Ranges(self), _READ_AHEAD_BYTES)
-
-
-class _Ranges(io.RawIOBase):
-    """Fetches just what is asked for, and tells a store's failure from a damaged file."""
-
-    def __init__(self, stored: StoredObject) -> None:
-        self._stored, self._at = stored, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._stored.size)[whence]
-        return self._at
-
-    def readinto(self, buffer: Any) -> int:
-        end = min(self._at + len(buffer), self._stored.size)
-        if end <= self._at:
-            return 0
-        with store_of(self._stored.url) as (store, key):
-            data = store.cat_file(key, start=self._at, end=end)
-        buffer[: len(data)] = data
-        self._at += len(data)
-        return len(data)
+    @contextmanager
+    def open(self, mode: str) -> Iterator[IO[bytes]]:
+        """Fetches only the parts that are read. A failure inside the store's own code is not a damaged file."""
+        with store_of(self.url) as (store, key):
+            stream = store.open(key, mode, block_size=_READ_AHEAD_BYTES, size=self.size)
+        try:
+            with stream:
+                yield io.BufferedReader(stream)
+        except Exception as error:
+            if any(frame.f_locals.get("self") is stream for frame, _ in walk_tb(error.__traceback__)):
+                raise Unavailable(f"{self.url} stopped answering: {reason(error)}.") from None
+            raise
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from penchant.domain.errors import Unavailable
 from penchant.domain.reading import ReadOptions
 from penchant.operations import models, training
 from penchant.tables import cluster as connecting
+from penchant.tables.files import find_files
 from penchant.training.baskets import train as train_baskets
 from penchant.training.kinds import TRAINERS
 from penchant_models.propensity import sampling
@@ -269,6 +270,14 @@ def test_text_in_object_storage_reads_as_it_does_on_disk(cli, installation, dask
     assert "secret" not in cli("train", "clv", "s3://me:secret@shop/lines", status=2).stderr
 
 
+def test_a_store_that_fails_during_a_read_is_not_taken_for_a_damaged_file(store):
+    store.pipe_file("shop/gone.csv", b"a,b\n" * 100_000)
+    [file] = find_files("s3://shop/gone.csv", None)
+    with pytest.raises(Unavailable, match="stopped answering"), file.open() as stream:  # noqa: PT012
+        store.rm("shop/gone.csv")
+        stream.read()
+
+
 @pytest.fixture
 def bags(installation):
     from tests.shop import Shop
@@ -352,8 +361,7 @@ def test_a_worker_killed_among_the_trees_is_a_clear_failure(
     data, live = in_files(visits, tmp_path / "visits", "parquet"), models.stored(installation, "bags", None).version
     with ThreadPoolExecutor() as pool:
         job = pool.submit(train, installation, dask, "propensity", data, "bags", target="bag")
-        # "fn" is what XGBoost calls its training task.
-        wait_until(lambda: job.done() or "'fn-" in str(dask.client.processing()), 120)
+        wait_until(lambda: job.done() or "_grow_share-" in str(dask.client.processing()), 120)
         dask.workers[0].stop()
         with pytest.raises(Unavailable, match="othing was changed"):
             job.result(120)

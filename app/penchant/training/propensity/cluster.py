@@ -1,18 +1,18 @@
-"""A propensity model whose trees are grown on a cluster, by XGBoost's own Dask interface."""
+"""A propensity model whose trees are grown on a cluster, each worker learning from the rows that it holds."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import attrgetter, itemgetter
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-import dask.array as da
 import numpy as np
 import polars as pl
 import xgboost as xgb
+from distributed import MultiLock, get_worker, wait
 from numpy.typing import NDArray
-from xgboost import dask as xgb_dask
-from xgboost.collective import Config
+from xgboost.collective import CommunicatorContext
 
 from penchant.tables.cluster import Cluster, by_key
 from penchant.training.propensity.tracker import start_apart
@@ -46,37 +46,77 @@ class ClusterRows:
         return self.parts.total(Rows.missing)
 
     def binned(self, schema: Schema, like: Any = None) -> Any:
-        heights = self.parts.map(len).fetch()
-        parts, heights = self.parts.only(heights), list(filter(None, heights))
-        mean_weight = parts.total(lambda rows: rows.weights.sum()) / sum(heights)
-
-        def array(column: Any, *width: int) -> Any:
-            pieces = zip(parts.map(lambda rows: np.asarray(column(rows), np.float32)).handles, heights, strict=True)
-            return da.concatenate([da.from_delayed(piece, (height, *width), np.float32) for piece, height in pieces])
-
-        make = partial(
-            xgb_dask.DaskQuantileDMatrix,
-            self.cluster.client,
-            array(attrgetter("matrix"), len(schema.features)),
-            array(attrgetter("bought")),
-            weight=array(lambda rows: rows.weights / mean_weight),
-            feature_types=feature_types(schema),
-            enable_categorical=True,
-            ref=like,
-        )
-        return self.cluster.with_every_worker(make)
+        """XGBoost's matrices cannot leave a process, so each worker bins its own rows when the trees are grown."""
+        mean_weight = self.parts.total(lambda rows: rows.weights.sum()) / len(self)
+        return _Unbinned(self.parts.only(self.parts.map(len).fetch()).handles, schema, mean_weight)
 
     def boost(self, parameters: dict[str, Any], binned: Any, trees: int, **stopping: Any) -> xgb.Booster:
-        client = self.cluster.client
+        client, watched = self.cluster.client, stopping.pop("evals", ())
+        sets: list[_Unbinned] = [binned, *(rows for rows, _ in watched)]
         host = urlsplit(client.scheduler_info()["address"]).hostname
-        # XGBoost calls this only to start its tracker.
-        client.run_on_scheduler = lambda _, workers, *__: type(client).run_on_scheduler(
-            client, start_apart, workers, host, JOIN_SECONDS
-        )
-        train = partial(xgb_dask.train, client, parameters, binned, trees, coll_cfg=Config(retry=1), verbose_eval=False)
-        with xgb.config_context(verbosity=0):
-            booster: xgb.Booster = self.cluster.with_every_worker(partial(train, **stopping))["booster"]
-        return booster
+
+        def grow() -> xgb.Booster:
+            wait([part for rows in sets for part in rows.parts])
+            shares = _by_worker(client, sets)
+            with MultiLock(list(shares), client):  # a worker takes part in one training at a time
+                directions = client.run_on_scheduler(start_apart, len(shares), host, JOIN_SECONDS)
+                bare = [rows._replace(parts=()) for rows in sets]
+                work = partial(_grow_share, directions, bare, partial(xgb.train, num_boost_round=trees, **stopping))
+                tasks = [
+                    client.submit(work, parameters, at, share, workers=[at], allow_other_workers=True, pure=False)
+                    for at, share in shares.items()
+                ]
+                booster: xgb.Booster = client.gather(tasks)[0]
+                return booster
+
+        return self.cluster.with_every_worker(grow)
+
+
+class _Unbinned(NamedTuple):
+    parts: Sequence[Any]
+    schema: Schema
+    mean_weight: float
+
+
+def _by_worker(client: Any, sets: Sequence[_Unbinned]) -> dict[str, list[list[Any]]]:
+    """For each worker that holds rows to learn from, its parts of each set. The first takes any other worker's."""
+    holders = client.who_has([part for rows in sets for part in rows.parts])
+    shares: dict[str, list[list[Any]]] = {min(holders[part.key]): [[] for _ in sets] for part in sets[0].parts}
+    for place, rows in enumerate(sets):
+        for part in rows.parts:
+            shares.get(min(holders[part.key]), shares[min(shares)])[place].append(part)
+    return shares
+
+
+def _grow_share(
+    directions: dict[str, Any],
+    sets: Sequence[_Unbinned],
+    train: Callable[..., xgb.Booster],
+    parameters: dict[str, Any],
+    address: str,
+    share: list[list[Rows]],
+) -> xgb.Booster:
+    """One worker's part in growing the trees. All of them end with the same trees."""
+    worker, matrices = get_worker(), list[xgb.DMatrix]()
+    if worker.address != address:
+        raise RuntimeError(f"the worker {address} was lost")
+    threads = worker.state.nthreads
+    with CommunicatorContext(**directions, dmlc_task_id=address, dmlc_retry=1), xgb.config_context(verbosity=0):
+        for rows, parts in zip(sets, share, strict=True):
+            parts = parts or [share[0][0].take(np.arange(0))]
+            matrices.append(
+                xgb.QuantileDMatrix(
+                    np.concatenate([part.matrix for part in parts]),
+                    np.concatenate([part.bought for part in parts]),
+                    weight=np.concatenate([part.weights for part in parts]) / rows.mean_weight,
+                    feature_types=feature_types(rows.schema),
+                    enable_categorical=True,
+                    ref=matrices[0] if matrices else None,
+                    nthread=threads,
+                )
+            )
+        watched = [(matrix, "choose") for matrix in matrices[1:]]
+        return train(parameters | {"nthread": threads}, matrices[0], evals=watched, verbose_eval=False)
 
 
 def fit_on(

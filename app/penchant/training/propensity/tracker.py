@@ -1,7 +1,7 @@
 """XGBoost's tracker, through which workers find each other, in a process of its own on the scheduler's host.
 
-XGBoost would run it inside the scheduler. But it aborts its process if a worker dies while they greet each other, and
-that would take everyone's jobs down with it.
+It aborts its process if a worker dies while they greet each other. Inside the scheduler, where XGBoost's Dask interface
+puts it, that would take everyone's jobs down.
 """
 
 import asyncio
