@@ -14,11 +14,16 @@ LAPTOP = {"width": 1366, "height": 768}
 
 
 @contextmanager
-def chromium():
+def chromium(keeps_pages_for_back=False):
+    """Playwright turns off the cache of whole pages that people's browsers have."""
     if not (path := shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=[*QUIET, "--disable-gpu"])
+        browser = playwright.chromium.launch(
+            executable_path=path,
+            args=[*QUIET, "--disable-gpu"],
+            ignore_default_args=["--disable-back-forward-cache"] if keeps_pages_for_back else [],
+        )
         yield browser
         browser.close()
 

@@ -1,6 +1,7 @@
 """`/penchant.js`, and the booking page that only the demo serves."""
 
 import gzip
+import re
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -32,7 +33,8 @@ async def script(request: Request) -> Response:
 
 @cache
 def _script() -> tuple[bytes, bytes, str]:
-    plain = (STATIC / "penchant.js").read_bytes()
+    """The script is served without its lines of comment and its indentation."""
+    plain = re.sub(rb"(?m)^ *(//.*\n)?", b"", (STATIC / "penchant.js").read_bytes())
     return plain, gzip.compress(plain), f'W/"{sha256(plain).hexdigest()[:16]}"'
 
 

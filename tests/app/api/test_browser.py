@@ -18,6 +18,7 @@ SLOT = (
 )
 SHOW = """request => client.show(slot, {placement: "slot", ...request}, ({experience}) => {
   slot.firstChild.textContent = experience.name })"""
+AGREE_AND_SHOW = f"request => (client.consent(true), ({SHOW})(request))"
 
 
 @pytest.fixture
@@ -48,7 +49,8 @@ def kept(page):
 def test_the_script_is_small_and_can_be_cached(server):
     client = server.client()
     reply = client.get("/penchant.js")
-    assert reply.content == (STATIC / "penchant.js").read_bytes()
+    code = [line.strip() for line in (STATIC / "penchant.js").read_text().splitlines()]
+    assert reply.text.splitlines() == [line for line in code if not line.startswith("//")]
     assert reply.num_bytes_downloaded == len(gzip.compress(reply.content)) < 3000
     assert client.get("/penchant.js", headers={"If-None-Match": reply.headers["etag"]}).status_code == 304
     assert client.get("/demo").status_code == 404
@@ -61,18 +63,15 @@ def test_ids_are_kept_from_consent_until_its_withdrawal_and_nothing_is_without_i
     assert page.evaluate("client.track('view')") is False
     assert (kept(page), server.rows(decisions), server.rows(events)) == ("", [], [])
 
-    page.evaluate("client.consent(true)")
-    page.evaluate(SHOW, {"features": {"nights": 9}})
+    page.evaluate(AGREE_AND_SHOW, {"features": {"nights": 9}})
     page.start()  # the consent banner has not answered yet
     assert page.evaluate(SHOW, {})["experience"]["name"] == "usual"
-    page.evaluate("client.consent(true)")
-    assert page.evaluate(SHOW, {})["experience"]["name"] == "long"
+    assert page.evaluate(AGREE_AND_SHOW, {})["experience"]["name"] == "long"
     page.evaluate("() => { const now = Date.now(); Date.now = () => now + 31 * 60 * 1000 }")
     page.evaluate(SHOW, {})
     page.evaluate("client.consent(false)")
     assert kept(page) == ""
-    page.evaluate("client.consent(true)")
-    page.evaluate(SHOW, {})
+    page.evaluate(AGREE_AND_SHOW, {})
     first, reloaded, idle, anew = server.rows(decisions)
     assert first.visitor_id == reloaded.visitor_id == idle.visitor_id != anew.visitor_id
     assert first.session_id == reloaded.session_id != idle.session_id

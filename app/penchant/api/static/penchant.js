@@ -4,13 +4,24 @@
   "use strict";
   const HOME = document.currentScript?.src ? new URL(".", document.currentScript.src).href : "/";
   const STORED = "penchant";
+  const UNSENT = "penchant.unsent.";
   const IDLE_MS = 30 * 60 * 1000;
+  const UNSENT_MS = 7 * 24 * 60 * 60 * 1000;
+  const LONGEST_PAUSE_MS = 30 * 1000;
 
   const newId = () => Array.from(crypto.getRandomValues(new Uint32Array(4)), n => n.toString(16).padStart(8, "0")).join("");
   const warn = error => console.warn("Penchant:", error.message);
   const orNothing = action => {
-    try { return action(); } catch { return undefined; } // a browser may forbid storage
+    try { return action(); } catch { return undefined; }
   };
+  const pause = ms => new Promise(resolve => setTimeout(resolve, ms));
+
+  // An entry that is missing reads as null. Where the browser forbids storage, all three give undefined.
+  const read = name => orNothing(() => JSON.parse(localStorage.getItem(name)));
+  const write = (name, value) => orNothing(() => (localStorage.setItem(name, JSON.stringify(value)), true));
+  const remove = name => orNothing(() => localStorage.removeItem(name));
+  const unsentNames = () => orNothing(() => Object.keys(localStorage).filter(name => name.startsWith(UNSENT))) ?? [];
+  const customerIn = token => orNothing(() => JSON.parse(atob(token.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"))).sub);
 
   // A data layer is an object, Adobe's Client Data Layer, or a list of pushes in which the last value counts.
   function valueAt(layer, path) {
@@ -19,31 +30,52 @@
     return values.filter(value => value === null || ["string", "number", "boolean"].includes(typeof value)).pop();
   }
 
-  window.penchant = ({ key, url = HOME, timeout = 800, consent, customerToken, dataLayer, features = {} }) => {
-    const latest = new WeakMap(), watching = new WeakMap();
-    let consents = false, ids = {};
+  window.penchant = ({ key, url = HOME, timeout = 800, consent, visitorId, customerToken, dataLayer, features = {} }) => {
+    const shown = new Map(), watching = new WeakMap(), unsent = new Map();
+    let given = false, written = false, ids = {}, catchingUp, resending;
 
-    function setConsent(given) {
-      consents = given === true;
-      if (given === false) {
+    // Withdrawal deletes the entry. That is how other tabs learn of it, and a page that Back restores.
+    function consents() {
+      if (!given || !written || read(STORED) !== null) return given;
+      ids = {};
+      unsent.clear();
+      return false;
+    }
+
+    function setConsent(answer) {
+      const before = consents();
+      given = answer === true;
+      if (answer === false) {
         ids = {};
-        orNothing(() => localStorage.removeItem(STORED));
+        unsent.clear();
+        [STORED, ...unsentNames()].forEach(remove);
       }
+      if (!given || before) return;
+      renewIds();
+      for (const name of unsentNames()) if (!unsent.has(name)) unsent.set(name, read(name));
+      resendUntilSent();
+      catchingUp = askAgain([...shown]);
     }
 
     // The ids are read anew each time, so that tabs share them.
+    function renewIds() {
+      const now = Date.now(), last = read(STORED) ?? ids;
+      const own = typeof visitorId === "function" ? orNothing(visitorId) : visitorId;
+      const visitor = String(own || last.visitor || newId());
+      ids = { visitor, session: visitor === last.visitor && now - last.seen < IDLE_MS ? last.session : newId(), seen: now };
+      written = write(STORED, ids) || written;
+    }
+
     function identity() {
-      if (!consents) return { consent: false, session_id: newId() };
-      const now = Date.now(), last = orNothing(() => JSON.parse(localStorage.getItem(STORED))) ?? ids;
-      ids = { visitor: last.visitor ?? newId(), session: now - last.seen < IDLE_MS ? last.session : newId(), seen: now };
-      orNothing(() => localStorage.setItem(STORED, JSON.stringify(ids)));
+      if (!consents()) return { consent: false, session_id: newId() };
+      renewIds();
       return { consent: true, session_id: ids.session, visitor_id: ids.visitor, customer_token: customerToken };
     }
 
     function visit(fields = {}) {
       const layer = typeof dataLayer === "string" ? window[dataLayer] : dataLayer;
-      const read = Object.entries(features).map(([name, path]) => [name, valueAt(layer, path)]);
-      return { ...fields, ...identity(), features: { ...Object.fromEntries(read), ...fields.features } };
+      const values = Object.entries(features).map(([name, path]) => [name, valueAt(layer, path)]);
+      return { ...fields, ...identity(), features: { ...Object.fromEntries(values), ...fields.features } };
     }
 
     // The body goes as plain text, which needs no preflight.
@@ -51,7 +83,8 @@
       const address = `${url.replace(/\/$/, "")}/v1/${call}?key=${encodeURIComponent(key)}`;
       const response = await fetch(address, { method: "POST", body: JSON.stringify(body), credentials: "omit", ...options });
       if (response.ok) return response.json();
-      throw Object.assign(new Error((await response.json()).detail), { refused: response.status < 500 });
+      const { detail, field } = await response.json();
+      throw Object.assign(new Error(detail), { field, refused: response.status < 500 && response.status !== 429 });
     }
 
     async function decide(request) {
@@ -63,54 +96,115 @@
       }
     }
 
-    // It outlives the page. A repeated id counts once, so trying again is safe.
-    async function track(type, fields) {
-      const events = [{ id: newId(), type, ...fields, ...identity() }];
-      for (let attempt = 0; attempt < 3; attempt++) {
-        if (attempt) await new Promise(resolve => setTimeout(resolve, attempt * 1000));
-        if (!consents) break;
-        try {
-          return (await post("events", { events }, { keepalive: true })).stored;
-        } catch (error) {
-          warn(error);
-          if (error.refused) break;
-        }
+    // Gives whether the event was stored, or undefined if it is worth another try. The request outlives the page.
+    async function send(event, customer_token) {
+      if (!consents()) return false;
+      try {
+        const options = { keepalive: true, signal: AbortSignal.timeout(LONGEST_PAUSE_MS) };
+        return (await post("events", { events: [{ ...event, customer_token }] }, options)).stored;
+      } catch (error) {
+        warn(error);
+        if (customer_token && error.field === "customer_token") return send(event);
+        return error.refused ? false : undefined;
       }
+    }
+
+    // A purchase is kept until the server has answered it. Its token is not: a later page's serves for the same customer.
+    async function sendKept(name) {
+      // Another try may have got it through meanwhile.
+      if (!unsent.has(name)) return consents();
+      const { event, at, customer, token } = unsent.get(name) ?? {};
+      const proof = customer && customer === customerIn(customerToken) ? customerToken : token;
+      const stored = Date.now() - at < UNSENT_MS && (await send(event, proof));
+      if (stored !== undefined && consents()) {
+        unsent.delete(name);
+        remove(name);
+      }
+      return stored;
+    }
+
+    const resend = () => consents() && Promise.all([...unsent.keys()].map(sendKept));
+
+    async function resendUntilSent() {
+      if (resending) return;
+      resending = true;
+      for (let ms = 1000; consents() && unsent.size; ms = Math.min(2 * ms, LONGEST_PAUSE_MS)) {
+        await pause(ms);
+        await resend();
+      }
+      resending = false;
+    }
+
+    // A repeated id counts once, so trying again is safe.
+    async function track(type, fields) {
+      if (!consents()) return false;
+      const { customer_token: token, ...event } = { type, ...fields, id: fields?.id ?? newId(), ...identity() };
+      const name = /^\s*purchase\s*$/i.test(type) && UNSENT + newId();
+      if (name) {
+        const kept = { event, at: Date.now(), customer: customerIn(token) };
+        unsent.set(name, { ...kept, token });
+        write(name, kept);
+        // An experiment counts only what follows the enrolment.
+        await catchingUp;
+      }
+      for (let attempt = 0; attempt < 3; attempt++) {
+        if (attempt) await pause(attempt * 1000);
+        const stored = await (name ? sendKept(name) : send(event, token));
+        if (stored !== undefined) return stored;
+      }
+      resendUntilSent();
       return false;
     }
 
-    function watch(element, { decision_id, stored, degraded }) {
-      watching.get(element)?.();
-      if (!stored && !degraded.includes("journal")) return; // it was made without consent
+    function watch(element, decision) {
+      if (!element || !decision) return;
+      const { decision_id, stored, degraded } = decision;
+      watching.get(element)?.abort();
+      // It was made without consent.
+      if (!stored && !degraded.includes("journal")) return;
       const observer = new IntersectionObserver(entries => {
         if (!entries.some(entry => entry.isIntersecting)) return;
         observer.disconnect();
         track("display", { decision_id });
       });
-      const clicked = ({ target }) => {
+      const clicked = ({ type, button, target }) => {
+        if (type === "auxclick" && button !== 1) return;
         const item = target.closest("[data-penchant-item]")?.dataset.penchantItem;
         if (item || target.closest("a, button")) track("click", { decision_id, items: item ? [{ item }] : [] });
       };
+      const watcher = new AbortController(), { signal } = watcher;
       observer.observe(element);
-      element.addEventListener("click", clicked, true);
-      watching.set(element, () => {
-        observer.disconnect();
-        element.removeEventListener("click", clicked, true);
-      });
+      signal.onabort = () => observer.disconnect();
+      for (const type of ["click", "auxclick"]) element.addEventListener(type, clicked, { capture: true, signal });
+      watching.set(element, watcher);
     }
 
     // An answer that a later question for the same element has overtaken is not drawn.
     async function show(element, request, draw) {
-      const asked = decide(request);
-      latest.set(element, asked);
-      const decision = await asked;
-      if (!decision || latest.get(element) !== asked) return null;
+      if (!element) return null;
+      for (const [other, { placed }] of shown) if (placed && !other.isConnected) shown.delete(other);
+      const question = { request, draw, placed: element.isConnected };
+      shown.set(element, question);
+      const decision = await decide(request);
+      if (!decision || shown.get(element) !== question) return null;
       await draw(decision, element);
-      if (latest.get(element) === asked) watch(element, decision);
+      if (shown.get(element) === question) watch(element, decision);
       return decision;
     }
 
-    setConsent(consent);
+    // What was shown before consent belongs to no visit and no arm. The page may be about to ask again itself.
+    async function askAgain(questions) {
+      await null;
+      const open = questions.filter(([element, question]) => element.isConnected && shown.get(element) === question);
+      const again = open.map(([element, { request, draw }]) => show(element, request, draw).catch(warn));
+      if (again.length) await Promise.race([Promise.all(again), pause(timeout)]);
+    }
+
+    // Back may load a page from the cache, with the consent of the time when it was first served.
+    const isReturn = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+    setConsent(consent === true && isReturn && read(STORED) === null ? undefined : consent);
+    addEventListener("pagehide", resend);
+    addEventListener("online", resend);
     return { decide, show, watch, track, visit, consent: setConsent, identify: token => void (customerToken = token) };
   };
 })();
