@@ -15,6 +15,7 @@ from penchant.domain.errors import Forbidden
 from penchant.domain.keys import StoredKey
 from penchant.serving.access import check_origin
 from penchant.serving.engine import Engine
+from penchant.serving.refusals import count_refusal
 from penchant.serving.senders import Sender, sender_of
 from penchant_models.errors import PenchantError
 
@@ -68,6 +69,7 @@ class Endpoint(ABC):
         except Exception as error:
             if not isinstance(error, PenchantError | ValidationError):
                 log.exception("A request failed.")
+            count_refusal(engine.hot, error, origin)
             refusal = self.refusal(error)
             status, headers, body = refusal.status_code, refusal.raw_headers, bytes(refusal.body)
         if origin is not None:

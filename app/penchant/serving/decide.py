@@ -12,11 +12,12 @@ from penchant.serving.access import consent_of, customer_of
 from penchant.serving.caps import count_offers, counts_key, used_up, without_moment
 from penchant.serving.choice import Choice, choose, placement_of
 from penchant.serving.decision_ids import decision_id_of
+from penchant.serving.disclosure import withhold_from_browser
 from penchant.serving.engine import Engine
 from penchant.serving.facts import Visitor
 from penchant.serving.journal import Decided
 from penchant.serving.senders import BACK_END, Sender
-from penchant.serving.sessions import DECISIONS, MAX_SESSION_BYTES, Session, change_by_request
+from penchant.serving.sessions import DECISIONS, MAX_SESSION_BYTES, Session, by_browser, change_by_request
 from penchant.serving.snapshot import Snapshot
 from penchant.storage import journal
 from penchant.storage.decisions import DecisionRow
@@ -64,8 +65,7 @@ async def decide(
         if not decision["stored"]:
             degraded.append("journal")
     if not trusted:
-        decision["customer"] = None
-        decision["audiences"] = [name for name in decision["audiences"] if name not in snapshot.private_audiences]
+        withhold_from_browser(decision, snapshot, visitor)
     for part in degraded:
         metrics.DEGRADED.labels(part).inc()
     return decision
@@ -93,7 +93,9 @@ async def _recall(
         raise BadInput(f"A session may hold {MAX_SESSION_BYTES:,} bytes. Forget features with null.", "features")
     if isinstance(packed, Unavailable):
         degraded.append("session")
-    held = Session.after(change) if isinstance(packed, Unavailable) else Session.of(unpack(packed))
+        held = Session.after(change if trusted else by_browser(change))
+    else:
+        held = Session.of(unpack(packed))
     first = next((at for at, seen in reversed(held.marks) if seen == mark), now) if mark else now
     visitor = Visitor(held, first, True, trusted, customer_id)
     if customer_id and profile:

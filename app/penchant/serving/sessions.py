@@ -6,7 +6,7 @@ cannot prove it is that customer gets a spare session beside it, so a guessed id
 
 from asyncio import Future
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
 from penchant.domain.decisions import MAX_ITEMS, DecisionRequest, Visit
@@ -20,6 +20,8 @@ RECENT_VIEWS = 50
 RECENT_PURCHASES = 1000
 DECISIONS = "session.decisions"
 CART, VIEWS, BOUGHT = "$cart", "$views", "$bought"
+COPY = "$browser."
+"""Begins the name of a second copy of each feature that a browser sent. A field of just this name marks the rest."""
 
 Held = TypeVar("Held")
 
@@ -35,11 +37,15 @@ class Session:
     customer_id: str | None
     marks: Sequence[Entry] = ()
     """When each of the latest requests that might be repeated first came."""
+    from_browsers: Mapping[str, Value] = field(default_factory=dict)
+    """The features as they would be if no back end had sent any."""
 
     @classmethod
     def of(cls, record: Record) -> Self:
         cart, views = [item for _, item in record.pop(CART, ())], [item for _, item in record.pop(VIEWS, ())]
-        return cls(record, cart, views, record.pop(BOUGHT, ()), record.pop(OWNER, None), record.pop(MARKS, ()))
+        copies = [name for name in record if name.startswith(COPY)] if record.pop(COPY, None) else ()
+        sent = {name.removeprefix(COPY): record.pop(name) for name in copies}
+        return cls(record, cart, views, record.pop(BOUGHT, ()), record.pop(OWNER, None), record.pop(MARKS, ()), sent)
 
     @classmethod
     def after(cls, change: Change, packed: bytes | None = None) -> Self:
@@ -54,7 +60,9 @@ class Sessions:
 
     def update(self, session_id: str, change: Change, *, trusted: bool) -> Future[Reply]:
         key = session_key(session_id)
-        return self._store.merge(key, change, self._hold, "" if trusted else f"{key}:{change.owner}")
+        if trusted:
+            return self._store.merge(key, change, self._hold)
+        return self._store.merge(key, by_browser(change), self._hold, f"{key}:{change.owner}")
 
     def read(self, session_id: str) -> Future[Reply]:
         return self._store.read(session_key(session_id))
@@ -69,6 +77,16 @@ def session_keys(session_id: str, customer_id: str | None) -> list[str]:
     """Every key under which the session may hold something of this customer, or of an anonymous visitor."""
     key = session_key(session_id)
     return [key, f"{key}:", *([f"{key}:{customer_id}"] if customer_id else [])]
+
+
+def by_browser(change: Change) -> Change:
+    """The same change, made to the browsers' copy of the features as well. A back end's change costs nothing more."""
+    copies = {COPY + name: value for name, value in change.put.items() if name != CART}
+    return change._replace(
+        drop=[*change.drop, *(COPY + name for name in change.drop)],
+        put={**change.put, **copies, COPY: True},
+        add={**change.add, **{COPY + name: step for name, step in change.add.items()}},
+    )
 
 
 def change_by_request(request: DecisionRequest, customer_id: str | None, now: float, mark: str = "") -> Change:

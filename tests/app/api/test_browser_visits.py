@@ -101,7 +101,7 @@ def test_withdrawal_stops_other_tabs_and_a_page_that_back_returns_to(server, pag
     page.visit(consent=True).evaluate("show()")
     wait_until(lambda: sent(server, "display"))
     if not kept_for_back:
-        page.evaluate("() => new Promise(held => navigator.locks.request('x', () => new Promise(() => held())))")
+        page.evaluate("window.worker = new SharedWorker('data:,'), addEventListener('unload', () => {})")
     other = page.visit(page.context.new_page(), consent=True)
     page.visit(consent=True).evaluate("client.consent(false)")
     before = server.rows(decisions), server.rows(events)

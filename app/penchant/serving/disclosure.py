@@ -1,0 +1,41 @@
+"""What a reply to a browser leaves out. The key is public, so a browser is told only what browsers said themselves."""
+
+from penchant.domain.decisions import Decision
+from penchant.serving.facts import Visitor
+from penchant.serving.snapshot import Snapshot
+from penchant_models.values import fold
+
+
+def withhold_from_browser(decision: Decision, snapshot: Snapshot, visitor: Visitor) -> None:
+    """Takes out the value bin, the audiences that test the profile, and each feature's value that no browser sent."""
+    decision["customer"] = None
+    decision["audiences"] = [name for name in decision["audiences"] if name not in snapshot.private_audiences]
+    if not (private := _private_features(snapshot, visitor)):
+        return
+    for answer in decision["propensity"].values():
+        for reason in answer["reasons"]:
+            if fold(reason["feature"]) in private:
+                reason["value"] = None
+    for offer in decision["offers"]:
+        offer["because"] = [cause for cause in offer["because"] if not _quotes(cause, private)]
+
+
+def _private_features(snapshot: Snapshot, visitor: Visitor) -> set[str]:
+    """The features whose values came from elsewhere, and those that a model works out from them."""
+    if not visitor.consents:
+        return set()
+    sent = {**dict.fromkeys(snapshot.event_counters, 0), **visitor.session.from_browsers}
+    private = {name for name, value in visitor.session.features.items() if sent.get(name) != value}
+    for scorer in snapshot.propensity_scorers.values() if private else ():
+        for names in scorer.schema.renamed.items():
+            if not private.isdisjoint(map(fold, names)):
+                private.update(map(fold, names))
+        for feature in scorer.schema.features:
+            if feature.between and not private.isdisjoint(map(fold, feature.between)):
+                private.add(fold(feature.name))
+    return private
+
+
+def _quotes(cause: str, features: set[str]) -> bool:
+    """Whether a cause, which is an item or `feature=value`, gives the value of one of these."""
+    return any(fold(cause[:place]) in features for place, sign in enumerate(cause) if sign == "=")
