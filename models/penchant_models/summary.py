@@ -43,6 +43,16 @@ class Grid:
 Block: TypeAlias = Note | Facts | Grid
 
 
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """A measure of a model's quality, of which more is better."""
+
+    name: str
+    estimate: "Estimate"
+    of_guessing: float = 0.0
+    """What a model that knows nothing would reach."""
+
+
 class Report(Strict):
     """What a fit found. It holds aggregates only, and no person's id."""
 
@@ -53,6 +63,18 @@ class Report(Strict):
     @abstractmethod
     def summarise(self) -> Iterable[Block]:
         """The report in words and tables, for people."""
+
+    @abstractmethod
+    def in_a_line(self) -> str:
+        """The main result in a few words, for a list of models."""
+
+    def main_figure(self) -> Figure | None:
+        """The held-out figure by which two fits are compared, if there is one."""
+        return None
+
+    def warnings(self) -> tuple[str, ...]:
+        """What somebody should check before relying on the model."""
+        return tuple(block.text for block in self.summarise() if isinstance(block, Note) and block.tone == "warning")
 
 
 def shown(value: float | None, spec: str = ",.0f") -> str:

@@ -1,5 +1,6 @@
 """`penchant models`"""
 
+import shlex
 from typing import Annotated
 
 import typer
@@ -17,10 +18,17 @@ app = typer.Typer()
 @command(app, "list")
 def list_versions(installation: Installation) -> Answer:
     """List every model's versions."""
-    versions = models.versions(installation)
-    rows = [[v.name, v.kind, str(v.version), v.state, f"{v.trained_at:%Y-%m-%d %H:%M}"] for v in versions]
-    grid = Grid("", ["Model", "Kind", "Version", "State", "Trained (UTC)"], rows)
-    return Answer(versions, [grid if rows else Note("There are no models yet. Make one with `penchant train`.")])
+    versions = models.overviews(installation)
+    if not versions:
+        return Answer([], [Note("There are no models yet. Make one with `penchant train`.")])
+    rows = [
+        [v.name, v.kind, str(v.version), v.state, f"{v.trained_at:%Y-%m-%d %H:%M}"]
+        + [fact or "–" for fact in (v.outcome, v.source, v.figure)]
+        for v in versions
+    ]
+    grid = Grid("", ["Model", "Kind", "Version", "State", "Trained (UTC)", "Predicts", "Source", "Result"], rows)
+    warnings = [Note(f"{v.title}: {text}", "warning") for v in versions for text in (v.waiting, *v.warnings) if text]
+    return Answer(versions, [grid, *warnings])
 
 
 @command(app)
@@ -54,8 +62,7 @@ def resume(installation: Installation, model: ModelName) -> Answer:
 @command(app)
 def retrain(installation: Installation, model: ModelName, promotion: training.Promotion) -> Answer:
     """Train a new version from the journal, with the live version's options."""
-    new = training.retrain(installation, model, promotion)
-    return Answer(new.fields, new.blocks, status=0 if new.version.gate.passed else 3)
+    return trained(training.retrain(installation, model, promotion), promotion)
 
 
 @command(app)
@@ -63,6 +70,15 @@ def delete(installation: Installation, model: ModelName) -> Answer:
     """Delete a model with all its versions, unless something uses it."""
     models.delete(installation, model)
     return Answer({"deleted": model}, [Note(f"Deleted the model {model}.")])
+
+
+def trained(model: models.Described, promotion: training.Promotion) -> Answer:
+    """A version that waits is an ordinary end of an unattended training, but not what a person asked for."""
+    version = model.version
+    if not version.waiting:
+        return Answer(model.fields, model.blocks, status=0 if version.gate.passed else 3)
+    overrule = f"If that is as you meant it: penchant models promote {shlex.quote(version.name)} {version.version}"
+    return Answer(model.fields, [*model.blocks, Note(overrule, "warning")], status=0 if promotion.unattended else 3)
 
 
 def _switched(switch: models.Switched) -> Answer:

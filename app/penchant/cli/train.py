@@ -7,6 +7,7 @@ import typer
 from pydantic import BaseModel
 
 from penchant.cli.command import command
+from penchant.cli.models import trained
 from penchant.cli.output import Answer
 from penchant.domain.kinds import KINDS, Kind
 from penchant.domain.reading import ReadOptions
@@ -51,7 +52,7 @@ def _add(app: typer.Typer, kind: Kind) -> None:
         if cluster is not None and not kind.trains_on_cluster:
             raise BadInput(f"A {kind.name} model is trained on one machine, so --cluster does not apply.", "cluster")
         model = training.train(installation, kind.name, data, reading, options, publishing, cluster)
-        return Answer(model.fields, model.blocks, status=0 if model.version.gate.passed else 3)
+        return trained(model, publishing)
 
     train.__annotations__["options"] = TRAINERS[kind.name].options
     train.__doc__ = kind.purpose

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 from penchant.domain.kinds import KINDS
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
-from penchant.domain.versions import Version
+from penchant.domain.versions import Overview
 from penchant_models.config import Strict
 
 UPLOAD_PREFIX = "upload-"
@@ -35,7 +35,7 @@ class JobRequest(Strict):
     name: Name | None = None
     """The model's name. By default, the target column or the kind."""
     promote: bool = True
-    """Make the version live if it passes its gate."""
+    """Make the version live if it passes its gate and is not clearly worse than the live one."""
     unattended: bool = False
     """Replace the live version only if unseen rows rule out that the new one is worse. Always so when scheduled."""
 
@@ -48,7 +48,7 @@ class Job(Strict):
     """What the present attempt has begun, in order."""
     message: str | None
     """How the job ended, or why it waits. If it stored a version, further lines hold the notes on that."""
-    version: Version | None
+    version: Overview | None
     """What the job stored, as it stood then."""
     attempts: int
     schedule: str | None

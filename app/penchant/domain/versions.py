@@ -28,7 +28,7 @@ class Version(Strict):
     replaced: int | None
     """The version that was live before this one, to which a rollback returns."""
     waiting: str | None = None
-    """Why a version that was trained unattended did not go live."""
+    """Why a version that passed its gate did not replace the live one."""
     paused: bool = False
     """Whether a rollback has paused the model's unattended promotion."""
 
@@ -46,3 +46,15 @@ class Version(Strict):
         if self.live:
             return "live, promotion paused" if self.paused else "live"
         return "waiting" if self.waiting else "passed its gate" if self.gate.passed else "failed its gate"
+
+
+class Overview(Version):
+    """A version with what tells it from others at a glance. The command, its job and the lists all show this."""
+
+    outcome: str | None = None
+    """What it predicts."""
+    source: str | None = None
+    """What it learned from: a file's name, a configured source's, `a database` or `journal`."""
+    figure: str | None = None
+    """Its main figure, in words."""
+    warnings: tuple[str, ...] = ()

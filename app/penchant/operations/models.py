@@ -7,8 +7,8 @@ from datetime import timedelta
 from pydantic import JsonValue
 from sqlalchemy import Connection
 
-from penchant.domain.errors import Conflict
-from penchant.domain.versions import Version
+from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.versions import Overview, Version
 from penchant.operations import site
 from penchant.operations.installation import Installation
 from penchant.operations.rule_checks import lost_segments
@@ -16,8 +16,9 @@ from penchant.operations.uses import Uses
 from penchant.storage import drift, models, revisions
 from penchant.storage.pruning import delete_draft
 from penchant.storage.webhooks.outbox import announce
+from penchant.training.kinds import TRAINERS
 from penchant.training.stored import Origin, Stored
-from penchant_models.summary import Block, Note
+from penchant_models.summary import Block, Facts, Note
 
 ABANDONED_AFTER = timedelta(days=1)
 PAUSED = "Unattended promotion is paused until somebody promotes a version or resumes it."
@@ -25,7 +26,7 @@ PAUSED = "Unattended promotion is paused until somebody promotes a version or re
 
 @dataclass(frozen=True)
 class Described:
-    version: Version
+    version: Overview
     fields: dict[str, JsonValue]
     blocks: list[Block]
     notes: list[str]
@@ -42,6 +43,25 @@ def versions(installation: Installation) -> list[Version]:
         return models.versions(connection)
 
 
+def overviews(installation: Installation, name: str | None = None) -> list[Overview]:
+    """The versions of one model or of all, newest first."""
+    with installation.database.read() as connection:
+        known = models.versions(connection, name)
+    return [overview(Stored(installation.database, version)) for version in known]
+
+
+def overview(model: Stored) -> Overview:
+    """A version that cannot be opened, since it is of a later release or has just been deleted, is listed bare."""
+    try:
+        outcome, report = TRAINERS[model.version.kind].outcome(model), model.report
+        source = model.origin.source
+    except (Conflict, NotFound):
+        return Overview(**vars(model.version))
+    return Overview(
+        **vars(model.version), outcome=outcome, source=source, figure=report.in_a_line(), warnings=report.warnings()
+    )
+
+
 def stored(installation: Installation, name: str, number: int | None = None) -> Stored:
     """That version; without a number the live one, or else the newest."""
     with installation.database.read() as connection:
@@ -53,9 +73,18 @@ def show(installation: Installation, name: str, number: int | None = None) -> De
 
 
 def describe(model: Stored, changes: Sequence[str] = ()) -> Described:
-    version, notes = model.version, model.origin.notes
+    """Warnings come last but for the verdict, since that is what a terminal leaves in view."""
+    version, notes = overview(model), model.origin.notes
     fields = {**model.report.headline(), **version.model_dump(mode="json"), "notes": [*notes, *changes]}
-    blocks = [*(Note(note, "quiet") for note in notes), *model.report.summarise(), verdict(version)]
+    facts = {"Predicts": version.outcome, "Source": version.source, "Result": version.figure}
+    warnings = [Note(warning, "warning") for warning in version.warnings]
+    blocks = [
+        *(Note(note, "quiet") for note in notes),
+        *(block for block in model.report.summarise() if block not in warnings),
+        Facts(version.title, {label: fact for label, fact in facts.items() if fact}),
+        *warnings,
+        verdict(version),
+    ]
     return Described(version, fields, [*blocks, *map(Note, changes)], [*notes, *changes])
 
 

@@ -1,7 +1,7 @@
 """Training, the same for every kind: read, fit, store, and go live if the gate allows."""
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -10,7 +10,7 @@ from penchant.domain.kinds import KINDS
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
 from penchant.domain.sources import JOURNAL
-from penchant.domain.versions import Gate, Version
+from penchant.domain.versions import Version
 from penchant.operations.installation import Installation
 from penchant.operations.models import Described, describe, go_live, prune, stored
 from penchant.storage import models
@@ -21,12 +21,12 @@ from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
 
 if TYPE_CHECKING:
-    from penchant.training.run import Run, Trained
+    from penchant.training.replacing import Judgement
 
 
 class Promotion(Strict):
     promote: bool = True
-    """Make the version live if it passes its gate."""
+    """Make the version live if it passes its gate and is not clearly worse than the live one."""
     unattended: bool = False
     """Replace the live version only if rows that neither has seen rule out that the new one is 1% worse."""
 
@@ -44,12 +44,17 @@ def train(
     options: BaseModel,
     publishing: Publishing,
     cluster: str | None = None,
+    source: str | None = None,
 ) -> Described:
-    """`data` may be the word `journal`. `cluster` is the address of a Dask scheduler, for a kind that can use one."""
+    """`data` may be the word `journal`. `cluster` is the address of a Dask scheduler, for a kind that can use one.
+
+    `source` is the name under which the user knows the data, if that is not the name of its file.
+    """
     from penchant.tables.cluster import connect
     from penchant.training.draft import write_draft
     from penchant.training.erased import clean_draft
     from penchant.training.journal import from_journal
+    from penchant.training.replacing import judge
     from penchant.training.run import Run
 
     if cluster is not None and data == JOURNAL:
@@ -57,19 +62,33 @@ def train(
     database, progress = installation.database, installation.progress
     progress("Reading the data")
     with connect(cluster if KINDS[kind].trains_on_cluster else None) as workers:
-        run = Run(KINDS[kind], data, reading, options, publishing.name, database, progress, installation.now(), workers)
+        run = Run(
+            KINDS[kind],
+            data,
+            reading,
+            options,
+            publishing.name,
+            database,
+            progress,
+            installation.now(),
+            workers,
+            publishing.unattended,
+        )
         with database.read() as connection:
             models.check_kind(connection, run.name, kind)
         if data == JOURNAL:
             run = from_journal(run, TRAINERS[kind].read_journal)
         trained = TRAINERS[kind].train(run)
-        contest = _contest(run, trained) if publishing.promote and publishing.unattended else None
         progress("Storing the version")
-        draft_id = write_draft(run, trained, installation.now())
-    clean_draft(database, draft_id, run.now)
+        draft = write_draft(run, trained, source or _source_name(data), installation.now())
+        judgement = None
+        if publishing.promote and trained.gate.passed and run.live:
+            progress("Comparing with the live version")
+            judgement = judge(run, draft, run.live)
+    clean_draft(database, draft.version.id, run.now)
     with installation.change("train", run.name) as connection:
-        version = models.number_draft(connection, draft_id, run.name, kind)
-        changes = _publish(installation, connection, version, publishing, contest)
+        version = models.number_draft(connection, draft.version.id, run.name, kind)
+        changes = _publish(installation, connection, version, publishing, judgement)
         version = models.find(connection, run.name, version.version)
     prune(installation, run.name)
     return describe(Stored(database, version), changes)
@@ -84,16 +103,14 @@ def retrain(installation: Installation, name: str, promotion: Promotion) -> Desc
     return train(installation, kind, JOURNAL, ReadOptions(), shape.model_validate(required), publishing)
 
 
-def _contest(run: "Run[Any]", trained: "Trained") -> tuple[int, Gate] | None:
-    """The id of the live version, and whether the new one may replace it."""
-    from penchant.training.contest import judge
+def _source_name(data: str) -> str:
+    """A URL may hold a password, and a folder the name of whoever trained."""
+    from penchant.tables.objects import in_object_store
+    from penchant.tables.reader import is_url
 
-    if run.live is None or not trained.gate.passed:
-        return None
-    run.progress("Comparing with the live version")
-    return run.live.version.id, judge(
-        partial(TRAINERS[run.kind.name].contest, run, trained, run.live), f"version {run.live.version.version}"
-    )
+    if is_url(data) and not in_object_store(data):
+        return "a database"
+    return PurePath(data.rpartition("@")[2].partition("?")[0] if is_url(data) else data).name or data
 
 
 def _publish(
@@ -101,7 +118,7 @@ def _publish(
     connection: Connection,
     version: Version,
     promotion: Promotion,
-    contest: tuple[int, Gate] | None,
+    judgement: "Judgement | None",
 ) -> list[str]:
     if not version.gate.passed:
         announce(
@@ -111,16 +128,19 @@ def _publish(
     if not promotion.promote:
         return []
     live = models.find(connection, version.name)
-    if promotion.unattended and live.live and (reason := _reason_to_wait(live, contest)):
+    if live.live and (reason := _reason_to_wait(live, promotion, judgement)):
         models.keep_waiting(connection, version, reason)
         announce(connection, "model.waiting", version.announced | {"reason": reason}, installation.now())
         return []
-    return [*([contest[1].reason] if contest else []), *go_live(installation, connection, version)]
+    return [
+        *([judgement.reason] if judgement and judgement.reason else []),
+        *go_live(installation, connection, version),
+    ]
 
 
-def _reason_to_wait(live: Version, contest: tuple[int, Gate] | None) -> str | None:
-    if contest is None or contest[0] != live.id:
+def _reason_to_wait(live: Version, promotion: Promotion, judgement: "Judgement | None") -> str | None:
+    if judgement is None or judgement.live_id != live.id:
         return f"Version {live.version} went live while it was being trained, and the two were not compared."
-    if live.paused:
-        return f"A rollback has paused unattended promotion, until somebody promotes or resumes. {contest[1].reason}"
-    return None if contest[1].passed else contest[1].reason
+    if live.paused and promotion.unattended:
+        return f"A rollback has paused unattended promotion, until somebody promotes or resumes. {judgement.reason}"
+    return None if judgement.may_replace else judgement.reason

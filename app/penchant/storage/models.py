@@ -15,6 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
     delete,
     false,
+    func,
     insert,
     select,
     update,
@@ -137,6 +138,15 @@ def part_bytes(connection: Connection, version_id: int, part: str) -> bytes:
 def read_scorer(connection: Connection, version: Version) -> Saved | None:
     data = read_part(connection, version, "scorer")
     return None if data is None else Saved.from_bytes(data)
+
+
+def shared_customers(connection: Connection, table: str, new: Version, live: Version) -> tuple[int, int]:
+    """How many of the live version's customers in that table the new version has too, and how many there are."""
+    old, own = metadata.tables[table].alias(), metadata.tables[table].alias()
+    both = old.outerjoin(own, (own.c.version_id == new.id) & (own.c.customer_id == old.c.customer_id))
+    query = select(func.count(own.c.customer_id), func.count()).select_from(both).where(old.c.version_id == live.id)
+    shared, known = connection.execute(query).one()
+    return shared, known
 
 
 def add_draft(connection: Connection, name: str, gate: Gate, at: datetime) -> int:

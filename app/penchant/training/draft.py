@@ -1,23 +1,27 @@
 """Writes a trained version as a draft, in short transactions. A killed run leaves nothing that can be seen."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 import polars as pl
 
 from penchant.domain.errors import Conflict
+from penchant.domain.versions import FORMAT, Version
 from penchant.storage import models
 from penchant.storage.database import Database
 from penchant.storage.frames import insert_frame
 from penchant.storage.privacy.version_rows import as_parquet
 from penchant.storage.pruning import delete_draft
 from penchant.training.run import Run, Trained
-from penchant.training.stored import Origin
+from penchant.training.stored import Origin, Stored
 
 
-def write_draft(run: Run[Any], trained: Trained, now: datetime) -> int:
+def write_draft(run: Run, trained: Trained, source: str, now: datetime) -> Stored:
+    """The draft can be read like a version, and has the number 0."""
     origin = Origin(
-        options=run.options.model_dump(mode="json"), notes=run.all_notes(), audiences=dict(trained.audiences)
+        options=run.options.model_dump(mode="json"),
+        notes=run.all_notes(),
+        audiences=dict(trained.audiences),
+        source=source,
     )
     parts = {
         "origin": origin.model_dump_json().encode(),
@@ -34,7 +38,18 @@ def write_draft(run: Run[Any], trained: Trained, now: datetime) -> int:
     for table, frame in trained.tables:
         insert_frame(run.database, table, frame.with_columns(version_id=pl.lit(draft_id)))
     _check_not_lost(run.database, draft_id, now)
-    return draft_id
+    draft = Version(
+        id=draft_id,
+        name=run.name,
+        kind=run.kind.name,
+        version=0,
+        live=False,
+        gate=trained.gate,
+        trained_at=now,
+        format=FORMAT,
+        replaced=None,
+    )
+    return Stored(run.database, draft)
 
 
 def _check_not_lost(database: Database, draft_id: int, begun: datetime) -> None:

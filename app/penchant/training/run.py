@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic
 
 import polars as pl
 from pydantic import BaseModel
 from sqlalchemy import Table as SqlTable
+from typing_extensions import TypeVar
 
 from penchant.domain.kinds import Kind
 from penchant.domain.names import checked_name
@@ -26,7 +27,7 @@ from penchant_models.config import Progress
 from penchant_models.saved import Saved
 from penchant_models.summary import Report
 
-Options = TypeVar("Options", bound=BaseModel)
+Options = TypeVar("Options", bound=BaseModel, covariant=True, default=BaseModel)
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Run(Generic[Options]):
     progress: Progress
     now: datetime
     cluster: Cluster | None = None
+    unattended: bool = False
     rows: pl.DataFrame | None = None
     """What to read in place of `data`: the journal's rows, or a part of the data."""
     notes: list[str] = field(default_factory=list)

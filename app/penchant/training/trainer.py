@@ -10,12 +10,12 @@ from pydantic import BaseModel
 
 from penchant.domain.kinds import Kind
 from penchant.training.stored import Stored
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, NoSignal
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from penchant.training.contest import Contest
+    from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
 
@@ -36,10 +36,22 @@ class Trainer(ABC, Generic[Options]):
     def exports(self) -> Exports:
         """The tables that `penchant export` can write, the default first."""
 
+    @abstractmethod
+    def outcome(self, model: Stored) -> str:
+        """What a version predicts, in a few words. One that predicts something else does not replace it unasked."""
+
+    def items(self, model: Stored) -> Iterable[str]:
+        """The items that a version knows. One that lacks most of them does not replace it unasked."""
+        return ()
+
+    def objections(self, new: Stored, live: Stored) -> Iterable[str]:
+        """The kind's own reasons, each a sentence, why the new version should wait for somebody to promote it."""
+        return ()
+
+    def compare(self, run: Run[Options], new: Stored, live: Stored) -> Comparison:
+        """Measures both versions on the same rows. Raises NoSignal, with the reason, if there are no fit rows."""
+        raise NoSignal(f"A {self.kind.name} model cannot be compared with another.")
+
     def read_journal(self, run: Run[Options]) -> Journalled:
         """Makes a table of the journal, on which the kind is then trained as if on a file."""
         raise BadInput(f"A {self.kind.name} model cannot be trained from the journal.")
-
-    def contest(self, run: Run[Options], trained: Trained, live: Stored) -> Contest:
-        """Measures the new version against the live one, on rows that neither has seen."""
-        raise BadInput(f"A {self.kind.name} model cannot be compared with another.")

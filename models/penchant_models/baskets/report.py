@@ -5,7 +5,7 @@ from typing import Self
 from penchant_models.baskets import summary
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
-from penchant_models.summary import Report
+from penchant_models.summary import Figure, Report, counted
 
 
 class Thresholds(Strict):
@@ -112,3 +112,9 @@ class BasketsReport(Report):
     """None if there are too few baskets to check on."""
 
     headline, summarise = summary.headline, summary.summarise
+
+    def in_a_line(self) -> str:
+        return f"{counted(self.offer_rules, 'rule')} for offers, from {counted(self.baskets, 'basket')}"
+
+    def main_figure(self) -> Figure | None:
+        return Figure("hit rate", self.held_out.hit_rate) if self.held_out else None

@@ -7,7 +7,7 @@ from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.lifetime import summary
 from penchant_models.lifetime.config import ModelName, Period
-from penchant_models.summary import Report
+from penchant_models.summary import Report, counted
 
 ValueBin: TypeAlias = Literal["high", "medium", "low"]
 BINS: tuple[ValueBin, ...] = ("high", "medium", "low")
@@ -170,6 +170,10 @@ class LifetimeReport(Report):
     notes: list[str]
 
     headline, summarise = summary.headline, summary.summarise
+
+    def in_a_line(self) -> str:
+        span = f" in {self.horizon_days:,} days" if self.horizon_days else ""
+        return f"{counted(self.customers, 'customer')}, worth {self.total_value:,.0f}{span}"
 
 
 class Group(Strict):

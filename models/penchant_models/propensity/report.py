@@ -8,7 +8,7 @@ from penchant_models.estimates import Estimate
 from penchant_models.propensity import summary
 from penchant_models.propensity.features import Kind
 from penchant_models.segments.report import SegmentsReport
-from penchant_models.summary import Report
+from penchant_models.summary import Figure, Report
 
 SHAP_TOLERANCE = 1e-4
 """In log-odds. XGBoost's own single-precision sums are good to about 1e-5."""
@@ -175,3 +175,9 @@ class PropensityReport(Report):
         return self.shap_error <= SHAP_TOLERANCE
 
     headline, summarise = summary.headline, summary.summarise
+
+    def in_a_line(self) -> str:
+        return f"AUC {self.quality.auc.value:.3f}; the best 10% buy {self.gains[9].lift.value:.1f}× as often"
+
+    def main_figure(self) -> Figure:
+        return Figure("AUC", self.quality.auc, of_guessing=0.5)

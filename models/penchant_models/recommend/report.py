@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.recommend import summary
-from penchant_models.summary import Report
+from penchant_models.summary import Figure, Report
 
 Situation: TypeAlias = Literal["visit", "anonymous_cart", "one_item", "customer_alone"]
 """What a method is told: the cart and the customer, the cart, one viewed item, or the customer."""
@@ -60,3 +60,9 @@ class RecommenderReport(Report):
     """Method → why it does not fit the data."""
 
     headline, summarise = summary.headline, summary.summarise
+
+    def in_a_line(self) -> str:
+        return f"Finds the hidden item in {self.metrics.hit_rate.value:.0%} of orders"
+
+    def main_figure(self) -> Figure:
+        return Figure("hit rate", self.metrics.hit_rate)

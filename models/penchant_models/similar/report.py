@@ -3,7 +3,7 @@
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.similar import summary
-from penchant_models.summary import Report
+from penchant_models.summary import Figure, Report, counted
 
 
 class Precision(Strict):
@@ -32,3 +32,9 @@ class SimilarReport(Report):
     precision: Precision | None
 
     headline, summarise = summary.headline, summary.summarise
+
+    def in_a_line(self) -> str:
+        return counted(self.items, "item")
+
+    def main_figure(self) -> Figure | None:
+        return Figure(f"precision at {self.precision.top}", self.precision.ranking) if self.precision else None

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from penchant.storage.baskets import association_rules
-from penchant.training.baskets.train import gate
+from penchant.training.baskets.train import gate, objections
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.fit import fit
 from penchant_models.baskets.report import Share
@@ -89,8 +89,9 @@ def test_without_rules_best_sellers_go_live_but_never_replace_rules(cli, server,
     assert (tmp_path / "none.csv").read_text().startswith("antecedent,consequent,count,support")
     server.catch_up()
     assert server.decide(cart=["a"])["offers"][0]["item"] == "b"
-    cli("train", "baskets", orders)
-    assert not cli.json("train", "baskets", singles, "--layout", "lines", status=3)["live"]
+    cli("train", "baskets", orders, "--name", "ruled")
+    few = cli.json("train", "baskets", orders, "--name", "ruled", "--max-length", 1, status=3)
+    assert few["waiting"].endswith("The live version has rules.")
 
 
 def test_rules_that_clearly_lose_to_best_sellers_fail_the_gate():
@@ -101,7 +102,7 @@ def test_rules_that_clearly_lose_to_best_sellers_fail_the_gate():
         "wins": Share.counted(5, 50),
     }
     losing = report.model_copy(update={"held_out": report.held_out.model_copy(update=shares)})
-    assert (gate(report, None).passed, gate(losing, None).passed) == (True, False)
+    assert (gate(report).passed, gate(losing).passed) == (True, False)
 
 
 def test_rules_that_only_reflect_basket_size_do_not_replace_rules_that_beat_best_sellers():
@@ -110,8 +111,9 @@ def test_rules_that_only_reflect_basket_size_do_not_replace_rules_that_beat_best
     by_size = fit(pl.DataFrame(ticks), BasketsConfig(layout="matrix", max_length=2)).report
     paired = fit([[f"a{n}", f"b{n}"] for n in range(20)] * 50, BasketsConfig()).report
     assert by_size.offer_rules
-    assert (gate(by_size, None).passed, gate(by_size, paired).passed) == (True, False)
-    assert "not shown to beat best-sellers" in gate(by_size, None).reason
+    assert gate(by_size).passed
+    assert "clearly beat best-sellers" in objections(by_size, paired)[0]
+    assert "not shown to beat best-sellers" in gate(by_size).reason
 
 
 def test_names_come_from_a_second_file_for_a_matrix(cli, tmp_path):
@@ -154,7 +156,7 @@ def test_baskets_that_may_not_have_been_split_are_pointed_out(cli, tmp_path):
     (tmp_path / "baskets.txt").write_text("bread milk\nbread milk eggs\nmilk\n")
     arguments = "train", "baskets", tmp_path / "baskets.txt", "--layout", "lines"
     assert "--separator space" in cli(*arguments).stdout
-    assert "--separator" not in cli(*arguments, "--separator", "space").stdout
+    assert "--separator" not in cli(*arguments, "--separator", "space", "--no-promote").stdout
 
 
 @pytest.mark.parametrize("header", ["items", "Item 1,Item 2,Item 3", "0,1,2", "V1,V2,V3"])
@@ -182,7 +184,7 @@ def test_lines_with_an_id_column_are_refused_and_any_header_can_be_named(cli, tm
 def test_the_catalogue_names_the_items_that_the_orders_do_not(cli, tmp_path):
     (orders := tmp_path / "orders.csv").write_text("order,item\n1,17\n1,99\n")
     (items := tmp_path / "items.csv").write_text("sku,name\n5,Jug\n")
-    assert "--names FILE" in cli("train", "baskets", orders).stdout
+    assert "--names" in cli("train", "baskets", orders).stdout
     assert "None of the ids" in cli("train", "baskets", orders, "--names", items, status=2).stderr
     items.write_text("sku,name\n17,Mug\n99,Shipping\n")
     cli("items", "import", items)

@@ -33,6 +33,9 @@ class Total(Report):
     def summarise(self):
         return [Note(f"It adds up to {self.total:g}.")]
 
+    def in_a_line(self):
+        return f"{self.total:g} in all"
+
 
 class ToyTrainer(Trainer):
     kind, options = Kind("toy", "Add up a column.", lambda: Total), Options
@@ -43,6 +46,9 @@ class ToyTrainer(Trainer):
         return Trained(
             Gate(passed=total > 0, reason="A total must be positive."), Total(total=total), rows={"n": numbers}
         )
+
+    def outcome(self, model):
+        return model.origin.options["column"]
 
     def exports(self):
         return {"numbers": lambda model: [model.rows("n")]}

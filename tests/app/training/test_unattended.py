@@ -8,7 +8,7 @@ import pytest
 from penchant.domain.versions import Gate
 from penchant.operations import models
 from penchant.training.baskets import BasketsTrainer
-from penchant.training.contest import Contest, verdict
+from penchant.training.comparison import Comparison
 from penchant_models.estimates import Estimate
 from tests.journals import ago, lines, listen, train, visits, write, write_sessions
 
@@ -22,8 +22,8 @@ def back_then(installation, days):
 
 @pytest.mark.parametrize(("low", "passes"), [(0.1, True), (-0.0039, True), (-0.0041, False)])
 def test_the_whole_interval_must_be_above_one_percent_worse(low, passes):
-    contest = Contest("hit rate", "rows", 0.4, Estimate(value=0.2, low=low, high=0.3))
-    assert verdict(contest, "version 1").passed == passes
+    comparison = Comparison("hit rate", "rows", 0.4, Estimate(value=0.2, low=low, high=0.3))
+    assert comparison.is_no_worse == passes
 
 
 def test_a_version_that_is_one_percent_worse_is_rarely_let_through():
@@ -31,7 +31,7 @@ def test_a_version_that_is_one_percent_worse_is_rarely_let_through():
     let_through = 0
     for _ in range(300):
         gains = random.normal(-0.004, 0.2, 1000)[groups]
-        let_through += verdict(Contest.of("hit rate", "rows", np.full(3000, 0.4), gains, groups), "").passed
+        let_through += Comparison.of("hit rate", "rows", np.full(3000, 0.4), gains, groups).is_no_worse
     assert let_through <= 15
 
 
@@ -41,7 +41,7 @@ def test_propensity_from_files_goes_live_or_waits_with_the_reason(installation):
 
     assert unattended(visits(4000)).live
     blurred = visits(4000, seed=1).with_columns(vague=pl.col("Stay") + pl.int_range(pl.len()) % 20)
-    assert "other columns or another split" in unattended(blurred).waiting
+    assert "version 1 may have seen" in unattended(blurred, drop=["Stay"]).waiting
     assert "lacks some of its features" in unattended(blurred.drop("Stay")).waiting
     assert "does not rule out being 1% worse" in unattended(visits(600, seed=2)).waiting
     assert unattended(visits(3000, seed=3, shifted=True)).live
@@ -81,7 +81,7 @@ def test_offers_are_compared_on_orders_after_the_live_versions_training(installa
     assert "may have seen them all" in train(installation, kind, old, ALONE, **good).version.waiting
     assert "no dates" in train(installation, kind, old.drop("date"), ALONE, **good).version.waiting
     same = pl.concat([old, orders(5, partner=0, seed=1)])
-    assert "does not rule out" in train(installation, kind, same, ALONE, **poor).version.waiting
+    assert "clearly worse" in train(installation, kind, same, ALONE, **poor).version.waiting
     changed = train(installation, kind, pl.concat([old, orders(5, partner=7, seed=1)]), ALONE, **good)
     assert changed.version.live
     assert any("On 750 customers and anonymous orders" in note for note in changed.fields["notes"])
@@ -111,7 +111,7 @@ def test_similar_items_are_compared_on_what_sessions_looked_at(installation):
     views = [{"session_id": str(n), "items": lines(str(n % 120), str(n % 120 ^ 1))} for n in range(200)]
     write(installation, events=[view | {"type": "view", "at": ago(days=1)} for view in views])
     assert train(installation, "similar", right, ALONE).version.live
-    assert "does not rule out" in train(installation, "similar", wrong, ALONE).version.waiting
+    assert "clearly worse" in train(installation, "similar", wrong, ALONE).version.waiting
 
 
 def test_a_version_that_went_live_meanwhile_stays_and_a_failed_gate_is_announced(installation, monkeypatch, request):
@@ -121,6 +121,7 @@ def test_a_version_that_went_live_meanwhile_stays_and_a_failed_gate_is_announced
 
     def while_somebody_promotes(trainer, run):
         trained = fit(trainer, run)
+        assert run.live.version.version == 2
         models.promote(installation, "baskets", 1)
         return trained
 

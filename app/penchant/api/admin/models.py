@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body, Response
 from pydantic import JsonValue
 
 from penchant.api.admin.access import Admin, PathName
-from penchant.domain.versions import Version
+from penchant.domain.versions import Overview, Version
 from penchant.operations import models
 from penchant.operations.pool import apart
 
@@ -14,8 +14,8 @@ router = APIRouter(prefix="/models", tags=["Models"])
 
 
 @router.get("")
-def list_versions(admin: Admin) -> list[Version]:
-    return models.versions(admin)
+def list_versions(admin: Admin) -> list[Overview]:
+    return models.overviews(admin)
 
 
 @router.get("/{name}")

@@ -39,8 +39,8 @@ def first_of_section(request: Request, admin: Admin) -> Response:
 
 @router.get("/models")
 def list_models(request: Request, admin: Admin) -> Response:
-    stored = [models.stored(admin, version.name, version.version) for version in current_versions(admin)]
-    return page(request, "models/list.html", models=stored, area_of=area_of)
+    versions = [models.overview(models.stored(admin, each.name, each.version)) for each in current_versions(admin)]
+    return page(request, "models/list.html", versions=versions, area_of=area_of)
 
 
 @router.get("/models/{name}")
@@ -52,9 +52,10 @@ def show_model(request: Request, admin: Admin, name: PathName, version: int | No
 
 @router.get("/models/{name}/versions")
 def list_versions(request: Request, admin: Admin, name: PathName) -> Response:
-    current = models.stored(admin, name).version
-    stored = [models.stored(admin, name, each.version) for each in models.versions(admin) if each.name == name]
-    return page(request, "models/versions.html", current=current, models=stored, section=area_of(current.kind).section)
+    current, versions = models.stored(admin, name).version, models.overviews(admin, name)
+    return page(
+        request, "models/versions.html", current=current, versions=versions, section=area_of(current.kind).section
+    )
 
 
 @router.post("/models/{name}/promote")

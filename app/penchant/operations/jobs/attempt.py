@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict, Unavailable
-from penchant.domain.jobs import Job
+from penchant.domain.jobs import UPLOAD_PREFIX, Job
 from penchant.domain.settings import Settings
 from penchant.operations import training
 from penchant.operations.installation import Installation
@@ -84,7 +84,8 @@ def _train(installation: Installation, job: Job, folder: Path) -> Described:
     options = shape.model_validate(request.options | given)
     publishing = training.Publishing(name=request.name, promote=request.promote, unattended=request.unattended)
     reading = inputs.reading_of(source, request.reading)
-    return training.train(installation, request.kind, data, reading, options, publishing, source.cluster)
+    named = None if request.data.startswith(UPLOAD_PREFIX) else request.data
+    return training.train(installation, request.kind, data, reading, options, publishing, source.cluster, named)
 
 
 def _put_in_words(error: Exception) -> str:

@@ -8,7 +8,7 @@ from penchant.training.stored import Stored
 from penchant.training.trainer import Exports, Trainer
 
 if TYPE_CHECKING:
-    from penchant.training.contest import Contest
+    from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
 
@@ -31,7 +31,18 @@ class BasketsTrainer(Trainer[Options]):
 
         return read(run)
 
-    def contest(self, run: "Run[Options]", trained: "Trained", live: Stored) -> "Contest":
-        from penchant.training.offer_contest import contest
+    def outcome(self, model: Stored) -> str:
+        return "what sells together"
 
-        return contest(run, live, self.train)
+    def items(self, model: Stored) -> list[str]:
+        return model.rows("items", ["item"])["item"].to_list()
+
+    def objections(self, new: Stored, live: Stored) -> list[str]:
+        from penchant.training.baskets.train import objections
+
+        return objections(new.of(BASKETS).report, live.of(BASKETS).report)
+
+    def compare(self, run: "Run[Options]", new: Stored, live: Stored) -> "Comparison":
+        from penchant.training.offer_comparison import on_later_orders
+
+        return on_later_orders(run, live, self.train)

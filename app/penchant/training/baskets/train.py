@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from penchant.domain.kinds import BASKETS
 from penchant.domain.versions import Gate
 from penchant.storage.baskets import association_rules
 from penchant.training.baskets.cluster import fit_on
@@ -10,7 +9,7 @@ from penchant.training.baskets.options import MOST_KEPT_LINES, TOO_MANY_TO_KEEP,
 from penchant.training.baskets.read import read_baskets, read_names
 from penchant.training.run import Run, Trained
 from penchant_models.baskets.fit import fit
-from penchant_models.baskets.report import BasketsReport
+from penchant_models.baskets.report import BasketsReport, HeldOut
 from penchant_models.errors import BadInput, Option
 
 TOLERATED_LOSS = 0.1
@@ -44,7 +43,7 @@ def train(run: Run[Options]) -> Trained:
         baskets = fitted.baskets
         rows["baskets"] = baskets.to_frame().select("codes", customer_id=baskets.customers)
     return Trained(
-        gate=gate(fitted.report, run.live.of(BASKETS).report if run.live else None),
+        gate=gate(fitted.report),
         report=fitted.report,
         scorer=fitted.scorer.save(),
         rows=rows,
@@ -52,23 +51,32 @@ def train(run: Run[Options]) -> Trained:
     )
 
 
-def gate(report: BasketsReport, live: BasketsReport | None) -> Gate:
-    """Best-sellers beat having nothing to offer, but neither they nor rules that are no better replace good rules."""
+def gate(report: BasketsReport) -> Gate:
+    """Best-sellers beat having nothing to offer, so only rules that are clearly worse than they are fail."""
     if report.no_offers_reason:
-        if live and live.offer_rules:
-            return Gate(passed=False, reason=f"{report.no_offers_reason} The live version has rules, and stays.")
         return Gate(passed=True, reason=f"{report.no_offers_reason} It offers best-sellers only.")
     check, reason = report.held_out, f"Rules that give offers: {report.offer_rules:,}."
     if check is None or check.beats_best_sellers:
         return Gate(passed=True, reason=reason)
-    rules, best_sellers = check.hit_rate.value, check.best_seller_hit_rate.value
-    found = f"Its offers found the hidden item in {rules:.1%} of carts, and best-sellers in {best_sellers:.1%}."
-    if check.wins and check.wins.high < 0.5 and rules < (1 - TOLERATED_LOSS) * best_sellers:
-        return Gate(passed=False, reason=found)
-    live_wins = live.held_out.wins if live and live.held_out and live.held_out.beats_best_sellers else None
-    if check.wins and live_wins and check.wins.high < live_wins.low:
-        return Gate(passed=False, reason=f"{found} The live version clearly beat best-sellers, and stays.")
+    short = check.hit_rate.value < (1 - TOLERATED_LOSS) * check.best_seller_hit_rate.value
+    if short and check.wins and check.wins.high < 0.5:
+        return Gate(passed=False, reason=_found(check))
     return Gate(passed=True, reason=f"{reason} On held-out baskets they were not shown to beat best-sellers.")
+
+
+def objections(new: BasketsReport, live: BasketsReport) -> list[str]:
+    """Neither best-sellers nor rules that are no better than they are replace good rules."""
+    if new.no_offers_reason:
+        return [f"{new.no_offers_reason} The live version has rules."] if live.offer_rules else []
+    check, live_wins = new.held_out, live.held_out.wins if live.held_out and live.held_out.beats_best_sellers else None
+    if check and check.wins and not check.beats_best_sellers and live_wins and check.wins.high < live_wins.low:
+        return [f"{_found(check)} The live version clearly beat best-sellers."]
+    return []
+
+
+def _found(check: HeldOut) -> str:
+    rules, best_sellers = check.hit_rate.value, check.best_seller_hit_rate.value
+    return f"Its offers found the hidden item in {rules:.1%} of carts, and best-sellers in {best_sellers:.1%}."
 
 
 def _as_sql_rows(rules: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from penchant.training.trainer import Exports, Trainer
 from penchant_models.lifetime.config import LifetimeConfig
 
 if TYPE_CHECKING:
-    from penchant.training.contest import Contest
+    from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
 
@@ -31,7 +31,10 @@ class ClvTrainer(Trainer[LifetimeConfig]):
 
         return read(run)
 
-    def contest(self, run: "Run[LifetimeConfig]", trained: "Trained", live: Stored) -> "Contest":
-        from penchant.training.clv.contest import contest
+    def outcome(self, model: Stored) -> str:
+        return "the value of renewals" if model.of(CLV).report.subscriptions else "the value of purchases"
 
-        return contest(run, live)
+    def compare(self, run: "Run[LifetimeConfig]", new: Stored, live: Stored) -> "Comparison":
+        from penchant.training.clv.compare import compare
+
+        return compare(run, live)

@@ -6,9 +6,10 @@ from penchant.domain.kinds import PROPENSITY
 from penchant.training.propensity.options import Options
 from penchant.training.stored import Stored
 from penchant.training.trainer import Exports, Trainer
+from penchant_models.values import FLAG_WORDS, fold
 
 if TYPE_CHECKING:
-    from penchant.training.contest import Contest
+    from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
 
@@ -31,7 +32,17 @@ class PropensityTrainer(Trainer[Options]):
 
         return read(run)
 
-    def contest(self, run: "Run[Options]", trained: "Trained", live: Stored) -> "Contest":
-        from penchant.training.propensity.contest import contest
+    def outcome(self, model: Stored) -> str:
+        target, positive = model.of(PROPENSITY).report.target, model.origin.options.get("positive")
+        is_yes = positive in (None, "1") or FLAG_WORDS.get(fold(str(positive)))
+        return target if is_yes else f"{target} = {positive}"
 
-        return contest(run, trained, live)
+    def objections(self, new: Stored, live: Stored) -> list[str]:
+        from penchant.training.propensity.compare import objections
+
+        return objections(new, live)
+
+    def compare(self, run: "Run[Options]", new: Stored, live: Stored) -> "Comparison":
+        from penchant.training.propensity.compare import compare
+
+        return compare(run, new.of(PROPENSITY), live.of(PROPENSITY))

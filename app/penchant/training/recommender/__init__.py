@@ -8,7 +8,7 @@ from penchant.training.trainer import Exports, Trainer
 from penchant_models.recommend.config import RecommenderConfig
 
 if TYPE_CHECKING:
-    from penchant.training.contest import Contest
+    from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
 
@@ -31,7 +31,13 @@ class RecommenderTrainer(Trainer[RecommenderConfig]):
 
         return read(run)
 
-    def contest(self, run: "Run[RecommenderConfig]", trained: "Trained", live: Stored) -> "Contest":
-        from penchant.training.offer_contest import contest
+    def outcome(self, model: Stored) -> str:
+        return "the next item"
 
-        return contest(run, live, self.train)
+    def items(self, model: Stored) -> list[str]:
+        return model.of(RECOMMENDER).scorer.manifest.items
+
+    def compare(self, run: "Run[RecommenderConfig]", new: Stored, live: Stored) -> "Comparison":
+        from penchant.training.offer_comparison import on_later_orders
+
+        return on_later_orders(run, live, self.train)

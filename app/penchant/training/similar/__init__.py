@@ -8,7 +8,7 @@ from penchant.training.stored import Stored
 from penchant.training.trainer import Exports, Trainer
 
 if TYPE_CHECKING:
-    from penchant.training.contest import Contest
+    from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
 
@@ -31,7 +31,13 @@ class SimilarTrainer(Trainer[Options]):
 
         return read(run)
 
-    def contest(self, run: "Run[Options]", trained: "Trained", live: Stored) -> "Contest":
-        from penchant.training.similar.contest import contest
+    def outcome(self, model: Stored) -> str:
+        return "which items are alike"
 
-        return contest(run, trained, live)
+    def items(self, model: Stored) -> list[str]:
+        return model.of(SIMILAR).scorer.manifest.items
+
+    def compare(self, run: "Run[Options]", new: Stored, live: Stored) -> "Comparison":
+        from penchant.training.similar.compare import compare
+
+        return compare(run, new, live)

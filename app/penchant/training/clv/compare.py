@@ -5,7 +5,7 @@ import polars as pl
 
 from penchant.storage.lifetime import values_of
 from penchant.training.clv.train import train
-from penchant.training.contest import Contest
+from penchant.training.comparison import Comparison
 from penchant.training.run import Run
 from penchant.training.stored import Stored
 from penchant.training.trial import hold_trial
@@ -15,7 +15,7 @@ from penchant_models.lifetime.config import LifetimeConfig
 _FORECAST = ("customer_id", "expected_purchases")
 
 
-def contest(run: Run[LifetimeConfig], live: Stored) -> Contest:
+def compare(run: Run[LifetimeConfig], live: Stored) -> Comparison:
     """Horizons differ from the days at hand, so each forecast is scaled to the number of purchases that were made."""
     if run.options.model == "subscription":
         raise NoSignal("A list of subscriptions does not show which renewals it has seen.")
@@ -28,4 +28,6 @@ def contest(run: Run[LifetimeConfig], live: Stored) -> Contest:
     if not actual.any():
         raise NoSignal("No customer whom either knows has bought since.")
     errors, live_errors = ((f * actual.sum() / (f.sum() or 1) - actual) ** 2 for f in (forecast, live_forecast))
-    return Contest.of("squared error", "customers' purchases", live_errors, live_errors - errors, np.arange(len(both)))
+    return Comparison.of(
+        "squared error", "customers' purchases", live_errors, live_errors - errors, np.arange(len(both))
+    )

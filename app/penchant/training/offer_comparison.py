@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from penchant.tables.survey import ColumnType
-from penchant.training.contest import Contest
-from penchant.training.run import Run, Trained
+from penchant.training.comparison import Comparison
+from penchant.training.run import Options, Run, Trained
 from penchant.training.stored import Stored
 from penchant.training.trial import hold_trial
 from penchant_models.errors import NoSignal
@@ -24,7 +23,7 @@ _ROLES: dict[str, ColumnType] = {"order": "id", "item": "id", "customer": "id", 
 _FOLDED = folded(pl.col("item"))
 
 
-def contest(run: Run[Any], live: Stored, train: Callable[[Run[Any]], Trained]) -> Contest:
+def on_later_orders(run: Run[Options], live: Stored, train: Callable[[Run[Options]], Trained]) -> Comparison:
     """For a kind that learns from order lines. Both are told the same earlier purchases of the customer."""
     if getattr(run.options, "layout", "orders") != "orders":
         raise NoSignal("Only dated order lines show which baskets it has seen.")
@@ -37,15 +36,16 @@ def contest(run: Run[Any], live: Stored, train: Callable[[Run[Any]], Trained]) -
     past = earlier.drop_nulls(["item", "date"]).sort("date", "item").group_by("customer")
     bought = past.agg(bought=_FOLDED.tail(RECENT_PURCHASES), bought_at=pl.col("date").tail(RECENT_PURCHASES))
     orders = orders.join(bought, "customer", "left").with_columns(person=pl.coalesce("customer", "order"))
-    return compare(trial.stand_in, live, orders.sort("order"), "customers and anonymous orders")
+    assert trial.stand_in.scorer
+    stand_in = live.kind.load_scorer(trial.stand_in.scorer)
+    return on_orders(stand_in, live.scorer, orders.sort("order"), "customers and anonymous orders")
 
 
-def compare(new: Trained, live: Stored, orders: pl.DataFrame, people: str) -> Contest:
+def on_orders(new: object, live: object, orders: pl.DataFrame, people: str) -> Comparison:
     """`orders` has a list of folded ids in `item`, a `person`, and perhaps `date`, `bought` and `bought_at`."""
     cases = list(_cases(orders.gather_every(1 + len(orders) // MOST_ORDERS)))
-    sources = new.scorer and live.kind.load_scorer(new.scorer), live.scorer
-    hits, live_hits = (np.array([_finds(source, *case[1:]) for case in cases], float) for source in sources)
-    return Contest.of("hit rate", people, live_hits, hits - live_hits, np.array([case[0] for case in cases]))
+    hits, live_hits = (np.array([_finds(source, *case[1:]) for case in cases], float) for source in (new, live))
+    return Comparison.of("hit rate", people, live_hits, hits - live_hits, np.array([case[0] for case in cases]))
 
 
 def _cases(orders: pl.DataFrame) -> Iterator[tuple[str, Shopper, str]]:
