@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from random import getrandbits
 from time import monotonic
 
+from penchant.domain.decision_ids import decision_id_of
 from penchant.domain.decisions import Decision, DecisionRequest, Part
 from penchant.domain.errors import Unavailable
 from penchant.domain.keys import StoredKey
@@ -11,7 +12,6 @@ from penchant.serving import metrics
 from penchant.serving.access import consent_of, customer_of
 from penchant.serving.caps import count_offers, counts_key, used_up, without_moment
 from penchant.serving.choice import Choice, choose, placement_of
-from penchant.serving.decision_ids import decision_id_of
 from penchant.serving.disclosure import withhold_from_browser
 from penchant.serving.engine import Engine
 from penchant.serving.facts import Visitor
@@ -60,7 +60,7 @@ async def decide(
     chance = int(mark[:8], 16) if mark else getrandbits(32)
     decision["decision_id"], decision["degraded"] = decision_id_of(request.session_id, visitor.now, chance), degraded
     if visitor.consents:
-        entry = journal_entry(snapshot, request, visitor, choice, at, displayed)
+        entry = journal_entry(snapshot, request, visitor, choice, at, displayed, sender)
         decision["stored"] = await engine.journal.add_decision(entry, started + engine.deadline_seconds)
         if not decision["stored"]:
             degraded.append("journal")
@@ -154,7 +154,13 @@ async def _count_offers(
 
 
 def journal_entry(
-    snapshot: Snapshot, request: DecisionRequest, visitor: Visitor, choice: Choice, at: datetime, displayed: bool
+    snapshot: Snapshot,
+    request: DecisionRequest,
+    visitor: Visitor,
+    choice: Choice,
+    at: datetime,
+    displayed: bool,
+    sender: Sender = BACK_END,
 ) -> Decided:
     decision, treatment, features = choice.decision, choice.treatment, visitor.session.features
     segments = {name: answer["segment"] for name, answer in decision["propensity"].items()}
@@ -185,6 +191,7 @@ def journal_entry(
         "offers": [{"item": offer["item"], "source": offer["source"]} for offer in decision["offers"]],
         "degraded": decision["degraded"],
         "displayed": displayed,
+        "address_hash": sender.address_hash,
     }
     if request.visitor_is_customer:
         row["visitor_is_customer"] = True

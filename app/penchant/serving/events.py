@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from time import monotonic
 
+from penchant.domain.decision_ids import was_given_to
 from penchant.domain.errors import Unavailable
 from penchant.domain.events import Event, EventBatch, Receipt
 from penchant.domain.keys import StoredKey
 from penchant.serving import metrics
 from penchant.serving.access import consent_of, customer_of
-from penchant.serving.decision_ids import was_given_to
 from penchant.serving.engine import Engine
 from penchant.serving.senders import BACK_END, Sender
 from penchant.serving.sessions import change_by_event, folded

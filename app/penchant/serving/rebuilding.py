@@ -11,9 +11,9 @@ from collections.abc import AsyncIterator, Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
+from penchant.domain.decision_ids import first_id_at
 from penchant.serving import profiles
 from penchant.serving.caps import count_offers, counts_key, window_seconds
-from penchant.serving.decision_ids import first_id_at
 from penchant.serving.engine import Engine, turn_key
 from penchant.storage.batching import in_thread
 from penchant.storage.decisions import existing_decisions, offers_between

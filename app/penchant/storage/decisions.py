@@ -1,4 +1,7 @@
-"""The journal's decisions: what was answered."""
+"""The journal's decisions: what was answered.
+
+On Postgres `decisions` is a view of a more compact table, which `decision_shapes` explains.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -48,8 +51,10 @@ decisions = Table(
     Column("degraded", JSON, nullable=False),
     Column("displayed", Boolean),
     Column("visitor_is_customer", Boolean),
+    Column("address_hash", Text),
     index_where_known("decisions", "visitor_id"),
     index_where_known("decisions", "customer_id", "at"),
+    info={"partitioned": "decision_rows"},
 )
 
 
@@ -87,11 +92,15 @@ class DecisionRow(TypedDict):
     """Whether it was shown as it was made, so that no display event need follow."""
     visitor_is_customer: NotRequired[bool]
     """See `Visit.visitor_is_customer`."""
+    address_hash: NotRequired[str | None]
+    """See `Sender.address_hash`."""
 
 
 def add_decisions(connection: Connection, rows: Sequence[bytes]) -> None:
     """Safe to repeat, so a batch whose commit is in doubt can be written again."""
-    connection.exec_driver_sql(insert_statement(decisions, connection.dialect.name), (json_array(rows),))
+    is_packed = connection.dialect.name == "postgresql"
+    statement = "SELECT add_decisions(%s)" if is_packed else insert_statement(decisions, connection.dialect.name)
+    connection.exec_driver_sql(statement, (json_array(rows),))
 
 
 def offers_between(connection: Connection, placement: str, after: str, before: str, limit: int) -> Sequence[Row[Any]]:

@@ -39,6 +39,7 @@ events = Table(
     index_where_known("events", "session_id"),
     index_where_known("events", "visitor_id"),
     index_where_known("events", "customer_id"),
+    info={"partitioned": "events"},
 )
 
 

@@ -17,6 +17,7 @@ from sqlalchemy import (
 )
 
 from penchant.storage.metadata import Moment
+from penchant.storage.partitions import latest_of
 
 
 def index_where_known(table: str, column: str, *rest: str) -> Index:
@@ -39,13 +40,17 @@ def insert_statement(table: Table, dialect: str, **expressions: str) -> str:
     if dialect == "sqlite":
         fields = ", ".join(f'{_from_sqlite_json(column)} AS "{column.name}"' for column in table.columns)
         source = f"(SELECT {fields} FROM json_each(?) AS element)"
+        target, is_new = table.name, "true"  # without a WHERE, SQLite would read ON as the start of a join
     else:
         source = f"json_populate_recordset(NULL::{table.name}, %s)"
+        same_key = " AND ".join(f'stored."{column.name}" = sent."{column.name}"' for column in table.primary_key)
+        # The OFFSET keeps the search on the indexes, whatever Postgres believes of the partitions' sizes.
+        target, is_new = latest_of(table), f"NOT EXISTS (SELECT FROM {table.name} AS stored WHERE {same_key} OFFSET 0)"
     names = [f'"{column.name}"' for column in table.columns]
     values = [expressions.get(column.name, f'"{column.name}"') for column in table.columns]
     return (
-        f"INSERT INTO {table.name} ({', '.join(names)}) SELECT {', '.join(values)} FROM {source} AS sent "
-        "WHERE true ON CONFLICT DO NOTHING"  # without a WHERE, SQLite would read ON as the start of a join
+        f"INSERT INTO {target} ({', '.join(names)}) SELECT {', '.join(values)} FROM {source} AS sent "
+        f"WHERE {is_new} ON CONFLICT DO NOTHING"
     )
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import Boolean, Column, Date, Float, Integer, MetaData, Table, T
 import penchant_migrations
 from penchant.storage import revisions
 from penchant.storage.database import Database
+from penchant.storage.decisions import decisions
 from penchant.storage.frames import BATCH_ROWS, insert_frame, select_frames
 from penchant.storage.metadata import Moment
 from penchant.storage.pruning import delete_in_batches
@@ -20,6 +21,14 @@ from tests.services import free_port
 
 def test_the_migrations_build_the_declared_schema(both_storages, installation):
     with installation.database.read() as connection:
+        if both_storages == "production":  # where the view `decisions` and the partitions are not declared
+            assert connection.execute(text("SELECT * FROM decisions")).keys() == decisions.c.keys()
+            connection.exec_driver_sql(
+                "DROP VIEW decisions; DROP TABLE decision_shapes, decision_rows_latest, displays_latest, events_latest;"
+                "ALTER TABLE decision_rows DROP shape, DROP feature_values, DROP offered_items, "
+                + ", ".join(f"ALTER {column.name} SET NOT NULL" for column in decisions.c if not column.nullable)
+                + "; ALTER TABLE decision_rows RENAME TO decisions"
+            )
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 

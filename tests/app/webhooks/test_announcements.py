@@ -6,13 +6,13 @@ import pytest
 from sqlalchemy import delete
 from standardwebhooks import Webhook
 
+from penchant.domain.decision_ids import new_decision_id
 from penchant.domain.experiments import Design
 from penchant.domain.webhooks import WebhookOptions
 from penchant.integrations.webhooks import audiences
 from penchant.operations import site
 from penchant.operations.experiments import lifecycle
 from penchant.operations.webhooks import duties, manage
-from penchant.serving.decision_ids import new_decision_id
 from penchant.storage import exposures, journal
 from penchant.storage.decisions import add_decisions, decisions
 from penchant.storage.events import add_events

@@ -6,6 +6,7 @@ from functools import cache
 from hashlib import blake2s
 from time import monotonic
 
+from penchant.domain.decision_ids import decision_id_of
 from penchant.domain.errors import Unavailable
 from penchant.domain.events import Event
 from penchant.domain.keys import StoredKey
@@ -13,7 +14,6 @@ from penchant.integrations.target.messages import Notification
 from penchant.integrations.target.on_device import rules_for
 from penchant.serving.access import customer_of
 from penchant.serving.choice import in_holdback, treat
-from penchant.serving.decision_ids import decision_id_of
 from penchant.serving.engine import Engine
 from penchant.serving.events import DEADLINES_OF_PATIENCE
 from penchant.serving.feedback import learning_weight
@@ -66,6 +66,7 @@ async def device_decision(
         "offers": [],
         "degraded": [],
         "visitor_is_customer": event.visitor_is_customer,
+        "address_hash": sender.address_hash,
     }
     exposure = enrolment[0].exposure(enrolment[1], visitor_id, at) if enrolment else None
     return [(row["id"], Decided(journal.encode(row), exposure, (placement, treatment.experience)))]

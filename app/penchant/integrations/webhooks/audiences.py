@@ -11,8 +11,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
+from penchant.domain.decision_ids import first_id_at
 from penchant.domain.webhooks import EventType
-from penchant.serving.decision_ids import first_id_at
 from penchant.storage import site
 from penchant.storage.database import Database
 from penchant.storage.decisions import existing_decisions

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from pydantic import JsonValue
 
+from penchant.domain.decision_ids import new_decision_id
 from penchant.domain.decisions import Decision, DecisionRequest
 from penchant.domain.experiments import Arm, Design
 from penchant.domain.jobs import JobRequest
@@ -23,7 +24,6 @@ from penchant.operations.installation import Installation
 from penchant.operations.jobs import control, uploads
 from penchant.serving.choice import choose
 from penchant.serving.decide import journal_entry
-from penchant.serving.decision_ids import new_decision_id
 from penchant.serving.facts import Visitor
 from penchant.serving.journal import Decided
 from penchant.serving.sessions import DECISIONS, Session, change_by_request

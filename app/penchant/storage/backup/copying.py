@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeAlias
 
+from orjson import Fragment
 from sqlalchemy import (
     JSON,
     Column,
@@ -32,7 +33,11 @@ from sqlalchemy.exc import OperationalError
 
 from penchant.domain.errors import Unavailable
 from penchant.storage import audit, revisions, revocations
+from penchant.storage.decision_shapes import shapes
+from penchant.storage.decisions import add_decisions, decisions
+from penchant.storage.journal import encode
 from penchant.storage.metadata import Moment, put_row
+from penchant.storage.partitions import latest_of
 from penchant.storage.privacy import erasure
 from penchant.storage.schema import metadata
 from penchant.storage.webhooks import registry
@@ -76,6 +81,10 @@ def load(connection: Connection, table: Table, batches: Iterable[Rows]) -> None:
         for rows in batches:
             connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(table.c))})", list(rows))
         return
+    if _is_view(connection, table):
+        for rows in batches:
+            add_decisions(connection, [_encoded(table, row) for row in rows])
+        return
     cursor: Any = connection.connection.cursor()
     with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
         for row in chain.from_iterable(batches):
@@ -115,12 +124,14 @@ def empty(connection: Connection) -> None:
     """Not by TRUNCATE, after which a server that was in the middle of a read would see no keys at all."""
     for table in reversed(metadata.sorted_tables):
         connection.execute(delete(table))
+    if connection.dialect.name != "sqlite":
+        connection.execute(delete(shapes))
 
 
 @contextmanager
 def without_indexes(connection: Connection) -> Iterator[None]:
     """An index is built far quicker than it is kept up. In Postgres, the tables must have been taken from readers."""
-    indexes = [index for table in tables() for index in table.indexes]
+    indexes = [index for table in tables() if not _is_view(connection, table) for index in table.indexes]
     for index in indexes:
         index.drop(connection)
     yield
@@ -164,8 +175,17 @@ def outrun(connection: Connection, seen: Mapping[str, int]) -> None:
 def analyse(connection: Connection) -> None:
     """Postgres would otherwise plan for the tables as they were."""
     if connection.dialect.name != "sqlite":
-        names = map(connection.dialect.identifier_preparer.format_table, metadata.sorted_tables)
-        connection.exec_driver_sql(f"ANALYZE {', '.join(names)}")
+        names = (table.info.get("partitioned", f'"{table.name}"') for table in (*metadata.sorted_tables, shapes))
+        connection.exec_driver_sql(f"ANALYZE {', '.join(names)}, {latest_of(decisions)}")
+
+
+def _is_view(connection: Connection, table: Table) -> bool:
+    return table is decisions and connection.dialect.name != "sqlite"
+
+
+def _encoded(table: Table, row: Sequence[Any]) -> bytes:
+    cells = zip(table.c, row, strict=True)
+    return encode({str(one.name): Fragment(cell) if isinstance(one.type, JSON) else cell for one, cell in cells})
 
 
 def _sequence(column: Column[int]) -> ColumnElement[Any]:

@@ -12,7 +12,9 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func
 
 from penchant.domain.experiments import HOLDBACK, TEST
 from penchant.domain.people import ID_COLUMNS, UNMISTAKABLE_LENGTH, IdKind
+from penchant.storage import decision_shapes
 from penchant.storage.decisions import decisions
+from penchant.storage.displays import displays
 from penchant.storage.events import events
 from penchant.storage.exposures import exposures
 from penchant.storage.models import belongs_to_version, model_versions
@@ -36,7 +38,7 @@ def find(connection: Connection, kind: IdKind, person_id: str, before: datetime 
     sessions = _values(person.rows, "session_id")
     person.shared_sessions = sessions & _values((one for one in seen if _address(one) not in theirs), "session_id")
     person.ids["session"] |= sessions - person.shared_sessions
-    more = [*_exposures(connection, person), *_elsewhere(connection, person)]
+    more = [*_displays(connection, person), *_exposures(connection, person), *_elsewhere(connection, person)]
     person.rows = [found for found in _each_once(person.rows + more) if _is_before(found, before)]
     person.borrowed = [found for found in person.borrowed if _is_before(found, before)]
     return person
@@ -44,12 +46,13 @@ def find(connection: Connection, kind: IdKind, person_id: str, before: datetime 
 
 def remove(connection: Connection, person: Person) -> Counter[str]:
     """How many rows went, by table."""
-    for table in dict.fromkeys(found.table for found in person.rows + person.borrowed):
-        one_row = [column == bindparam(f"its_{column.name}") for column in table.primary_key]
-        if keys := _keys(person.rows, table):
-            connection.execute(delete(table).where(*one_row), keys)
-        if keys := _keys(person.borrowed, table):
-            connection.execute(update(table).where(*one_row).values(visitor_id=None), keys)
+    with decision_shapes.erasing(connection, _decision_ids(person)):
+        for table in dict.fromkeys(found.table for found in person.rows + person.borrowed):
+            one_row = [column == bindparam(f"its_{column.name}") for column in table.primary_key]
+            if keys := _keys(person.rows, table):
+                connection.execute(delete(table).where(*one_row), keys)
+            if keys := _keys(person.borrowed, table):
+                connection.execute(update(table).where(*one_row).values(visitor_id=None), keys)
     return Counter(found.table.name for found in person.rows)
 
 
@@ -107,6 +110,15 @@ def _follow_visitor(person: Person, visitor_id: str, seen: list[Found]) -> None:
 
 def _on_device(seen: list[Found], visitor_id: str) -> list[Found]:
     return [found for found in seen if found.row["visitor_id"] in (None, visitor_id)]
+
+
+def _decision_ids(person: Person) -> set[str]:
+    return _values((found for found in person.rows if found.table is decisions), "id")
+
+
+def _displays(connection: Connection, person: Person) -> Iterator[Found]:
+    for ids in _pages(_decision_ids(person)):
+        yield from _select(connection, displays, displays.c.decision_id.in_(ids))
 
 
 def _exposures(connection: Connection, person: Person) -> Iterator[Found]:
