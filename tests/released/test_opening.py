@@ -1,0 +1,84 @@
+"""What a release stored opens whole: today's code gives the answers that the release itself gave.
+
+An answer may gain fields. One that changes on purpose is adapted in `questions.py`, and needs a line in the changelog.
+"""
+
+import gzip
+import json
+import lzma
+import subprocess
+import tarfile
+from contextlib import closing
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+
+import pytest
+import time_machine
+
+from penchant.domain.settings import Settings
+from penchant.operations.installation import Installation
+from tests.released.questions import ask, ask_of_redis
+from tests.services import program
+
+RELEASE = Path(__file__).with_name("b5f07b0")
+
+
+def differences(recorded, found, where=""):
+    """Each place where `found` lacks or changes something that was recorded. Scores are in single precision."""
+    if isinstance(recorded, dict) and isinstance(found, dict):
+        for name, value in recorded.items():
+            yield from (
+                differences(value, found[name], f"{where}/{name}") if name in found else [f"{where} lacks {name}"]
+            )
+    elif isinstance(recorded, list) and isinstance(found, list):
+        if len(recorded) != len(found):
+            yield f"{where} had {len(recorded)} entries, and has {len(found)}"
+        else:
+            for place, pair in enumerate(zip(recorded, found, strict=True)):
+                yield from differences(*pair, f"{where}/{place}")
+    elif found != recorded and not (isinstance(recorded, float) and found == pytest.approx(recorded, 1e-5, 1e-7)):
+        yield f"{where} was {recorded!r}, and is {found!r}"
+
+
+def use_postgres(request, monkeypatch):
+    url = request.getfixturevalue("postgres").new_database()
+    monkeypatch.setenv("PENCHANT_DATABASE_URL", url)
+    return url
+
+
+@pytest.fixture(params=["home", "dump", "backup-on-sqlite", "backup-on-postgres"])
+def stored(request, monkeypatch, tmp_path, cli):
+    """The record of the release's answers, with its installation in place and the clock where it stood."""
+    recorded = json.loads(gzip.decompress((RELEASE / "answers.json.gz").read_bytes()))
+    with time_machine.travel(datetime.fromisoformat(recorded["at"])):
+        if request.param == "home":
+            with tarfile.open(RELEASE / "home.tar.xz") as archive:
+                archive.extractall(tmp_path, filter="data")
+        elif request.param == "dump":
+            command = [program("psql"), "--set", "ON_ERROR_STOP=1", use_postgres(request, monkeypatch)]
+            statements = lzma.decompress((RELEASE / "postgres.sql.xz").read_bytes())
+            subprocess.run(command, input=statements, stdout=subprocess.DEVNULL, check=True)
+            redis = request.getfixturevalue("redis_server")
+            monkeypatch.setenv("PENCHANT_REDIS_URL", redis.url())
+            with redis.client() as client:
+                client.flushall()
+                for key, value in recorded["redis"].items():
+                    client.set(key, bytes.fromhex(value), ex=1800)
+        else:
+            if request.param == "backup-on-postgres":
+                use_postgres(request, monkeypatch)
+            cli("restore", RELEASE / "penchant.backup")
+            recorded["answers"]["jobs"] = []  # a backup holds none
+        yield recorded
+
+
+def test_an_installation_of_the_release_gives_the_same_answers(stored, cli, tmp_path):
+    installation = Installation.open(Settings(), "tester")
+    with closing(installation.database):
+        recorded, answers = stored["answers"], ask(installation, cli, stored["given"], tmp_path)
+        if installation.settings.redis_url:
+            recorded |= stored["answers with redis"]
+            answers |= ask_of_redis(installation, stored["given"])
+    changes = [line for topic in recorded for line in islice(differences(recorded[topic], answers[topic], topic), 3)]
+    assert not changes, "\n".join(changes)
