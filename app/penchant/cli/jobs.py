@@ -1,15 +1,17 @@
 """`penchant jobs`"""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel
 
 from penchant.cli.command import command
 from penchant.cli.output import Answer
+from penchant.domain.imports import IMPORTS
 from penchant.domain.jobs import Job, JobRequest, Schedule, Timing
 from penchant.domain.kinds import KINDS, Kind
 from penchant.domain.names import checked_name
@@ -19,12 +21,11 @@ from penchant.operations.jobs import column_preview, control, inputs, uploads
 from penchant.operations.jobs.upkeep import tend
 from penchant.operations.jobs.worker import Worker
 from penchant.operations.training import Publishing
-from penchant.training.kinds import TRAINERS
 from penchant_models.summary import Facts, Grid, Note
 
 app = typer.Typer()
-starting = typer.Typer(no_args_is_help=True, help="Queue a training, with the options of `penchant train`.")
-scheduling = typer.Typer(no_args_is_help=True, help="Train again and again, at the times of a cron expression.")
+starting = typer.Typer(no_args_is_help=True, help="Queue a training or an import, with the options of its command.")
+scheduling = typer.Typer(no_args_is_help=True, help="Run a job again and again, at the times of a cron expression.")
 app.add_typer(starting, name="start")
 app.add_typer(scheduling, name="schedule")
 
@@ -117,10 +118,6 @@ def unschedule(installation: Installation, name: ScheduleName) -> Answer:
 
 
 def _add_commands(kind: Kind) -> None:
-    def request(data: str, options: BaseModel, publishing: Publishing, reading: ReadOptions) -> JobRequest:
-        given = options.model_dump(mode="json", exclude_unset=True)
-        return JobRequest(kind=kind.name, data=data, options=given, reading=reading, **publishing.model_dump())
-
     def start(
         installation: Installation,
         data: JobData,
@@ -129,8 +126,7 @@ def _add_commands(kind: Kind) -> None:
         reading: ReadOptions,
         follow: Follow = False,
     ) -> Answer:
-        job = control.start(installation, request(data, options, publishing, reading))
-        return _followed(installation, job.id) if follow else _shown(job)
+        return _start(installation, _request(kind.name, data, options, reading, **dict(publishing)), follow)
 
     def schedule(
         installation: Installation,
@@ -141,18 +137,58 @@ def _add_commands(kind: Kind) -> None:
         publishing: Publishing,
         reading: ReadOptions,
     ) -> Answer:
-        plan = Schedule(job=request(data, options, publishing, reading), **timing.model_dump())
-        saved = control.schedule(installation, checked_name(schedule), plan)
-        return Answer(saved, [Note(f"{saved.name} runs next on {saved.next_at:%Y-%m-%d at %H:%M} UTC.")])
+        return _schedule(
+            installation, schedule, _request(kind.name, data, options, reading, **dict(publishing)), timing
+        )
 
+    _register(kind.name, kind.purpose, start, schedule)
+
+
+def _add_import_commands(kind: str, title: str) -> None:
+    def start(
+        installation: Installation, data: JobData, options: BaseModel, reading: ReadOptions, follow: Follow = False
+    ) -> Answer:
+        return _start(installation, _request(kind, data, options, reading), follow)
+
+    def schedule(
+        installation: Installation,
+        schedule: ScheduleName,
+        data: JobData,
+        timing: Timing,
+        options: BaseModel,
+        reading: ReadOptions,
+    ) -> Answer:
+        return _schedule(installation, schedule, _request(kind, data, options, reading), timing)
+
+    _register(kind, f"{title}.", start, schedule)
+
+
+def _register(kind: str, purpose: str, start: Callable[..., Answer], schedule: Callable[..., Answer]) -> None:
     for group, function in ((starting, start), (scheduling, schedule)):
-        function.__annotations__["options"] = TRAINERS[kind.name].options
-        function.__doc__ = kind.purpose
-        command(group, kind.name)(function)
+        function.__annotations__["options"] = control.options_of(kind)
+        function.__doc__ = purpose
+        command(group, kind)(function)
 
 
 for _kind in KINDS.values():
     _add_commands(_kind)
+for _name, _import in IMPORTS.items():
+    _add_import_commands(_name, _import.title)
+
+
+def _request(kind: str, data: str, options: BaseModel, reading: ReadOptions, **publishing: Any) -> JobRequest:
+    given = options.model_dump(mode="json", exclude_unset=True)
+    return JobRequest(kind=kind, data=data, options=given, reading=reading, **publishing)
+
+
+def _start(installation: Installation, request: JobRequest, follow: bool) -> Answer:
+    job = control.start(installation, request)
+    return _followed(installation, job.id) if follow else _shown(job)
+
+
+def _schedule(installation: Installation, name: str, request: JobRequest, timing: Timing) -> Answer:
+    saved = control.schedule(installation, checked_name(name), Schedule(job=request, **timing.model_dump()))
+    return Answer(saved, [Note(f"{saved.name} runs next on {saved.next_at:%Y-%m-%d at %H:%M} UTC.")])
 
 
 def _followed(installation: Installation, job_id: int) -> Answer:
@@ -177,7 +213,11 @@ def _latest(job: Job) -> str:
 
 
 def _shown(job: Job, status: int = 0) -> Answer:
-    facts = {"State": job.state, "Training": f"{job.request.kind} from {job.request.data}", "Started by": job.actor}
+    facts = {
+        "State": job.state,
+        "Import" if job.request.kind in IMPORTS else "Training": f"{job.request.kind} from {job.request.data}",
+        "Started by": job.actor,
+    }
     if job.started_at and job.finished_at:
         facts["Took"] = f"{(job.finished_at - job.started_at).total_seconds():,.1f} s"
     if job.attempts > 1:

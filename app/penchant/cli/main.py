@@ -61,7 +61,7 @@ SECTIONS = {
         "worker": _alone("Run jobs and schedules.", "worker"),
         "backup": _alone("Write the whole installation to one file.", "backup"),
         "restore": _alone("Return to a backup.", "restore"),
-        "customers": Entry("Export or erase a customer.", ["customers"]),
+        "customers": Entry("Import customers' traits, or export or erase a customer.", ["customers"]),
         "visitors": Entry("Export or erase a visitor.", ["visitors"]),
     },
 }

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from penchant.cli.command import command
-from penchant.cli.options import Data, ModelName, VersionNumber
+from penchant.cli.options import Data, VersionNumber
 from penchant.cli.output import Answer, written
 from penchant.domain.reading import ReadOptions
 from penchant.operations import scoring
@@ -14,6 +14,7 @@ from penchant_models.summary import Note
 
 app = typer.Typer()
 
+ModelNames = Annotated[list[str], typer.Argument(metavar="MODEL...", help="One propensity model, or several.")]
 ClusterAddress = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler, such as tcp://10.0.0.5:8786.")
 ]
@@ -26,7 +27,7 @@ Destination = Annotated[
 @command(app)
 def score(
     installation: Installation,
-    model: ModelName,
+    models: ModelNames,
     data: Data,
     out: Destination,
     reading: ReadOptions,
@@ -34,6 +35,6 @@ def score(
     version: VersionNumber = None,
     cluster: ClusterAddress = None,
 ) -> Answer:
-    """Add a propensity model's score and segment to every row of a file."""
-    scored = scoring.score(installation, model, data, reading, out, explain=explain, number=version, cluster=cluster)
+    """Add each model's score and segment to every row of a file."""
+    scored = scoring.score(installation, models, data, reading, out, explain=explain, number=version, cluster=cluster)
     return Answer(scored, [*(Note(note, "quiet") for note in scored.notes), *written(scored.rows, out).blocks])

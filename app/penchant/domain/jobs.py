@@ -1,4 +1,4 @@
-"""Trainings that run in the background, the data that they may read, and their schedules."""
+"""Trainings and imports that run in the background, the data that they may read, and their schedules."""
 
 from datetime import datetime
 from typing import Annotated, Literal, Self
@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from penchant.domain.imports import IMPORTS
 from penchant.domain.kinds import KINDS
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
@@ -20,13 +21,14 @@ UNFINISHED: tuple[State, ...] = ("queued", "running")
 
 
 def _known_kind(kind: str) -> str:
-    if kind not in KINDS:
-        raise ValueError(f"The kinds are {', '.join(KINDS)}")
+    if kind not in KINDS and kind not in IMPORTS:
+        raise ValueError(f"The kinds are {', '.join([*KINDS, *IMPORTS])}")
     return kind
 
 
 class JobRequest(Strict):
     kind: Annotated[str, AfterValidator(_known_kind)]
+    """A kind of model to train, or what to import: `customers` or `orders`."""
     data: str
     """An upload's id, the name of a configured source, or `journal`."""
     options: dict[str, JsonValue] = Field(default_factory=dict)

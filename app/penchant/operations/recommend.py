@@ -81,7 +81,7 @@ class _Batch:
     def page(self, after: str, size: int) -> list[CustomerOffers]:
         sources = self._snapshot.profile_sources
         with self._database.read() as connection:
-            customers = customers_after(connection, *next(iter(sources.values())), after, size)
+            customers = customers_after(connection, *next(iter(sources.models.values())), after, size)
         changes = read_profiles(self._database, customers, sources)
         return [self._offers(customer, Profile(apply({}, changes[customer]))) for customer in customers]
 

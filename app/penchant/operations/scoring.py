@@ -1,6 +1,6 @@
-"""Scoring a file with a propensity model, a batch at a time, here or on a cluster."""
+"""Scoring a file with propensity models, a batch at a time, here or on a cluster."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,9 @@ _READ_AS: "Mapping[str, ColumnType]" = {"number": "measure", "flag": "measure", 
 class ScoredFile:
     name: str
     version: int
+    """Of the first model."""
+    versions: dict[str, int]
+    """Of every model, by name."""
     rows: int
     """Those that were scored."""
     out: str
@@ -37,7 +40,7 @@ class ScoredFile:
 
 def score(
     installation: Installation,
-    name: str,
+    names: Sequence[str],
     data: str,
     reading: ReadOptions,
     out: Path | str,
@@ -46,7 +49,7 @@ def score(
     number: int | None = None,
     cluster: str | None = None,
 ) -> ScoredFile:
-    """Writes the rows of `data`, in order and with their cells as they were, each followed by the model's answer.
+    """Writes the rows of `data`, in order and with their cells as they were, each followed by the models' answers.
 
     A row that is not data, such as an empty one, stays as an empty row, so that the output lines up with the input.
     With the address of a `cluster`, `out` becomes a folder with a part for each piece of `data`, and has only data.
@@ -54,35 +57,66 @@ def score(
     from penchant.tables.reader import is_among, open_table
     from penchant_models.propensity.columns import find_inputs
 
-    model = stored(installation, name, number).of(PROPENSITY)
-    scorer, table = model.scorer, open_table(data, reading)
-    kinds = scorer.schema.inputs()
-    types = {column: _READ_AS[kinds[name]] for name, column in find_inputs(scorer.schema, table.columns).items()}
-    job = _Job(scorer, explain)
+    if number is not None and len(set(names)) > 1:
+        raise BadInput(
+            f"{Option('version')} goes with one model. Several are scored by their live versions.", "version"
+        )
+    models = {name: stored(installation, name, number).of(PROPENSITY) for name in names}
+    job, table = _Job({name: model.scorer for name, model in models.items()}, explain), open_table(data, reading)
+    inputs = []
+    for name, scorer in job.scorers.items():
+        try:
+            found = find_inputs(scorer.schema, table.columns)
+        except BadInput as refusal:
+            raise BadInput(f"For {name}: {refusal.message}") if len(models) > 1 else refusal from None
+        inputs += [(column, scorer.schema.inputs()[feature]) for feature, column in found.items()]
+    types = column_types(inputs)
     if is_among(out, data):
         raise BadInput(f"{out} is the input, and would be written over. Name another file with {Option('out')}.", "out")
     if cluster is None:
         rows = _score_here(job, table, types, str(out), installation.progress)
     else:
         rows = _score_on(cluster, job, table, types, str(out), installation.progress)
-    return ScoredFile(model.version.name, model.version.version, rows, str(out), list(table.notes))
+    versions = {name: model.version.version for name, model in models.items()}
+    return ScoredFile(names[0], versions[names[0]], versions, rows, str(out), list(table.notes))
+
+
+def column_types(inputs: Iterable[tuple[str, str]]) -> "dict[str, ColumnType]":
+    """How to read columns for models, from the kind of feature that each is. Where models disagree, it is text."""
+    types: dict[str, ColumnType] = {}
+    for column, kind in inputs:
+        types[column] = _READ_AS[kind] if types.get(column, _READ_AS[kind]) == _READ_AS[kind] else "text"
+    return types
 
 
 @dataclass(frozen=True)
 class _Job:
-    scorer: "Scorer"
+    scorers: "Mapping[str, Scorer]"
     explain: bool
+
+    def answers(self, values: "pl.DataFrame") -> "pl.DataFrame":
+        """With several models, each column's name ends in its model's."""
+        import polars as pl
+
+        from penchant_models.propensity import batch
+
+        return pl.DataFrame(
+            [
+                column.alias(f"{column.name}_{name}") if len(self.scorers) > 1 else column
+                for name, scorer in self.scorers.items()
+                for column in batch.score(scorer, values).to_frame(self.explain)
+            ]
+        )
 
     def write(self, batches: "Iterable[Rows]", out: str, notes: "Notes", progress: Progress = silent) -> int:
         from penchant.tables.destination import write_to
-        from penchant_models.propensity import batch
 
         scored = 0
 
         def frames() -> "Iterator[pl.DataFrame]":
             nonlocal scored
             for rows in batches:
-                answers = batch.score(self.scorer, rows.values).to_frame(self.explain)
+                answers = self.answers(rows.values)
                 renamed = _out_of_the_way(rows.cells.columns, answers.columns)
                 for column, new in renamed.items():
                     notes.add(f"The input's own {column} column is written as {new}.")

@@ -56,7 +56,7 @@ def placement_of(snapshot: Snapshot, request: DecisionRequest) -> LivePlacement 
 
 def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, visitor: Visitor) -> Choice:
     facts = facts_of(snapshot, catalogue, visitor, request.viewing)
-    propensities = snapshot.propensities.score(visitor.session.features, facts, explain=request.explain)
+    propensities = snapshot.propensities.score(visitor.features, facts, explain=request.explain)
     audiences = snapshot.matcher.matching(facts)
     decision: Decision = {
         "decision_id": "",

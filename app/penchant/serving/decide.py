@@ -162,7 +162,7 @@ def journal_entry(
     displayed: bool,
     sender: Sender = BACK_END,
 ) -> Decided:
-    decision, treatment, features = choice.decision, choice.treatment, visitor.session.features
+    decision, treatment, features = choice.decision, choice.treatment, visitor.features
     segments = {name: answer["segment"] for name, answer in decision["propensity"].items()}
     segment = next(iter(segments.values()), None)
     value_bin = decision["customer"]["value_bin"] if decision["customer"] else None

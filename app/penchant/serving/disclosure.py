@@ -10,6 +10,8 @@ def withhold_from_browser(decision: Decision, snapshot: Snapshot, visitor: Visit
     """Takes out the value bin, the audiences that test the profile, and each feature's value that no browser sent."""
     decision["customer"] = None
     decision["audiences"] = [name for name in decision["audiences"] if name not in snapshot.private_audiences]
+    if visitor.from_traits:
+        _withhold_names(decision, snapshot, _with_derived(snapshot, set(visitor.from_traits)))
     if not (private := _private_features(snapshot, visitor)):
         return
     for answer in decision["propensity"].values():
@@ -20,12 +22,24 @@ def withhold_from_browser(decision: Decision, snapshot: Snapshot, visitor: Visit
         offer["because"] = [cause for cause in offer["because"] if not _quotes(cause, private)]
 
 
+def _withhold_names(decision: Decision, snapshot: Snapshot, traits: set[str]) -> None:
+    """The names of segments and audiences spell out values, such as `gold-and-high-income`."""
+    decision["audiences"] = [name for name in decision["audiences"] if traits.isdisjoint(snapshot.rules[name].features)]
+    for name, answer in decision["propensity"].items():
+        if not traits.isdisjoint(snapshot.propensity_scorers[name].inputs):
+            answer["segment"] = None
+
+
 def _private_features(snapshot: Snapshot, visitor: Visitor) -> set[str]:
     """The features whose values came from elsewhere, and those that a model works out from them."""
     if not visitor.consents:
         return set()
     sent = {**dict.fromkeys(snapshot.event_counters, 0), **visitor.session.from_browsers}
-    private = {name for name, value in visitor.session.features.items() if sent.get(name) != value}
+    elsewhere = {name for name, value in visitor.session.features.items() if sent.get(name) != value}
+    return _with_derived(snapshot, elsewhere.union(visitor.from_traits))
+
+
+def _with_derived(snapshot: Snapshot, private: set[str]) -> set[str]:
     for scorer in snapshot.propensity_scorers.values() if private else ():
         for names in scorer.schema.renamed.items():
             if not private.isdisjoint(map(fold, names)):

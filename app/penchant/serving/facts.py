@@ -7,7 +7,7 @@ from penchant.serving.profiles import Profile
 from penchant.serving.sessions import Session
 from penchant.serving.snapshot import Snapshot
 from penchant.storage.hot.store import Entry, Record
-from penchant_models.values import fold
+from penchant_models.values import Value, fold
 
 
 @dataclass(slots=True)
@@ -23,6 +23,13 @@ class Visitor:
     customer_id: str | None = None
     profile: Profile | None = None
     offered: Record = field(default_factory=dict)
+    from_traits: dict[str, Value] = field(default_factory=dict)
+    """The features that the session lacks and the customer's traits supply. `facts_of` fills it."""
+
+    @property
+    def features(self) -> dict[str, Value]:
+        """What models and rules read."""
+        return self.from_traits | self.session.features if self.from_traits else self.session.features
 
     @property
     def purchases(self) -> list[Entry]:
@@ -41,7 +48,11 @@ def facts_of(snapshot: Snapshot, catalogue: Catalogue, visitor: Visitor, viewing
     session = visitor.session
     for name in snapshot.event_counters:
         session.features.setdefault(name, 0)
-    facts: dict[str, object] = dict(session.features)
+    traits = visitor.profile.outside("traits") if visitor.profile else {}
+    if traits:
+        lacking = snapshot.trait_features.difference(session.features)
+        visitor.from_traits = {name: value for name, value in traits.items() if name in lacking and value is not None}
+    facts: dict[str, object] = dict(visitor.features)
     if "cart" in snapshot.tested_groups:
         facts |= _cart(session.cart, catalogue)
     if "session" in snapshot.tested_groups:
@@ -50,6 +61,7 @@ def facts_of(snapshot: Snapshot, catalogue: Catalogue, visitor: Visitor, viewing
         facts["customer.known"] = visitor.customer_id is not None
         if visitor.profile:
             facts |= _customer(snapshot, visitor.profile, visitor.now)
+            facts |= {f"customer.traits.{name}": value for name, value in traits.items()}
     return facts
 
 
@@ -71,5 +83,4 @@ def _customer(snapshot: Snapshot, profile: Profile, now: float) -> dict[str, obj
         "customer.purchased": [item for _, item in purchases],
         "customer.days_since_purchase": (now - purchases[-1][0]) / 86_400 if purchases else None,
         "customer.audiences": [name for name, member in profile.outside("audiences").items() if member],
-        **{f"customer.traits.{name}": value for name, value in profile.outside("traits").items()},
     }

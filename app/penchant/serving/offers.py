@@ -125,7 +125,7 @@ class OfferList:
                 for at, item in self._purchases
                 if item not in sensitive
             ],
-            visitor.session.features,
+            visitor.features,
             visitor.profile.of_model(model.tag) if visitor.profile else None,
             visitor.now / SECONDS_PER_DAY,
             model.version.trained_at.timestamp() / SECONDS_PER_DAY,

@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -16,17 +16,24 @@ from penchant.domain.errors import Unavailable
 from penchant.domain.kinds import ProfileColumn
 from penchant.serving.sessions import RECENT_PURCHASES
 from penchant.storage import profiles as stored
+from penchant.storage import traits
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
 from penchant.storage.hot.records import apply, unpack
 from penchant.storage.hot.store import Change, Entry, Hold, HotStore, Record, Reply, answered
-from penchant_models.values import fold
+from penchant_models.values import Value, fold
 
 HOLD = Hold(seconds=7 * 86_400, max_bytes=256 * 1024)
 PURCHASES, COMPLETE, MODEL = "$purchases", "$complete", "model."
 
-Sources: TypeAlias = Mapping[str, tuple[ProfileColumn, int]]
-"""By each live version's tag: where its customers' values are, and its id."""
+
+class Sources(NamedTuple):
+    """What profiles are made from, besides the journal."""
+
+    models: Mapping[str, tuple[ProfileColumn, int]] = {}
+    """By each live version's tag: where its customers' values are, and its id."""
+    imports: int = 0
+    """The number of the latest import."""
 
 
 @dataclass(slots=True)
@@ -42,14 +49,11 @@ class Profile:
     def of_model(self, tag: str) -> str | None:
         return self.record.get(MODEL + tag) or None
 
-    def outside(self, group: str) -> dict[str, Any]:
-        """The `traits` or `audiences` that other systems have reported, by name."""
-        prefix = f"{group}."
-        return {
-            name.removeprefix(prefix): orjson.loads(entries[-1][1])
-            for name, entries in self.record.items()
-            if name.startswith(prefix)
-        }
+    def outside(self, group: str) -> dict[str, Value]:
+        """The `traits` or `audiences` that were imported or reported, by name."""
+        entries = self.record.get(f"${group}")
+        values: dict[str, Value] = orjson.loads(entries[-1][1]) if entries else {}
+        return values
 
 
 def profile_key(customer_id: str) -> str:
@@ -71,7 +75,7 @@ class Profiles:
     ) -> tuple[Profile, bool]:
         """The profile from what `ask` gave and, if that lacks anything, the database; and whether it is whole."""
         record = unpack(packed)
-        if COMPLETE in record and all(MODEL + tag in record for tag in sources):
+        if record.get(COMPLETE) == str(sources.imports) and all(MODEL + tag in record for tag in sources.models):
             return Profile(record), True
         change = await self._misses.submit((customer_id, sources), deadline)
         if isinstance(change, Unavailable):
@@ -100,7 +104,8 @@ class Profiles:
         await self._misses.close(0)
 
     async def _read_misses(self, misses: list[tuple[str, Sources]]) -> list[Change]:
-        sources = {tag: source for _, wanted in misses for tag, source in wanted.items()}
+        models = {tag: source for _, wanted in misses for tag, source in wanted.models.items()}
+        sources = Sources(models, max(wanted.imports for _, wanted in misses))
         changes = await in_thread(
             read_profiles, self._database, list({customer_id for customer_id, _ in misses}), sources
         )
@@ -109,17 +114,18 @@ class Profiles:
 
 def read_profiles(database: Database, customer_ids: Sequence[str], sources: Sources) -> dict[str, Change]:
     """Each customer's whole profile, as the change that makes it."""
-    put: dict[str, dict[str, object]] = {customer_id: {COMPLETE: True} for customer_id in customer_ids}
+    put: dict[str, dict[str, object]] = {customer_id: {COMPLETE: str(sources.imports)} for customer_id in customer_ids}
     keep: dict[str, dict[str, tuple[int, list[Entry]]]] = {customer_id: {} for customer_id in customer_ids}
     with database.read() as connection:
-        for tag, (column, version_id) in sources.items():
+        for tag, (column, version_id) in sources.models.items():
             values = stored.model_values(connection, column, version_id, customer_ids)
             for customer_id, fields in put.items():
                 fields[MODEL + tag] = values.get(customer_id) or ""
         for customer_id, at, items in stored.purchases(connection, customer_ids, RECENT_PURCHASES):
             keep[customer_id].setdefault(PURCHASES, (RECENT_PURCHASES, []))[1].extend(_bought(at, items))
-        for customer_id, name, value, at in stored.traits(connection, customer_ids):
-            keep[customer_id][fold(name)] = (1, [(at.timestamp(), value)])
+        for customer_id, revision, *texts in traits.as_json(connection, customer_ids):
+            for group, text in zip(traits.GROUPS, texts, strict=True):
+                keep[customer_id][f"${group}"] = (1, [(revision, text)])
     return {customer_id: Change(put=put[customer_id], keep=keep[customer_id]) for customer_id in customer_ids}
 
 

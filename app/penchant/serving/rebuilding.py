@@ -1,4 +1,4 @@
-"""Fills the hot store from the database: when a version goes live, and when the store comes back empty.
+"""Fills the hot store from the database: after a new version or an import, and when the store comes back empty.
 
 A mark in the store says what has been done, so losing the data loses the mark, and one worker does it again.
 Requests do not wait for any of this: a profile that is not there yet is read from the database.
@@ -20,7 +20,7 @@ from penchant.storage.decisions import existing_decisions, offers_between
 from penchant.storage.hot.records import pack
 from penchant.storage.hot.store import answered
 from penchant.storage.privacy import erasure
-from penchant.storage.profiles import customers_after
+from penchant.storage.profiles import known_after
 
 PAGE = 200
 PAUSE_SECONDS = 0.005
@@ -33,8 +33,8 @@ Result = TypeVar("Result")
 
 async def publish_profiles(engine: Engine) -> None:
     """Not in a store of the server's own memory, where the database is always at hand."""
-    if engine.hot.shared and engine.watcher.snapshot and (sources := engine.snapshot.profile_sources):
-        await _once(engine, "profiles", pack(sorted(sources)), _publish(engine, sources))
+    if engine.hot.shared and engine.watcher.snapshot and any(sources := engine.snapshot.profile_sources):
+        await _once(engine, "profiles", pack([sources.imports, *sorted(sources.models)]), _publish(engine, sources))
 
 
 async def rebuild_offer_counts(engine: Engine) -> None:
@@ -56,16 +56,15 @@ async def _once(engine: Engine, name: str, mark: bytes, steps: AsyncIterator[Non
 
 
 async def _publish(engine: Engine, sources: profiles.Sources) -> AsyncIterator[None]:
-    for column, version_id in sources.values():
-        last = ""
-        while engine.snapshot.profile_sources == sources and (
-            page := await _read(engine, customers_after, column, version_id, last, PAGE)
-        ):
-            await engine.profiles.publish(page, sources)
-            erased = await _read(engine, erasure.erased_at, page)
-            await engine.hot.delete(list(map(profiles.profile_key, erased)))
-            last = page[-1]
-            yield
+    last = ""
+    while engine.snapshot.profile_sources == sources and (
+        page := await _read(engine, known_after, sources.models.values(), last, PAGE)
+    ):
+        await engine.profiles.publish(page, sources)
+        erased = await _read(engine, erasure.erased_at, page)
+        await engine.hot.delete(list(map(profiles.profile_key, erased)))
+        last = page[-1]
+        yield
 
 
 async def _replay(engine: Engine, placements: list[str]) -> AsyncIterator[None]:

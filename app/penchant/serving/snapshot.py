@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
+from penchant.domain.decisions import FACT_PREFIXES
 from penchant.domain.experiments import Experiment
 from penchant.domain.keys import StoredKey
-from penchant.domain.kinds import KINDS, ProfileColumn
+from penchant.domain.kinds import KINDS
 from penchant.domain.placements import Audience, FrequencyCap, OfferRules, Placement
 from penchant.domain.versions import Version
+from penchant.serving.profiles import Sources
 from penchant.serving.scoring import Propensities
 from penchant_models.audiences.matcher import Matcher
 from penchant_models.audiences.rule import Rule
@@ -24,6 +26,8 @@ class Configuration(Strict):
     """The site at one revision, as it is read from the database and copied to Redis."""
 
     revision: int
+    imports: int = 0
+    """How many imports of customers or orders there have been. A profile from before the last is read again."""
     client_code: str = ""
     """Salts the hash of every holdback."""
     versions: tuple[Version, ...] = ()
@@ -71,11 +75,12 @@ class Snapshot:
             name: model.scorer for name, model in self.models.items() if isinstance(model.scorer, OfferSource)
         }
         self.value_bin_tags = {name: model.tag for name, model in self._of_kind("clv").items()}
-        self.profile_sources: dict[str, tuple[ProfileColumn, int]] = {
+        columns = {
             model.tag: (column, model.version.id)
             for model in self.models.values()
             if (column := KINDS[model.version.kind].profile)
         }
+        self.profile_sources = Sources(columns, configuration.imports)
 
         self.rules = {audience.name: _with_folded_names(audience.rule) for audience in configuration.audiences}
         self.matcher = Matcher(self.rules)
@@ -91,6 +96,8 @@ class Snapshot:
         self.known_features = self.tested.union(
             *(getattr(model.scorer, "inputs", ()) for model in self.models.values())
         )
+        self.trait_features = frozenset(name for name in self.known_features if not name.startswith(FACT_PREFIXES))
+        """The features for which a customer's trait of the same name can stand in."""
         self.event_counters = sorted(name for name in self.known_features if name.startswith("session.events."))
         """Those that a model or rule reads. Before the first such event they are 0, not missing."""
 

@@ -95,12 +95,14 @@ class Watcher:
     def read_snapshot(self) -> Snapshot | None:
         """None if nothing has changed."""
         with self._database.read() as connection:
-            revision = revisions.current(connection)["site"]
+            current = revisions.current(connection)
+            revision = current["site"]
             if self.snapshot and self.snapshot.configuration.revision == revision:
                 return None
             live = [model for version in models.live_versions(connection) if (model := self._load(connection, version))]
             configuration = Configuration(
                 revision=revision,
+                imports=current.get("imports", 0),
                 client_code=self._client_code,
                 versions=tuple(model.version for model in live),
                 audiences=tuple(site.audiences.all(connection).values()),

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, func, select, union
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
 from penchant.storage.lifetime import customer_values
-from penchant.storage.profiles import customer_traits
+from penchant.storage.traits import customer_traits
 
 
 def pages(connection: Connection, version_ids: Sequence[int], size: int) -> Iterator[Sequence[str]]:

@@ -1,15 +1,20 @@
 """Moves large frames in and out of tables, in transactions so short that the journal never waits long."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import polars as pl
-from sqlalchemy import Select, Table
+from sqlalchemy import Column, ColumnCollection, Connection, MetaData, Select, Table, literal, select, true
 
 from penchant.storage.database import Database
+from penchant.storage.metadata import upsert
 
 BATCH_ROWS = 20_000
+MERGED_ROWS = 5000
+Changes: TypeAlias = Callable[[str, ColumnCollection[str, Any]], Mapping[str, object]]
+"""Given the dialect's name and the columns of the new row, says what to set in the old one."""
 _POLARS_TYPES: dict[type, pl.DataType] = {
     str: pl.String(),
     int: pl.Int64(),
@@ -22,28 +27,48 @@ _POLARS_TYPES: dict[type, pl.DataType] = {
 
 def insert_frame(database: Database, table: Table, frame: pl.DataFrame) -> None:
     """The frame's columns must be the table's, or some of them."""
-    quote = database.engine.dialect.identifier_preparer.quote
-    target = f"{quote(table.name)} ({', '.join(quote(table.c[name].name) for name in frame.columns)})"
-    load = _insert_rows if database.engine.dialect.name == "sqlite" else _copy_rows
     for batch in frame.iter_slices(BATCH_ROWS):
-        load(database, target, batch)
+        load = _loader(database, table, batch)
+        with database.write() as connection:
+            load(connection)
 
 
-def _insert_rows(database: Database, target: str, batch: pl.DataFrame) -> None:
-    # The spellings are those that SQLAlchemy reads back. Rows are made before the lock is taken, to leave it a gap.
-    rows = batch.with_columns(
-        pl.col(pl.Date).dt.to_string("%F"), pl.selectors.datetime().dt.to_string("%F %T%.6f")
-    ).rows()
-    with database.write() as connection:
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * batch.width)})", rows)
+def merge_frame(database: Database, table: Table, frame: pl.DataFrame, changes: Changes, **constants: object) -> None:
+    """As `insert_frame`, but a row whose key is taken gets `changes`. `constants` complete the new rows."""
+    columns = (Column(name, table.c[name].type) for name in frame.columns)
+    incoming = Table("incoming", MetaData(), *columns, prefixes=["TEMPORARY"])
+    values = (literal(value, table.c[name].type) for name, value in constants.items())
+    rows = select(incoming, *values).where(true())  # without a WHERE, SQLite would read ON as the start of a join
+    for batch in frame.iter_slices(MERGED_ROWS):
+        load = _loader(database, incoming, batch)
+        with database.write() as connection:
+            incoming.create(connection)
+            load(connection)
+            statement = upsert(connection, table).from_select([*frame.columns, *constants], rows)
+            changed = changes(connection.dialect.name, statement.excluded)
+            connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=changed))
+            incoming.drop(connection)
 
 
-def _copy_rows(database: Database, target: str, batch: pl.DataFrame) -> None:
-    text = batch.write_csv(include_header=False, datetime_format="%F %T%.6f+00")
-    with database.write() as connection:
-        cursor: Any = connection.connection.cursor()
-        with cursor, cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
-            copy.write(text)
+def _loader(database: Database, table: Table, batch: pl.DataFrame) -> Callable[[Connection], object]:
+    """The rows are made ready here, before the lock is taken, which leaves other writers a gap."""
+    quote = database.engine.dialect.identifier_preparer.quote
+    target = f"{quote(table.name)} ({', '.join(quote(table.c[name].name) for name in batch.columns)})"
+    if database.engine.dialect.name != "sqlite":
+        return partial(_copy, target, batch.write_csv(include_header=False, datetime_format="%F %T%.6f+00"))
+    # The spellings are those that SQLAlchemy reads back.
+    spelled = pl.col(pl.Date).dt.to_string("%F"), pl.selectors.datetime().dt.to_string("%F %T%.6f")
+    statement, rows = (
+        f"INSERT INTO {target} VALUES ({', '.join('?' * batch.width)})",
+        batch.with_columns(spelled).rows(),
+    )
+    return lambda connection: connection.exec_driver_sql(statement, rows)
+
+
+def _copy(target: str, text: str, connection: Connection) -> None:
+    cursor: Any = connection.connection.cursor()
+    with cursor, cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
+        copy.write(text)
 
 
 def select_frames(database: Database, query: Select[*tuple[Any, ...]]) -> Iterator[pl.DataFrame]:

@@ -1,35 +1,15 @@
-"""What the record knows of customers: the values that models stored, their purchases, and their traits."""
+"""What the record knows of customers: the values that models stored, and their purchases."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from itertools import starmap
+from typing import Any
 
-from sqlalchemy import Column, Connection, Table, TableClause, Text, column, func, select, table, update
+from sqlalchemy import Connection, Select, TableClause, column, func, select, table, union
 
 from penchant.domain.kinds import ProfileColumn
 from penchant.storage.events import events
-from penchant.storage.metadata import Moment, metadata, upsert
-
-customer_traits = Table(
-    "customer_traits",
-    metadata,
-    Column("customer_id", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
-    Column("value", Text, nullable=False),
-    Column("at", Moment, nullable=False),
-    Column("reported_at", Moment, nullable=False),
-)
-"""What other systems say of a customer. `name` is `traits.NAME` or `audiences.NAME`, and `value` is JSON.
-
-`at` is the sender's time for the value, and `reported_at` the day on which anything was last said of the customer.
-"""
-
-
-class Trait(NamedTuple):
-    customer_id: str
-    name: str
-    value: str
-    at: datetime
+from penchant.storage.traits import customer_traits
 
 
 def model_values(
@@ -46,9 +26,26 @@ def customers_after(
     connection: Connection, source: ProfileColumn, version_id: int, after: str, limit: int
 ) -> list[str]:
     """A page of the customers whom a version knows."""
+    return list(connection.scalars(_page(_customers_of(source, version_id), after, limit)))
+
+
+def known_after(
+    connection: Connection, sources: Iterable[tuple[ProfileColumn, int]], after: str, limit: int
+) -> list[str]:
+    """A page of the customers whom any of these versions knows, or who were imported or reported."""
+    known = [*starmap(_customers_of, sources), select(customer_traits.c.customer_id)]
+    pages = union(*(select(_page(query, after, limit).subquery()) for query in known))
+    return list(connection.scalars(pages.order_by("customer_id").limit(limit)))
+
+
+def _customers_of(source: ProfileColumn, version_id: int) -> Select[Any]:
     rows = _table(source)
-    query = select(rows.c.customer_id).where(rows.c.version_id == version_id, rows.c.customer_id > after)
-    return list(connection.scalars(query.order_by(rows.c.customer_id).limit(limit)))
+    return select(rows.c.customer_id).where(rows.c.version_id == version_id)
+
+
+def _page(customers: Select[Any], after: str, limit: int) -> Select[Any]:
+    customer_id = customers.selected_columns.customer_id
+    return customers.where(customer_id > after).order_by(customer_id).limit(limit)
 
 
 def purchases(
@@ -60,29 +57,6 @@ def purchases(
     theirs = events.c.customer_id.in_(customer_ids) & (events.c.type + "" == "purchase")
     ranked = select(*events.c["customer_id", "at", "items"], age).where(theirs).subquery()
     return connection.execute(select(*ranked.c["customer_id", "at", "items"]).where(ranked.c.age <= limit)).all()
-
-
-def traits(connection: Connection, customer_ids: Sequence[str]) -> Iterator[Trait]:
-    query = select(*customer_traits.c[Trait._fields]).where(customer_traits.c.customer_id.in_(customer_ids))
-    return map(Trait._make, connection.execute(query).all())
-
-
-def put_traits(connection: Connection, given: Iterable[Trait], now: datetime) -> None:
-    """Keeps the later of two values, so late and repeated deliveries do no harm."""
-    statement = upsert(connection, customer_traits)
-    statement = statement.on_conflict_do_update(
-        index_elements=["customer_id", "name"],
-        set_={"value": statement.excluded.value, "at": statement.excluded.at},
-        where=customer_traits.c.at < statement.excluded.at,
-    )
-    if rows := [trait._asdict() | {"reported_at": now} for trait in sorted(given)]:
-        connection.execute(statement, rows)
-
-
-def renew_traits(connection: Connection, customer_ids: Sequence[str], now: datetime) -> None:
-    """Tools send only what has changed, so any report vouches for all of a customer's traits."""
-    stale = customer_traits.c.customer_id.in_(customer_ids), customer_traits.c.reported_at < now - timedelta(days=1)
-    connection.execute(update(customer_traits).where(*stale).values(reported_at=now))
 
 
 def _table(source: ProfileColumn) -> TableClause:

@@ -15,7 +15,7 @@ from penchant.storage.database import Database
 from penchant.storage.decisions import decisions
 from penchant.storage.displays import displays
 from penchant.storage.events import events
-from penchant.storage.profiles import customer_traits
+from penchant.storage.traits import customer_traits
 
 ROWS_AT_ONCE = 1000
 PARTITIONS = 13

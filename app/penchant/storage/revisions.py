@@ -6,8 +6,8 @@ from sqlalchemy import BigInteger, Column, Connection, Table, Text, select
 
 from penchant.storage.metadata import metadata, upsert
 
-Subject = Literal["site", "catalogue", "stock"]
-"""`site` covers live versions, audiences, placements, experiments and keys."""
+Subject = Literal["site", "catalogue", "stock", "imports"]
+"""`site` covers live versions, audiences, placements, experiments and keys. `imports` is of customers and orders."""
 
 revisions = Table(
     "revisions", metadata, Column("subject", Text, primary_key=True), Column("revision", BigInteger, nullable=False)

@@ -22,6 +22,7 @@ from penchant.storage import (
     segments,
     sign_ins,
     site,
+    traits,
     uploads,
 )
 from penchant.storage.metadata import metadata
@@ -57,5 +58,6 @@ __all__ = [
     "segments",
     "sign_ins",
     "site",
+    "traits",
     "uploads",
 ]

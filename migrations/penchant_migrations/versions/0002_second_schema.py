@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from penchant_migrations.steps_0002 import compact_journal
+from penchant_migrations.steps_0002 import compact_journal, traits
 
 revision = "0002"
 down_revision = "0001"
 
 STEPS: list[Callable[[], None]] = [
     # In the order in which they run.
+    traits.upgrade,
     compact_journal.upgrade,  # last, since a partition copies the columns and indexes that its table has by then
 ]
 

@@ -130,6 +130,22 @@ def test_a_job_reads_its_second_file_from_an_upload(installation, run):
     assert "Apples" in models.stored(installation, "pairs").report.model_dump_json()
 
 
+def test_a_job_imports_customers_on_a_schedule_and_the_console_shows_it(installation, run, cli, server):
+    configure(installation, '[crm]\ndata = "crm.csv"')
+    (installation.settings.home / "crm.csv").write_text("who,tier\nann,gold\nbob,tin\n")
+    cli("jobs", "schedule", "customers", "nightly", "crm", "--cron", "0 3 * * *", "--customer", "who")
+    tend(later(installation, days=1))
+    job_id = control.latest(installation)[0].id
+    job = run(job_id, claim(later(installation, days=1), job_id))
+    assert (job.state, job.message) == ("succeeded", "Stored 1 trait of 2 customers.")
+    console = signed_in_client(server)
+    del console.headers["X-Requested-With"]
+    assert job.message in console.get(f"/jobs/{job_id}").text
+    assert "Import customers" in console.get("/jobs").text
+    with pytest.raises(BadInput, match="not the journal"):
+        start(installation, "journal", "customers")
+
+
 def test_an_unattended_job_says_how_it_compared_with_the_live_version(installation, run, request):
     def train(frame):
         options = {"target": "bag", "depth": 2, "segments": 2}

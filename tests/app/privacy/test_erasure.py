@@ -22,7 +22,7 @@ from penchant.storage.events import events
 from penchant.storage.exposures import exposures
 from penchant.storage.privacy import version_rows
 from penchant.storage.privacy.sqlite_wipe import wipe_deleted
-from penchant.storage.profiles import customer_traits
+from penchant.storage.traits import customer_traits
 from penchant.storage.webhooks.outbox import outbox
 from penchant.tables.reader import open_table
 from penchant.training.erased import without_erased
@@ -66,7 +66,9 @@ def test_an_erased_customer_is_in_no_dump_even_after_rollback_retraining_and_res
         with installation.database.write() as connection:
             now, mine = installation.now(), {"customer_id": who}
             connection.execute(
-                customer_traits.insert().values(**mine, name="traits.a", value="1", at=now, reported_at=now)
+                customer_traits.insert().values(
+                    **mine, traits={"a": 1}, audiences={}, times={}, reported_at=now, revision=1
+                )
             )
             message = {"id": name, "webhook_id": "w", "type": "t", "body": json.dumps(mine), "created_at": now}
             connection.execute(outbox.insert().values(**mine, **message))

@@ -7,8 +7,8 @@ from sqlalchemy import update
 
 from penchant.operations import people
 from penchant.storage.events import events
-from penchant.storage.profiles import customer_traits
 from penchant.storage.retention import prune_traits
+from penchant.storage.traits import customer_traits
 from tests.servers import ThreadServer
 from tests.shop import audience
 
@@ -182,8 +182,8 @@ def test_traits_go_once_a_customer_has_been_neither_reported_nor_seen_for_long(s
     segment(server, identify(1, "reported", plan="a"))
     server.decide(customer_id="seen")
     prune_traits(database, server.installation.settings, now)
-    assert len(server.rows(customer_traits)) == 4
+    assert len(server.rows(customer_traits)) == 3
 
     prune_traits(database, server.installation.settings, now + timedelta(days=2))
-    server.call(server.engine.profiles.publish(["silent"], {}))
+    server.call(server.engine.profiles.publish(["silent"], server.engine.snapshot.profile_sources))
     assert [audiences_of(who) for who in ("silent", "reported", "seen")] == [[], ["gold"], ["gold"]]

@@ -20,6 +20,7 @@ from penchant.api.admin import (
     results,
     site,
     target,
+    traits,
     webhooks,
 )
 from penchant.api.problems import RESPONSES
@@ -42,6 +43,7 @@ for _area in (
     jobs,
     webhooks,
     target,
+    traits,
     people,
     keys,
 ):

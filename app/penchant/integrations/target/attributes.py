@@ -53,9 +53,9 @@ class Attributes:
     def of(self, visitor: Visitor) -> Mapping[str, str]:
         """As a decision would find them. A customer of whom no feature is known has no score and no segment."""
         snapshot = self._snapshot
-        known = not snapshot.known_features.isdisjoint(visitor.session.features)
         facts = facts_of(snapshot, self._catalogue, visitor, None)
-        scored = snapshot.propensities.score(visitor.session.features, facts, explain=False) if known else {}
+        known = not snapshot.known_features.isdisjoint(visitor.features.keys() - snapshot.event_counters)
+        scored = snapshot.propensities.score(visitor.features, facts, explain=False) if known else {}
         matching = set(snapshot.matcher.matching(facts))
         return {
             VALUE_BIN: value_bin(snapshot, visitor.profile) or NONE,

@@ -110,5 +110,9 @@ def traits(values: Mapping[str, Any], at: datetime | None, prefix: str = "traits
         if isinstance(value, dict):
             yield from traits(value, at, name)
         else:
-            testable = not isinstance(value, list) and not (isinstance(value, str) and len(value) > MAX_TEXT)
+            testable = not isinstance(value, list) and not (isinstance(value, str) and _is_unfit(value))
             yield Fact(name, value if testable else None, at)
+
+
+def _is_unfit(text: str) -> bool:
+    return len(text) > MAX_TEXT or "\0" in text

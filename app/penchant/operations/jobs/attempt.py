@@ -13,17 +13,17 @@ from typing import Any
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict, Unavailable
+from penchant.domain.imports import CustomerColumns, Loaded
 from penchant.domain.jobs import UPLOAD_PREFIX, Job
 from penchant.domain.settings import Settings
 from penchant.operations import training
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import inputs, upkeep
-from penchant.operations.jobs.control import check
+from penchant.operations.jobs.control import check, options_of
 from penchant.operations.models import Described, verdict
 from penchant.operations.orphans import when_orphaned
 from penchant.operations.pool import yield_to_decisions
 from penchant.storage import jobs
-from penchant.training.kinds import TRAINERS
 from penchant_models.errors import PenchantError
 
 MAX_STEPS = 50
@@ -47,7 +47,7 @@ class _Fenced(Installation):
 
 
 def attempt(installation: Installation, lease: jobs.Lease, folder: Path) -> None:
-    """Trains, and records how that ended. Raises `Unavailable` if a later attempt might do better."""
+    """Trains or imports, and records how that ended. Raises `Unavailable` if a later attempt might do better."""
     with installation.database.read() as connection:
         job = jobs.get(connection, lease.job_id)
     steps: list[str] = []
@@ -63,27 +63,36 @@ def attempt(installation: Installation, lease: jobs.Lease, folder: Path) -> None
 
     fenced = _Fenced(**vars(replace(installation, actor=f"job {job.id} ({job.actor})", progress=progress)), lease=lease)
     try:
-        trained = _train(fenced, job, folder)
+        done = _run(fenced, job, folder)
     except Unavailable:
         raise
     except Exception as error:
         with installation.database.write() as connection:
             upkeep.fail(connection, lease, installation.now(), _put_in_words(error))
     else:
-        version = trained.version
-        message = _storable("\n".join([verdict(version).text, *trained.notes]))
-        state, stored = "succeeded" if version.gate.passed else "failed", version.model_dump(mode="json")
-        record(state=state, message=message, version=stored, finished_at=installation.now())
+        if isinstance(done, Loaded):
+            headline, outcome = done.summary, dict[str, Any]({"state": "succeeded"})
+        else:
+            state = "succeeded" if done.version.gate.passed else "failed"
+            headline, outcome = (
+                verdict(done.version).text,
+                {"state": state, "version": done.version.model_dump(mode="json")},
+            )
+        record(**outcome, message=_storable("\n".join([headline, *done.notes])), finished_at=installation.now())
 
 
-def _train(installation: Installation, job: Job, folder: Path) -> Described:
-    request, shape = job.request, TRAINERS[job.request.kind].options
+def _run(installation: Installation, job: Job, folder: Path) -> Described | Loaded:
+    request = job.request
     sources = check(installation, request)
     given: dict[str, Any] = {name: inputs.locate(installation, source, folder) for name, source in sources.items()}
     data, source = given.pop("data"), sources["data"]
-    options = shape.model_validate(request.options | given)
-    publishing = training.Publishing(name=request.name, promote=request.promote, unattended=request.unattended)
+    options = options_of(request.kind).model_validate(request.options | given)
     reading = inputs.reading_of(source, request.reading)
+    if isinstance(options, CustomerColumns):
+        from penchant.operations.imports import customers
+
+        return customers.import_file(installation, data, reading, options)
+    publishing = training.Publishing(name=request.name, promote=request.promote, unattended=request.unattended)
     named = None if request.data.startswith(UPLOAD_PREFIX) else request.data
     return training.train(installation, request.kind, data, reading, options, publishing, source.cluster, named)
 
@@ -95,7 +104,7 @@ def _put_in_words(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"The worker's system refused: {error.strerror}."
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"Training stopped on {type(error).__name__}, at {Path(place.filename).name}:{place.lineno} in {place.name}."
+    return f"The job stopped on {type(error).__name__}, at {Path(place.filename).name}:{place.lineno} in {place.name}."
 
 
 def _storable(message: str) -> str:

@@ -3,8 +3,9 @@
 from pydantic import BaseModel, ValidationError
 
 from penchant.domain.errors import Conflict
+from penchant.domain.imports import IMPORTS
 from penchant.domain.jobs import UPLOAD_PREFIX, Job, JobRequest, Schedule, Scheduled, Source, State
-from penchant.domain.sources import data_file_fields
+from penchant.domain.sources import JOURNAL, data_file_fields
 from penchant.domain.validation import first_complaint
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import inputs
@@ -81,6 +82,8 @@ def check(installation: Installation, request: JobRequest) -> dict[str, Source]:
     """What the job reads: under "data", and under each option that names a second file."""
     options = _options(request)
     sources = {"data": inputs.find(installation, request.data)}
+    if request.kind in IMPORTS and request.data == JOURNAL:
+        raise BadInput("An import reads an upload or a source, not the journal.", "data")
     inputs.reading_of(sources["data"], request.reading)
     for name in data_file_fields(type(options)):
         if (data := getattr(options, name)) is not None:
@@ -90,10 +93,13 @@ def check(installation: Installation, request: JobRequest) -> dict[str, Source]:
     return sources
 
 
+def options_of(kind: str) -> type[BaseModel]:
+    return IMPORTS[kind].options if kind in IMPORTS else TRAINERS[kind].options
+
+
 def _options(request: JobRequest) -> BaseModel:
     try:
-        shape: type[BaseModel] = TRAINERS[request.kind].options
-        return shape.model_validate(request.options)
+        return options_of(request.kind).model_validate(request.options)
     except ValidationError as error:
         field, fault = first_complaint(error, "options")
         raise BadInput(f"{field}: {fault}.", field) from None

@@ -53,7 +53,7 @@ def give_back(connection: Connection, lease: jobs.Lease, now: datetime, why: str
     if held is None:
         return
     if held.published:
-        message = f"{why} The version was already stored: `penchant models list` shows it."
+        message = f"{why} Its work was already stored."
         jobs.change(connection, lease, state="succeeded", message=message, finished_at=now)
     elif counted and held.attempts >= MAX_ATTEMPTS:
         fail(connection, lease, now, f"{why} That was the last of {MAX_ATTEMPTS} attempts.")

@@ -166,7 +166,8 @@ def _visitors(installation: Installation, snapshot: Snapshot, page: Page) -> Ite
             snapshot.propensities.check(features)
         except BadInput as error:
             raise BadInput(f"The customer {customer_id!r}: {error}", "data") from None
-        last = visits.get(customer_id)
-        session = Session((last.features if last else {}) | features, last.cart if last else [], [], (), customer_id)
-        profile = Profile(apply({}, profiles[customer_id]))
+        last, profile = visits.get(customer_id), Profile(apply({}, profiles[customer_id]))
+        traits = profile.outside("traits")  # the journal has them as they were then
+        seen = {name: value for name, value in last.features.items() if name not in traits} if last else {}
+        session = Session(seen | features, last.cart if last else [], [], (), customer_id)
         yield customer_id, Visitor(session, now, consents=True, customer_id=customer_id, profile=profile)

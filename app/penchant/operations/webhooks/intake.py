@@ -41,11 +41,8 @@ async def take(engine: Engine, installation: Installation, news: News) -> Taken:
     taken = Taken(ignored=news.ignored)
     if news.deletions:
         taken.erased = await in_thread(_erase, installation, news.deletions)
-    for some in _parts(news.reports):
-        stored = await in_thread(_store, installation, some)
-        await engine.profiles.publish(stored.customer_ids, engine.snapshot.profile_sources)
-        taken.profiles += len(stored.customer_ids)
-        taken.left_out += stored.left_out
+    stored = await take_reports(engine, installation, news.reports)
+    taken.profiles, taken.left_out = len(stored.customer_ids), stored.left_out
     for purchases in _parts(news.purchases):
         batch = EventBatch(events=await in_thread(_not_erased, installation, purchases))
         taken.purchases += (await record_events(engine, _BACK_END, batch))["accepted"]
@@ -55,6 +52,17 @@ async def take(engine: Engine, installation: Installation, news: News) -> Taken:
         rest = " The other messages were taken." if news.reports or news.purchases or news.deletions else ""
         raise BadInput(f"{first}{others}{rest}", first.field)
     return taken
+
+
+async def take_reports(engine: Engine, installation: Installation, given: Sequence[Report]) -> reports.Stored:
+    """Stores traits and audiences, and returns when decisions use them."""
+    customer_ids, left_out = list[str](), 0
+    for some in _parts(given):
+        stored = await in_thread(_store, installation, some)
+        await engine.profiles.publish(stored.customer_ids, engine.snapshot.profile_sources)
+        customer_ids += stored.customer_ids
+        left_out += stored.left_out
+    return reports.Stored(customer_ids, left_out)
 
 
 def _erase(installation: Installation, deletions: Sequence[Deletion]) -> int:

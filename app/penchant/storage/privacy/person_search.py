@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func
 
 from penchant.domain.experiments import HOLDBACK, TEST
 from penchant.domain.people import ID_COLUMNS, UNMISTAKABLE_LENGTH, IdKind
-from penchant.storage import decision_shapes
+from penchant.storage import decision_shapes, traits
 from penchant.storage.decisions import decisions
 from penchant.storage.displays import displays
 from penchant.storage.events import events
@@ -151,6 +151,8 @@ def _select(connection: Connection, table: Table, *conditions: ColumnElement[boo
 
 def _is_before(found: Found, moment: datetime | None) -> bool:
     dated = found.row.get("at") or found.row.get("created_at")
+    if found.table is traits.customer_traits:
+        dated = traits.earliest(found.row)
     return moment is None or dated is None or dated <= moment
 
 

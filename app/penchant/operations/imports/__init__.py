@@ -1,0 +1,1 @@
+"""Loading what a shop already knows: its customers' traits, and its past orders."""
