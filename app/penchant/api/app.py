@@ -32,7 +32,7 @@ DUTIES = [*SERVING_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES, *DRIFT_DUTIES]
 def create_app(settings: Settings) -> Front:
     # FastAPI silences this for the body types that it builds at once, but ours are built on first use.
     warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
-    installation = Installation.open(settings, "server")
+    installation = Installation.open(settings, "server", hurried=True)
     engine = Engine(settings, installation.database)
 
     @asynccontextmanager

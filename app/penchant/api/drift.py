@@ -32,11 +32,14 @@ CONVERSION = _gauge("drift_conversion_ratio", "The share of untargeted sessions 
 _shown: set[Gauge] = set()
 
 
-async def check_drift(engine: Engine) -> None:
+async def check_drift(engine: Engine) -> bool:
     installation = Installation.of_server(engine)
     names = await in_thread(drift.due, installation)
-    if names and await engine.takes_turn("drift", LOOK_SECONDS * 5):
+    if names:
+        if not await engine.takes_turn("drift", LOOK_SECONDS * 5):
+            return False
         await in_thread(once, drift.watch, installation, names)
+    return True
 
 
 async def show_drift(engine: Engine) -> None:
@@ -64,4 +67,7 @@ def _figures(report: Drift) -> Iterator[tuple[Gauge, float]]:
         yield CONVERSION.labels(model, "training"), everyone.training
 
 
-DRIFT_DUTIES = (Duty("check drift", LOOK_SECONDS, check_drift), Duty("show drift", SHOW_SECONDS, show_drift))
+DRIFT_DUTIES = (
+    Duty("check drift", LOOK_SECONDS, check_drift, shared=True),
+    Duty("show drift", SHOW_SECONDS, show_drift),
+)

@@ -62,6 +62,7 @@ class Endpoint(ABC):
                 limit = MAX_BROWSER_BODY_BYTES if key.role == "browser" else MAX_BODY_BYTES
                 asked = await read_body(receive, given.get(b"content-length"), limit)
                 sender = sender_of(key, address_of(scope), given.get(b"user-agent", b""))
+                engine.rates.count_bytes(key, sender.address, len(asked))
                 body = await self.answer(engine, key, sender, scope, asked)
                 status, headers = (200, [_JSON, (b"content-length", b"%d" % len(body))]) if body else (204, [])
         except ClientDisconnect:

@@ -62,6 +62,7 @@ SECTIONS = {
         "backup": _alone("Write the whole installation to one file.", "backup"),
         "restore": _alone("Return to a backup.", "restore"),
         "customers": Entry("Import customers' traits, or export or erase a customer.", ["customers"]),
+        "prune": _alone("Delete the journal's expired rows now.", "prune"),
         "visitors": Entry("Export or erase a visitor.", ["visitors"]),
     },
 }

@@ -6,6 +6,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from penchant.console.rendering import render
+from penchant.serving.duties import stuck
 
 
 def from_script(request: Request) -> bool:
@@ -14,7 +15,8 @@ def from_script(request: Request) -> bool:
 
 def page(request: Request, template: str, status: int = 200, /, **context: object) -> Response:
     """A whole page, or a part of one for the script to put in place."""
-    return HTMLResponse(render(template, csrf=getattr(request.state, "csrf", None), **context), status)
+    csrf = getattr(request.state, "csrf", None)
+    return HTMLResponse(render(template, csrf=csrf, stuck_duties=stuck(request.app.state.engine), **context), status)
 
 
 def done(location: str, *messages: str) -> Response:

@@ -22,6 +22,8 @@ class Settings(BaseSettings):
     """How many versions of each model are kept, besides the live one and the one it replaced."""
     decision_deadline_ms: float = Field(500, ge=10, le=60_000)
     """The longest that a decision waits for Redis and the database together."""
+    statement_seconds: float = Field(120, ge=0.01, le=86_400)
+    """The longest that Postgres works on one statement of a server. Commands and jobs have no limit."""
     session_idle_minutes: float = Field(30, gt=0, le=24 * 60)
     """How long a session outlives its last request."""
     journal_days: float = Field(90, gt=0, le=36_500)

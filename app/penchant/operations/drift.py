@@ -8,6 +8,7 @@ from penchant.domain.kinds import PROPENSITY
 from penchant.domain.versions import Version
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
+from penchant.serving.stepping import for_each
 from penchant.storage import drift, models, training_queries
 from penchant.storage.webhooks.outbox import announce
 from penchant_models.drift.report import MIN_SESSIONS, Shift
@@ -67,16 +68,7 @@ def watch(installation: Installation, names: list[str] | None = None) -> list[Dr
     If a check fails, the other models are still checked before its error is raised.
     """
     names = [version.name for version in live_models(installation)] if names is None else names
-    reports, errors = [], []
-    for name in names:
-        try:
-            reports.append(_keep(installation, check(installation, name)))
-        except Exception as error:
-            error.add_note(f"While checking {name} for drift.")
-            errors.append(error)
-    if errors:
-        raise errors[0]
-    return reports
+    return for_each(names, lambda name: _keep(installation, check(installation, name)))
 
 
 def _keep(installation: Installation, report: Drift) -> Drift:

@@ -30,13 +30,14 @@ class Installation:
     now: Callable[[], datetime] = _now
 
     @classmethod
-    def open(cls, settings: Settings, actor: str, progress: Progress = silent) -> Self:
-        return cls(settings, Database(settings), actor, progress)
+    def open(cls, settings: Settings, actor: str, progress: Progress = silent, *, hurried: bool = False) -> Self:
+        database = Database(settings, hurried=hurried)
+        return cls(settings, database, actor, progress, database.clock.now)
 
     @classmethod
     def of_server(cls, engine: "Engine") -> Self:
         """For a server's duties, on the server's own connections."""
-        return cls(engine.settings, engine.database, "server")
+        return cls(engine.settings, engine.database, "server", now=engine.database.clock.now)
 
     def acting_as(self, actor: str) -> Self:
         return replace(self, actor=actor)

@@ -1,26 +1,22 @@
 """Exports or erases a customer or a visitor, wherever they are held."""
 
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection
 
-from penchant.domain.errors import NotFound
 from penchant.domain.people import UNMISTAKABLE_LENGTH, Dossier, Erased, HotKeys, IdKind, checked_id
 from penchant.operations import hot_state
 from penchant.operations.installation import Installation
-from penchant.operations.jobs import uploads
+from penchant.operations.jobs import mentions
 from penchant.serving.erased import keys_of, without_customers
 from penchant.storage import jobs, site
 from penchant.storage import uploads as stored_uploads
 from penchant.storage.privacy import erasure, person_search
 from penchant.storage.privacy.person import Person
 from penchant.storage.privacy.sqlite_wipe import wipe_deleted
-from penchant_models.errors import BadInput
 
 MOST_ROUNDS = 3
 
@@ -127,29 +123,11 @@ def _ids_in_models(found: Sequence[Person]) -> set[str]:
 def _erase_in_jobs(installation: Installation, ids: Collection[str]) -> int:
     """Blanks the messages that quote an id, and deletes and counts the uploads that may hold one."""
     with installation.database.write() as connection:
-        for person_id in ids:
-            jobs.blank_messages(connection, person_id, "The message was removed when a person was erased.")
+        jobs.blank_messages(
+            connection, lambda text: mentions.quotes(text, ids), "The message was removed when a person was erased."
+        )
         kept = list(stored_uploads.sizes(connection))
-    doomed = [upload_id for upload_id in kept if _may_hold(installation, upload_id, ids)]
+    doomed = [upload_id for upload_id in kept if mentions.may_hold(installation, upload_id, ids)]
     for upload_id in doomed:
         stored_uploads.remove(installation.database, upload_id)
     return len(doomed)
-
-
-def _may_hold(installation: Installation, upload_id: str, ids: Collection[str]) -> bool:
-    """False only of a file that was read whole, which a workbook with its other sheets never is."""
-    from penchant.tables.files import find_files
-    from penchant.tables.reader import open_table
-
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            path = uploads.fetch(installation, upload_id, Path(folder))
-            if any(file.is_workbook for file in find_files(str(path), None)):
-                return True
-            table = open_table(str(path))
-            batches = table.batches(dict.fromkeys(table.columns, "text"))
-            return any(one in name for name in [path.name, *table.columns] for one in ids) or any(
-                column.str.contains_any(list(ids)).any() for batch in batches for column in batch
-            )
-    except (BadInput, NotFound):
-        return True

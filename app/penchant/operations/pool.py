@@ -124,7 +124,7 @@ def _begin() -> None:
 
 @cache
 def _installation(settings: Settings) -> Installation:
-    return Installation.open(settings, "")
+    return Installation.open(settings, "", hurried=True)
 
 
 def _call(

@@ -1,7 +1,5 @@
 """Who may call, from where, and for whom."""
 
-from datetime import UTC, datetime
-
 from penchant.domain.decisions import Visit
 from penchant.domain.errors import Forbidden, Unauthorized
 from penchant.domain.events import Event
@@ -21,7 +19,7 @@ async def authenticate(engine: Engine, secret: str | None, address: str, *, fres
     elif fresh:
         await engine.watcher.catch_up()
     key = engine.snapshot.keys.get(digest)
-    if key is None or (digest != key.hash and not key.accepts(digest, datetime.now(UTC))):
+    if key is None or (digest != key.hash and not key.accepts(digest, engine.database.clock.now())):
         raise Unauthorized("The key is unknown, revoked or replaced.")
     if key.rate_limit or key.role == "browser":
         engine.rates.count(key, address)

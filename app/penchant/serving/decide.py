@@ -1,6 +1,6 @@
 """One decision, from an authorised key and a typed request. Every protocol comes through `decide`."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from random import getrandbits
 from time import monotonic
 
@@ -43,13 +43,14 @@ async def decide(
     A `displayed` decision counts as shown without a display event. A request that comes with the same `mark`, in
     hexadecimal, within seconds is a repeat: it is decided as of the first try, under its id, and so is counted once.
     """
-    started, at = monotonic(), datetime.now(UTC)
+    started, at = monotonic(), engine.database.clock.now()
     snapshot, now = engine.snapshot, at.timestamp()
     placement_of(snapshot, request)
     snapshot.propensities.check(request.features)
     trusted, degraded = key.role != "browser", list[Part]()
     if consent_of(key, request.consent) and not sender.crawler:
         visitor = await _recall(engine, snapshot, request, customer_of(key, request), trusted, now, mark, degraded)
+        engine.rates.count_bytes(key, sender.address, visitor.session.size)
     else:
         visitor = Visitor(Session.after(change_by_request(request, None, now)), now, consents=False)
 
@@ -96,6 +97,7 @@ async def _recall(
         held = Session.after(change if trusted else by_browser(change))
     else:
         held = Session.of(unpack(packed))
+        held.size = len(packed)
     first = next((at for at, seen in reversed(held.marks) if seen == mark), now) if mark else now
     visitor = Visitor(held, first, True, trusted, customer_id)
     if customer_id and profile:

@@ -18,6 +18,7 @@ from penchant.serving.snapshot import Snapshot
 from penchant.serving.snapshot_copy import SnapshotCopy
 from penchant.serving.watcher import Watcher
 from penchant.storage.database import Database
+from penchant.storage.duties import DutyState
 from penchant.storage.hot.memory import MemoryStore
 from penchant.storage.hot.store import HotStore
 
@@ -39,6 +40,7 @@ class Engine:
         self.profiles = Profiles(self.hot, database)
         self.journal = Journal(database, partial(erased.in_backlog, self.hot, database))
         self.rates = Rates(self.hot)
+        self.duties: dict[str, DutyState] = {}
         self._unfinished: set[asyncio.Task[Any]] = set()
 
     @property

@@ -23,12 +23,15 @@ from penchant_models.errors import BadInput
 
 DEADLINES_OF_PATIENCE = 3
 """No page waits on an event, so it may take this many times as long as a decision."""
+EVENT_BYTES = 512
+"""About what the smallest event takes in the journal, with its indexes."""
 EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 
 
 async def record_events(engine: Engine, key: StoredKey, batch: EventBatch, sender: Sender = BACK_END) -> Receipt:
     """Returns once the events are committed, and sessions and profiles know of them. Always safe to call again."""
-    now = datetime.now(UTC)
+    now = engine.database.clock.now()
+    engine.rates.count_bytes(key, sender.address, len(batch.events) * EVENT_BYTES)
     consenting = [
         # A microsecond apart, so that the journal keeps their order.
         (event, _row(engine, key, event, now + timedelta(microseconds=place), f"events[{place}]"))

@@ -42,6 +42,20 @@ EVICTED = Counter("penchant_hot_records_evicted", "Records that made room in a f
 SESSIONS_FULL = Counter(
     "penchant_session_updates_refused", "Times that stored events found their session full.", registry=REGISTRY
 )
+DUTY_SUCCEEDED = Gauge(
+    "penchant_duty_last_success_timestamp_seconds",
+    "When a background duty last succeeded; 0 if it never has.",
+    ["duty"],
+    multiprocess_mode="livemin",
+    registry=REGISTRY,
+)
+STEPPED_OVER = Counter("penchant_rows_stepped_over", "Rows that a duty could not handle.", registry=REGISTRY)
+CLOCK_AHEAD = Gauge(
+    "penchant_clock_ahead_seconds",
+    "How far the host's clock is ahead of the database's, by which the server goes.",
+    multiprocess_mode="livemostrecent",
+    registry=REGISTRY,
+)
 
 
 def exposition() -> bytes:

@@ -17,8 +17,8 @@ from penchant.storage.hot.records import unpack
 from penchant.storage.hot.store import Change, Hold, HotStore, Reply
 
 BROWSER_REQUESTS_PER_MINUTE = 1200
+REQUEST_BYTES = 4096
 WINDOW_SECONDS = 60
-_ONE_MORE = Change(add={"requests": 1})
 _HOLD = Hold(WINDOW_SECONDS, max_bytes=100)
 
 
@@ -28,17 +28,25 @@ class Rates:
         self._window = 0
         self._counts: dict[str, int] = {}
 
-    def count(self, key: StoredKey, address: str) -> None:
+    def count_bytes(self, key: StoredKey, address: str, size: int) -> None:
+        """What a browser has the server read or store counts as one more request for each `REQUEST_BYTES`."""
+        if size >= REQUEST_BYTES and key.role == "browser":
+            self.count(key, address, size // REQUEST_BYTES)
+
+    def count(self, key: StoredKey, address: str, requests: int = 1) -> None:
         limit, window = key.rate_limit or BROWSER_REQUESTS_PER_MINUTE, int(self._clock() // WINDOW_SECONDS)
         if window != self._window:
             self._window, self._counts = window, {}
         caller = blake2s(f"{window}/{key.hash}/{network_of(address)}".encode(), digest_size=12).hexdigest()
         count = self._counts.get(caller, 0)
         if count >= limit:
-            raise RateLimited(f"This key may make {limit:,} requests a minute from one address.")
-        self._counts[caller] = count + 1
+            raise RateLimited(
+                f"This key may make {limit:,} requests a minute from one address. "
+                f"From a browser, a large request or session counts once more for each {REQUEST_BYTES:,} bytes."
+            )
+        self._counts[caller] = count + requests
         if self._store.shared:
-            total = self._store.merge(f"penchant:rate:{caller}", _ONE_MORE, _HOLD)
+            total = self._store.merge(f"penchant:rate:{caller}", Change(add={"requests": requests}), _HOLD)
             total.add_done_callback(partial(_learn_total, self._counts, caller))
 
 

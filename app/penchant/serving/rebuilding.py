@@ -8,13 +8,14 @@ An erasure may pass between the reading of a page and its writing, so each page 
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from penchant.domain.decision_ids import first_id_at
 from penchant.serving import profiles
 from penchant.serving.caps import count_offers, counts_key, window_seconds
 from penchant.serving.engine import Engine, turn_key
+from penchant.serving.stepping import stepping_over
 from penchant.storage.batching import in_thread
 from penchant.storage.decisions import existing_decisions, offers_between
 from penchant.storage.hot.records import pack
@@ -70,14 +71,15 @@ async def _publish(engine: Engine, sources: profiles.Sources) -> AsyncIterator[N
 async def _replay(engine: Engine, placements: list[str]) -> AsyncIterator[None]:
     snapshot = engine.snapshot
     for name in placements:
-        caps, until = snapshot.placements[name].caps, datetime.now(UTC)
+        caps, until = snapshot.placements[name].caps, engine.database.clock.now()
         last = first_id_at((until - timedelta(seconds=window_seconds(caps))).timestamp())
         while page := await _read(engine, offers_between, name, last, first_id_at(until.timestamp() + 1), PAGE):
             keys, counted = {}, []
             for row in (row for row in page if row.offers):
                 keys[row.id] = key = counts_key(name, row.session_id, row.visitor_id, row.customer_id)
-                items = [offer["item"] for offer in row.offers]
-                counted.append(count_offers(engine.hot, key, caps, items, row.at.timestamp()))
+                with stepping_over("a decision whose offers cannot be counted"):
+                    items = [offer["item"] for offer in row.offers]
+                    counted.append(count_offers(engine.hot, key, caps, items, row.at.timestamp()))
             await answered(counted)
             left = await _read(engine, existing_decisions, list(keys))
             await engine.hot.delete([keys[erased] for erased in keys.keys() - left])

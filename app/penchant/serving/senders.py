@@ -23,6 +23,8 @@ class Sender(NamedTuple):
     """A keyed hash of a browser's address. A back end, whose word is taken, has none."""
     crawler: bool = False
     """Whether it says that it is a crawler. A crawler is answered, and nothing of it is stored."""
+    address: str = ""
+    """A browser's address, for its rate. It is never stored."""
 
 
 BACK_END = Sender()
@@ -33,7 +35,7 @@ def sender_of(key: StoredKey, address: str, user_agent: bytes) -> Sender:
         return BACK_END
     network, secret = network_of(address).encode(), blake2s((key.token_secret or "").encode()).digest()
     address_hash = blake2s(network, key=secret, digest_size=ADDRESS_HASH_BYTES).hexdigest()
-    return Sender(address_hash, is_crawler(user_agent.decode("latin-1")))
+    return Sender(address_hash, is_crawler(user_agent.decode("latin-1")), address)
 
 
 def is_crawler(user_agent: str) -> bool:

@@ -39,6 +39,8 @@ class Session:
     """When each of the latest requests that might be repeated first came."""
     from_browsers: Mapping[str, Value] = field(default_factory=dict)
     """The features as they would be if no back end had sent any."""
+    size: int = 0
+    """Its bytes in the hot store, if it was read from there."""
 
     @classmethod
     def of(cls, record: Record) -> Self:

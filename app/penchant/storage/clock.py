@@ -1,28 +1,14 @@
-"""The database's time, which every server shares, and the more careful time by which anything expires.
+"""The database's time, which all who share the database go by, whatever their own clocks say."""
 
-The database's clock can be wrong too, and on SQLite it is the server's own. So the retention clock remembers where it
-last stood. It follows the database's through any small step, but not through a leap: from then on it moves at the
-pace of the duty that advances it, until it has caught up or someone says that the time is right.
-"""
+import time
+from datetime import UTC, datetime
 
-from datetime import UTC, datetime, timedelta
+from sqlalchemy import Connection, func, select
 
-from sqlalchemy import Column, Connection, Integer, Table, func, select
+from penchant.storage.metadata import Moment
 
-from penchant.domain.settings import Settings
-from penchant.storage.database import Database
-from penchant.storage.metadata import Moment, metadata, put_row
-
-LEAP_SHARE = 0.05
-"""A step of more than this share of `journal_days` is a leap."""
-
-retention_clock = Table(
-    "retention_clock",
-    metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("at", Moment, nullable=False),
-    info={"transient": True},
-)
+TOLERANCE_SECONDS = 1
+"""A host's clock that is this near the database's is left alone, since it is likely truer than a reading from afar."""
 
 
 def now(connection: Connection) -> datetime:
@@ -31,17 +17,25 @@ def now(connection: Connection) -> datetime:
     return connection.execute(select(func.clock_timestamp(type_=Moment))).scalar_one()
 
 
-def retention_time(database: Database, settings: Settings, step: timedelta = timedelta()) -> datetime:
-    """The time by which things expire. After a leap, it is `step` later than at the last call."""
-    with database.write() as connection:
-        told, last = now(connection), connection.scalar(select(retention_clock.c.at))
-        believed = last is None or told - last <= max(step, timedelta(settings.journal_days * LEAP_SHARE))
-        moment: datetime = told if last is None or believed else last + step
-        put_row(connection, retention_clock, id=1, at=moment)
-    return moment
+class Clock:
+    """Tells the database's time without asking it. Until it is first set, and on SQLite, it tells the host's."""
 
+    def __init__(self) -> None:
+        self._origin: float | None = None
+        """The time at which `time.monotonic` was 0. Counting from there, a step of the host's clock changes nothing."""
 
-def accept_time(connection: Connection) -> datetime:
-    """Sets the retention clock to the database's, however far ahead that is."""
-    put_row(connection, retention_clock, id=1, at=(told := now(connection)))
-    return told
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(time.time() if self._origin is None else self._origin + time.monotonic(), UTC)
+
+    def set(self, connection: Connection) -> float:
+        """Returns the seconds by which the host's clock is ahead."""
+        if connection.dialect.name == "sqlite":
+            return 0
+        asked = time.monotonic()
+        told = now(connection).timestamp()
+        answered, own = time.monotonic(), time.time()
+        doubt = (answered - asked) / 2
+        ahead = own - (told + doubt)
+        ahead = ahead if abs(ahead) > TOLERANCE_SECONDS + doubt else 0
+        self._origin = own - ahead - answered
+        return ahead

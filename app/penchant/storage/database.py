@@ -12,6 +12,7 @@ from sqlalchemy.exc import ArgumentError, OperationalError, TimeoutError
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
+from penchant.storage.clock import Clock
 from penchant.storage.migrate import is_current, migrate, upgrade_to
 from penchant_models.errors import BadInput
 
@@ -26,10 +27,15 @@ _NOTICE_DEAD_SERVERS = {
 
 
 class Database:
-    """Connects on first use, so that a server can start while Postgres is down."""
+    """Connects on first use, so that a server can start while Postgres is down.
 
-    def __init__(self, settings: Settings) -> None:
+    If it is `hurried`, as a server's is, Postgres cancels a statement that runs past `Settings.statement_seconds`.
+    """
+
+    def __init__(self, settings: Settings, *, hurried: bool = False) -> None:
+        self.clock = Clock()
         self._settings = settings
+        self._setup = transaction_setup(settings.statement_seconds if hurried else None)
         self._migrated = False
         self._opening = threading.Lock()
 
@@ -45,13 +51,15 @@ class Database:
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN")
             else:
-                connection.execution_options(isolation_level="REPEATABLE READ")
+                connection.execution_options(isolation_level="REPEATABLE READ").exec_driver_sql(self._setup)
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that commits unless the block raises. Keep it short: SQLite has one writer at a time."""
         with self._connect() as connection, _writing(connection):
+            if connection.dialect.name != "sqlite":
+                connection.exec_driver_sql(self._setup)
             yield connection
 
     @contextmanager
@@ -60,6 +68,11 @@ class Database:
         with self.engine.connect() as connection, _writing(connection):
             upgrade_to(connection, revision)
             yield connection
+
+    def set_clock(self) -> float:
+        """See `Clock.set`."""
+        with self.read() as connection:
+            return self.clock.set(connection)
 
     def close(self) -> None:
         if "engine" in vars(self):
@@ -74,6 +87,8 @@ class Database:
                 yield connection
         except (OperationalError, TimeoutError) as error:
             cause = str(getattr(error, "orig", "every connection is busy")).partition("\n")[0]
+            if "statement timeout" in cause:
+                raise Unavailable("The database took longer than PENCHANT_STATEMENT_SECONDS allows.") from error
             raise Unavailable(f"The database is not available: {cause}") from error
 
     def _migrate(self) -> None:
@@ -82,7 +97,15 @@ class Database:
                 connection.rollback()
                 with _writing(connection):
                     migrate(connection)
+            self.clock.set(connection)
         self._migrated = True
+
+
+def transaction_setup(statement_seconds: float | None) -> str:
+    """Settings for one transaction on Postgres. Behind a pooler, those of a session would be lost, or reach others."""
+    limit = f"; SET LOCAL statement_timeout = {statement_seconds * 1000:.0f}" if statement_seconds else ""
+    # A query would be compiled once for each partition, which takes longer than it saves.
+    return f"SET LOCAL jit = off{limit}"
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Jobs and schedules. Each change of state is one conditional UPDATE, so of two who race for it one wins."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -138,8 +139,9 @@ def prune(connection: Connection, finished_before: datetime, kept: int) -> None:
     connection.execute(delete(jobs).where(jobs.c.state.not_in(UNFINISHED), surplus))
 
 
-def blank_messages(connection: Connection, quoting: str, instead: str) -> None:
-    connection.execute(update(jobs).where(jobs.c.message.icontains(quoting, autoescape=True)).values(message=instead))
+def blank_messages(connection: Connection, is_doomed: Callable[[str], bool], instead: str) -> None:
+    for message in filter(is_doomed, connection.scalars(select(jobs.c.message).where(jobs.c.message != "")).all()):
+        connection.execute(update(jobs).where(jobs.c.message == message).values(message=instead))
 
 
 def every_schedule(connection: Connection, due_by: datetime | None = None) -> list[Scheduled]:

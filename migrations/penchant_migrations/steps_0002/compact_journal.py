@@ -99,7 +99,7 @@ def upgrade() -> None:
         "duties",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("succeeded_at", sa.DateTime(timezone=True)),
-        sa.Column("failing_since", sa.DateTime(timezone=True)),
+        sa.Column("stuck_at", sa.DateTime(timezone=True)),
         sa.Column("reason", sa.Text()),
         sa.PrimaryKeyConstraint("name", name="pk_duties"),
     )

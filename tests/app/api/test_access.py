@@ -175,3 +175,23 @@ def test_workers_share_a_rate_by_network_and_it_starts_again_each_minute(both_st
     assert server.call(allowed()) in (10, 11)
     now[0] = 60
     assert server.call(allowed()) in (10, 11)
+
+
+def test_a_browser_that_fattens_its_session_has_a_few_megabytes_stored_a_minute(server):
+    server.engine.rates, browser = Rates(server.engine.hot, clock=lambda: 0), server.browser(assume_consent=True)
+    for part in range(2):
+        server.decide(browser, session_id="fat", features={f"f{part}{n}": "x" * 5000 for n in range(12)})
+    statuses = [browser.post("/v1/decide", json={"session_id": "fat"}).status_code for _ in range(25)]
+    assert statuses == sorted(statuses)
+    assert statuses[-1] == 429
+    assert 1e6 < sum(len(str(row.features)) for row in server.rows(decisions)) < 3e6
+    server.decide(session_id="fat")  # a back end is not held to it
+
+
+def test_a_browsers_large_bodies_and_batches_count_as_many_requests(server):
+    server.engine.rates = Rates(server.engine.hot, clock=lambda: 0)
+    one, other = (server.browser(assume_consent=True, rate_limit=10) for _ in range(2))
+    server.decide(one, consent=False, features={f"f{n}": "x" * 5000 for n in range(9)})
+    server.events(*({"id": n, "type": "a", "session_id": n} for n in range(80)), client=other)
+    for browser in one, other:
+        server.decide(browser, status=429)

@@ -368,3 +368,18 @@ def test_erasure_and_restore_reach_every_node_of_a_redis_cluster(settings, tmp_p
         backup.restore(installation, tmp_path / "backup", replace=True)
         assert keys() == ["{b}another-program's session"]
         installation.database.close()
+
+
+def test_a_short_id_takes_only_the_uploads_in_which_it_may_be_a_person(installation):
+    files = {
+        "kept-order": "order,customer,quantity,seat\n100142,7,42,42\n42,142,1,42A",
+        "kept-without-customers": "order,price,note\n42,42,flight 42",
+        "kept-longer-name": "customer,note\njoanna,annual",
+        "customer": "order,Customer ID\n1,42.0",
+        "unknown-header": "order,konto\n1,42",
+        "free-text": "order,note\n1,ask ann first",
+    }
+    for name, content in files.items():
+        uploads.save(installation, f"{name}.csv", io.BytesIO(content.encode()))
+    assert people.erase(installation, "customer", ["42", "ann"]).uploads == 3
+    assert {upload.filename for upload in uploads.every(installation)} == {f"{n}.csv" for n in files if "kept" in n}

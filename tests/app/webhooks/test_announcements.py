@@ -136,10 +136,10 @@ def test_a_page_that_was_read_is_not_announced_if(log, monkeypatch, meanwhile):
 def test_memberships_are_kept_only_while_a_webhook_listens(log, installation):
     log.decide(1, "c", "long")
     log.follow(10)
-    duties.prune(installation)
+    duties.prune(installation.database, installation.settings, installation.now())
     assert len(log.rows(audience_memberships)) == 1
     manage.disable(installation, log.hook.id)
-    duties.prune(installation)
+    duties.prune(installation.database, installation.settings, installation.now())
     log.decide(11, "d", "long")
     log.follow(20)
     assert log.rows(audience_memberships) == []

@@ -3,7 +3,6 @@ import shutil
 import ssl
 import subprocess
 from contextlib import aclosing
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -228,9 +227,9 @@ def test_a_full_queue_gives_up_customers_oldest_messages_and_old_rows_go(install
     with installation.database.write() as connection:
         announce(connection, "model.live", {}, installation.now() - timedelta(hours=1))
     queue(installation, 8, "audience.entered", customer_id="c", audience="a")
-    duties.prune(installation)
+    duties.prune(installation.database, installation.settings, datetime.now(UTC))
     assert [one.state for one in listed(installation, hook)] == [*["queued"] * 3, "failed", "failed", "queued"]
-    duties.prune(replace(installation, now=lambda: datetime.now(UTC) + timedelta(days=15)))
+    duties.prune(installation.database, installation.settings, datetime.now(UTC) + timedelta(days=15))
     assert [one.state for one in listed(installation, hook)] == ["queued"] * 4
 
 

@@ -1,7 +1,6 @@
 """Journals the decisions that an SDK made on the device, and enrols their visitors, when it reports their display."""
 
 import logging
-from datetime import UTC, datetime
 from functools import cache
 from hashlib import blake2s
 from time import monotonic
@@ -40,7 +39,7 @@ async def device_decision(
     if treatment.content != shown.content:
         _warn_of_client_code(engine.settings.client_code)
         return []
-    at, placement, enrolment = datetime.now(UTC), shown.live.placement.name, treatment.enrolment
+    at, placement, enrolment = engine.database.clock.now(), shown.live.placement.name, treatment.enrolment
     chance = int.from_bytes(blake2s(event.id.encode(), digest_size=4).digest())
     row: DecisionRow = {
         "id": decision_id_of(event.session_id, notification["timestamp"] / 1000, chance),

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row
 
 from penchant.domain.decision_ids import first_id_at
 from penchant.domain.webhooks import EventType
+from penchant.serving.stepping import stepping_over
 from penchant.storage import site
 from penchant.storage.database import Database
 from penchant.storage.decisions import existing_decisions
@@ -87,8 +88,9 @@ def _announce(connection: Connection, decisions: Sequence[Row[Any]]) -> None:
     for decision in sorted(decisions, key=lambda decision: decision.at):
         last = held.get(decision.customer_id)
         if decision.id in not_erased and (last is None or last.at < decision.at):
-            news += _changes(decision, set(last.audiences if last else ()), existing)
-            held[decision.customer_id] = latest[decision.customer_id] = Membership(decision.audiences, decision.at)
+            with stepping_over("a decision whose audiences cannot be announced"):
+                news += list(_changes(decision, set(last.audiences if last else ()), existing))
+                held[decision.customer_id] = latest[decision.customer_id] = Membership(decision.audiences, decision.at)
     memberships.put(connection, latest)
     outbox.announce_all(connection, news)
 

@@ -5,7 +5,7 @@ import logging
 import random
 from collections.abc import Sequence
 from contextlib import aclosing
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Row
@@ -71,12 +71,12 @@ def _sender(networks: str) -> "Sender":
 
 def _with_work(database: Database) -> list[str]:
     with database.read() as connection:
-        return deliveries.webhooks_with_work(connection, datetime.now(UTC))
+        return deliveries.webhooks_with_work(connection, database.clock.now())
 
 
 def _lease(database: Database, webhook_id: str) -> tuple[StoredWebhook, Sequence[Row[Any]]] | None:
     with database.write() as connection:
-        webhook, now = webhooks.all(connection).get(webhook_id), datetime.now(UTC)
+        webhook, now = webhooks.all(connection).get(webhook_id), database.clock.now()
         if webhook is None or webhook.disabled:
             deliveries.give_up(connection, webhook_id, "The webhook was disabled.")
             return None
@@ -85,7 +85,7 @@ def _lease(database: Database, webhook_id: str) -> tuple[StoredWebhook, Sequence
 
 
 def _record(database: Database, webhook_id: str, messages: Sequence[Row[Any]], outcomes: Sequence["Outcome"]) -> None:
-    now = datetime.now(UTC)
+    now = database.clock.now()
     attempts = [_attempt(message, outcome, now) for message, outcome in zip(messages, outcomes, strict=True)]
     with database.write() as connection:
         if any(outcome.status == GONE for outcome in outcomes):

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from sqlalchemy import Connection
 
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import uploads
-from penchant.storage import jobs
+from penchant.storage import jobs, retention_clock
 from penchant.storage.webhooks import outbox
 
 MAX_ATTEMPTS = 3
@@ -73,9 +74,10 @@ def fail(connection: Connection, lease: jobs.Lease, now: datetime, message: str)
 
 def prune(installation: Installation) -> None:
     """Old jobs, expired uploads, and the copies of uploads that were on this host when it lost power."""
+    now = installation.now() - retention_clock.read(installation.database, installation.settings).lag
     with installation.database.write() as connection:
-        jobs.prune(connection, installation.now() - KEPT_FOR, KEPT_JOBS)
-    uploads.prune(installation)
+        jobs.prune(connection, now - KEPT_FOR, KEPT_JOBS)
+    uploads.prune(replace(installation, now=lambda: now))
     for folder in Path(tempfile.gettempdir()).glob(f"{SCRATCH_PREFIX}*"):
         with suppress(OSError):
             if folder.stat().st_mtime < time.time() - SCRATCH_IDLE_SECONDS:
