@@ -9,6 +9,7 @@ import tempfile
 import time
 import uuid
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
@@ -177,3 +178,9 @@ class PgBouncer(Service):
         return [program("pgbouncer"), "pgbouncer.ini"]
 
     url, answers = Postgres.url, Postgres.answers
+
+
+def share_the_clock(monkeypatch):
+    """Has Postgres seem to keep this process's time, so that it travels with `time_machine`."""
+    monkeypatch.setattr("penchant.storage.clock.now", lambda _: datetime.now(UTC))
+    monkeypatch.setattr("penchant.storage.clock.Clock.set", lambda *_: 0)

@@ -19,7 +19,7 @@ import time_machine
 from penchant.domain.settings import Settings
 from penchant.operations.installation import Installation
 from tests.released.questions import ask, ask_of_redis
-from tests.services import program
+from tests.services import program, share_the_clock
 
 RELEASE = Path(__file__).with_name("b5f07b0")
 
@@ -44,6 +44,7 @@ def differences(recorded, found, where=""):
 def use_postgres(request, monkeypatch):
     url = request.getfixturevalue("postgres").new_database()
     monkeypatch.setenv("PENCHANT_DATABASE_URL", url)
+    share_the_clock(monkeypatch)
     return url
 
 
