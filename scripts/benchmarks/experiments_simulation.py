@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from penchant_models.experiments.config import Monitoring, PlanConfig
+from penchant_models.experiments.extremes import cap_of
 from penchant_models.experiments.moments import Cell, Moments
 from penchant_models.experiments.plan import plan
 from penchant_models.experiments.readout import Tally, read
@@ -31,6 +32,9 @@ class Shop:
     """Buyers come back, each at a pace of their own, in place of buying once on their first day."""
     tail: float | None = None
     """The metric is revenue, from orders with this Pareto index. Below 2 their variance is infinite."""
+    in_cents: bool = False
+    """One of the control's buyers is reported at 100 times what they spent."""
+    capped: bool = True
 
 
 SHOPS = {
@@ -38,6 +42,7 @@ SHOPS = {
     "90/10 split at 0.5% conversion": Shop(weights=(9, 1), buyers=0.005),
     "returning visitors, revenue": Shop(arrivals=(4000, 1000, *(50,) * (DAYS - 2)), returning=True, tail=3),
     "heavy-tailed revenue, 90/10 split": Shop(weights=(9, 1), buyers=0.03, tail=1.5),
+    "heavy-tailed revenue, equal split": Shop(buyers=0.03, tail=1.5),
     "four arms": Shop(weights=(1, 1, 1, 1)),
     "traffic raised 20-fold on day 20": Shop(arrivals=(*(200,) * 19, *(4000,) * 9)),
 }
@@ -45,16 +50,22 @@ SHOPS = {
 
 def simulate(shop: Shop, random: np.random.Generator) -> Tally:
     split = random.multinomial(shop.arrivals, np.divide(shop.weights, sum(shop.weights)))
+    totals = [
+        _running_totals(shop, random.binomial(visitors, shop.buyers * (1 + shop.lift * (arm > 0))), random)
+        for arm, visitors in enumerate(split.T)
+    ]
+    if shop.in_cents:
+        totals[0][0] *= 100
+    cap = cap_of(np.concatenate([each[:, -1] for each in totals])) if shop.capped else None
     cells = []
-    for arm, visitors in enumerate(split.T):
-        buyers = random.binomial(visitors, shop.buyers * (1 + shop.lift * (arm > 0)))
-        for day, (count, sums) in enumerate(zip(visitors.tolist(), _daily_sums(shop, buyers, random), strict=True), 1):
+    for arm, (visitors, so_far) in enumerate(zip(split.T.tolist(), totals, strict=True)):
+        for day, (count, sums) in enumerate(zip(visitors, _daily_sums(so_far.clip(0, cap)), strict=True), 1):
             cells += [Cell(None, arm, day, Moments(count)), Cell("metric", arm, day, Moments(0, *sums))]
     return Tally([f"arm {arm}" for arm in range(split.shape[1])], shop.weights, ["metric"], cells, len(split))
 
 
-def _daily_sums(shop: Shop, buyers: np.ndarray, random: np.random.Generator) -> list[list[float]]:
-    """What each day adds to the number of buyers, to their totals and to the squares of their totals."""
+def _running_totals(shop: Shop, buyers: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Each buyer's outcome at the end of each day, as buyers × days."""
     days = np.arange(len(buyers))
     first = np.repeat(days, buyers)[:, None]
     pace = random.beta(0.5, 4, first.shape)
@@ -62,7 +73,11 @@ def _daily_sums(shop: Shop, buyers: np.ndarray, random: np.random.Generator) -> 
     amounts = orders.astype(float)
     if shop.tail:
         amounts[orders] = 30 * (1 + random.pareto(shop.tail, orders.sum()))
-    so_far = amounts.cumsum(axis=1) if shop.tail else amounts.cumsum(axis=1) > 0
+    return amounts.cumsum(axis=1) if shop.tail else amounts.cumsum(axis=1).clip(0, 1)
+
+
+def _daily_sums(so_far: np.ndarray) -> list[list[float]]:
+    """What each day adds to the number of buyers, to their totals and to the squares of their totals."""
     sums = np.array([(so_far > 0).sum(axis=0), so_far.sum(axis=0), (so_far**2).sum(axis=0)], dtype=float)
     added: list[list[float]] = np.diff(sums, prepend=0).T.tolist()
     return added
@@ -105,6 +120,14 @@ def main(runs: int) -> None:
     }
     for name, planned in plans.items():
         print(f"Power, planned for 80%, {name}: {crossings(*as_planned(planned), runs)['ship']:.1%}", flush=True)
+    winners = {
+        "ordinary orders": Shop(lift=0.2, tail=3),
+        "one order in cents": Shop(lift=0.2, tail=3, in_cents=True),
+        "heavy tails": Shop(lift=0.2, tail=1.5),
+    }
+    for name, shop in winners.items():
+        without, with_cap = (crossings(replace(shop, capped=cap), PLANNED, runs)["ship"] for cap in (False, True))
+        print(f"Power on revenue, {name}: {without:.1%} without the cap, {with_cap:.1%} with it", flush=True)
 
 
 if __name__ == "__main__":

@@ -130,6 +130,8 @@ class Exposure(NamedTuple):
     segment: str | None
     value_bin: str | None
     covariate: float | None
+    address_hash: str | None = None
+    """That of the browser which asked; None if a back end did."""
 
 
 class Experiment(Design):
@@ -200,9 +202,11 @@ class Experiment(Design):
         segment: str | None = None,
         value_bin: str | None = None,
         covariate: object = None,
+        address_hash: str | None = None,
     ) -> Exposure:
         _, position, number, phase = assignment
-        return Exposure(self.id, phase, visitor_id, position, number, at, segment, value_bin, _usable(covariate))
+        known = segment, value_bin, _usable(covariate), address_hash
+        return Exposure(self.id, phase, visitor_id, position, number, at, *known)
 
 
 def _usable(covariate: object) -> float | None:

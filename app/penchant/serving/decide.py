@@ -201,5 +201,7 @@ def journal_entry(
     if treatment and treatment.enrolment and request.visitor_id:
         experiment, assignment = treatment.enrolment
         covariate = choice.facts.get(fold(experiment.covariate)) if experiment.covariate else None
-        exposure = experiment.exposure(assignment, request.visitor_id, at, segment, value_bin, covariate)
+        exposure = experiment.exposure(
+            assignment, request.visitor_id, at, segment, value_bin, covariate, sender.address_hash
+        )
     return Decided(journal.encode(row), exposure, (row["placement"] or "", row["experience"] or ""))

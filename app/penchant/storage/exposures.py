@@ -22,6 +22,7 @@ exposures = Table(
     Column("segment", Text),
     Column("value_bin", Text),
     Column("covariate", Double),
+    Column("address_hash", Text),
 )
 
 _FROM_JSON = "INSERT INTO exposures SELECT * FROM json_populate_recordset(NULL::exposures, %s) ON CONFLICT DO NOTHING"

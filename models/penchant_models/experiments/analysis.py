@@ -10,6 +10,7 @@ from penchant_models.errors import BadInput
 from penchant_models.experiments import columns
 from penchant_models.experiments.config import MAX_ARMS, AnalysisConfig
 from penchant_models.experiments.difference import difference
+from penchant_models.experiments.extremes import capped
 from penchant_models.experiments.moments import Moments
 from penchant_models.experiments.report import Analysis, Effect, Slice, TestedComparison, Verdict
 from penchant_models.experiments.sample_ratio import sample_ratio
@@ -28,6 +29,9 @@ def analyze(data: Frame, config: AnalysisConfig) -> Analysis:
     units = _units(_rows(data, config, notes), config, notes)
     weights = _weights(sorted(units["arm"].unique()), config)
     control, *arms = weights
+    extreme = capped(config.metric, units["y"].to_numpy()) if config.cap and not config.day else None
+    if extreme:
+        units = units.with_columns(pl.col("y").clip(-extreme.cap, extreme.cap))
     sums = {arm: _moments(units, arm) for arm in weights}
     ratio = sample_ratio([side.n for side in sums.values()], list(weights.values()))
     comparisons = _compare(sums, config, trusted=ratio.status != "alarm")
@@ -50,6 +54,7 @@ def analyze(data: Frame, config: AnalysisConfig) -> Analysis:
         reason=reason,
         comparisons=comparisons,
         breakdown=_breakdown(units, control, arms, config),
+        capped=[extreme] if extreme else [],
         notes=notes,
     )
 

@@ -131,6 +131,9 @@ class AnalysisConfig(Hypothesis):
     lower_is_better: bool = False
     """For outcomes such as cancellations."""
 
+    cap: bool = True
+    """Cap the few visitors whose amount lies far beyond all others', whatever their arm."""
+
 
 class ProjectionConfig(Strict):
     """What a projection assumes."""

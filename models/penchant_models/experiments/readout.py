@@ -35,6 +35,8 @@ class Tally:
     cells: Sequence[Cell]
     elapsed_days: float
     ended: bool = False
+    doubt: str | None = None
+    """A reason why these sums can bear no verdict."""
 
 
 def read(tally: Tally, config: Monitoring) -> Readout:
@@ -43,9 +45,9 @@ def read(tally: Tally, config: Monitoring) -> Readout:
     ratio = sample_ratio(visitors, tally.weights)
     deciding, *others = ([_monitor(tally, config, metric, arm, day) for arm in arms[1:]] for metric in tally.metrics)
     sign = -1 if config.lower_is_better else 1
-    if ratio.status != "alarm":
+    if ratio.status != "alarm" and not tally.doubt:
         deciding = [_judged(comparison, sign, _is_over(tally, config)) for comparison in deciding]
-    verdict, winner, reason = conclude(deciding, ratio, sign)
+    verdict, winner, reason = (None, None, tally.doubt) if tally.doubt else conclude(deciding, ratio, sign)
     return Readout(
         metric=tally.metrics[0],
         control=tally.arms[0],

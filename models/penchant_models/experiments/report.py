@@ -7,6 +7,7 @@ from pydantic import Field
 
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
+from penchant_models.summary import counted
 
 Verdict = Literal["ship", "stop", "keep going", "not enough data"]
 
@@ -52,7 +53,7 @@ class Comparison(Effect):
     control_visitors: int
     control_mean: float | None
     verdict: Verdict | None = None
-    """Null after a sample-ratio alarm, and for every metric but the deciding one."""
+    """Null if the test's verdict is withheld, and for every metric but the deciding one."""
 
 
 class TestedComparison(Comparison):
@@ -78,6 +79,35 @@ class Slice(Comparison):
     exploratory: Literal[True] = True
 
 
+class Capped(Strict):
+    """The visitors whose total of a metric was extreme, and counts as `cap`."""
+
+    metric: str
+    cap: float
+    visitors: int
+    largest: float
+
+    def describe(self) -> str:
+        return (
+            f"Capped the {self.metric} of {counted(self.visitors, 'extreme visitor')} at {self.cap:,.10g}, by a rule "
+            f"that is blind to the arm. The largest was {self.largest:,.2f}."
+        )
+
+
+class LeftOut(Strict):
+    """What came from addresses that each spoke for too many visitors."""
+
+    event_type: str | None
+    """The type of the events that are left out; null if it is the visitors themselves."""
+    addresses: int
+    visitors: int
+
+    def describe(self) -> str:
+        what = f"the {self.event_type} events of " if self.event_type else ""
+        where = "one address" if self.addresses == 1 else f"{self.addresses:,} addresses"
+        return f"Left out {what}{counted(self.visitors, 'visitor')}, from {where} with more than a fair share."
+
+
 class Result(Strict):
     metric: str
     control: str
@@ -91,6 +121,7 @@ class Result(Strict):
     winner: str | None
     reason: str
     breakdown: list[Slice]
+    capped: list[Capped] = Field(default_factory=list)
 
 
 class Analysis(Result):
@@ -111,6 +142,7 @@ class Readout(Result):
     comparisons: list[MonitoredComparison]
     """On the deciding metric."""
     other_metrics: list[MonitoredComparison]
+    left_out: list[LeftOut] = Field(default_factory=list)
 
 
 class Window(Strict):

@@ -67,7 +67,9 @@ async def device_decision(
         "visitor_is_customer": event.visitor_is_customer,
         "address_hash": sender.address_hash,
     }
-    exposure = enrolment[0].exposure(enrolment[1], visitor_id, at) if enrolment else None
+    exposure = (
+        enrolment[0].exposure(enrolment[1], visitor_id, at, address_hash=sender.address_hash) if enrolment else None
+    )
     return [(row["id"], Decided(journal.encode(row), exposure, (placement, treatment.experience)))]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from penchant_models.crowds import PROXY_ADVICE
 from penchant_models.experiments.config import PLANNED_WEEKS
 from penchant_models.experiments.report import (
     Analysis,
@@ -12,7 +13,6 @@ from penchant_models.experiments.report import (
     Plan,
     Projection,
     Readout,
-    Result,
 )
 from penchant_models.summary import Block, Facts, Grid, Note, counted, estimated, shown, with_interval
 
@@ -108,6 +108,13 @@ def _of_readout(readout: Readout, title: str) -> Iterator[Block]:
     yield from of_comparisons(readout)
 
 
+def of_bounds(result: Analysis | Readout) -> Iterator[Note]:
+    """What was capped or left out, so that no one visitor or address decides."""
+    yield from (Note(each.describe(), "warning") for each in result.capped)
+    if isinstance(result, Readout) and result.left_out:
+        yield Note(" ".join([*(each.describe() for each in result.left_out), PROXY_ADVICE]), "warning")
+
+
 def of_comparisons(readout: Readout) -> Iterator[Block]:
     if readout.verdict is None:
         return
@@ -131,7 +138,7 @@ def of_analysis(analysis: Analysis) -> Iterator[Block]:
     yield from _closing(analysis, "are for a single look at each arm")
 
 
-def _opening(result: Result, title: str, units: str) -> Iterator[Block]:
+def _opening(result: Analysis | Readout, title: str, units: str) -> Iterator[Block]:
     ratio = result.sample_ratio
     counts = ", ".join(f"{arm} {count:,}" for arm, count in result.visitors.items())
     due = " : ".join(f"{100 * share:.3g}" for share in ratio.expected_shares)
@@ -140,6 +147,7 @@ def _opening(result: Result, title: str, units: str) -> Iterator[Block]:
         yield Note("That split is unusual. Check that every arm is counted in the same way.", "warning")
     verdict = f"{(result.verdict or 'no verdict').capitalize()}. {result.reason}"
     yield Note(verdict, "good" if result.winner else "warning" if result.verdict in (None, "stop") else "plain")
+    yield from of_bounds(result)
 
 
 def _closing(result: Analysis | Readout, validity: str) -> Iterator[Block]:

@@ -1,0 +1,20 @@
+"""How much one network address may say. Anyone can pose as many visitors, but not as easily as many addresses.
+
+The limits grow with the square root of the whole, as chance does. So an address that keeps within them moves a figure
+by less than its standard error, while a large site leaves room for offices and mobile networks.
+"""
+
+import math
+
+LEAST_SHARE = 5
+PROXY_ADVICE = "If the server is behind a proxy, list it in `PENCHANT_TRUSTED_PROXIES`: all visitors have its address."
+
+
+def fair_share(squares: float, typical: float = 1) -> float:
+    """The most that one address may add to a sum whose terms have these `squares`. For a count, those are the count."""
+    return max(LEAST_SHARE * typical, math.sqrt(squares) / 2)
+
+
+def rests_on_few(kept: int, left_out: int, enough: int = 100) -> bool:
+    """Whether crowded addresses gave most of the data, and too little is left without them."""
+    return kept < min(left_out, enough)
