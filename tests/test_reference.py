@@ -4,6 +4,7 @@ A figure such as `[16 MiB](../app/penchant/tables/limits.py "MAX_LINE_BYTES")` m
 """
 
 import re
+import runpy
 from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +17,18 @@ from penchant.storage.schema import metadata
 DOCS = Path(__file__).parents[1] / "docs"
 FIGURE = re.compile(r'\[([\d,]+) ?(\w*)\]\(\.\./(?:app|models)/(\S+)\.py "(\S+)"\)')
 UNITS = {"": 1, "kB": 10**3, "MB": 10**6, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "days": timedelta(days=1)}
+RELEASED_IMPORTS = {
+    "penchant": "operations.models:stored operations.installation:Installation domain.settings:Settings",
+    "penchant_models": "offers:Shopper segments.explained:Explained segments.fit:fit similar.fit:fit",
+    "penchant_models.audiences": "config:SearchConfig labelled:Labelled search:find selection:select",
+    "penchant_models.baskets": "browse:top_rules config:BasketsConfig fit:fit mine:association_rules "
+    "queries:CompanionQuery queries:RuleQuery questions:companions questions:prospects",
+    "penchant_models.lifetime": "breakdown:break_down config:LifetimeConfig fit:fit fit:fit_batches "
+    "simulate:simulate_purchases",
+    "penchant_models.propensity": "config:PropensityConfig fit:fit boosting:as_dmatrix boosting:load_booster "
+    "columns:encode",
+    "penchant_models.recommend": "config:RecommenderConfig fit:fit",
+}
 
 
 def page(name):
@@ -44,6 +57,18 @@ def test_each_limit_is_tied_to_a_constant():
     tables = re.findall(r"^\|---.*\n((?:\|.*\n)+)", page("limits.md"), re.MULTILINE)
     assert tables
     assert [row for table in tables for row in table.splitlines() if not FIGURE.search(row)] == []
+
+
+def test_the_librarys_reference_is_what_its_docstrings_say():
+    made = runpy.run_path(DOCS.parent / "scripts" / "reference.py")["page"]()
+    assert page("reference.md") == made, "Run scripts/reference.py"
+
+
+@pytest.mark.parametrize("package", RELEASED_IMPORTS)
+def test_the_imports_that_the_first_manual_showed_still_work(package):
+    for path in RELEASED_IMPORTS[package].split():
+        module, name = path.split(":")
+        assert callable(getattr(import_module(f"{package}.{module}"), name))
 
 
 def test_every_setting_is_listed_with_its_default():

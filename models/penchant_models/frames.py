@@ -67,3 +67,8 @@ def changes(column: pl.Series) -> pl.Series:
 def as_dates(ordinals: pl.Series) -> pl.Series:
     """The dates for which `values.as_day` gives these numbers."""
     return (ordinals - _EPOCH).cast(pl.Int32).cast(pl.Date)
+
+
+def like(data: Frame, answer: pl.DataFrame) -> Frame:
+    """An answer with a row for each row of `data`, as a frame of the same library. A pandas frame lends its index."""
+    return answer if isinstance(data, pl.DataFrame) else answer.to_pandas().set_index(data.index)

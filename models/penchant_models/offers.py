@@ -1,6 +1,6 @@
 """What every source of offers is asked, and what it answers."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant_models.values import Value
+from penchant_models.values import Value, fold
 
 ITEMS_A_STEP = 500
 
@@ -90,3 +90,19 @@ class OfferSource(Protocol):
 
     def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
         """What sold most of late, to fill a list up with."""
+
+
+def with_best_sellers(source: OfferSource, shopper: Shopper) -> Iterator[Offer]:
+    yield from source.offers(shopper)
+    yield from source.best_sellers(shopper)
+
+
+def first_offers(offers: Iterable[Offer], cart: Collection[str], limit: int) -> list[Offer]:
+    """The first `limit` offers of distinct items that are not among the cart's folded ids."""
+    shown: dict[str, Offer] = {}
+    for offer in offers if limit > 0 else ():
+        if (item := fold(offer.item)) not in cart:
+            shown.setdefault(item, offer)
+        if len(shown) == limit:
+            break
+    return list(shown.values())

@@ -53,8 +53,17 @@ class Figure:
     """What a model that knows nothing would reach."""
 
 
+@dataclass(frozen=True, slots=True)
+class Bars:
+    """A bar chart: each bar's label and length, and the format of the lengths."""
+
+    title: str
+    values: Sequence[tuple[str, float]]
+    spec: str
+
+
 class Report(Strict):
-    """What a fit found. It holds aggregates only, and no person's id."""
+    """What a fit found. It holds aggregates only, and no person's id. It prints as its summary."""
 
     @abstractmethod
     def headline(self) -> dict[str, JsonValue]:
@@ -75,6 +84,22 @@ class Report(Strict):
     def warnings(self) -> tuple[str, ...]:
         """What somebody should check before relying on the model."""
         return tuple(block.text for block in self.summarise() if isinstance(block, Note) and block.tone == "warning")
+
+    def bars(self) -> Bars | None:
+        """The chart that a notebook draws above the summary, if there is one."""
+        return None
+
+    def __repr__(self) -> str:
+        from penchant_models.notebook import as_text
+
+        return as_text(self)
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from penchant_models.notebook import as_html
+
+        return as_html(self)
 
 
 def shown(value: float | None, spec: str = ",.0f") -> str:

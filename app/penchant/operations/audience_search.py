@@ -67,16 +67,13 @@ def measure(installation: Installation, model: str, rule: Rule, version: int | N
 
 def _rows(stored: Stored, rule: Rule | None = None) -> "Labelled":
     """With a rule, also a column for each name that it tests, spelled its way."""
-    from penchant.training.propensity.testable import features_of, testable
-    from penchant_models.audiences.labelled import Labelled
+    from penchant_models.propensity.testable import labelled, testable
 
     rows = stored.rows("sample")
-    features = features_of(rows)
-    if rule:
-        known = testable(rows, stored.version.name)
-        features = features.with_columns(known[fold(name)].alias(name) for name in rule.features if fold(name) in known)
-    held_out = rows["split"] == "held_out"
-    return Labelled(features, rows["outcome"], held_out, rows["weight"], rows["score"], rows["group"])
+    known = testable(rows, stored.version.name)
+    return labelled(
+        rows, *(known[fold(name)].alias(name) for name in (rule.features if rule else ()) if fold(name) in known)
+    )
 
 
 def _save(installation: Installation, audience: Audience, replace: bool) -> list[str]:

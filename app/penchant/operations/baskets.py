@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from penchant.domain.kinds import BASKETS
 from penchant.operations import models
 from penchant.operations.installation import Installation
-from penchant.training.baskets.options import TOO_MANY_TO_KEEP
 from penchant_models.baskets.queries import (
     CompanionQuery,
     Companions,
@@ -17,7 +16,6 @@ from penchant_models.baskets.queries import (
     RulePage,
     RuleQuery,
 )
-from penchant_models.errors import BadInput
 
 if TYPE_CHECKING:
     from penchant_models.baskets.baskets import Baskets
@@ -57,9 +55,6 @@ def companions(installation: Installation, name: str, query: CompanionQuery, ver
 
 
 def _baskets(installation: Installation, name: str, version: int | None) -> "Baskets":
-    from penchant_models.baskets.baskets import Baskets
+    from penchant.training.baskets.load import baskets_of
 
-    stored = models.stored(installation, name, version).of(BASKETS)
-    if TOO_MANY_TO_KEEP in stored.origin.notes:
-        raise BadInput(TOO_MANY_TO_KEEP)
-    return Baskets.from_frame(stored.rows("baskets").rename({"customer_id": "customer"}), stored.rows("items"))
+    return baskets_of(models.stored(installation, name, version))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 from sqlalchemy import Connection
@@ -18,7 +19,11 @@ from penchant.storage.pruning import delete_draft
 from penchant.storage.webhooks.outbox import announce
 from penchant.training.kinds import TRAINERS
 from penchant.training.stored import Origin, Stored
+from penchant_models.errors import Option
 from penchant_models.summary import Block, Facts, Note
+
+if TYPE_CHECKING:
+    from penchant_models.fitted import Fitted
 
 ABANDONED_AFTER = timedelta(days=1)
 PAUSED = "Unattended promotion is paused until somebody promotes a version or resumes it."
@@ -66,6 +71,16 @@ def stored(installation: Installation, name: str, number: int | None = None) -> 
     """That version; without a number the live one, or else the newest."""
     with installation.database.read() as connection:
         return Stored(installation.database, models.find(connection, name, number))
+
+
+def load(installation: Installation, name: str, number: int | None = None) -> "Fitted":
+    model = stored(installation, name, number)
+    if number is None and not model.version.live:
+        raise Conflict(
+            f"{name!r} has no live version. Ask for its newest with {Option('version', model.version.version)}.",
+            "version",
+        )
+    return TRAINERS[model.version.kind].load(model)
 
 
 def show(installation: Installation, name: str, number: int | None = None) -> Described:

@@ -1,6 +1,8 @@
 """What each recommender version knows of each customer."""
 
-from sqlalchemy import Column, Connection, Table, Text, select
+from typing import Any
+
+from sqlalchemy import Column, Connection, Select, Table, Text, select
 
 from penchant.storage.catalogue import items
 from penchant.storage.metadata import metadata
@@ -14,6 +16,11 @@ customer_histories = Table(
     Column("history", Text, nullable=False),
 )
 """`history` is the text of a `penchant_models.recommend.profile.Profile`."""
+
+
+def histories_of(version_id: int) -> Select[Any]:
+    query: Select[Any] = select(*customer_histories.c["customer_id", "history"])
+    return query.where(customer_histories.c.version_id == version_id)
 
 
 def sensitive_items(connection: Connection) -> list[str]:

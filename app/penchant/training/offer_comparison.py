@@ -1,7 +1,7 @@
 """Two sources of offers, each asked for an item that was hidden from the same orders."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,11 @@ from penchant.training.comparison import Comparison
 from penchant.training.run import Options, Run, Trained
 from penchant.training.stored import Stored
 from penchant.training.trial import hold_trial
+from penchant_models.arrays import Flags
 from penchant_models.errors import NoSignal
 from penchant_models.frames import folded
-from penchant_models.hit import is_hit
-from penchant_models.offers import OfferSource, Shopper
+from penchant_models.hidden_item import Case, hide_one, hits
+from penchant_models.offers import OfferSource, Shopper, with_best_sellers
 
 MOST_ORDERS = 10_000
 HIDDEN_PER_ORDER = 3
@@ -43,21 +44,23 @@ def on_later_orders(run: Run[Options], live: Stored, train: Callable[[Run[Option
 
 def on_orders(new: object, live: object, orders: pl.DataFrame, people: str) -> Comparison:
     """`orders` has a list of folded ids in `item`, a `person`, and perhaps `date`, `bought` and `bought_at`."""
-    cases = list(_cases(orders.gather_every(1 + len(orders) // MOST_ORDERS)))
-    hits, live_hits = (np.array([_finds(source, *case[1:]) for case in cases], float) for source in (new, live))
-    return Comparison.of("hit rate", people, live_hits, hits - live_hits, np.array([case[0] for case in cases]))
+    drawn = list(_cases(orders.gather_every(1 + len(orders) // MOST_ORDERS)))
+    persons, cases = [person for person, _ in drawn], [case for _, case in drawn]
+    found, live_found = (_hits(source, cases).astype(float) for source in (new, live))
+    return Comparison.of("hit rate", people, live_found, found - live_found, np.array(persons))
 
 
-def _cases(orders: pl.DataFrame) -> Iterator[tuple[str, Shopper, str]]:
+def _cases(orders: pl.DataFrame) -> Iterator[tuple[str, Case]]:
     random = np.random.default_rng(0)
     for order in orders.iter_rows(named=True):
         items = sorted(set(order["item"]))
         history = zip(order.get("bought") or (), order.get("bought_at") or (), strict=True)
         purchases = [(item, (order["date"] - at).total_seconds() / 86_400) for item, at in history]
-        for place in random.permutation(len(items))[:HIDDEN_PER_ORDER] if purchases or len(items) > 1 else ():
-            yield order["person"], Shopper(items[:place] + items[place + 1 :], purchases=purchases), items[place]
+        for _ in range(min(HIDDEN_PER_ORDER, len(items))) if purchases or len(items) > 1 else ():
+            hidden, rest = hide_one(items, random)
+            yield order["person"], Case(Shopper(rest.tolist(), purchases=purchases), hidden)
 
 
-def _finds(source: object, shopper: Shopper, hidden: str) -> bool:
+def _hits(source: object, cases: list[Case]) -> Flags:
     assert isinstance(source, OfferSource)
-    return is_hit(chain(source.offers(shopper), source.best_sellers(shopper)), set(shopper.cart), hidden)
+    return hits(partial(with_best_sellers, source), cases)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
+    from penchant_models.fitted import Fitted
 
 Options = TypeVar("Options", bound=BaseModel)
 Exports: TypeAlias = "Mapping[str, Callable[[Stored], Iterable[pl.DataFrame]]]"
@@ -31,6 +32,10 @@ class Trainer(ABC, Generic[Options]):
     @abstractmethod
     def train(self, run: Run[Options]) -> Trained:
         """Reads the data, fits a model, and says whether it is good enough to go live."""
+
+    @abstractmethod
+    def load(self, model: Stored) -> Fitted:
+        """A stored version as the object that the library's `fit` returns. It needs no database afterwards."""
 
     @abstractmethod
     def exports(self) -> Exports:

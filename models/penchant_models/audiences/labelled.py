@@ -22,7 +22,9 @@ class Outcomes(NamedTuple):
 
 
 class Labelled:
-    """`features` has numbers, flags (Boolean) and categories (text); the rest have one value for each of its rows.
+    """Rows with known outcomes, to search and measure audiences on.
+
+    `features` has numbers, flags (Boolean) and categories (text); the rest have one value for each of its rows.
 
     `held_out` marks the rows that took no part in fitting the classifier, and `scores` are its probabilities. Rows
     with the same value in `groups`, such as one customer's, are not independent, which widens intervals.

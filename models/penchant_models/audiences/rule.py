@@ -125,7 +125,7 @@ class Clause(Strict):
 
 
 class Rule(Strict):
-    """Matches a visitor for whom any clause holds."""
+    """A readable rule, which matches a visitor for whom any clause holds."""
 
     any: Annotated[tuple[Clause, ...], Field(min_length=1, max_length=MAX_CLAUSES)]
 

@@ -12,6 +12,7 @@ _SIDES = {"either": ("antecedent", "consequent"), "left": ("antecedent",), "righ
 
 
 def top_rules(rules: pl.DataFrame, items: pl.DataFrame, query: RuleQuery) -> RulePage:
+    """A page of the rules that the query asks for."""
     tests = _item_tests(items, query.item, _SIDES[query.side])
     if query.search:
         found = pl.col("item", "name", "category").str.contains("(?i)" + pl.escape_regex(query.search.strip()))

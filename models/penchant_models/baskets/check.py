@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,8 +14,8 @@ from penchant_models.baskets.offering import build_scorer
 from penchant_models.baskets.report import HeldOut, Share, Thresholds
 from penchant_models.baskets.sales import Sales
 from penchant_models.errors import BadInput
-from penchant_models.hit import is_hit
-from penchant_models.offers import OfferSource, Shopper
+from penchant_models.hidden_item import Case, hide_one, hits
+from penchant_models.offers import OfferSource, Shopper, with_best_sellers
 
 HELD_OUT_SHARE = 0.2
 MOST_CARTS = 2_000
@@ -26,23 +24,20 @@ MOST_BASKETS = 50 * MOST_CARTS
 """Held-out baskets of any size."""
 FEWEST_CARTS = 20
 
-Trial: TypeAlias = tuple[Shopper, str]
-"""A shopper, and the item that was taken out of their cart."""
-
 
 def held_out_check(sales: Sales, config: BasketsConfig, thresholds: Thresholds) -> HeldOut | None:
     """Mine again without the latest baskets (random ones, if there are no dates), and try the offers on those."""
     latest = partial(_latest, most=int(HELD_OUT_SHARE * len(sales)), seed=config.seed)
     unseen = sales.parts.map(latest).merged(lambda parts: latest(Baskets.merge(parts)))
-    trials = unseen.reduce(lambda parts: list(hide_one_item(parts[0], np.random.default_rng(config.seed))))
-    if len(trials) < FEWEST_CARTS:
+    cases = unseen.reduce(lambda parts: list(hide_one_item(parts[0], np.random.default_rng(config.seed))))
+    if len(cases) < FEWEST_CARTS:
         return None
     seen = Sales(sales.parts.map(_without, unseen), sales.items)
     try:
         mined = mine(seen, config.model_copy(update=thresholds.model_dump(exclude={"chosen", "weighted"})))
     except BadInput:  # The same support stands for fewer baskets here, and can pass a limit that the whole kept to.
         return None
-    return evaluate(build_scorer(seen, mined), trials, sales.span is not None and sales.span[0] < sales.span[1])
+    return evaluate(build_scorer(seen, mined), cases, sales.span is not None and sales.span[0] < sales.span[1])
 
 
 def _latest(baskets: Baskets, most: int, seed: int) -> Baskets:
@@ -62,29 +57,25 @@ def _without(baskets: Baskets, unseen: Baskets) -> Baskets:
     return baskets.only(~baskets.facts["basket"].is_in(unseen.facts["basket"].implode()).to_numpy())
 
 
-def hide_one_item(baskets: Baskets, random: np.random.Generator) -> Iterator[Trial]:
-    """A trial for each basket of two or more products."""
+def hide_one_item(baskets: Baskets, random: np.random.Generator) -> Iterator[Case]:
+    """A case for each basket of two or more products."""
     ids, features, fees = (baskets.items[column].to_list() for column in ("id", "feature", "fee"))
     for basket in np.flatnonzero(_has_two_products(baskets)):
         codes = sorted(baskets.codes[baskets.starts[basket] : baskets.starts[basket + 1]].tolist())
         cart = [ids[code] for code in codes if features[code] is None and not fees[code]]
         met = {name: ids[code].removeprefix(f"{name}=") for code in codes if (name := features[code]) is not None}
-        hidden = cart.pop(random.integers(len(cart)))
-        yield Shopper(cart=cart, features=met), hidden
+        hidden, rest = hide_one(cart, random)
+        yield Case(Shopper(cart=rest.tolist(), features=met), hidden)
 
 
-def evaluate(source: OfferSource, trials: Sequence[Trial], latest: bool = True) -> HeldOut:
-    outcomes = []
-    for shopper, hidden in trials:
-        cart, offers = set(shopper.cart), list(islice(source.offers(shopper), 10))
-        hit = is_hit(chain(offers, source.best_sellers(shopper)), cart, hidden)
-        outcomes.append((hit, is_hit(source.best_sellers(shopper), cart, hidden), bool(offers)))
-    hits, best_seller_hits, fired = np.array(outcomes).T
-    differ = hits != best_seller_hits
+def evaluate(source: OfferSource, cases: Sequence[Case], latest: bool = True) -> HeldOut:
+    found, best_seller_hits = hits(partial(with_best_sellers, source), cases), hits(source.best_sellers, cases)
+    fired = sum(next(source.offers(case.shopper), None) is not None for case in cases)
+    differ = found != best_seller_hits
     return HeldOut(
         latest=latest,
-        hit_rate=Share.counted(int(hits.sum()), len(trials)),
-        best_seller_hit_rate=Share.counted(int(best_seller_hits.sum()), len(trials)),
-        fired=Share.counted(int(fired.sum()), len(trials)),
-        wins=Share.counted(int(hits[differ].sum()), int(differ.sum())) if differ.any() else None,
+        hit_rate=Share.counted(int(found.sum()), len(cases)),
+        best_seller_hit_rate=Share.counted(int(best_seller_hits.sum()), len(cases)),
+        fired=Share.counted(fired, len(cases)),
+        wins=Share.counted(int(found[differ].sum()), int(differ.sum())) if differ.any() else None,
     )

@@ -17,24 +17,33 @@ from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.scorer import Scorer
 from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
+from penchant_models.errors import BadInput
+from penchant_models.fitted import Offering
 from penchant_models.frames import Frame
 
 
-@dataclass(frozen=True, slots=True)
-class FittedBaskets:
+@dataclass(frozen=True, repr=False)
+class FittedBaskets(Offering):
+    """Association rules, with the itemsets and baskets that they come from."""
+
     scorer: Scorer
     report: BasketsReport
     rules: pl.DataFrame
+    """A row for each rule, with its measures."""
     itemsets: pl.DataFrame
+    """A row for each frequent itemset."""
     sales: Sales
 
     @property
     def baskets(self) -> Baskets:
+        """The baskets, for `prospects` and `companions`."""
+        if not self.sales.parts:
+            raise BadInput("The baskets were too many to be kept with the model.")
         return Baskets.merge(self.sales.parts.fetch())
 
 
 def fit(data: Data, config: BasketsConfig, progress: Progress = silent, *, names: Frame | None = None) -> FittedBaskets:
-    """`data` is a frame in the config's layout, or a list of items for each basket.
+    """Mines association rules. `data` is a frame in the config's layout, or a list of items for each basket.
 
     `names` has a column `item` and either or both of `name` and `category`.
     """

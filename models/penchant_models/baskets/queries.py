@@ -20,6 +20,8 @@ class Paging(Strict):
 
 
 class RuleQuery(Paging):
+    """Which rules to list, and in what order."""
+
     by: Measure = "confidence"
     """The measure to rank by, best first."""
     item: Items = ()
@@ -49,6 +51,8 @@ class ProspectQuery(Paging):
 
 
 class CompanionQuery(Paging):
+    """The items whose companions are wanted, and among whose baskets."""
+
     item: Items = Field(min_length=1)
     """An item that the baskets hold."""
     all_but_one: bool = False

@@ -5,7 +5,7 @@ from typing import Self
 from penchant_models.baskets import summary
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
-from penchant_models.summary import Figure, Report, counted
+from penchant_models.summary import Bars, Figure, Report, counted
 
 
 class Thresholds(Strict):
@@ -80,6 +80,8 @@ class HeldOut(Strict):
 
 
 class BasketsReport(Report):
+    """The baskets, the rules that were found in them, and how well those offer on held-out baskets."""
+
     baskets: int
     items: int
     itemsets: int
@@ -112,6 +114,11 @@ class BasketsReport(Report):
     """None if there are too few baskets to check on."""
 
     headline, summarise = summary.headline, summary.summarise
+
+    def bars(self) -> Bars:
+        return Bars(
+            "Share of baskets", [(row.name or row.item, row.support) for row in self.item_frequencies[:10]], ".1%"
+        )
 
     def in_a_line(self) -> str:
         return f"{counted(self.offer_rules, 'rule')} for offers, from {counted(self.baskets, 'basket')}"

@@ -29,7 +29,7 @@ class Manifest(Strict):
 
 
 class Scorer:
-    """Rules are numbered best first, and each is filed under its rarest condition.
+    """The rules as a server holds them. They are numbered best first, and each is filed under its rarest condition.
 
     A cart opens the files of its own items. One look-up per filed rule tests its second rarest condition, which few
     pass, and only those are tested further.

@@ -20,7 +20,7 @@ _BANDS = 5
 
 
 def break_down(values: pl.DataFrame, attributes: Frame, *, customer: str, by: str) -> Breakdown:
-    """Every customer in `values` falls into exactly one group. `attributes` may have many rows per customer."""
+    """Sums up values by an attribute. Each customer is in one group, however many rows `attributes` has of them."""
     frame = as_polars(attributes, customer, by)
     pairs = pl.DataFrame({"customer_id": as_ids(frame[customer]), "level": frame[by]})
     known = pairs.join(values, on="customer_id", how="semi")

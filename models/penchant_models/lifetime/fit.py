@@ -27,12 +27,12 @@ _FAR_AHEAD = 3
 
 
 def fit(data: Frame, config: LifetimeConfig, progress: Progress = silent) -> Valuation:
-    """`data` has a row per order line or order, in any order; for the subscription model, a row per subscription."""
+    """Values customers. `data` has a row per order line or order, in any order, or else one per subscription."""
     return fit_batches([data], config, progress)
 
 
 def fit_batches(batches: Iterable[Frame], config: LifetimeConfig, progress: Progress = silent) -> Valuation:
-    """The same answer as `fit`, however the lines are split, without ever holding them all."""
+    """Gives the same answer as `fit`, however the lines are split, without ever holding them all."""
     progress("Summarising customers")
     if config.model == "subscription":
         return fit_subscriptions(batches, config, datetime.now().astimezone().date())

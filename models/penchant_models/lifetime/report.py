@@ -7,7 +7,7 @@ from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.lifetime import summary
 from penchant_models.lifetime.config import ModelName, Period
-from penchant_models.summary import Report, counted
+from penchant_models.summary import Bars, Report, counted
 
 ValueBin: TypeAlias = Literal["high", "medium", "low"]
 BINS: tuple[ValueBin, ...] = ("high", "medium", "low")
@@ -145,6 +145,8 @@ class Subscriptions(Strict):
 
 
 class LifetimeReport(Report):
+    """The customers' values in bins, and how well the model forecast a holdout period."""
+
     model: ModelName
     customers: int
     repeat_customers: int
@@ -170,6 +172,9 @@ class LifetimeReport(Report):
     notes: list[str]
 
     headline, summarise = summary.headline, summary.summarise
+
+    def bars(self) -> Bars:
+        return Bars("Share of all value", [(row.name, row.value_share) for row in self.bin_summaries], ".0%")
 
     def in_a_line(self) -> str:
         span = f" in {self.horizon_days:,} days" if self.horizon_days else ""

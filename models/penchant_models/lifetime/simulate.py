@@ -36,7 +36,7 @@ def simulate_purchases(
     last_day: date = date(2026, 12, 31),
     seed: int = 0,
 ) -> pl.DataFrame:
-    """`customer_id`, `timestamp` and `amount`, in time order, of customers who arrive evenly over `days`."""
+    """Simulates `customer_id`, `timestamp` and `amount`, in time order, of customers who arrive evenly over `days`."""
     population, random = population or Population(), np.random.default_rng(seed)
     arrival = random.uniform(0, days, customers)
     r, alpha = population.buying

@@ -7,6 +7,8 @@ from typing import Self
 import polars as pl
 
 from penchant_models.errors import NoSignal
+from penchant_models.fitted import Fitted
+from penchant_models.frames import Frame, as_ids, as_polars, like
 from penchant_models.lifetime.bins import Cutoffs, bin_column, concentration, scatter_cells, summarise_bins
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.report import Holdout, LifetimeReport, LineCounts
@@ -15,15 +17,23 @@ from penchant_models.parts import Parts
 _REPORTED = ("frequency", "p_alive", "expected_purchases", "expected_spend", "clv")
 
 
-@dataclass(frozen=True, slots=True)
-class Valuation:
+@dataclass(frozen=True, repr=False)
+class Valuation(Fitted):
+    """Each customer's expected value and bin."""
+
     parts: Parts[pl.DataFrame]
     report: LifetimeReport
 
     @property
     def values(self) -> pl.DataFrame:
-        """A row per customer, in an arbitrary order that does not depend on that of the input."""
+        """The values have a row per customer, in an arbitrary order that does not depend on that of the input."""
         return pl.concat(self.parts)
+
+    def values_for(self, data: Frame, customer: str = "customer_id") -> Frame:
+        """The values of the customer in each row of `data`, which are null for one whom the model does not know."""
+        ids = as_ids(as_polars(data, customer)[customer]).to_frame("customer_id")
+        known = self.values.with_columns(as_ids(self.values["customer_id"]))
+        return like(data, ids.join(known, "customer_id", "left", maintain_order="left").drop("customer_id"))
 
     @classmethod
     def of(cls, values: Parts[pl.DataFrame], config: LifetimeConfig, **findings: object) -> Self:

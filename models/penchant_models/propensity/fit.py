@@ -9,11 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 from xgboost import Booster
 
+from penchant_models.audiences import AudienceReport, SearchConfig, find
 from penchant_models.audiences.selection import select
 from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
 from penchant_models.errors import BadInput
-from penchant_models.frames import Frame
+from penchant_models.fitted import Fitted
+from penchant_models.frames import Frame, like
 from penchant_models.propensity import audit, gate, profiles
 from penchant_models.propensity.batch import Scored, score, scores_of
 from penchant_models.propensity.boosting import Learnable, Size, choose_size, grow
@@ -27,6 +29,7 @@ from penchant_models.propensity.rivals import logistic_scores
 from penchant_models.propensity.rows import kept_rows, readable
 from penchant_models.propensity.scorer import Manifest, Scorer
 from penchant_models.propensity.split import CHOOSE, FIT, PARTS
+from penchant_models.propensity.testable import labelled
 from penchant_models.segments.config import SegmentsConfig
 from penchant_models.segments.explained import Explained
 from penchant_models.segments.fit import Segments
@@ -40,15 +43,31 @@ _MAX_LOGISTIC_ROWS = 100_000
 _MAX_PERMUTED_ROWS = 10_000
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Propensity:
+@dataclass(frozen=True, repr=False)
+class Propensity(Fitted):
+    """A classifier of who buys, with each visitor's segment and exact reasons."""
+
     scorer: Scorer
     report: PropensityReport
     rows: pl.DataFrame
     """A bounded sample for later questions, as `rows` describes."""
 
+    def predict_proba(self, data: Frame) -> NDArray[np.float64]:
+        """Each row's chances of not buying and of buying, in scikit-learn's shape: (rows, 2)."""
+        scores = self.score(data).scores
+        return np.column_stack([1 - scores, scores])
+
+    def explain(self, data: Frame) -> Frame:
+        """Each row's `score`, `segment`, `shap_base` and `shap_<feature>`. A pandas frame keeps its index."""
+        return like(data, self.score(data).to_frame(explain=True))
+
     def score(self, data: Frame) -> Scored:
+        """The rows' scores, segments and SHAP values. Its `to_explanation()` is what the shap package plots."""
         return score(self.scorer, data)
+
+    def audience(self, reach: float = 0.1) -> AudienceReport:
+        """The readable rule that best picks that share of visitors, measured on held-out rows."""
+        return find(labelled(self.rows), SearchConfig(reach=reach))
 
     def __repr__(self) -> str:
         report = self.report

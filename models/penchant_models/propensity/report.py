@@ -8,7 +8,7 @@ from penchant_models.estimates import Estimate
 from penchant_models.propensity import summary
 from penchant_models.propensity.features import Kind
 from penchant_models.segments.report import SegmentsReport
-from penchant_models.summary import Figure, Report
+from penchant_models.summary import Bars, Figure, Report
 
 SHAP_TOLERANCE = 1e-4
 """In log-odds. XGBoost's own single-precision sums are good to about 1e-5."""
@@ -143,6 +143,8 @@ class SplitReport(Strict):
 
 
 class PropensityReport(Report):
+    """How well a propensity model scores held-out rows, what it leans on, and its segments."""
+
     target: str
     rows: int
     rate: float
@@ -175,6 +177,9 @@ class PropensityReport(Report):
         return self.shap_error <= SHAP_TOLERANCE
 
     headline, summarise = summary.headline, summary.summarise
+
+    def bars(self) -> Bars:
+        return Bars("Mean |SHAP|", [(each.name, each.shap_importance.value) for each in self.features[:12]], ".3f")
 
     def in_a_line(self) -> str:
         return f"AUC {self.quality.auc.value:.3f}; the best 10% buy {self.gains[9].lift.value:.1f}× as often"

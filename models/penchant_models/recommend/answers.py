@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from penchant_models.hidden_item import TOP
 from penchant_models.links import Seeds
 from penchant_models.recommend.blend import Blend
 from penchant_models.recommend.cases import Cases
@@ -17,8 +18,6 @@ from penchant_models.recommend.methods.base import Model, best_items
 from penchant_models.recommend.profile import STRANGER, Profile
 from penchant_models.recommend.profiler import Profiler
 from penchant_models.recommend.scorer import rank
-
-TOP = 10
 
 Offered: TypeAlias = NDArray[np.int32]
 """Cases × `TOP` items, best first, padded with the code one past the last item."""

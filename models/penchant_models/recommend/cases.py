@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from penchant_models.hidden_item import hide_one
 from penchant_models.links import MAX_SEEDS
 from penchant_models.matrices import nothing, one_per_row
 from penchant_models.recommend.log import Log
@@ -82,13 +83,13 @@ def _draw_cases(later: Log, past: Log, wanted: int, rng: np.random.Generator) ->
     filled = filled[np.arange(len(filled)) - np.searchsorted(buyers, buyers) < MAX_ORDERS_PER_PERSON]
     each = min(-(-wanted // max(len(filled), 1)), MAX_HIDDEN_PER_ORDER)
     orders = rng.permutation(np.tile(filled, each))[:wanted]
-    drawn = [rng.permutation(items[starts[order] : starts[order + 1]])[: MAX_SEEDS + 1] for order in orders]
-    ends = np.cumsum([0, *(len(order) - 1 for order in drawn)], dtype=np.int32)
-    in_carts = np.concatenate([items[:0], *(order[1:] for order in drawn)])
+    drawn = [hide_one(items[starts[order] : starts[order + 1]], rng) for order in orders]
+    carts = [rest[:MAX_SEEDS] for _, rest in drawn]
+    ends, in_carts = np.cumsum([0, *map(len, carts)], dtype=np.int32), np.concatenate([items[:0], *carts])
     customers = later.customers[orders]
     known = np.append(np.diff(past.times.indptr) > 0, False)
     return Cases(
-        hidden=np.array([order[0] for order in drawn], np.int32),
+        hidden=np.array([hidden for hidden, _ in drawn], np.int32),
         carts=sparse.csr_array((np.ones(len(in_carts), np.float32), in_carts, ends), (len(drawn), past.item_count)),
         customers=np.where(known[customers], customers, -1),
         levels=later.levels[orders],

@@ -1,17 +1,20 @@
 """Compares the methods on a time split, blends the best, and fits the winner to all the data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from penchant_models.arrays import Flags
 from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
 from penchant_models.errors import NoSignal
 from penchant_models.estimates import Estimate
+from penchant_models.fitted import Offering
 from penchant_models.frames import Frame
 from penchant_models.recommend.answers import sellers_answer
 from penchant_models.recommend.blend import Blend
@@ -22,6 +25,7 @@ from penchant_models.recommend.lines import Coded, read_log
 from penchant_models.recommend.measure import measure
 from penchant_models.recommend.methods.grid import variants
 from penchant_models.recommend.methods.ratings import fit_means
+from penchant_models.recommend.profile import Profile
 from penchant_models.recommend.profiler import Profiler
 from penchant_models.recommend.report import RecommenderReport, Result
 from penchant_models.recommend.scorer import Manifest, Scorer
@@ -29,26 +33,37 @@ from penchant_models.recommend.split import split_log
 from penchant_models.values import fold
 
 
-@dataclass(frozen=True)
-class Recommender:
+@dataclass(frozen=True, repr=False)
+class Recommender(Offering):
+    """Personal offers, with what is known of each customer."""
+
     scorer: Scorer
     report: RecommenderReport
-    _customers: pl.Series
-    _profiler: Profiler
+    _profiles: Callable[[Flags], Iterator[tuple[str, Profile]]]
+    """Gives each customer's profile, without the items that are flagged."""
 
     def profiles(self, sensitive: Iterable[str] = ()) -> Iterator[tuple[str, str]]:
         """Each customer's id with the text for `Shopper.profile`. `sensitive` items leave no trace in it."""
         barred = set(map(fold, sensitive))
         ignored = np.array([fold(item) in barred for item in self.scorer.manifest.items])
-        customers = np.unique(self._profiler.log.customers)
-        customers = customers[customers >= 0]
-        for customer, profile in zip(
-            self._customers.gather(customers), self._profiler.profiles(customers, ignored), strict=True
-        ):
-            yield str(customer), profile.to_text()
+        return ((customer, profile.to_text()) for customer, profile in self._profiles(ignored))
+
+    def _profile_of(self, customer_id: str) -> str | None:
+        return self._by_customer.get(customer_id)
+
+    @cached_property
+    def _by_customer(self) -> dict[str, str]:
+        return dict(self.profiles())
+
+
+def _profiles(ids: pl.Series, profiler: Profiler, ignored: Flags) -> Iterator[tuple[str, Profile]]:
+    customers = np.unique(profiler.log.customers)
+    customers = customers[customers >= 0]
+    return zip(map(str, ids.gather(customers)), profiler.profiles(customers, ignored), strict=True)
 
 
 def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> Recommender:
+    """Fits a recommender to a row per order line, view or rating."""
     with announce_compiling(progress):
         coded = read_log(data, config)
     # BLAS rounds differently for each number of threads, and most of the products are too small to share out.
@@ -64,7 +79,9 @@ def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> 
         repeats=coded.log.repeats,
         learned_until=coded.log.end,
     )
-    return Recommender(Scorer(manifest, final.tables, blend), report, coded.customers, final.profiler)
+    return Recommender(
+        Scorer(manifest, final.tables, blend), report, partial(_profiles, coded.customers, final.profiler)
+    )
 
 
 def _evaluate(

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.estimates import Estimate
-from penchant_models.recommend.answers import TOP, Answer, Offered
+from penchant_models.hidden_item import TOP, ndcg
+from penchant_models.recommend.answers import Answer, Offered
 from penchant_models.recommend.cases import Cases
 from penchant_models.recommend.log import Log
 from penchant_models.recommend.report import Metrics, Situation
@@ -14,13 +15,8 @@ from penchant_models.recommend.report import Metrics, Situation
 POPULAR_SHARE = 0.01
 
 
-def ndcg(cases: Cases, offered: Offered) -> NDArray[np.float64]:
-    """For each case; with one right answer, that is 1 / log2(1 + its rank), or 0."""
-    return np.asarray((offered == cases.hidden[:, None]) @ (1 / np.log2(np.arange(TOP) + 2)))
-
-
 def mean_ndcg(cases: Cases, offered: Offered) -> float:
-    return float(ndcg(cases, offered).mean()) if len(cases) else 0.0
+    return float(ndcg(offered, cases.hidden).mean()) if len(cases) else 0.0
 
 
 def measure(
@@ -28,7 +24,7 @@ def measure(
 ) -> tuple[Metrics, NDArray[np.float64]]:
     """The figures, and the NDCG of each visit."""
     offered = {situation: answer(cases) for situation, cases in test.items() if len(cases)}
-    gains = {situation: ndcg(test[situation], items) for situation, items in offered.items()}
+    gains = {situation: ndcg(items, test[situation].hidden) for situation, items in offered.items()}
     hit_rates = {situation: Estimate.of(gain > 0, test[situation].people) for situation, gain in gains.items()}
     counts = np.bincount(offered["visit"].ravel(), minlength=past.item_count + 1)[:-1]
     popular = np.argsort(-past.orders.sum(axis=0), kind="stable")[: max(TOP, int(POPULAR_SHARE * past.item_count))]

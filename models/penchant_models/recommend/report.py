@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.recommend import summary
-from penchant_models.summary import Figure, Report
+from penchant_models.summary import Bars, Figure, Report
 
 Situation: TypeAlias = Literal["visit", "anonymous_cart", "one_item", "customer_alone"]
 """What a method is told: the cart and the customer, the cart, one viewed item, or the customer."""
@@ -32,6 +32,8 @@ class Result(Strict):
 
 
 class RecommenderReport(Report):
+    """How each method, and the one that is served, did on held-out orders."""
+
     lines: int
     skipped: dict[str, int]
     """Reason → lines."""
@@ -60,6 +62,10 @@ class RecommenderReport(Report):
     """Method → why it does not fit the data."""
 
     headline, summarise = summary.headline, summary.summarise
+
+    def bars(self) -> Bars:
+        rates = [(summary.METHOD_NAMES[each.method], each.metrics.hit_rate.value) for each in self.compared]
+        return Bars("Hit rate", [*rates, ("As served", self.metrics.hit_rate.value)], ".1%")
 
     def in_a_line(self) -> str:
         return f"Finds the hidden item in {self.metrics.hit_rate.value:.0%} of orders"

@@ -9,7 +9,9 @@ from penchant_models.frames import Frame
 
 
 class Explained(Labelled):
-    """`shap` is an array or a `shap.Explanation`, with a column for each column of `features`.
+    """Rows with their SHAP values, to find segments in.
+
+    `shap` is an array or a `shap.Explanation`, with a column for each column of `features`.
 
     Where it has a last axis for the two classes, as scikit-learn's forests give, the second class is the purchase.
     """

@@ -10,6 +10,7 @@ from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.estimates import Estimate
+from penchant_models.fitted import Offering
 from penchant_models.frames import Frame, as_polars
 from penchant_models.items import commonest, encode_items
 from penchant_models.links import links_of
@@ -26,14 +27,16 @@ EXTRA_CANDIDATES = 20
 TOP = 10
 
 
-@dataclass(frozen=True)
-class Similar:
+@dataclass(frozen=True, repr=False)
+class Similar(Offering):
+    """Each item's similar items."""
+
     scorer: Scorer
     report: SimilarReport
 
 
 def fit(data: Frame, config: SimilarConfig, progress: Progress = silent) -> Similar:
-    """An item that has several rows takes the commonest value of each column."""
+    """Finds similar items in a catalogue. An item that has several rows takes the commonest value of each column."""
     frame = _checked(data, config)
     inputs = ("text", *(["attributes"] if config.attribute else []), *(["polarity"] if config.polarity else []))
     written = DEFAULT_RULES if config.rules is None else config.rules

@@ -18,6 +18,8 @@ class Precision(Strict):
 
 
 class SimilarReport(Report):
+    """How many items have similar ones, and how precise those are where the truth is known."""
+
     items: int
     without_neighbours: int
     """Items that share no word with another."""

@@ -1,10 +1,12 @@
 """A kind of model is a report and a trainer."""
 
 import io
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
+import penchant
 from penchant.domain.jobs import JobRequest
 from penchant.domain.kinds import KINDS, Kind
 from penchant.domain.versions import Gate
@@ -50,6 +52,9 @@ class ToyTrainer(Trainer):
     def outcome(self, model):
         return model.origin.options["column"]
 
+    def load(self, model):
+        return SimpleNamespace(report=model.report)
+
     def exports(self):
         return {"numbers": lambda model: [model.rows("n")]}
 
@@ -70,7 +75,7 @@ def test_a_new_kind_gets_all_that_is_shared_from_its_trainer_alone(toy, cli, ins
     upload = uploads.save(installation, "more.csv", io.BytesIO(b"gain,loss\n5,0\n6,0\n"))
     job = control.start(installation, JobRequest(kind="toy", data=upload.id, options={"column": "gain"}))
     attempt(installation, claim(installation, job.id), tmp_path)
-    assert cli.json("models", "show", "toy")["total"] == 11
+    assert cli.json("models", "show", "toy")["total"] == penchant.load("toy").report.total == 11
     assert cli.json("models", "rollback", "toy")["version"] == 1
 
     cli("export", "toy", "--out", tmp_path / "out.csv")

@@ -2,8 +2,8 @@ import pytest
 from scipy.stats import binomtest
 
 from penchant_models.baskets.report import Share
-from penchant_models.hit import is_hit
-from penchant_models.offers import Offer
+from penchant_models.hidden_item import Case, hits
+from penchant_models.offers import Offer, Shopper
 
 
 @pytest.mark.parametrize(("count", "total"), [(0, 20), (7, 100), (20, 20)])
@@ -13,6 +13,5 @@ def test_a_share_has_wilsons_interval(count, total):
 
 
 def test_cart_items_and_repeats_take_no_place_in_the_top():
-    offers = [Offer(item, 1) for item in "AbBcd"]
-    assert is_hit(offers, {"a"}, "c", top=2)
-    assert not is_hit(offers, {"a"}, "d", top=2)
+    offers = [Offer(item, 1) for item in "AbBcdefghijkl"]
+    assert hits(lambda _: offers, [Case(Shopper(["a"]), hidden) for hidden in "bkl"]).tolist() == [True, True, False]

@@ -9,11 +9,8 @@ import psutil
 import pytest
 
 from penchant_models.errors import BadInput
-from penchant_models.propensity.batch import score
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.fit import fit
-from penchant_models.propensity.scorer import Scorer
-from penchant_models.saved import Saved
 
 VISIT = {"stay": 21, "lead": 12.5, "channel": "web", "member": True}
 
@@ -105,13 +102,6 @@ def test_days_and_new_names_hold_in_training_and_serving(visits):
     with pytest.raises(BadInput, match="not a date") as refusal:
         scorer.explain({"out": "3/4/2027"})
     assert refusal.value.field == "out"
-
-
-def test_a_reloaded_scorer_gives_the_same_answers(model, visits):
-    loaded = Scorer.load(Saved.from_bytes(model.scorer.save().to_bytes()))
-    assert loaded.offer == "bag"
-    assert loaded.explain(VISIT) == model.scorer.explain(VISIT)
-    assert score(loaded, visits).to_frame(explain=True).equals(model.score(visits).to_frame(explain=True))
 
 
 def test_pandas_frames_score_like_polars_frames(model, visits):

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
+    from penchant_models.baskets import FittedBaskets
 
 
 class BasketsTrainer(Trainer[Options]):
@@ -20,6 +21,11 @@ class BasketsTrainer(Trainer[Options]):
         from penchant.training.baskets.train import train
 
         return train(run)
+
+    def load(self, model: Stored) -> "FittedBaskets":
+        from penchant.training.baskets.load import load
+
+        return load(model)
 
     def exports(self) -> Exports:
         from penchant.training.baskets.export import EXPORTS

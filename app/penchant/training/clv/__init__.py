@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
+    from penchant_models.lifetime import Valuation
 
 
 class ClvTrainer(Trainer[LifetimeConfig]):
@@ -20,6 +21,13 @@ class ClvTrainer(Trainer[LifetimeConfig]):
         from penchant.training.clv.train import train
 
         return train(run)
+
+    def load(self, model: Stored) -> "Valuation":
+        from penchant.training.clv.export import values
+        from penchant_models.lifetime import Valuation
+        from penchant_models.parts import Parts
+
+        return Valuation(Parts.here(*values(model)), model.of(CLV).report)
 
     def exports(self) -> Exports:
         from penchant.training.clv.export import EXPORTS

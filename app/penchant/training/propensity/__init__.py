@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
+    from penchant_models.propensity import Propensity
 
 
 class PropensityTrainer(Trainer[Options]):
@@ -21,6 +22,12 @@ class PropensityTrainer(Trainer[Options]):
         from penchant.training.propensity.train import train
 
         return train(run)
+
+    def load(self, model: Stored) -> "Propensity":
+        from penchant_models.propensity import Propensity
+
+        own = model.of(PROPENSITY)
+        return Propensity(own.scorer, own.report, model.rows("sample"))
 
     def exports(self) -> Exports:
         from penchant.training.propensity.export import EXPORTS

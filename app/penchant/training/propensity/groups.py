@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from penchant.domain.audit import AudienceAudit
 from penchant.domain.placements import Audience
 from penchant.storage import training_queries
-from penchant.training.propensity.testable import testable
 from penchant.training.sent import as_texts, likely_kind, typed
 from penchant.training.sessions import gather
 from penchant.training.stored import Stored
@@ -18,6 +17,7 @@ from penchant_models.audiences.selection import select
 from penchant_models.propensity.audit import MIN_GROUP_ROWS, group_labels, group_shares
 from penchant_models.propensity.quality import HeldOut
 from penchant_models.propensity.split import hash_rows
+from penchant_models.propensity.testable import testable
 from penchant_models.values import fold
 
 PERIOD = timedelta(days=30)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
+    from penchant_models.recommend import Recommender
 
 
 class RecommenderTrainer(Trainer[RecommenderConfig]):
@@ -20,6 +21,11 @@ class RecommenderTrainer(Trainer[RecommenderConfig]):
         from penchant.training.recommender.train import train
 
         return train(run)
+
+    def load(self, model: Stored) -> "Recommender":
+        from penchant.training.recommender.load import load
+
+        return load(model)
 
     def exports(self) -> Exports:
         from penchant.training.recommender.export import EXPORTS

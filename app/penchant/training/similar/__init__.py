@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from penchant.training.comparison import Comparison
     from penchant.training.journal import Journalled
     from penchant.training.run import Run, Trained
+    from penchant_models.similar import Similar
 
 
 class SimilarTrainer(Trainer[Options]):
@@ -20,6 +21,12 @@ class SimilarTrainer(Trainer[Options]):
         from penchant.training.similar.train import train
 
         return train(run)
+
+    def load(self, model: Stored) -> "Similar":
+        from penchant_models.similar import Similar
+
+        own = model.of(SIMILAR)
+        return Similar(own.scorer, own.report)
 
     def exports(self) -> Exports:
         from penchant.training.similar.export import EXPORTS
