@@ -9,9 +9,10 @@ import polars as pl
 from penchant.domain.reading import DateOrder, DecimalMark
 from penchant.tables.source import Cells
 from penchant.tables.values.dates import DATETIME, from_adobe_codes, from_numbers, iso_dates, spelled_dates
-from penchant.tables.values.numbers import parse_numbers, plain_numbers
+from penchant.tables.values.numbers import currency_signs, parse_numbers, plain_numbers
 from penchant.tables.values.text import (
     as_text,
+    by_distinct,
     completed,
     ids_and_rounded,
     not_missing,
@@ -34,9 +35,19 @@ class Conversion:
     missing: frozenset[str] = frozenset()
     decimal: DecimalMark = "point"
     date_order: DateOrder = "dmy"
+    with_currency: bool = False
 
     def __call__(self, cells: Cells) -> pl.Series:
         """The column in its settled type. A value that does not fit is refused, never dropped."""
+        converted = self._converted(cells)
+        if not self.with_currency:
+            return converted
+        signs = pl.Series(dtype=pl.String).clear(len(converted))
+        if cells.values.dtype == pl.String and cells.once(plain_numbers).count() < converted.count():
+            signs = by_distinct(cells.values, currency_signs)
+        return pl.DataFrame({"value": converted, "currency": signs}).to_struct()
+
+    def _converted(self, cells: Cells) -> pl.Series:
         values = cells.values
         if self.kind == "nested":
             return values

@@ -15,7 +15,7 @@ from penchant.tables.objects import in_object_store
 from penchant.tables.reader import is_parquet, is_url, open_file
 from penchant.tables.source import Notes
 from penchant.tables.values.text import parse_ids
-from penchant_models.errors import BadInput
+from penchant_models.errors import BadInput, Option
 from penchant_models.values import fold
 
 _SCHEMA = pl.Schema({"line": pl.UInt32, "value": pl.String})
@@ -40,6 +40,8 @@ def list_batches(data: str | File, options: ReadOptions | None = None) -> Iterat
 
 
 def list_files(data: str, options: ReadOptions) -> list[File]:
+    if options.where:
+        raise BadInput(f"A file with a list on each line has no columns, so {Option('where')} does not apply.", "where")
     if is_url(data) and not in_object_store(data):
         raise BadInput("Lists are read from a file with one list on each line, not from a database.", "data")
     return find_files(data, options.sheet)

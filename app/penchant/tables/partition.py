@@ -1,11 +1,12 @@
-"""One source as a share of a table: under the table's column names, and without the rows that are screened out."""
+"""One source as a share of a table: under the table's column names, reshaped, and without the rows left out."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Protocol, Self, TypeAlias
 
 import polars as pl
 
+from penchant.tables.reshaping import AsAbove
 from penchant.tables.source import GAP, LINE, Batch, Notes, Source, listed
 from penchant.tables.values.text import as_text, parse_ids
 from penchant_models.errors import BadInput
@@ -15,6 +16,35 @@ Screen: TypeAlias = Callable[[list[str]], Collection[str]]
 """Says which of some ids are to be left out. It can be pickled."""
 
 
+class Step(Protocol):
+    """Changes a source's batches as they are read. It can be pickled."""
+
+    @property
+    def reads(self) -> Sequence[str]: ...
+
+    def __call__(self, batches: Iterator[Batch], notes: Notes) -> Iterator[Batch]: ...
+
+
+@dataclass(frozen=True)
+class Screening:
+    """The step that leaves out the rows whose id in `column` is picked by `screen`."""
+
+    column: str
+    screen: Screen
+
+    @property
+    def reads(self) -> list[str]:
+        return [self.column]
+
+    def __call__(self, batches: Iterator[Batch], notes: Notes) -> Iterator[Batch]:
+        for batch in batches:
+            frame, ids = batch.frame, parse_ids(as_text(batch.frame[self.column]), ())
+            if erased := self.screen(ids.drop_nulls().unique().to_list()):
+                frame = frame.filter(~ids.is_in(pl.Series(list(erased)).implode()).fill_null(False))
+                notes.add("Left out the rows of people who were erased.")
+            yield Batch(frame, batch.place)
+
+
 @dataclass(frozen=True)
 class Partition:
     source: Source
@@ -22,7 +52,7 @@ class Partition:
     """Further columns that hold one value each, from the names of folders."""
     own_names: dict[str, str]
     """The name here of each of the table's columns."""
-    screens: tuple[tuple[str, Screen], ...] = ()
+    steps: tuple[Step, ...] = ()
 
     @classmethod
     def of(cls, source: Source, constants: Mapping[str, str] | None = None) -> Self:
@@ -44,28 +74,25 @@ class Partition:
         same = first.columns == self.columns
         return self if same else replace(self, own_names={name: own[key] for key, name in expected.items()})
 
-    def screened(self, screens: Mapping[str, Screen]) -> Self:
-        return replace(self, screens=(*self.screens, *screens.items()))
-
     def pieces(self) -> list[Self]:
+        if any(isinstance(step, AsAbove) for step in self.steps):
+            return [self]
         return [replace(self, source=piece) for piece in self.source.pieces()]
 
     def batches(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
-        names = {name: self.own_names[name] for name in [*wanted, *(column for column, _ in self.screens)]}
+        batches = self._read([*wanted, *(name for step in self.steps for name in step.reads)], notes)
+        for step in self.steps:
+            batches = step(batches, notes)
+        return batches
+
+    def _read(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
+        """Of the wanted columns, those that no step adds."""
+        names = {name: self.own_names[name] for name in wanted if name in self.own_names}
         constants = [pl.lit(value).alias(name) for name, value in self.constants.items()]
         for batch in self.source.batches([own for own in names.values() if own not in self.constants], notes):
             cells = batch.frame.with_columns(constants) if constants else batch.frame
             places = {name: cells[name] for name in (LINE, GAP) if name in cells}
-            frame = pl.DataFrame(places | {name: cells[own] for name, own in names.items()})
-            yield Batch(self._unscreened(frame, notes), batch.place)
-
-    def _unscreened(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
-        for column, screen in self.screens:
-            ids = parse_ids(as_text(frame[column]), ())
-            if erased := screen(ids.drop_nulls().unique().to_list()):
-                frame = frame.filter(~ids.is_in(pl.Series(list(erased)).implode()).fill_null(False))
-                notes.add("Left out the rows of people who were erased.")
-        return frame
+            yield Batch(pl.DataFrame(places | {name: cells[own] for name, own in names.items()}), batch.place)
 
 
 def batches_of(partitions: Sequence[Partition], wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:

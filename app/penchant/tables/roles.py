@@ -1,7 +1,9 @@
 """The headers that leave no doubt about what a column holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+from penchant_models.errors import BadInput
 
 _ID = "(id|no|nr|num|number|key|code|ref)"
 
@@ -55,6 +57,32 @@ _HEADERS = {
     "fee": ["(monthly|subscription)?fee|mrr|monthly(charges?|price|revenue|amount)"],
     "weight": ["weight|sampleweight"],
 }
+# In a table of orders, these follow the above. They are taken only once the values bear them out.
+_IN_ORDERS = {
+    "customer": [
+        f"(customer|buyer)unique{_ID}|unique(customer|buyer){_ID}|(person|contact|loyalty|loyaltycard|passenger){_ID}",
+        "(customer|client|buyer|user|billing|contact)?email(address)?(billing)?",
+        "buyer|shopper|household|buyerusername|(customer|client|buyer)name",
+    ],
+    "order": [f"(sales?|salesorder|ticket|payment|charge|checkout){_ID}|ordername|receipt"],
+    "item": ["(item|product|variant|seller)sku|(item|product|lineitem)title", "barcode|ean|upc|gtin"],
+    "quantity": ["(product|line)(quantity|qty)|(quantity|qty)purchased", "pieces|pcs"],
+    "price": ["(sale|sales|selling|retail|variant)price|price(usd|eur|gbp)|itemcost"],
+    "amount": [
+        "net(sales|amount|revenue|total)|(item|row|product|lineitem)(total|revenue|subtotal)|line(price|subtotal)",
+        "(order)?subtotal|ordertotalamount|(invoice|basket|cart|receipt|transaction)total|extendedprice|gross(sales|amount)",
+        "(amount|total)(paid|spent)|(paid|payment)(amount|value)|purchaserevenue|totalsales|value",
+    ],
+    "date": ["created(date|on)?|date(created|paid|ordered)|(paid|placed|processed|completed)(at|date|on)|paymentdate"],
+    "currency": ["(order|transaction|payment|price)?currency(code)?|ccy"],
+    "status": ["(order|payment|financial|transaction|invoice|purchase|booking|item|line|post)?(status|state|type)"],
+    "event": ["event(name|type)?|action(type)?|behaviou?r(type)?|interaction(type)?|activity(type)?"],
+    "undone": ["(is)?(cancell?ed|refunded|returned|void|voided|test)"],
+    "refunded": ["(amount|total)refunded|refund(ed)?(amount|value|total)|(order)?refunds?|refunded"],
+    "discount": ["(order|cart|total)?discounts?(amount|total)?"],
+    "surcharge": ["(order|total)?(shipping|delivery|postage|freight|tax|taxes|vat|tip)(amount|total|cost|fee|value)?"],
+    "list": ["(line|order)?(items|products|skus|articles|lines)|(item|product)(ids|list|names)|basket|cart|contents"],
+}
 
 
 def squeeze(header: str) -> str:
@@ -64,8 +92,30 @@ def squeeze(header: str) -> str:
 
 def candidates(role: str, columns: Sequence[str]) -> list[str]:
     """The columns whose headers best fit `role`. More than one means that the choice is the user's."""
-    bare = {name: squeeze(re.sub(r"\s*[(\[].*[)\]]$", "", name)) for name in columns}  # "Amount (EUR)"
-    for pattern in _HEADERS.get(role, [re.escape(squeeze(role))]):
-        if found := [name for name in columns if re.fullmatch(pattern, bare[name])]:
-            return found
-    return []
+    return next(_ranks(_HEADERS.get(role, [re.escape(squeeze(role))]), {name: name for name in columns}), [])
+
+
+def in_orders(role: str, headers: Mapping[str, str]) -> list[list[str]]:
+    """The columns that may have `role` in a table of orders, in groups of equals from the surest down.
+
+    `headers` has the header by which each column is judged.
+    """
+    return list(_ranks([*_HEADERS.get(role, ()), *_IN_ORDERS.get(role, ())], headers))
+
+
+def _ranks(patterns: Sequence[str], headers: Mapping[str, str]) -> Iterator[list[str]]:
+    bare = {
+        name: squeeze(re.sub(r"\s*[(\[].*[)\]]$", "", header)) for name, header in headers.items()
+    }  # "Amount (EUR)"
+    for pattern in patterns:
+        if found := [name for name, header in bare.items() if re.fullmatch(pattern, header)]:
+            yield found
+
+
+def refuse_shared(columns: Mapping[str, str]) -> None:
+    """Refuses a column with two roles. A customer may stand for an order, and an item's id for its name."""
+    roles: dict[str, str] = {}
+    for role, name in columns.items():
+        pair = {role, roles.setdefault(name, role)}
+        if len(pair) > 1 and pair != {"order", "customer"} and not all(each.startswith("item") for each in pair):
+            raise BadInput(f"{name!r} cannot be both the {roles[name]} and the {role} column.", role)

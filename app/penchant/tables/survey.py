@@ -14,7 +14,7 @@ from penchant.tables.values.text import FLAG_PAIRS
 from penchant_models.errors import BadInput, Option
 from penchant_models.values import FLAG_WORDS, fold
 
-ColumnType: TypeAlias = Literal["id", "text", "number", "measure", "flag", "date", "auto"]
+ColumnType: TypeAlias = Literal["id", "text", "number", "money", "measure", "flag", "date", "auto"]
 """A measure is a number whose few stray words count as missing, as they do in an "auto" column of numbers."""
 
 
@@ -25,7 +25,9 @@ class Survey:
         self, column: str, asked: ColumnType, options: ReadOptions, usual_decimal: Callable[[bool], DecimalMark | None]
     ) -> None:
         self.column = column
-        self._asked = asked
+        self._is_money = asked == "money"
+        self._asked: Literal["id", "text", "number", "measure", "flag", "date", "auto"]
+        self._asked = "number" if asked == "money" else asked
         self._options = options
         self._usual_decimal = usual_decimal
         self._missing = frozenset(map(fold, options.missing))
@@ -89,7 +91,9 @@ class Survey:
         if kind == "date":
             return Conversion(self.column, kind, self._missing, date_order=self._dates.order(self.column))
         if kind in ("number", "whole"):
-            return Conversion(self.column, kind, self._missing | self._strays(notes), self._decimal())
+            return Conversion(
+                self.column, kind, self._missing | self._strays(notes), self._decimal(), with_currency=self._is_money
+            )
         return Conversion(self.column, kind, self._missing)
 
     def settle_if_lossless(self) -> Conversion | None:

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -16,11 +16,13 @@ from penchant.tables import roles
 from penchant.tables.conversion import Conversion
 from penchant.tables.limits import MIB
 from penchant.tables.parallel import in_parallel
-from penchant.tables.partition import Partition, Screen, batches_of
+from penchant.tables.partition import Partition, Screen, Screening, Step, batches_of
+from penchant.tables.reshaping import ROW, AsAbove, SpreadList
 from penchant.tables.source import GAP, Batch, Notes, listed, text_schema
 from penchant.tables.survey import ColumnType, Survey
 from penchant.tables.values.evidence import NumberEvidence
 from penchant.tables.values.text import as_text
+from penchant.tables.where import Filter
 from penchant_models.errors import BadInput, Option
 from penchant_models.values import fold
 
@@ -51,14 +53,19 @@ class Table:
     """Made by `reader.open_table` or `reader.table_from`.
 
     Types come out as: id and text, String; number, Float64; flag, Boolean; date, Datetime without a zone; auto,
-    whichever of these fits the whole column, or Int64 for whole numbers. Columns keep the table's order.
+    whichever of these fits the whole column, or Int64 for whole numbers; money, a struct of a number's `value` and
+    the `currency` that was written beside it. Columns keep the table's order.
     """
 
     def __init__(self, partitions: Sequence[Partition], options: ReadOptions, notes: Notes) -> None:
         self.columns = partitions[0].columns
         self.notes = notes
-        self._partitions = [partition.named_like(partitions[0]) for partition in partitions]
-        self._options = options
+        self.options = options
+        self._sources = [partition.named_like(partitions[0]) for partition in partitions]
+        self.spread: SpreadList | None = None
+        self.as_above: AsAbove | None = None
+        self._screens: dict[str, Step] = {}
+        self._filters: list[Filter] | None = None
         schemas = {partition.source.schema for partition in partitions}
         self._schema = schemas.pop() if len(schemas) == 1 else None
 
@@ -66,8 +73,12 @@ class Table:
         """The real name of the column `given`, or else of the one whose header unmistakably fits `role`."""
         name = self.optional_column(role, given)
         if name is None:
-            raise BadInput(f"Name the {role} column with {Option(role)}. {self._choices()}", role)
+            raise self.lacks(role)
         return name
+
+    def lacks(self, role: str) -> BadInput:
+        """The refusal of a table in which no column was found for `role`."""
+        return BadInput(f"Name the {role} column with {Option(role)}. {self._choices()}", role)
 
     def optional_column(self, role: str, given: str | None) -> str | None:
         if given is not None:
@@ -81,7 +92,33 @@ class Table:
 
     def leave_out(self, screens: Mapping[str, Screen]) -> None:
         """From now on, every way of reading drops the rows that a column's screen picks."""
-        self._partitions = [partition.screened(screens) for partition in self._partitions]
+        self._screens |= {column: Screening(column, screen) for column, screen in screens.items()}
+
+    def reshape(self, step: AsAbove | SpreadList) -> None:
+        """From now on, every way of reading takes this step, before it leaves out any row."""
+        if isinstance(step, AsAbove):
+            self.as_above = step
+        else:
+            self.spread, self.columns = step, [*self._sources[0].columns, *step.adds]
+        self._filters = None
+
+    @property
+    def filters(self) -> list[Filter]:
+        """The conditions of the option `where`, ready to be applied."""
+        if self._filters is None:
+            self._filters = [self._settled(Filter.parse(text)) for text in self.options.where]
+        return self._filters
+
+    def head(self, rows: int, *, filtered: bool = True) -> pl.DataFrame:
+        """The first rows as the file has them, reshaped. Screens leave nobody out of these."""
+        frames: list[pl.DataFrame] = []
+        for batch in batches_of(self._taking(*(self.filters if filtered else ())), self.columns, Notes()):
+            frames.append(batch.frame.select(self.columns).head(rows - sum(map(len, frames))))
+            if sum(map(len, frames)) == rows:
+                break
+        if len({tuple(frame.dtypes) for frame in frames}) > 1:
+            frames = [pl.DataFrame([as_text(column) for column in frame]) for frame in frames]
+        return pl.concat(frames)
 
     def read(self, types: Types, others: bool = False) -> pl.DataFrame:
         """The whole table in memory. `others` adds the columns that `types` does not name, as "auto"."""
@@ -118,6 +155,31 @@ class Table:
         pieces = self._survey_apart([*surveys, *of_cells], spread)
         return [partial(_rows_of_piece, piece, self._to_rows(surveys, of_cells)) for piece in pieces]
 
+    @property
+    def _partitions(self) -> list[Partition]:
+        return self._taking(*self.filters, *self._screens.values())
+
+    def _taking(self, *steps: Step) -> list[Partition]:
+        reshapes = [step for step in (self.spread, self.as_above) if step]
+        return [replace(source, steps=(*reshapes, *steps)) for source in self._sources]
+
+    def _settled(self, parsed: Filter) -> Filter:
+        """The filter with its columns' real names, and with how those that it compares by order are read."""
+        named = parsed.with_columns(partial(self._named, role="where"))
+        surveys = self._surveys({one.column: one.compared_as for one in named.conditions if one.compared_as}, False)
+        batches = batches_of(self._taking(), named.reads, Notes())
+        while not all(survey.is_settled for survey in surveys) and (batch := next(batches, None)):
+            for survey in surveys:
+                _add(batch, survey)
+        return replace(named, conversions={conversion.column: conversion for conversion in self._settle(surveys)})
+
+    def check_some_row_is_kept(self, height: int) -> None:
+        """Notes the filters, or refuses them if they leave no row."""
+        if conditions := " and ".join(self.options.where):
+            if not height:
+                raise BadInput(f"No row meets the condition {conditions}.", "where")
+            self.notes.add(f"Kept only the rows where {conditions}.")
+
     def _named(self, given: str, role: str | None = None) -> str:
         if given in self.columns:
             return given
@@ -129,12 +191,12 @@ class Table:
         raise BadInput(f"There is no column {given!r}.{hint} {self._choices()}", role)
 
     def _choices(self) -> str:
-        return f"The columns are: {listed(self.columns, 150)}."
+        return f"The columns are: {listed([name for name in self.columns if name != ROW], 150)}."
 
     def _surveys(self, types: Types, others: bool) -> list[Survey]:
         asked = {self._named(name): kind for name, kind in types.items()}
         names = [name for name in self.columns if others or name in asked]
-        return [Survey(name, asked.get(name, "auto"), self._options, self._usual_decimal) for name in names]
+        return [Survey(name, asked.get(name, "auto"), self.options, self._usual_decimal) for name in names]
 
     def _cell_surveys(self, typed: bool) -> list[Survey]:
         return self._surveys({}, others=typed and (self._schema is None or self._schema.startswith(text_schema(""))))
@@ -155,6 +217,7 @@ class Table:
         """Every batch in order, each as soon as the surveys can tell how it is read."""
         held, size, given = deque[Batch](), 0.0, 0
         for batch in batches_of(self._partitions, wanted, self.notes):
+            self.check_some_row_is_kept(batch.frame.height)
             unsettled = [survey for survey in surveys if not survey.is_settled]
             if size > held_bytes and not unsettled:
                 break
@@ -170,6 +233,8 @@ class Table:
 
     def _survey_apart(self, surveys: list[Survey], spread: Spread) -> list[Partition]:
         """Settles the surveys piece by piece, and returns the pieces."""
+        if self.filters:
+            self.check_some_row_is_kept(len(self.head(1)))
         pieces = list(chain.from_iterable(spread(Partition.pieces, self._partitions))) or self._partitions[:1]
         # The first piece often settles everything.
         for some in (pieces[:1], pieces[1:]):
@@ -187,7 +252,7 @@ class Table:
 
     @cached_property
     def _shown_marks(self) -> list[DecimalMark]:
-        batch = next(batches_of(self._partitions, self.columns, Notes()))
+        batch = next(batches_of(self._taking(), self.columns, Notes()))
         marks: set[DecimalMark] = set()
         for name in self.columns:
             if batch.frame[name].dtype == pl.String:

@@ -29,6 +29,14 @@ def without_erased(table: Table, database: Database, kind: str, options: BaseMod
     return table
 
 
+def leave_out_customers(table: Table, database: Database, column: str) -> None:
+    """From now on, the table leaves out the rows whose `column` names a customer who was erased."""
+    with database.read() as connection:
+        ledger = erasure.ledger(connection)
+    if ledger:
+        table.leave_out({column: partial(ledger.erased, "customer")})
+
+
 def clean_draft(database: Database, draft_id: int, started: datetime) -> None:
     """Removes whoever was erased while the training ran. An erasure that comes later finds the draft by itself."""
     with database.read() as connection:

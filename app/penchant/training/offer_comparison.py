@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from penchant.tables.survey import ColumnType
 from penchant.training.comparison import Comparison
 from penchant.training.run import Options, Run, Trained
 from penchant.training.stored import Stored
@@ -20,7 +19,6 @@ from penchant_models.offers import OfferSource, Shopper, with_best_sellers
 MOST_ORDERS = 10_000
 HIDDEN_PER_ORDER = 3
 RECENT_PURCHASES = 100
-_ROLES: dict[str, ColumnType] = {"order": "id", "item": "id", "customer": "id", "quantity": "number"}
 _FOLDED = folded(pl.col("item"))
 
 
@@ -28,7 +26,7 @@ def on_later_orders(run: Run[Options], live: Stored, train: Callable[[Run[Option
     """For a kind that learns from order lines. Both are told the same earlier purchases of the customer."""
     if getattr(run.options, "layout", "orders") != "orders":
         raise NoSignal("Only dated order lines show which baskets it has seen.")
-    trial = hold_trial(run, live, train, _ROLES)
+    trial = hold_trial(run, live, train)
     earlier, later = (
         lines.filter(pl.col("quantity").cast(pl.Float64).fill_null(1) > 0) for lines in (trial.earlier, trial.later)
     )

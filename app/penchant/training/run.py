@@ -19,6 +19,7 @@ from penchant.domain.versions import Gate
 from penchant.storage import models
 from penchant.storage.database import Database
 from penchant.tables.cluster import Cluster
+from penchant.tables.orders.reader import OrderLines
 from penchant.tables.reader import Table, open_table, table_from
 from penchant.training.erased import without_erased
 from penchant.training.stored import Stored
@@ -46,6 +47,8 @@ class Run(Generic[Options]):
     """What to read in place of `data`: the journal's rows, or a part of the data."""
     notes: list[str] = field(default_factory=list)
     """What was chosen or skipped on the user's behalf. Those of the tables are added to it."""
+    orders: OrderLines | None = None
+    """The data as order lines, once a kind has asked for them."""
     _opened: list[Table] = field(default_factory=list)
 
     @cached_property

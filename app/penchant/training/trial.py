@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import polars as pl
 
+from penchant.domain.reading import ReadOptions
 from penchant.domain.sources import JOURNAL
-from penchant.tables.survey import ColumnType
+from penchant.tables.orders.reader import ROLES
 from penchant.training.run import Options, Run, Trained
 from penchant.training.stored import Stored
 from penchant_models.errors import NoSignal
@@ -26,40 +27,24 @@ class Trial:
     """The lines that neither the stand-in nor the live version has seen. Columns are named by role."""
 
 
-def hold_trial(
-    run: Run[Options],
-    live: Stored,
-    train: Callable[[Run[Options]], Trained],
-    roles: dict[str, ColumnType],
-    **changes: object,
-) -> Trial:
+def hold_trial(run: Run[Options], live: Stored, train: Callable[[Run[Options]], Trained], **changes: object) -> Trial:
     """The later half of what is dated after the live version's training is kept from the stand-in."""
     if run.cluster:
         raise NoSignal("The comparison is made in one machine's memory, and this data is on a cluster.")
-    table = run.table
-    columns = {role: table.optional_column(role, getattr(run.options, role)) for role in ("date", *roles)}
-    if columns["date"] is None:
+    orders = run.orders
+    if orders is None or not orders.tally.period:
         raise NoSignal("The data has no dates, so nothing shows which rows it has seen.")
-    start = _start_of_later_lines(run, live, columns["date"])
-    found = {role: name for role, name in columns.items() if name}
-    lines = table.read({name: roles.get(role, "date") for role, name in found.items()}).select(**found)
-    lines = lines.with_columns(pl.lit(None, pl.String).alias(role) for role in roles if role not in found)
-    is_later = (lines["date"] >= start).fill_null(False)
-    run.progress("Fitting a stand-in without the latest orders")
-    cells = table.read({**dict.fromkeys(table.columns, "text"), columns["date"]: "date"})
-    options = run.options.model_copy(update=changes)
-    earlier = replace(run, rows=cells.filter(~is_later), options=options, notes=[], _opened=[])
-    return Trial(train(earlier), lines.filter(~is_later), lines.filter(is_later))
-
-
-def _start_of_later_lines(run: Run, live: Stored, column: str) -> datetime:
     seen_until = live.version.trained_at.replace(tzinfo=None) + (run.data != JOURNAL) * _ZONE_MARGIN
-    lines, unseen = 0, []
-    for batch in run.table.batches({column: "date"}):
-        if (lines := lines + len(batch)) > MOST_ATTENDED_LINES and not run.unattended:
-            raise NoSignal("The data is too large to be fitted twice.")
-        unseen.append(batch[column].filter(batch[column] > seen_until))
-    if (dates := pl.concat(unseen).sort()).is_empty():
+    if max(orders.tally.period) <= seen_until:
         raise NoSignal(f"No row is dated after {seen_until:%Y-%m-%d %H:%M}, so it may have seen them all.")
-    start: datetime = dates[len(dates) // 2]
-    return start
+    if orders.tally.lines > MOST_ATTENDED_LINES and not run.unattended:
+        raise NoSignal("The data is too large to be fitted twice.")
+    lines = orders.read()
+    unseen = lines["date"].filter(lines["date"] > seen_until).sort()
+    is_later = (lines["date"] >= unseen[len(unseen) // 2]).fill_null(False)
+    run.progress("Fitting a stand-in without the latest orders")
+    options = run.options.model_copy(update=changes | dict.fromkeys(orders.names.keys() & dict(run.options)))
+    rows = lines.filter(~is_later)
+    earlier = replace(run, rows=rows, reading=ReadOptions(), options=options, notes=[], _opened=[])
+    by_role = lines.select(**{role: orders.names.get(role, pl.lit(None, pl.String)) for role in ROLES})
+    return Trial(train(earlier), by_role.filter(~is_later), by_role.filter(is_later))

@@ -13,7 +13,7 @@ ItemNames = Annotated[tuple[str, ...], Field(title="ITEM")]
 
 class BasketsConfig(Strict):
     layout: Literal["orders", "lines", "matrix"] = "orders"
-    """orders: a row per order line. lines: a basket per line. matrix: a row per basket and a 0/1 column per item."""
+    """orders: a row per order line. lines: a basket per line. matrix: a row per basket and a column per item."""
     order: Column = None
     """The column that says which basket a row is in: an order, or a customer or visit to take its whole history."""
     item: Column = None

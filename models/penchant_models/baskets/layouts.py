@@ -1,9 +1,11 @@
 """The three layouts of input, each turned into pairs of a basket and an item."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
+from itertools import compress
 from operator import call
 from typing import Any, TypeAlias
 
@@ -19,6 +21,7 @@ from penchant_models.threads import spread, threads_for
 from penchant_models.values import as_number, fold
 
 Data: TypeAlias = Frame | Iterable[Iterable[str | int]]
+_FEW_BASKETS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,17 +89,23 @@ def _lists(baskets: Iterable[Iterable[str | int]]) -> pl.Series:
 
 
 def _ticks(column: pl.Series) -> Flags:
-    ticked = []
-    for value in column.drop_nulls().unique(maintain_order=True):
-        try:
-            number = as_number(value)
-        except ValueError:
-            number = -1
-        if number not in (None, 0, 1):
+    """The baskets that hold the item. A column of ids or totals is told from one of quantities by its lack of zeros."""
+    values = column.drop_nulls().unique(maintain_order=True).to_list()
+    numbers = [_quantity(value) for value in values]
+    has_gaps = column.has_nulls() or not all(numbers)
+    most = math.inf if has_gaps and len(values) < max(len(column), _FEW_BASKETS) else 1
+    for value, number in zip(values, numbers, strict=True):
+        if not 0 <= number <= most:
             raise BadInput(
-                f"The column {column.name!r} holds {value!r}, but a matrix holds only 0 and 1. "
-                f"If it is not an item, name it with {Option('order')}, {Option('condition')} or {Option('ignore')}."
+                f"The column {column.name!r} holds {value!r}, but a matrix holds quantities, with 0 or nothing for "
+                "an item that was not bought. If it is not an item, name it with "
+                f"{Option('order')}, {Option('condition')} or {Option('ignore')}."
             )
-        if number:
-            ticked.append(value)
-    return column.is_in(ticked).fill_null(False).to_numpy()
+    return column.is_in(list(compress(values, numbers))).fill_null(False).to_numpy()
+
+
+def _quantity(value: object) -> float:
+    try:
+        return as_number(value) or 0
+    except ValueError:
+        return -1

@@ -27,7 +27,7 @@ def orders(tmp_path):
 
 def test_training_finds_its_columns_and_says_what_it_chose(cli, orders):
     printed = cli("train", "baskets", orders).stdout
-    for words in ("Took SKU as the item column", "returns: 1", "chosen; set it with --min-support", "Postage (POST)"):
+    for words in ("SKU as the item,", "returns: 1", "chosen; set it with --min-support", "Postage (POST)"):
         assert words in printed
     result = cli.json("train", "baskets", orders, "--ignore", "postage")
     assert [result[name] for name in ("baskets", "items", "itemsets", "rules", "live")] == [200, 3, 4, 2, True]
@@ -147,9 +147,9 @@ def test_groceries_need_their_layout_named(cli, real_data):
 def test_a_column_of_lists_is_baskets_and_never_one_item(cli, tmp_path):
     path = tmp_path / "orders.parquet"
     pl.DataFrame({"order": [1, 2], "items": [[7.0, 8.0], [7.0, 8.0, 9.0]]}).write_parquet(path)
-    assert "--layout lines" in cli("train", "baskets", path, status=2).stderr
-    answer = cli.json("train", "baskets", path, "--layout", "lines")
-    assert {row["item"]: row["count"] for row in answer["item_frequencies"]} == {"7": 2, "8": 2, "9": 1}
+    for layout in "orders", "lines":
+        answer = cli.json("train", "baskets", path, "--layout", layout)
+        assert {row["item"]: row["count"] for row in answer["item_frequencies"]} == {"7": 2, "8": 2, "9": 1}
 
 
 def test_baskets_that_may_not_have_been_split_are_pointed_out(cli, tmp_path):

@@ -76,6 +76,16 @@ def json_lists(file: File, encoding: str | None) -> Iterator[pl.Series]:
             raise BadInput(f'{file.name} must have a whole JSON array on each line, such as ["tea", "cup"].') from None
 
 
+def parse_json_cells(text: pl.Series) -> pl.Series:
+    """A column whose cells hold JSON, as the values that they stand for."""
+    _check_depth(text.str.join("\n").item().encode(), text.name)
+    try:
+        objects = ('{"v":' + text.fill_null("null").str.replace_all(r"[\r\n]", " ") + "}").str.join("\n").item()
+        return pl.read_ndjson(objects.encode(), infer_schema_length=None).to_series() if len(text) else text
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise BadInput(f"Not every cell of {text.name} holds a JSON array: {reason(error)}.") from None
+
+
 def _check_depth(content: bytes, name: str) -> None:
     """Polars overflows its stack on deep nesting. Only where brackets pile up is it worth setting text aside."""
     if _depth(content) > MAX_JSON_DEPTH and _depth(_TEXT.sub(b"", content)) > MAX_JSON_DEPTH:

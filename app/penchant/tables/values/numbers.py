@@ -33,6 +33,11 @@ def parse_numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     return completed(text, finite(text.cast(pl.Float64, strict=False)), lambda odd: _spelled(odd, decimal))
 
 
+def currency_signs(text: pl.Series) -> pl.Series:
+    """The symbol or code that is written beside each number, if any."""
+    return text.str.extract(f"({_CURRENCY})")
+
+
 def all_whole(numbers: pl.Series) -> bool:
     """Whether these floats are integers, and small enough for none to have been rounded."""
     return ((numbers.floor() == numbers) & (numbers.abs() < 2**53)).all()

@@ -1,14 +1,16 @@
 """Reads a file of baskets in any layout, and settles which column is which."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from penchant.storage import training_queries
 from penchant.tables import roles
 from penchant.tables.cluster import read_parts
 from penchant.tables.survey import ColumnType
-from penchant.tables.table import Table
 from penchant.training.baskets.lines import read_lines
 from penchant.training.baskets.options import Options
+from penchant.training.order_lines import order_lines
 from penchant.training.run import Run
 from penchant.training.sessions import gather
 from penchant_models.baskets.gather import DATE_PARTS
@@ -16,61 +18,84 @@ from penchant_models.errors import BadInput, Option
 from penchant_models.parts import Parts
 from penchant_models.values import fold
 
-_LINES_CHECKED = 20_000
-_TYPES: dict[str, ColumnType] = {
-    "item_name": "text",
-    "item_category": "text",
-    "quantity": "number",
-    "weight": "number",
-    "date": "date",
-    "customer": "id",
-    "order": "id",
-    "item": "id",
-}
+_WANTS = ("quantity", "customer", "date")
+_LABELS = ("item_name", "item_category")
+_OF_A_MATRIX: dict[str, ColumnType] = {"weight": "number", "date": "date", "customer": "id", "order": "id"}
 
 
 def read_baskets(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
-    """The rows, and the options with the real name of each column."""
-    if run.options.layout == "lines":
+    """The rows, and the options with the name that each column has in them."""
+    options = run.options
+    if options.layout == "lines":
         return _read_lines(run)
-    rows, options = _read_table(run, _with_columns(run))
-    if run.options.order is None and options.order and options.customer:
-        _refuse_shared_orders(rows, options.order, options.customer)
-    return rows, options
-
-
-def _refuse_shared_orders(rows: Parts[pl.DataFrame], order: str, customer: str) -> None:
-    """Some exports count each customer's orders from 1, and all the first orders would make one basket."""
-
-    def shared(frame: pl.DataFrame) -> float:
-        lines = frame.head(_LINES_CHECKED).drop_nulls([order, customer])
-        return float(lines.select((pl.col(customer).n_unique().over(order) > 1).mean()).item() or 0)
-
-    if rows.map(shared).reduce(max) > 0.5:
-        raise BadInput(
-            f"Most values of {order!r} belong to several customers, so it does not tell orders apart. Add a column "
-            f"that joins it with {customer!r}, and name that with {Option('order')}. If they do share baskets, give "
-            f"{Option('order', order)}.",
-            "order",
-        )
-
-
-def _read_table(run: Run[Options], options: Options) -> tuple[Parts[pl.DataFrame], Options]:
+    if options.layout == "matrix":
+        return _read_matrix(run)
     try:
-        return _read(run, options), options
+        return _read_orders(run)
     except BadInput as refusal:
-        needs_date = options.since or options.until or options.half_life_days or options.condition
-        if run.options.date or needs_date or not options.date:
+        if options.order or options.item or refusal.field not in ("order", "item") or run.orders:
             raise
-        undated = options.model_copy(update={"date": None})
-        rows = _read(run, undated)
+        hint = (
+            f"For one basket per line use {Option('layout', 'lines')}; "
+            f"for a column per item, {Option('layout', 'matrix')}."
+        )
+        raise BadInput(f"{refusal.message} {hint}", refusal.field) from None
+
+
+def _read_orders(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
+    """A date column that nobody asked for cannot stop the training."""
+    options = run.options
+    try:
+        return _read_roles(run, _WANTS)
+    except BadInput as refusal:
+        needs_date = options.date or options.since or options.until or options.half_life_days or options.condition
+        lines = run.orders
+        if needs_date or lines is None or not {"order", "date"} <= lines.columns.keys():
+            raise
+        found = _read_roles(run, [role for role in _WANTS if role != "date"])
         run.notes.append(f"Went on without dates. {refusal.message}")
-        return rows, undated
+        return found
+
+
+def _read_roles(run: Run[Options], wants: Sequence[str]) -> tuple[Parts[pl.DataFrame], Options]:
+    options, extra = _with_other_columns(run)
+    if options.names:
+        options = options.model_copy(update=dict.fromkeys(_LABELS))
+    lines = order_lines(run, options, ["order", "item"], [*wants, *(() if options.names else _LABELS)], extra)
+    if ids := {lines.columns.get("order"), lines.columns.get("customer")} & set(options.condition):
+        raise BadInput(f"The column {ids.pop()!r} holds ids, which cannot be conditions of a rule.", "condition")
+    parts = lines.each_part(run.cluster, pl.DataFrame.clone) if run.cluster else Parts.here(lines.read())
+    return parts, options.model_copy(update=dict.fromkeys(_WANTS + _LABELS) | lines.names)
+
+
+def _read_matrix(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
+    """Only the order's column is taken unasked: in a matrix, one called "date" may well be a fruit."""
+    table, (options, types) = run.table, _with_other_columns(run)
+    found = {role: table.column(role, name) for role in _OF_A_MATRIX if (name := getattr(options, role))}
+    if order := table.optional_column("order", options.order):
+        found["order"] = order
+    types |= {name: _OF_A_MATRIX[role] for role, name in found.items()}
+    rows = read_parts(table, run.cluster, types, others=True)
+    return rows, options.model_copy(update=dict.fromkeys(_LABELS) | found)
+
+
+def _with_other_columns(run: Run[Options]) -> tuple[Options, dict[str, ColumnType]]:
+    """The options with the real names of the conditions and the weight, and the types of those columns."""
+    table, options = run.table, run.options
+    of_date = set(DATE_PARTS) - set(map(fold, table.columns))
+    conditions = tuple(
+        fold(name) if fold(name) in of_date else table.column("condition", name) for name in options.condition
+    )
+    weight = options.weight and table.column("weight", options.weight)
+    types: dict[str, ColumnType] = {name: "id" for name in conditions if name not in of_date}
+    if weight:
+        types[weight] = "number"
+    return options.model_copy(update={"condition": conditions, "weight": weight}), types
 
 
 def read_names(run: Run[Options], settled: Options) -> pl.DataFrame | None:
     """The second file or else the catalogue, as `item` and either or both of `name` and `category`."""
-    options, item = run.options, settled.item
+    options, item = run.options, run.orders and run.orders.columns["item"]
     if options.names is None:
         lacking = [label for label in ("name", "category") if getattr(settled, f"item_{label}") is None]
         catalogue = gather(run.database, training_queries.catalogue())
@@ -101,50 +126,3 @@ def _read_lines(run: Run[Options]) -> tuple[Parts[pl.DataFrame], Options]:
             )
     columns = {"layout": "orders", "order": "line", "item": "value", "item_name": None, "item_category": None}
     return read_lines(run), run.options.model_copy(update=columns)
-
-
-def _with_columns(run: Run[Options]) -> Options:
-    options = run.options
-    try:
-        table = run.table
-        if options.layout == "matrix":
-            found = {"order": table.optional_column("order", options.order)}
-        else:
-            found = {role: table.column(role, getattr(options, role)) for role in ("order", "item")}
-    except BadInput as refusal:
-        if options.layout == "matrix" or options.order or options.item or refusal.field not in ("order", "item"):
-            raise
-        hint = (
-            f"For one basket per line use {Option('layout', 'lines')}; "
-            f"for a 0/1 column per item, {Option('layout', 'matrix')}."
-        )
-        raise BadInput(f"{refusal.message} {hint}", refusal.field) from None
-    for role in ("quantity", "customer", "date", "weight"):
-        # In a matrix, a column called "date" may well be a fruit.
-        if (given := getattr(options, role)) or (options.layout == "orders" and role != "weight"):
-            found[role] = table.optional_column(role, given)
-    for label in ("name", "category"):
-        in_rows = options.layout == "orders" and not options.names
-        given = getattr(options, f"item_{label}")
-        found[f"item_{label}"] = _label_column(table, label, given, found.get("item")) if in_rows else None
-    headers = set(map(fold, table.columns))
-    conditions = tuple(
-        fold(name) if fold(name) in DATE_PARTS and fold(name) not in headers else table.column("condition", name)
-        for name in options.condition
-    )
-    return options.model_copy(update={**found, "condition": conditions})
-
-
-def _label_column(table: Table, role: str, given: str | None, item: str | None) -> str | None:
-    """In order lines, a column called just "name" is as likely the buyer's as the item's."""
-    guesses = [name for name in roles.candidates(role, table.columns) if fold(name) != "name" and name != item]
-    if given is None and len(guesses) == 1:
-        table.notes.add(f"Took {guesses[0]} as the item {role} column.")
-        return guesses[0]
-    return given and table.column(f"item_{role}", given)
-
-
-def _read(run: Run[Options], options: Options) -> Parts[pl.DataFrame]:
-    types: dict[str, ColumnType] = {name: "id" for name in options.condition if name in run.table.columns}
-    types |= {column: kind for field, kind in _TYPES.items() if (column := getattr(options, field))}
-    return read_parts(run.table, run.cluster, types, others=options.layout == "matrix")

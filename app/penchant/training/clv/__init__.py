@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from penchant.domain.kinds import CLV
+from penchant.training.clv.options import Options
 from penchant.training.stored import Stored
 from penchant.training.trainer import Exports, Trainer
-from penchant_models.lifetime.config import LifetimeConfig
 
 if TYPE_CHECKING:
     from penchant.training.comparison import Comparison
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from penchant_models.lifetime import Valuation
 
 
-class ClvTrainer(Trainer[LifetimeConfig]):
-    kind, options = CLV, LifetimeConfig
+class ClvTrainer(Trainer[Options]):
+    kind, options = CLV, Options
 
-    def train(self, run: "Run[LifetimeConfig]") -> "Trained":
+    def train(self, run: "Run[Options]") -> "Trained":
         from penchant.training.clv.train import train
 
         return train(run)
@@ -34,7 +34,7 @@ class ClvTrainer(Trainer[LifetimeConfig]):
 
         return EXPORTS
 
-    def read_journal(self, run: "Run[LifetimeConfig]") -> "Journalled":
+    def read_journal(self, run: "Run[Options]") -> "Journalled":
         from penchant.training.clv.journal import read
 
         return read(run)
@@ -42,7 +42,7 @@ class ClvTrainer(Trainer[LifetimeConfig]):
     def outcome(self, model: Stored) -> str:
         return "the value of renewals" if model.of(CLV).report.subscriptions else "the value of purchases"
 
-    def compare(self, run: "Run[LifetimeConfig]", new: Stored, live: Stored) -> "Comparison":
+    def compare(self, run: "Run[Options]", new: Stored, live: Stored) -> "Comparison":
         from penchant.training.clv.compare import compare
 
         return compare(run, live)

@@ -4,22 +4,22 @@ import numpy as np
 import polars as pl
 
 from penchant.storage.lifetime import values_of
+from penchant.training.clv.options import Options
 from penchant.training.clv.train import train
 from penchant.training.comparison import Comparison
 from penchant.training.run import Run
 from penchant.training.stored import Stored
 from penchant.training.trial import hold_trial
 from penchant_models.errors import NoSignal
-from penchant_models.lifetime.config import LifetimeConfig
 
 _FORECAST = ("customer_id", "expected_purchases")
 
 
-def compare(run: Run[LifetimeConfig], live: Stored) -> Comparison:
+def compare(run: Run[Options], live: Stored) -> Comparison:
     """Horizons differ from the days at hand, so each forecast is scaled to the number of purchases that were made."""
     if run.options.model == "subscription":
         raise NoSignal("A list of subscriptions does not show which renewals it has seen.")
-    trial = hold_trial(run, live, train, {"customer": "id"}, holdout=False, holdout_from=None, as_of=None)
+    trial = hold_trial(run, live, train, holdout=False, holdout_from=None, as_of=None)
     new = pl.concat(frame.select(_FORECAST) for _, frame in trial.stand_in.tables)
     old = pl.concat(live.select(values_of(live.version.id, *_FORECAST)))
     made = trial.later.group_by(customer_id="customer").agg(made=pl.col("date").dt.date().n_unique())

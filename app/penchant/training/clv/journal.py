@@ -1,14 +1,14 @@
 """Purchases from the journal, each with its event's value."""
 
 from penchant.domain.kinds import CLV
+from penchant.training.clv.options import Options
 from penchant.training.journal import Journalled
 from penchant.training.purchases import read_orders
 from penchant.training.run import Run
 from penchant_models.errors import BadInput
-from penchant_models.lifetime.config import LifetimeConfig
 
 
-def read(run: Run[LifetimeConfig]) -> Journalled:
+def read(run: Run[Options]) -> Journalled:
     if run.options.model == "subscription":
         raise BadInput("The journal holds purchases, not subscriptions. Train this model from a file.", "model")
     columns = {"customer": "customer_id", "date": "date", "amount": "value"}

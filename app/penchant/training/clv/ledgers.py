@@ -1,14 +1,13 @@
 """A purchase log as ledgers that share no customer: in memory, on disk if it is large, or on a cluster."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 import polars as pl
 
 from penchant.tables.cluster import Cluster
 from penchant.tables.on_disk import OnDisk
-from penchant.tables.source import Notes
-from penchant.tables.table import Table, Types
+from penchant.tables.orders.reader import OrderLines
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.ledger import Ledger
 from penchant_models.parts import Parts
@@ -35,12 +34,7 @@ def ledgers_here(batches: Iterable[pl.DataFrame], config: LifetimeConfig) -> Par
     return by_customer.merged(Ledger.merge, into=min(1 << (rows // PART_ROWS).bit_length(), MOST_PARTS))
 
 
-def ledgers_on(cluster: Cluster, table: Table, types: Types, config: LifetimeConfig) -> Parts[Ledger]:
-    readers = table.partitions(types, spread=cluster.map)
-    ledgers = cluster.noting([partial(_ledger, read, config) for read in readers], table.notes)
+def ledgers_on(cluster: Cluster, lines: OrderLines, config: LifetimeConfig) -> Parts[Ledger]:
+    ledgers = lines.each_part(cluster, partial(Ledger.of, config=config))
     into = cluster.parts_for(ledgers.total(lambda ledger: len(ledger.day)))
     return ledgers.regrouped(Ledger.cut, Ledger.merge, into)
-
-
-def _ledger(read: Callable[[Notes], pl.DataFrame], config: LifetimeConfig, notes: Notes) -> Ledger:
-    return Ledger.of(read(notes), config)

@@ -7,24 +7,22 @@ from penchant.domain.versions import Gate
 from penchant.storage.lifetime import customer_values
 from penchant.tables.cluster import in_slices, read_parts
 from penchant.tables.reader import Table
-from penchant.tables.roles import candidates
+from penchant.tables.roles import candidates, refuse_shared
 from penchant.tables.survey import ColumnType
-from penchant.tables.table import Types
 from penchant.training.clv.key_order import in_key_order
 from penchant.training.clv.ledgers import ledgers_here, ledgers_on
+from penchant.training.clv.options import Options
+from penchant.training.order_lines import order_lines
 from penchant.training.run import Run, Trained
-from penchant_models.errors import BadInput
-from penchant_models.lifetime.config import LifetimeConfig
+from penchant_models.errors import NoSignal
 from penchant_models.lifetime.fit import fit_batches, fit_ledgers
 from penchant_models.lifetime.report import LifetimeReport
 from penchant_models.lifetime.valuation import Valuation
 from penchant_models.summary import estimated
-from penchant_models.values import fold
 
 TOLERATED_LOSS = 0.2
 """The share by which squared error may exceed the baseline's. A change of season alone can cost some of it."""
 
-_WHOLE_ORDER = ("order", "grand", "transaction", "purchase")
 _TYPES: dict[str, ColumnType] = {
     "customer": "id",
     "date": "date",
@@ -33,56 +31,53 @@ _TYPES: dict[str, ColumnType] = {
     "quantity": "number",
     "price": "number",
 }
+_NEEDS = ("customer", "date", "amount")
 
 
-def train(run: Run[LifetimeConfig]) -> Trained:
-    columns = _columns(run.table, run.options)
-    types = {name: _TYPES[role] for role, name in columns.items()}
-    fitted = _fit(run, types, run.options.model_copy(update=dict.fromkeys(_TYPES) | columns))
+def train(run: Run[Options]) -> Trained:
+    fitted = _fit_subscriptions(run) if run.options.model == "subscription" else _fit_purchases(run)
     rows = ((customer_values, values) for values in in_slices(in_key_order(fitted.parts)))
     return Trained(gate(fitted.report), fitted.report, tables=rows)
 
 
-def _fit(run: Run[LifetimeConfig], types: Types, config: LifetimeConfig) -> Valuation:
-    table, cluster = run.table, run.cluster
+def _fit_purchases(run: Run[Options]) -> Valuation:
+    lines = order_lines(run, run.options, _NEEDS, ["order"])
+    config = run.options.model_copy(update={"quantity": None, "price": None, **lines.names})
     run.progress("Summarising customers")
-    if config.model != "subscription":
-        ledgers = ledgers_on(cluster, table, types, config) if cluster else ledgers_here(table.batches(types), config)
+    ledgers = ledgers_on(run.cluster, lines, config) if run.cluster else ledgers_here(lines.batches(), config)
+    try:
         return fit_ledgers(ledgers, config, run.progress)
-    # A row per subscription is little more than the values themselves, so they are fitted in one place.
-    fitted = read_parts(table, cluster, types).merged(partial(fit_batches, config=config))
+    except NoSignal as refusal:
+        raise NoSignal(" ".join([refusal.message, *lines.doubts]), refusal.field) from None
+
+
+def _fit_subscriptions(run: Run[Options]) -> Valuation:
+    """A row per subscription is little more than the values themselves, so they are fitted in one place."""
+    columns = _subscription_columns(run.table, run.options)
+    config = run.options.model_copy(update=dict.fromkeys(_TYPES) | columns)
+    run.progress("Summarising customers")
+    rows = read_parts(run.table, run.cluster, {name: _TYPES[role] for role, name in columns.items()})
+    fitted = rows.merged(partial(fit_batches, config=config))
     return Valuation(fitted.map(attrgetter("values")), fitted.map(attrgetter("report")).fetch()[0])
 
 
-def _columns(table: Table, options: LifetimeConfig) -> dict[str, str]:
+def _subscription_columns(table: Table, options: Options) -> dict[str, str]:
     """The column of each role that is needed, as given or as the headers show."""
-    found: dict[str, str | None] = {"customer": table.column("customer", options.customer)}
-    if options.model == "subscription":
-        date = table.optional_column("date", options.date or table.optional_column("start", None))
-        found |= {"date": date if options.retention is not None else table.column("date", date)}
-        found |= {"end": table.optional_column("end", options.end)}
+    date = table.optional_column("date", options.date or table.optional_column("start", None))
+    found = {
+        "customer": table.column("customer", options.customer),
+        "date": date if options.retention is not None else table.column("date", date),
+        "end": table.optional_column("end", options.end),
+    }
+    fee = options.amount or (None if options.quantity or options.price else table.optional_column("fee", None))
+    by_unit = options.quantity or options.price or not candidates("amount", table.columns)
+    if not fee and by_unit and (options.price or candidates("price", table.columns)):
+        found |= {"quantity": table.column("quantity", options.quantity), "price": table.column("price", options.price)}
     else:
-        found |= {"date": table.column("date", options.date)}
-    columns = {role: name for role, name in (found | _money_columns(table, options)).items() if name}
-    roles: dict[str, str] = {}
-    for role, name in columns.items():
-        if roles.setdefault(name, role) != role:
-            raise BadInput(f"{name!r} cannot be both the {roles[name]} and the {role} column.", role)
+        found |= {"amount": table.column("amount", fee)}
+    columns = {role: name for role, name in found.items() if name}
+    refuse_shared(columns)
     return columns
-
-
-def _money_columns(table: Table, options: LifetimeConfig) -> dict[str, str | None]:
-    if options.amount:
-        return {"amount": table.column("amount", options.amount)}
-    if not (options.quantity or options.price):
-        if options.model == "subscription" and (fee := table.optional_column("fee", None)):
-            return {"amount": fee}
-        # Beside a quantity and a price, an order's total is repeated on each of its lines, and must not be summed.
-        by_line = candidates("quantity", table.columns) and candidates("price", table.columns)
-        amounts = candidates("amount", table.columns)
-        if not by_line or (amounts and not fold(amounts[0]).startswith(_WHOLE_ORDER)):
-            return {"amount": table.column("amount", None)}
-    return {"quantity": table.column("quantity", options.quantity), "price": table.column("price", options.price)}
 
 
 def gate(report: LifetimeReport) -> Gate:

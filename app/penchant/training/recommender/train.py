@@ -4,11 +4,13 @@ from itertools import islice
 
 import polars as pl
 
+from penchant.domain.order_lines import OrderOptions
 from penchant.domain.versions import Gate
 from penchant.storage.recommend import customer_histories, sensitive_items
-from penchant.tables import roles
+from penchant.tables.orders.headers import Headers
+from penchant.tables.orders.reader import OrderLines
 from penchant.tables.survey import ColumnType
-from penchant.tables.table import Table
+from penchant.training.order_lines import order_lines
 from penchant.training.run import Run, Trained
 from penchant_models.errors import BadInput, Option
 from penchant_models.recommend.config import RecommenderConfig
@@ -16,23 +18,13 @@ from penchant_models.recommend.fit import Recommender, fit
 from penchant_models.recommend.report import RecommenderReport
 from penchant_models.summary import estimated
 
-_TYPES: dict[str, ColumnType] = {
-    "item": "id",
-    "order": "id",
-    "customer": "id",
-    "date": "date",
-    "rating": "number",
-    "quantity": "number",
-    "attribute": "id",
-    "item_name": "text",
-}
+_WANTS = ("order", "customer", "date", "quantity", "item_name")
 _CUSTOMERS_PER_FRAME = 20_000
 
 
 def train(run: Run[RecommenderConfig]) -> Trained:
-    columns = _columns(run.options, run.table)
-    data = run.table.read({name: _TYPES[role] for role, name in columns.items()})
-    model = fit(data, run.options.model_copy(update=columns), run.progress)
+    lines, columns = _lines(run)
+    model = fit(lines.read(), run.options.model_copy(update=dict.fromkeys(_WANTS) | columns), run.progress)
     run.notes += [f"Skipped {count:,} lines: {reason}." for reason, count in model.report.skipped.items()]
     if fees := ", ".join(model.report.fees):
         run.notes.append(
@@ -47,32 +39,29 @@ def train(run: Run[RecommenderConfig]) -> Trained:
     )
 
 
-def _columns(options: RecommenderConfig, table: Table) -> dict[str, str]:
-    """Each role's column. A rating is taken unasked only where there are no orders: beside them it is more likely the
-    product's average than this customer's opinion."""
-    given: dict[str, str | None] = options.model_dump(include=set(_TYPES))
-    columns = {"item": table.column("item", options.item)}
-    columns |= {role: table.column(role, name) for role, name in given.items() if name}
+def _lines(run: Run[RecommenderConfig]) -> tuple[OrderLines, dict[str, str]]:
+    """The order lines, and the column of each role in them.
 
-    def take(role: str, header: str) -> None:
-        if role not in columns and set(roles.candidates(header, table.columns)) - set(columns.values()):
-            columns[role] = table.column(header, None)
-
-    for role in "order", "customer", "date", "quantity":
-        take(role, role)
-    names = [name for name in roles.candidates("name", table.columns) if name not in columns.values()]
-    if "item_name" not in columns and len(names) == 1:
-        columns["item_name"] = names[0]
-    if "order" not in columns and "customer" in columns:
-        take("rating", "rating")
-    if not columns.keys() & {"order", "customer"}:
-        take("order", "session")
-    if not columns.keys() & {"order", "customer"}:
+    A rating is taken unasked only where there are no orders: beside them it is more likely the product's average than
+    this customer's opinion.
+    """
+    table, options = run.table, run.options
+    headers = Headers(table, OrderOptions())
+    has_order, has_customer = (getattr(options, role) or headers.every(role) for role in ("order", "customer"))
+    if not (has_order or has_customer):
+        options = options.model_copy(update={"order": table.optional_column("session", None)})
+    rating = (
+        table.optional_column("rating", options.rating) if options.rating or (has_customer and not has_order) else None
+    )
+    attribute = options.attribute and table.column("attribute", options.attribute)
+    others: dict[str, tuple[str | None, ColumnType]] = {"rating": (rating, "number"), "attribute": (attribute, "id")}
+    lines = order_lines(run, options, ["item"], _WANTS, {name: kind for name, kind in others.values() if name})
+    if not lines.names.keys() & {"order", "customer"}:
         raise BadInput(
             f"Name a column with {Option('order')} or {Option('customer')}. The columns are: "
             f"{', '.join(table.columns)}."
         )
-    return columns
+    return lines, lines.names | {role: name for role, (name, _) in others.items() if name}
 
 
 def _histories(run: Run[RecommenderConfig], model: Recommender) -> pl.DataFrame:

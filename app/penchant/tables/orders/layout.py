@@ -1,0 +1,111 @@
+"""Finds lists of items inside rows and blank cells that mean "as above", and has the table undo both."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from penchant.tables.orders.headers import Headers
+from penchant.tables.orders.sample import Sample
+from penchant.tables.reshaping import AsAbove, SpreadList
+
+_SEPARATORS = "|;,\n"
+_OF_AN_ORDER = ("order", "customer", "date", "status", "event", "undone", "currency")
+_FEW = 10
+
+
+def find_list(sample: Sample, headers: Headers) -> SpreadList | None:
+    """The step that spreads the items of each row, if rows hold several."""
+    items = headers.every("item")
+    plural = headers.every("list")
+    for column in items if "item" in headers.given else [*plural, *items]:
+        cells = sample.cells[column]
+        if cells.dtype == pl.List or _holds_json(sample.text(column)):
+            step = SpreadList(column, None)
+        elif items in ([], [column]) and (separator := _separator(sample, headers, column)):
+            step = SpreadList(column, separator)
+        else:
+            continue
+        entries = step.entries(cells)["entry"].struct.unnest()
+        return replace(step, fields=tuple(field.name for field in entries if field.count()))
+    return None
+
+
+def _holds_json(text: pl.Series) -> bool:
+    return bool(text.count()) and text.str.contains(r'(?s)^\[\s*(?:(?:\{\s*"|["\d]).*)?\]$').all()
+
+
+def _separator(sample: Sample, headers: Headers, column: str) -> str | None:
+    """The mark between the items in a cell of text. Names hold commas too, so under a header such as `item` none is."""
+    text, is_plural = (
+        sample.text(column).drop_nulls(),
+        column.lower().rstrip(")").endswith(("s", "list", "basket", "cart")),
+    )
+    orders = [sample.text(order).drop_nulls() for order in headers.every("order")[:1]]
+    if text.is_empty() or any(2 * order.is_duplicated().sum() > len(order) for order in orders):
+        return None
+    for mark in _SEPARATORS if is_plural else _SEPARATORS[:2] if orders else "":
+        if (_FEW if is_plural else 2) * text.str.contains(mark, literal=True).sum() >= len(text):
+            return mark
+    return None
+
+
+def find_blanks(sample: Sample, headers: Headers) -> AsAbove | None:
+    """The step that fills an order's later lines from its first, if they leave cells blank."""
+    step = _grouping(sample, headers)
+    if step is None:
+        return None
+    keys = pl.DataFrame([sample.text(name) for name in step.reads])
+    later = ~keys.select(step.starts).to_series()
+    if not later.any():
+        return None
+    of_order = {name for role in _OF_AN_ORDER for name in headers.every(role)}
+    of_line = {
+        name for role in ("item", "item_name", "item_category", "quantity", "price") for name in headers.every(role)
+    }
+    firsts = ~later & later.shift(-1, fill_value=False)
+
+    def stands_once(name: str) -> bool:
+        if sample.cells[name].dtype.is_nested() or name in of_line - {step.key}:
+            return False
+        filled = sample.text(name).is_not_null()
+        if name in of_order:
+            return (later & ~filled).any() and ((later & ~filled & filled.shift()).any() or not (later & filled).any())
+        return not (later & filled).any() and 2 * (firsts & filled).sum() > firsts.sum()
+
+    columns = tuple(filter(stands_once, sample.cells.columns))
+    if not any(sample.text(name).count() for name in columns):
+        return None
+    outlined = (name for name in step.guards if step.key_stands_once and _is_outlined(sample.text(name).filter(~later)))
+    return replace(step, columns=columns, throughout=tuple(outlined))
+
+
+def _grouping(sample: Sample, headers: Headers) -> AsAbove | None:
+    """How the lines of one order are told: by its id on each, or by the id or the date on the first alone."""
+    orders = headers.every("order")
+    anchors = [max(names, key=sample.filled) for role in ("customer", "date") if (names := headers.every(role))]
+    for name in orders:
+        if sample.filled(name) > 0.5 and _neighbours_equal(sample.text(name)) > 0:
+            return AsAbove(name, False, (), ())
+    for name in orders or anchors[::-1]:
+        step = AsAbove(name, True, tuple(anchor for anchor in anchors if anchor != name), ())
+        keys = pl.DataFrame([sample.text(column) for column in step.reads])
+        blank = keys[name].is_null()
+        if _FEW * _FEW * blank.sum() < len(blank) or not blank.any() or blank[0]:
+            continue
+        if orders:
+            continues = (blank & ~keys.select(step.starts).to_series()).sum() >= 0.98 * int(blank.sum())
+            if continues and not _neighbours_equal(keys[name]):
+                return step
+        elif step.guards and all(keys[guard].filter(blank).count() == 0 for guard in step.guards):
+            return step
+    return None
+
+
+def _neighbours_equal(keys: pl.Series) -> int:
+    return int((keys == keys.shift()).sum())
+
+
+def _is_outlined(firsts: pl.Series) -> bool:
+    """Whether a value stands only above the first of its orders, as in a pivot table, where none stands twice."""
+    values = firsts.drop_nulls()
+    return firsts[0] is not None and _FEW <= len(values) < len(firsts) and values.is_unique().all()

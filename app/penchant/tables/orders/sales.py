@@ -1,0 +1,121 @@
+"""Which rows are sales, going by the columns that give a row's status or its type of event."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+import polars as pl
+
+from penchant.tables.orders.headers import Headers
+from penchant.tables.orders.sample import Sample
+from penchant.tables.roles import squeeze
+from penchant.tables.table import Table
+from penchant.tables.values.text import by_distinct
+from penchant.tables.where import names_value
+from penchant_models.values import FLAG_WORDS, MISSING_NUMBER_WORDS, fold
+
+Meaning: TypeAlias = Literal["sale", "refund", "undone", "unpaid", "interest"]
+
+_WORDS: dict[Meaning, str] = {
+    "sale": "(in|ecommerce|inapp)?purchased?|buy|bought|order(ed)?|sale|sold|transaction|payment|paid|charge|booking|"
+    "conversion|(order|checkout|purchase|booking)(completed?|placed)|(completed|placed)order|orderedproduct",
+    "refund": "(partial)?refund|return|credit(note|memo)|chargeback|orderrefunded",
+    "undone": "(order|payment|fully)?(cancell?ed|cancell?ation|refunded|returned|void(ed)?|reversed|chargedback)|"
+    "cancel|cancell?edby.*|disputelost",
+    "unpaid": "(payment)?(failed|failure|declined|denied|rejected|blocked|expired|error|pending)|unpaid|notpaid|"
+    "(pending|awaiting)payment|requires.*|incomplete|uncaptured|abandoned|(checkout|auto)?draft|quote|"
+    "(suspected)?fraud|trash|deleted|test|unavailable|payout|transfer|(stripe)?fee",
+    "interest": "(page|product|item|detail)?(view(ed|s)?|click(ed)?)|(view|select)(item|product|cart).*|pv|impression|"
+    "(add(ed)?to|removed?from)?(cart|basket|wishlist)|fav(ou?rite)?|like|search|begincheckout|sessionstart",
+}
+_MOST_STATUSES = 1_000
+_FALSE = {*(word for word, flag in FLAG_WORDS.items() if not flag), "0", "0.0", "0.00", *MISSING_NUMBER_WORDS}
+
+
+@dataclass(frozen=True)
+class Status:
+    """One column that can say that a row is no sale."""
+
+    column: str
+    kind: Literal["status", "event", "undone"]
+    """An unknown status counts as a sale, and an unknown event does not. `undone` is a flag, or a date."""
+    sales: frozenset[str]
+    no_sales: frozenset[str]
+
+    def meaning(self, value: str) -> Meaning:
+        word = squeeze(fold(value).removeprefix("wc-"))
+        if word in self.sales:
+            return "sale"
+        if self.kind == "undone":
+            return "sale" if fold(value) in _FALSE else "undone"
+        if word in self.no_sales:
+            return "undone"
+        return _known(word) or ("interest" if self.kind == "event" else "sale")
+
+    def meanings(self, values: pl.Series) -> pl.Series:
+        return by_distinct(values, lambda some: pl.Series([one and self.meaning(one) for one in some], dtype=pl.String))
+
+    def reasons(self, values: pl.Series) -> pl.Series:
+        """What a row is said to be, where it is left out."""
+        return pl.repeat(self.column, len(values), eager=True) if self.kind == "undone" else values
+
+
+@dataclass(frozen=True)
+class Sales:
+    statuses: tuple[Status, ...] = ()
+    are_views: bool = False
+    """Whether what is kept is known to be views or the like, rather than purchases."""
+
+    @classmethod
+    def of(cls, table: Table, sample: Sample, headers: Headers, *, takes_views: bool) -> Self:
+        """A value that the user asks for by name counts as a sale. So do views, if `takes_views` and none is a sale."""
+        found, are_views = list[Status](), False
+        for kind in "status", "event", "undone":
+            for column in headers.every(kind):
+                values = sample.text(column).drop_nulls().unique(maintain_order=True).head(_MOST_STATUSES)
+                if kind == "undone" and not (headers.known(kind) or _are_flags(values)):
+                    continue
+                meanings = {_known(squeeze(value)) for value in values}
+                if takes_views and "interest" in meanings and "sale" not in meanings and _has_no_sale(table, column):
+                    are_views = True
+                    continue
+                sales = frozenset(map(squeeze, [*names_value(table.filters, column), *headers.platform.sales]))
+                is_unknown = kind == "event" and not meanings & {"sale", "interest"}
+                found.append(
+                    Status(column, "status" if is_unknown else kind, sales, frozenset(headers.platform.no_sales))
+                )
+        return cls(tuple(found), are_views)
+
+    @property
+    def columns(self) -> list[str]:
+        return [status.column for status in self.statuses]
+
+    def judge(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Each row's `meaning`, which is null for a sale, and the `reason` for it."""
+        meaning = reason = pl.Series(dtype=pl.String).clear(len(rows))
+        for status in self.statuses:
+            own = status.meanings(rows[status.column])
+            decides = (own != "sale").fill_null(False) & (
+                meaning.is_null() | ((meaning == "refund") & (own == "unpaid"))
+            )
+            if decides.any():
+                meaning = own.zip_with(decides, meaning)
+                reason = status.reasons(rows[status.column]).zip_with(decides, reason)
+        return pl.DataFrame({"meaning": meaning, "reason": reason})
+
+    def meanings_in(self, sample: Sample) -> pl.Series:
+        rows = pl.DataFrame([sample.text(name) for name in self.columns] or sample.cells[:, :1])
+        return self.judge(rows)["meaning"]
+
+
+def _known(word: str) -> Meaning | None:
+    return next((meaning for meaning, pattern in _WORDS.items() if re.fullmatch(pattern, word)), None)
+
+
+def _are_flags(values: pl.Series) -> bool:
+    return all(fold(value) in {*FLAG_WORDS, "1", *_FALSE} for value in values)
+
+
+def _has_no_sale(table: Table, column: str) -> bool:
+    distinct = (batch.to_series().drop_nulls().unique() for batch in table.batches({column: "id"}))
+    return not any(_known(squeeze(value)) == "sale" for values in distinct for value in values)
