@@ -16,7 +16,8 @@ from penchant.operations import training
 from penchant.operations.webhooks import manage
 from penchant.storage import journal
 from penchant.storage.decisions import add_decisions
-from penchant.storage.events import add_events
+from penchant.storage.events import EventRow
+from penchant.storage.intake import add_events
 from penchant.storage.webhooks.outbox import outbox
 from penchant.training.kinds import TRAINERS
 
@@ -47,11 +48,10 @@ def train(installation, kind, data, publishing=None, **options):
 
 def write(installation, decisions=(), events=()):
     decisions = [_DECISION | {"id": uuid4().hex} | row for row in decisions]
-    usual = {"caller": "", "type": "purchase", "items": [], "features": {}}
-    events = [usual | {"id": uuid4().hex, "received_at": row["at"]} | row for row in events]
+    events = [EventRow(**{"id": uuid4().hex, "type": "purchase", "received_at": row["at"]} | row) for row in events]
     with installation.database.write() as connection:
         add_decisions(connection, [journal.encode(row) for row in decisions])
-        add_events(connection, [journal.encode(row) for row in events])
+        add_events(connection, events)
 
 
 def lines(*items, quantity=1):

@@ -19,6 +19,7 @@ from penchant.operations.jobs import control, uploads
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
 from penchant.storage.exposures import exposures
+from penchant.storage.orders import orders
 from penchant.storage.results import hourly
 
 COPIES = 64
@@ -37,9 +38,9 @@ def milliseconds(client: httpx.Client, path: str, runs: int = 3) -> float:
 
 def multiply_journal(installation: Installation) -> int:
     """Repeats every visit under new ids, and counts the decisions."""
-    ids = ("id", "session_id", "visitor_id", "decision_id")
+    ids = ("id", "session_id", "visitor_id", "decision_id", "order_id")
     with installation.database.write() as connection:
-        for table in (decisions, events, exposures):
+        for table in (decisions, events, orders, exposures):
             cells = ", ".join(f"\"{c.name}\" || '-' || copy" if c.name in ids else f'"{c.name}"' for c in table.c)
             copies = f"WITH RECURSIVE copies(copy) AS (SELECT 1 UNION SELECT copy + 1 FROM copies LIMIT {COPIES})"
             connection.exec_driver_sql(f"{copies} INSERT INTO {table.name} SELECT {cells} FROM {table.name}, copies")

@@ -28,7 +28,7 @@ from penchant.operations.experiments import lifecycle, readouts
 from penchant.operations.installation import Installation
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
-from penchant.storage.results.attribution import FIGURES
+from penchant.storage.results.adding import FIGURES
 from penchant.storage.results.hourly import hourly_results
 from tests.services import Postgres, Redis, free_port
 
@@ -53,6 +53,9 @@ _JOURNAL = [
               CASE WHEN n % 20 = 0 THEN 'purchase' WHEN n % 20 < 5 THEN 'click' ELSE 'view' END AS type
               FROM (SELECT n, ceil(random() * {VISITORS})::int AS v FROM generate_series(1, {EVENTS}) n) drawn
               ORDER BY at) timed""",
+    """INSERT INTO orders (id, caller, state, at, received_at, changed_at, reporter, visitor_id, value, refunded, rate,
+        revenue, items, features) SELECT id, '', 'sold', at, at, at, 'server', visitor_id, value, 0, 1, value, items,
+        features FROM events WHERE type = 'purchase'""",
 ]
 _REVENUE = """SELECT avg(coalesce(spent, 0)) FROM exposures LEFT JOIN (
     SELECT visitor_id, sum(value) AS spent FROM events WHERE type = 'purchase' AND at < :end GROUP BY 1
@@ -82,7 +85,9 @@ def write_journal(installation: Installation) -> None:
             index.create(connection)
         # A server adds up each hour as it ends. Without this mark, it would catch up on four weeks while being timed.
         hour = f"{datetime.now(UTC):%Y-%m-%d %H}"
-        mark = {"hour": hour, "placement": "", "name": "", "grouping": "placement"} | dict.fromkeys(FIGURES, 0)
+        mark = {"hour": hour, "placement": "", "name": "", "grouping": "placement"} | dict.fromkeys(
+            FIGURES["traffic"] + FIGURES["sales"], 0
+        )
         connection.execute(hourly_results.insert(), mark)
     with installation.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         connection.exec_driver_sql("VACUUM ANALYZE")

@@ -13,14 +13,15 @@ from penchant.domain.settings import Settings
 from penchant.operations import models
 from penchant.operations.installation import Installation
 from penchant.storage.decisions import add_decisions
-from penchant.storage.events import add_events
+from penchant.storage.events import EventRow
+from penchant.storage.intake import add_events
 from penchant.tables.reader import open_table
 from penchant_models.drift.measure import Settled, measure
 
 TARGET = "wants_extra_baggage"
 SESSIONS = 200_000
 SAMPLES = 100
-_EMPTY = {"holdback": False, "sequence": 1, "weight": 1, "caller": "", "type": "purchase", "features": {}}
+_EMPTY = {"holdback": False, "sequence": 1, "weight": 1, "features": {}}
 _EMPTY |= {name: [] for name in ("cart", "versions", "scores", "segments", "audiences", "offers", "degraded")}
 
 
@@ -30,9 +31,10 @@ def fill_journal(installation: Installation, bookings: pl.DataFrame) -> None:
         decisions, events = [], []
         for number, features in enumerate(rows.iter_rows(named=True), part * 10_000):
             at = start + timedelta(seconds=2 * number)
-            row = _EMPTY | {"id": f"{number:09}", "session_id": f"{number:09}", "at": at, "received_at": at}
+            row = _EMPTY | {"id": f"{number:09}", "session_id": f"{number:09}", "at": at}
             if features.pop(TARGET):
-                events.append(orjson.dumps(row | {"items": [{"item": "bag", "quantity": 1, "price": 30}]}))
+                sale = {"type": "purchase", "items": [{"item": "bag", "quantity": 1, "price": 30}], "value": 30}
+                events.append(EventRow(id=row["id"], session_id=row["id"], at=at, received_at=at, **sale))
             decisions.append(orjson.dumps(row | {"features": features}))
         with installation.database.write() as connection:
             add_decisions(connection, decisions)

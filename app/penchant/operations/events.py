@@ -6,7 +6,7 @@ from pathlib import Path
 from penchant.operations.installation import Installation
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
-from penchant.storage.results.attribution import rows_since
+from penchant.storage.journal import rows_since
 from penchant_models.config import Strict
 
 

@@ -6,11 +6,15 @@ from typing import Literal
 
 from pydantic import Field
 
+from penchant.domain.money import rounded
 from penchant.domain.names import Name
 from penchant.operations.installation import Installation
 from penchant.storage.results import hourly
-from penchant.storage.results.attribution import Grouping, Period
+from penchant.storage.results.adding import UNATTRIBUTED, UNCONVERTED, Period
+from penchant.storage.results.groups import Grouping, of_model
+from penchant.storage.results.stale import start_of_hour
 from penchant_models.config import Strict
+from penchant_models.errors import BadInput, Option
 
 
 class Question(Strict):
@@ -18,6 +22,8 @@ class Question(Strict):
     """What to group each placement's decisions by."""
     placement: Name | None = None
     """Only this placement."""
+    model: Name | None = None
+    """By segment: the propensity model whose segments are meant, if not the main one."""
     days: float = Field(30, gt=0, le=3660)
     """How far back to look, from the start of that hour."""
 
@@ -25,7 +31,7 @@ class Question(Strict):
 class Result(Strict):
     placement: str | None
     name: str | None
-    """The experience, segment, offer source or day."""
+    """The experience, segment, offer source or day; or `unattributed`, for the orders that follow no decision."""
     decisions: int = 0
     sessions: int = 0
     displays: int = 0
@@ -33,8 +39,11 @@ class Result(Strict):
     clicks: int = 0
     """Decisions that were clicked."""
     conversions: int = 0
-    """Purchases."""
+    """Orders."""
     revenue: float = 0
+    """Net of refunds, in the installation's currency."""
+    unconverted: dict[str, float] = Field(default_factory=dict, exclude_if=lambda amounts: not amounts)
+    """On the unattributed row: the revenue in each currency that has no rate, which is in no row's `revenue`."""
 
     def per_session(self, figure: float) -> float:
         """A late purchase may fall on a day when no session began."""
@@ -42,11 +51,33 @@ class Result(Strict):
 
 
 def results(installation: Installation, question: Question) -> list[Result]:
-    now, by = installation.now(), question.by
-    period = Period(hourly.start_of_hour(now - timedelta(days=question.days)), now + hourly.HOUR)
-    sums: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    """Unless one placement is asked for, the rows add up to all sales."""
+    now, by_day = installation.now(), question.by == "day"
+    period = Period(start_of_hour(now - timedelta(days=question.days)), start_of_hour(now) + 2 * hourly.HOUR)
+    journal_since = now - timedelta(days=installation.settings.journal_days)
+    groupings = _grouping(question), UNATTRIBUTED, UNCONVERTED
+    sums = defaultdict[tuple[str, str], Counter[str]](Counter)
+    apart = defaultdict[tuple[str, str], dict[str, float]](dict)
     with installation.database.read() as connection:
-        for day, placement, name, figures in hourly.by_day(connection, "placement" if by == "day" else by, period):
-            if question.placement in (None, placement):
-                sums[placement, day if by == "day" else name].update(figures)
-    return [Result(placement=key[0] or None, name=key[1] or None, **sums[key]) for key in sorted(sums)]
+        for day, (grouping, placement, name), figures in hourly.by_day(connection, groupings, period, journal_since):
+            if question.placement not in (None, placement):
+                continue
+            key = placement, day if by_day else name if grouping == groupings[0] else UNATTRIBUTED
+            if grouping != UNCONVERTED:
+                sums[key].update(figures)
+            elif figures.get("revenue"):
+                apart[key][name] = rounded(apart[key].get(name, 0) + figures["revenue"])
+    totals = {key: {name: rounded(total) for name, total in sums[key].items()} for key in sorted({*sums, *apart})}
+    return [
+        Result.model_validate({"placement": key[0] or None, "name": key[1] or None, "unconverted": apart[key], **own})
+        for key, own in totals.items()
+        if any(own.values()) or apart[key]
+    ]
+
+
+def _grouping(question: Question) -> str:
+    if question.model is None:
+        return "placement" if question.by == "day" else question.by
+    if question.by != "segment":
+        raise BadInput(f"{Option('model')} goes with {Option('by', 'segment')}.", "model")
+    return of_model(question.model)

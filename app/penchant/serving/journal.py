@@ -10,6 +10,7 @@ import threading
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import islice
+from time import monotonic
 from typing import NamedTuple, TypeAlias
 
 from sqlalchemy.exc import DataError
@@ -17,10 +18,11 @@ from sqlalchemy.exc import DataError
 from penchant.domain.errors import Unavailable
 from penchant.domain.experiments import Exposure
 from penchant.serving import metrics
-from penchant.storage import journal
+from penchant.storage import late
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
 from penchant.storage.events import EventRow
+from penchant.storage.intake import Fate
 from penchant.storage.journal_writer import JournalWriter
 
 MAX_BACKLOG_BYTES = 64 * 2**20
@@ -35,18 +37,20 @@ class Decided(NamedTuple):
     exposure: Exposure | None
     labels: tuple[str, str]
     """The placement and the experience."""
+    due: float = 0
+    """When its reply goes out at the latest, by `time.monotonic`. From then on, its events may come before it."""
 
 
 Entry: TypeAlias = Decided | Sequence[EventRow]
-Outcome: TypeAlias = list[bool] | Unavailable
-"""For each of an entry's events, whether it is new."""
+Outcome: TypeAlias = list[Fate] | Unavailable
+"""What became of each of an entry's events."""
 Screen: TypeAlias = Callable[[Sequence[bytes]], Awaitable[set[bytes]]]
 """Says which of the backlog's rows are of people who have been erased since."""
 
 
 class Journal:
     def __init__(self, database: Database, erased_among: Screen, max_backlog_bytes: int = MAX_BACKLOG_BYTES) -> None:
-        self._erased_among = erased_among
+        self._database, self._erased_among = database, erased_among
         self._writer, self._writing = JournalWriter(database), threading.Lock()
         self._batcher: Batcher[Entry, Outcome] = Batcher("The database", self._run)
         self._backlog: deque[Decided] = deque()
@@ -62,10 +66,10 @@ class Journal:
         if self.behind:
             self._hold(decided)
             return False
-        return not isinstance(await self._batcher.submit(decided, deadline), Unavailable)
+        return not isinstance(await self._batcher.submit(decided._replace(due=deadline), deadline), Unavailable)
 
-    async def add_events(self, rows: Sequence[EventRow], deadline: float) -> list[bool]:
-        """Which of them are new. Waits for the outcome, even past the deadline at which later calls are refused."""
+    async def add_events(self, rows: Sequence[EventRow], deadline: float) -> list[Fate]:
+        """What became of each. Waits for the outcome, even past the deadline at which later calls are refused."""
         if self.behind:
             raise Unavailable("The database is not available.")
         outcome = await self._batcher.submit(rows, deadline, patient=True)
@@ -98,7 +102,7 @@ class Journal:
             metrics.JOURNAL_DROPPED.labels("overflow").inc()
             return
         self._room -= len(decided.row)
-        self._backlog.append(decided)
+        self._backlog.append(decided._replace(due=0))
         metrics.JOURNAL_WAITING.inc()
         if self._catching_up is None:
             self._catching_up = asyncio.create_task(self._catch_up())
@@ -138,22 +142,14 @@ class Journal:
 
     def _write(self, entries: Sequence[Entry]) -> list[Outcome]:
         decided = [entry for entry in entries if isinstance(entry, Decided)]
-        # Workers that insert in one order cannot deadlock. The sort is stable, so the first of a repeated id is kept.
-        events = sorted((row for entry in entries if not isinstance(entry, Decided) for row in entry), key=_identity)
+        events = [row for entry in entries if not isinstance(entry, Decided) for row in entry]
         exposed = [entry.exposure for entry in decided if entry.exposure]
         with self._writing:
-            new = self._writer.write([entry.row for entry in decided], exposed, list(map(journal.encode, events)))
+            fates = iter(self._writer.write([entry.row for entry in decided], exposed, events))
+        now = monotonic()
+        if overdue := [entry.row for entry in decided if entry.due < now]:
+            late.follow_decisions(self._database, overdue)
         metrics.JOURNAL_COMMITS.inc()
         for labels, count in Counter(entry.labels for entry in decided).items():
             metrics.DECISIONS.labels(*labels).inc(count)
-        return [[] if isinstance(entry, Decided) else [_claim(new, row) for row in entry] for entry in entries]
-
-
-def _identity(row: EventRow) -> tuple[str, str]:
-    return row["caller"], row["id"]
-
-
-def _claim(new: set[tuple[str, str]], row: EventRow) -> bool:
-    is_new = _identity(row) in new
-    new.discard(_identity(row))
-    return is_new
+        return [[] if isinstance(entry, Decided) else list(islice(fates, len(entry))) for entry in entries]

@@ -1,79 +1,75 @@
-"""The journal's events: what visitors did."""
+"""The journal's events: what visitors did, as it was reported."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, TypeAlias
 
-from sqlalchemy import (
-    JSON,
-    Boolean,
-    Column,
-    Connection,
-    Double,
-    Index,
-    Table,
-    Text,
-)
+from sqlalchemy import ColumnElement, Connection, Index, Table, select
 
-from penchant.storage.journal import index_where_known, insert_statement, json_array
-from penchant.storage.metadata import Moment, metadata
+from penchant.storage.journal import index_where_known
+from penchant.storage.metadata import columns_of, metadata
 from penchant_models.values import Value
 
-events = Table(
-    "events",
-    metadata,
-    Column("caller", Text, primary_key=True),
-    Column("id", Text, primary_key=True),
-    Column("type", Text, nullable=False),
-    Column("at", Moment, nullable=False),
-    Column("received_at", Moment, nullable=False, index=True),
-    Column("session_id", Text),
-    Column("visitor_id", Text),
-    Column("customer_id", Text),
-    Column("decision_id", Text),
-    Column("value", Double),
-    Column("items", JSON, nullable=False),
-    Column("features", JSON, nullable=False),
-    Column("visitor_is_customer", Boolean),
-    Index("ix_events_type_received_at", "type", "received_at"),
-    index_where_known("events", "session_id"),
-    index_where_known("events", "visitor_id"),
-    index_where_known("events", "customer_id"),
-    info={"partitioned": "events"},
-)
+Reporter: TypeAlias = Literal["server", "segment", "browser"]
+Basis: TypeAlias = Literal["named", "decision", "customer", "claim"]
+Lines: TypeAlias = list[dict[str, Any]]
+"""Each has `item`, `quantity` and `price`."""
+
+KEY = ("caller", "id", "type", "digest")
 
 
-class EventRow(TypedDict):
-    caller: str
+@dataclass(slots=True, kw_only=True)
+class EventRow:
+    """An event as it is stored. These fields are the table's columns."""
+
+    caller: str = ""
     """Whose ids `id` is among: empty for the shop's back end, and the session's id for a browser."""
     id: str
     type: str
     at: datetime
-    """Never later than `received_at`."""
+    """Never later than `received_at`, and equal to it unless the sender gave a time."""
     received_at: datetime
-    session_id: str | None
-    visitor_id: str | None
+    session_id: str | None = None
+    visitor_id: str | None = None
     """If none is given: that of the decision, else of the session, else the last one seen with the customer."""
-    customer_id: str | None
-    decision_id: str | None
-    value: float | None
-    """For a purchase, its revenue."""
-    items: list[dict[str, Any]]
-    """`item`, `quantity` and `price`."""
-    features: dict[str, Value]
-    visitor_is_customer: NotRequired[bool]
+    customer_id: str | None = None
+    decision_id: str | None = None
+    value: float | None = None
+    items: Lines = field(default_factory=list)
+    features: dict[str, Value] = field(default_factory=dict)
+    visitor_is_customer: bool | None = None
+    digest: str = ""
+    """Tells apart the reports of an order that share an id. It is empty for other events, whose first report stands."""
+    order_id: str | None = None
+    """The order that a purchase or a refund reports on."""
+    currency: str | None = None
+    reporter: Reporter = "server"
+    address_hash: str | None = None
+    """A keyed hash of a browser's address."""
+    visitor_basis: Basis | None = None
+    """How the visitor is known. A `claim` is a browser's word that no decision bears out, and counts for nobody."""
+    voided_at: datetime | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        return self.caller, self.id, self.type, self.digest
+
+    @property
+    def known_visitor(self) -> str | None:
+        return None if self.visitor_basis == "claim" else self.visitor_id
 
 
-_VISITOR = """coalesce(
-    visitor_id,
-    (SELECT d.visitor_id FROM decisions d WHERE d.id = sent.decision_id),
-    (SELECT d.visitor_id FROM decisions d WHERE d.session_id = sent.session_id AND d.visitor_id IS NOT NULL
-     ORDER BY d.sequence NULLS LAST LIMIT 1),
-    (SELECT d.visitor_id FROM decisions d WHERE d.customer_id = sent.customer_id AND d.visitor_id IS NOT NULL
-     ORDER BY d.at DESC LIMIT 1))"""
+events = Table(
+    "events",
+    metadata,
+    *columns_of(EventRow, key=KEY),
+    Index("ix_events_received_at", "received_at"),
+    Index("ix_events_type_at", "type", "at"),
+    *(index_where_known("events", f"{name}_id") for name in ("session", "visitor", "customer", "order", "decision")),
+    info={"partitioned": "events"},
+)
+STANDING = events.c.voided_at.is_(None)
 
 
-def add_events(connection: Connection, rows: Sequence[bytes]) -> set[tuple[str, str]]:
-    """The `caller` and `id` of those that are new. Of rows that share both, the first is kept."""
-    statement = insert_statement(events, connection.dialect.name, visitor_id=_VISITOR) + " RETURNING caller, id"
-    return {(caller, event_id) for caller, event_id in connection.exec_driver_sql(statement, (json_array(rows),))}
+def read_events(connection: Connection, *conditions: ColumnElement[bool]) -> list[EventRow]:
+    return [EventRow(**row) for row in connection.execute(select(events).where(*conditions)).mappings()]

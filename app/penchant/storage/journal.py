@@ -4,17 +4,13 @@ A batch travels as one JSON text that the database takes apart. That is one stat
 each row while it runs, so the writing thread hardly contends with requests for the interpreter.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any
 
 import orjson
-from sqlalchemy import (
-    Column,
-    Index,
-    Table,
-    text,
-)
+from sqlalchemy import JSON, Column, Index, Select, Table, Text, cast, select, text
 
 from penchant.storage.metadata import Moment
 from penchant.storage.partitions import latest_of
@@ -25,7 +21,7 @@ def index_where_known(table: str, column: str, *rest: str) -> Index:
     return Index(f"ix_{table}_{column}", column, *rest, sqlite_where=known, postgresql_where=known)
 
 
-def encode(row: Mapping[str, object]) -> bytes:
+def encode(row: object) -> bytes:
     """Moments must be in UTC."""
     return orjson.dumps(row)
 
@@ -45,7 +41,8 @@ def insert_statement(table: Table, dialect: str, **expressions: str) -> str:
         source = f"json_populate_recordset(NULL::{table.name}, %s)"
         same_key = " AND ".join(f'stored."{column.name}" = sent."{column.name}"' for column in table.primary_key)
         # The OFFSET keeps the search on the indexes, whatever Postgres believes of the partitions' sizes.
-        target, is_new = latest_of(table), f"NOT EXISTS (SELECT FROM {table.name} AS stored WHERE {same_key} OFFSET 0)"
+        unseen = f"NOT EXISTS (SELECT FROM {table.name} AS stored WHERE {same_key} OFFSET 0)"
+        target, is_new = (latest_of(table), unseen) if "partitioned" in table.info else (table.name, "true")
     names = [f'"{column.name}"' for column in table.columns]
     values = [expressions.get(column.name, f'"{column.name}"') for column in table.columns]
     return (
@@ -60,3 +57,10 @@ def _from_sqlite_json(column: Column[Any]) -> str:
         return value
     # ISO 8601, as SQLAlchemy writes it for SQLite: a space, always six decimals, and no zone.
     return f"substr(replace(replace({value}, 'T', ' '), '+00:00', '.000000'), 1, 26)"
+
+
+def rows_since(moment: Column[datetime], since: datetime) -> Select[Any]:
+    """The rows of a journal table in the order of `moment`, with JSON as text, for a file."""
+    columns = [cast(c, Text).label(c.name) if isinstance(c.type, JSON) else c for c in moment.table.c]
+    shown = (column for column in columns if column.name not in ("caller", "digest", "credit"))
+    return select(*shown).where(moment >= since).order_by(moment)

@@ -10,7 +10,8 @@ from penchant.domain.experiments import Exposure
 from penchant.storage import exposures
 from penchant.storage.database import Database
 from penchant.storage.decisions import add_decisions
-from penchant.storage.events import add_events
+from penchant.storage.events import EventRow
+from penchant.storage.intake import Fate, add_events
 
 
 class JournalWriter:
@@ -24,10 +25,8 @@ class JournalWriter:
         self._database = database
         self._connection: Connection | None = None
 
-    def write(
-        self, decisions: Sequence[bytes], exposed: Sequence[Exposure], events: Sequence[bytes]
-    ) -> set[tuple[str, str]]:
-        """Commits all or nothing, and returns the new events. Raises `DataError` if a row is at fault."""
+    def write(self, decisions: Sequence[bytes], exposed: Sequence[Exposure], events: Sequence[EventRow]) -> list[Fate]:
+        """Commits all or nothing, and says what became of each event. Raises `DataError` if a row is at fault."""
         may_be_stale = self._connection is not None
         try:
             self._connection = self._connection or self._connect()
@@ -58,15 +57,15 @@ class JournalWriter:
 
 
 def _write(
-    connection: Connection, decisions: Sequence[bytes], exposed: Sequence[Exposure], events: Sequence[bytes]
-) -> set[tuple[str, str]]:
-    several = bool(exposed or (decisions and events))
+    connection: Connection, decisions: Sequence[bytes], exposed: Sequence[Exposure], events: Sequence[EventRow]
+) -> list[Fate]:
+    several = bool(exposed or events)
     if several:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.dialect.name == "sqlite" else "BEGIN")
     if decisions:
         add_decisions(connection, decisions)
     exposures.record(connection, exposed)
-    new = add_events(connection, events) if events else set()
+    fates = add_events(connection, events) if events else []
     if several:
         connection.exec_driver_sql("COMMIT")
-    return new
+    return fates

@@ -1,9 +1,28 @@
 """What every table is declared with. Tables stand beside their queries; `schema` gathers them."""
 
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import islice
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from sqlalchemy import Connection, DateTime, Dialect, MetaData, Table, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Connection,
+    DateTime,
+    Dialect,
+    Double,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
 from sqlalchemy.dialects import postgresql, sqlite
+
+IDS_AT_ONCE = 5000
+Id = TypeVar("Id")
 
 metadata = MetaData(
     naming_convention={
@@ -26,6 +45,22 @@ class Moment(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+def columns_of(row: type, key: Sequence[str]) -> Iterator[Column[Any]]:
+    """The columns that hold a dataclass's fields. A field that may be None may be null."""
+    json = JSON(none_as_null=True)
+    types: dict[Any, Any] = {str: Text, Literal: Text, float: Double, bool: Boolean, datetime: Moment}
+    for name, hint in get_type_hints(row).items():
+        first, *others = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
+        stored_as = types.get(get_origin(first) or first, json)
+        yield Column(name, stored_as, primary_key=name in key, nullable=NoneType in others)
+
+
+def pages(ids: Collection[Id | None], size: int = IDS_AT_ONCE) -> Iterator[list[Id]]:
+    """The ids that are not None, in lists short enough for an SQL `IN`."""
+    known = (one for one in ids if one is not None)
+    return iter(lambda: list(islice(known, size)), [])
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

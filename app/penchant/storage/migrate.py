@@ -27,7 +27,10 @@ def migrate(connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
     if is_current(connection):  # another replica, perhaps of a later release, came first
         return
+    from penchant.storage.settling import settle_the_rest
+
     upgrade_to(connection, "head")
+    settle_the_rest(connection)
 
 
 def upgrade_to(connection: Connection, revision: str) -> None:

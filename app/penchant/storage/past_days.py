@@ -1,6 +1,6 @@
 """Keeps the sums of a running experiment's past days, so that a readout adds up only the days since the last.
 
-With them goes a count of the journal's rows for those days. If rows were erased or came late, all is added up again.
+With them goes a fingerprint of the journal's rows for those days. If they have changed, all is added up again.
 """
 
 from datetime import datetime
@@ -20,7 +20,8 @@ class _PastDays(Strict):
     phase: int
     metrics: list[str]
     days: int
-    rows: tuple[int, int]
+    rows: str | tuple[int, int]
+    """Their fingerprint. The first schema kept two counts, which match none."""
     cells: list[Cell]
 
 
@@ -30,7 +31,7 @@ def cells(database: Database, experiment: Experiment, phase: int, start: datetim
     with database.read() as connection:
         kept = _still_true(connection, experiment, phase, start, days)
         # Counted before the sums are made, so that a row which comes meanwhile shows next time.
-        rows = tallies.count_rows(connection, experiment, phase, start, days) if days > kept.days else kept.rows
+        rows = tallies.fingerprint(connection, experiment, phase, start, days) if days > kept.days else kept.rows
         found = kept.cells + tallies.cells(connection, experiment, phase, start, end, after_day=kept.days)
     if days > kept.days:
         past = kept.model_copy(update={"days": days, "rows": rows, "cells": [c for c in found if c.day <= days]})
@@ -44,6 +45,6 @@ def _still_true(connection: Connection, experiment: Experiment, phase: int, star
     if document := connection.scalar(select(experiments.c.past_days).where(experiments.c.id == experiment.id)):
         kept = _PastDays.model_validate_json(document)
         fits = (kept.phase, kept.metrics) == (phase, experiment.metrics) and kept.days <= days
-        if fits and kept.rows == tallies.count_rows(connection, experiment, phase, start, kept.days):
+        if fits and kept.rows == tallies.fingerprint(connection, experiment, phase, start, kept.days):
             return kept
-    return _PastDays(phase=phase, metrics=experiment.metrics, days=0, rows=(0, 0), cells=[])
+    return _PastDays(phase=phase, metrics=experiment.metrics, days=0, rows="", cells=[])

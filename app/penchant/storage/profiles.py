@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, TableClause, column, func, select, table, union
 
 from penchant.domain.kinds import ProfileColumn
-from penchant.storage.events import events
+from penchant.storage.orders import KEPT, orders
 from penchant.storage.traits import customer_traits
 
 
@@ -51,11 +51,10 @@ def _page(customers: Select[Any], after: str, limit: int) -> Select[Any]:
 def purchases(
     connection: Connection, customer_ids: Sequence[str], limit: int
 ) -> Iterable[tuple[str, datetime, list[dict[str, Any]]]]:
-    """The customer, time and items of each customer's latest `limit` purchase events."""
-    age = func.row_number().over(partition_by=events.c.customer_id, order_by=events.c.at.desc()).label("age")
-    # Hidden in an expression, the type cannot tempt a planner that has no statistics away from the customer's index.
-    theirs = events.c.customer_id.in_(customer_ids) & (events.c.type + "" == "purchase")
-    ranked = select(*events.c["customer_id", "at", "items"], age).where(theirs).subquery()
+    """The customer, time and items of each customer's latest `limit` orders."""
+    age = func.row_number().over(partition_by=orders.c.customer_id, order_by=orders.c.at.desc()).label("age")
+    theirs = orders.c.customer_id.in_(customer_ids) & KEPT
+    ranked = select(*orders.c["customer_id", "at", "items"], age).where(theirs).subquery()
     return connection.execute(select(*ranked.c["customer_id", "at", "items"]).where(ranked.c.age <= limit)).all()
 
 

@@ -6,7 +6,7 @@ from sqlalchemy import BigInteger, Column, Connection, Table, Text, select
 
 from penchant.storage.metadata import metadata, upsert
 
-Subject = Literal["site", "catalogue", "stock", "imports"]
+Subject = Literal["site", "catalogue", "stock", "imports", "results"]
 """`site` covers live versions, audiences, placements, experiments and keys. `imports` is of customers and orders."""
 
 revisions = Table(

@@ -4,6 +4,7 @@ from penchant.storage import (
     audit,
     baskets,
     catalogue,
+    currencies,
     decisions,
     displays,
     drift,
@@ -14,6 +15,7 @@ from penchant.storage import (
     jobs,
     lifetime,
     models,
+    orders,
     profiles,
     recommend,
     retention_clock,
@@ -27,13 +29,14 @@ from penchant.storage import (
 )
 from penchant.storage.metadata import metadata
 from penchant.storage.privacy import erasure
-from penchant.storage.results import hourly
+from penchant.storage.results import hourly, stale
 from penchant.storage.webhooks import memberships, outbox, registry
 
 __all__ = [
     "audit",
     "baskets",
     "catalogue",
+    "currencies",
     "decisions",
     "displays",
     "drift",
@@ -48,6 +51,7 @@ __all__ = [
     "memberships",
     "metadata",
     "models",
+    "orders",
     "outbox",
     "profiles",
     "recommend",
@@ -58,6 +62,7 @@ __all__ = [
     "segments",
     "sign_ins",
     "site",
+    "stale",
     "traits",
     "uploads",
 ]

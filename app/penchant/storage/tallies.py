@@ -11,9 +11,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Integer, Subquery, case, cast, func, literal, select
 
 from penchant.domain.experiments import Experiment, Metric
-from penchant.storage.events import events
 from penchant.storage.exposures import exposures
 from penchant.storage.metadata import Moment
+from penchant.storage.outcomes import outcomes
 from penchant_models.experiments.moments import Cell, Moments
 
 NEGLIGIBLE = 1e-7
@@ -43,11 +43,11 @@ def days_since(connection: Connection, start: datetime, moment: ColumnElement[da
     return cast(func.date_part("day", moment - since), Integer)
 
 
-def amount(measure: str) -> ColumnElement[Any]:
-    """What an event adds to a metric. A return lowers revenue, but is no conversion."""
+def amount(sent: Subquery, measure: str) -> ColumnElement[Any]:
+    """What one of `outcomes` adds to a metric. A return lowers revenue, but is no conversion."""
     if measure == "value":
-        return case((func.abs(events.c.value) > NEGLIGIBLE, events.c.value), else_=0.0)
-    return case(((events.c.type == "purchase") & (events.c.value < 0), 0.0), else_=1.0)
+        return case((func.abs(sent.c.value) > NEGLIGIBLE, sent.c.value), else_=0.0)
+    return sent.c.counts
 
 
 def cells(
@@ -56,16 +56,16 @@ def cells(
     """Those of a phase up to `end`, without its first `after_day` days."""
     prepare_to_scan(connection)
     arrived = enrolled = _enrolled(experiment, phase, end)
-    counted = enrolled & _sent(experiment, start, end) & (events.c.at >= exposures.c.at)
+    sent = _sent(experiment, start, end)
+    counted = enrolled & (sent.c.at >= exposures.c.at)
     if after_day:
         since = start + timedelta(after_day) - _MARGIN
         arrived &= exposures.c.at >= since
-        active = select(events.c.visitor_id).where(_sent(experiment, since, end)).correlate(None)
-        counted &= events.c.visitor_id.in_(active)
+        counted &= sent.c.visitor_id.in_(select(_sent(experiment, since, end).c.visitor_id))
     metrics = {name: Metric.named(name) for name in experiment.metrics}
     found = (
         *_visitors(connection, arrived, start),
-        *_outcomes(connection, _running_totals(connection, counted, start), metrics),
+        *_outcomes(connection, _running_totals(connection, sent, counted, start), metrics),
     )
     return [cell for cell in found if cell.day > after_day]
 
@@ -76,25 +76,22 @@ def visitors_by_bucket(connection: Connection, experiment: Experiment, phase: in
     return dict(connection.execute(query.group_by(exposures.c.bucket)).all())
 
 
-def count_rows(
-    connection: Connection, experiment: Experiment, phase: int, start: datetime, days: int
-) -> tuple[int, int]:
-    """The exposures and events on which the cells of the first `days` rest."""
+def fingerprint(connection: Connection, experiment: Experiment, phase: int, start: datetime, days: int) -> str:
+    """Changes with the exposures and outcomes on which the cells of the first `days` rest."""
     prepare_to_scan(connection)
-    end, count = start + timedelta(days) + _MARGIN, select(func.count())
-    return (
-        connection.execute(count.where(_enrolled(experiment, phase, end))).scalar_one(),
-        connection.execute(count.where(_sent(experiment, start, end))).scalar_one(),
-    )
+    end = start + timedelta(days) + _MARGIN
+    sent = _sent(experiment, start, end)
+    enrolled = connection.scalar(select(func.count()).where(_enrolled(experiment, phase, end)))
+    count, changed_at = connection.execute(select(func.count(sent.c.visitor_id), func.max(sent.c.changed_at))).one()
+    return f"{enrolled} {count} {changed_at}"
 
 
 def _enrolled(experiment: Experiment, phase: int, end: datetime) -> ColumnElement[bool]:
     return (exposures.c.experiment_id == experiment.id) & (exposures.c.phase == phase) & (exposures.c.at < end)
 
 
-def _sent(experiment: Experiment, start: datetime, end: datetime) -> ColumnElement[bool]:
-    types = {Metric.named(name).event_type for name in experiment.metrics}
-    return events.c.type.in_(types) & (events.c.received_at >= start) & (events.c.received_at < end)
+def _sent(experiment: Experiment, start: datetime, end: datetime) -> Subquery:
+    return outcomes({Metric.named(name).event_type for name in experiment.metrics}, start, end)
 
 
 def _visitors(connection: Connection, enrolled: ColumnElement[bool], start: datetime) -> Iterator[Cell]:
@@ -106,22 +103,22 @@ def _visitors(connection: Connection, enrolled: ColumnElement[bool], start: date
         yield Cell(None, arm, max(day, 0) + 1, Moments(n, known=known, x=xs or 0, xx=xxs or 0), segment, value_bin)
 
 
-def _running_totals(connection: Connection, counted: ColumnElement[bool], start: datetime) -> Subquery:
+def _running_totals(connection: Connection, sent: Subquery, counted: ColumnElement[bool], start: datetime) -> Subquery:
     """Each event that counts, with what it adds, and its visitor's count and value of that type up to and with it."""
     visitor = exposures.c.visitor_id.collate("BINARY" if connection.dialect.name == "sqlite" else "C")
-    window: dict[str, Any] = {"partition_by": (visitor, events.c.type), "order_by": events.c.received_at}
+    window: dict[str, Any] = {"partition_by": (visitor, sent.c.type), "order_by": sent.c.at}
     return (
         select(
             *exposures.c["arm", "segment", "value_bin", "covariate"],
-            days_since(connection, start, events.c.received_at).label("day"),
-            events.c.type,
-            *(amount(measure).label(f"{measure}_added") for measure in _SUMMED),
+            days_since(connection, start, sent.c.at).label("day"),
+            sent.c.type,
+            *(amount(sent, measure).label(f"{measure}_added") for measure in _SUMMED),
             *(
-                func.sum(amount(measure)).over(**window, rows=(None, 0)).label(f"{measure}_after")
+                func.sum(amount(sent, measure)).over(**window, rows=(None, 0)).label(f"{measure}_after")
                 for measure in _SUMMED
             ),
         )
-        .join_from(events, exposures, events.c.visitor_id == exposures.c.visitor_id)
+        .join_from(sent, exposures, sent.c.visitor_id == exposures.c.visitor_id)
         .where(counted)
         .subquery()
     )

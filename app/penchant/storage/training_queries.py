@@ -4,11 +4,12 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Text, cast, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, Text, cast, exists, func, select
 
 from penchant.storage.catalogue import items
 from penchant.storage.decisions import decisions
-from penchant.storage.events import events
+from penchant.storage.orders import KEPT, UNIQUE_ID, orders
+from penchant.storage.outcomes import outcomes
 
 _PEOPLE = ("session_id", "visitor_id", "customer_id")
 
@@ -57,32 +58,36 @@ def targeting(since: datetime) -> Select[Any]:
     return query.where(decisions.c.at >= since, decisions.c.weight != 1).group_by(*keys)
 
 
-def _session_of_event() -> ColumnElement[str]:
+def _session_of(sent: Subquery) -> ColumnElement[str]:
     """A back end may name only the decision or the person. The event then goes to their latest session."""
-    before = select(decisions.c.session_id).where(decisions.c.at <= events.c.at).order_by(decisions.c.at.desc())
+    before = select(decisions.c.session_id).where(decisions.c.at <= sent.c.at).order_by(decisions.c.at.desc())
     guesses = (
-        select(decisions.c.session_id).where(decisions.c.id == events.c.decision_id),
-        before.where(decisions.c.customer_id == events.c.customer_id),
-        before.where(decisions.c.visitor_id == events.c.visitor_id),
+        select(decisions.c.session_id).where(decisions.c.id == sent.c.decision_id),
+        before.where(decisions.c.customer_id == sent.c.customer_id),
+        before.where(decisions.c.visitor_id == sent.c.visitor_id),
     )
-    found = (guess.limit(1).correlate(events).scalar_subquery() for guess in guesses)
-    return func.coalesce(events.c.session_id, *found)
+    found = (guess.limit(1).correlate(sent).scalar_subquery() for guess in guesses)
+    return func.coalesce(sent.c.session_id, *found)
 
 
 def session_events(types: Collection[str], since: datetime) -> Select[Any]:
-    columns = _session_of_event().label("session_id"), *events.c["type", "at", "value"], _text(events.c["items"])
-    return select(*columns).where(events.c.type.in_(types), events.c.received_at >= since)
+    sent = outcomes(types, since)
+    columns = _session_of(sent).label("session_id"), *sent.c["type", "at", "value"], _text(sent.c["items"])
+    return select(*columns).where(sent.c.kept)
 
 
 def purchases(*, with_features: bool) -> Select[Any]:
-    """With features: the event's own, and those of its session's last decision."""
-    order = (events.c.caller + " " + events.c.id).label("order")
-    query = select(order, *events.c["customer_id", "visitor_id", "at", "value"], _text(events.c["items"]))
+    """The orders, net of refunds. With features: the order's own, and those of its session's last decision.
+
+    `value` is in the installation's currency, and is null without a `rate`. Prices are in the order's currency.
+    """
+    known = orders.c["customer_id", "visitor_id", "address_hash", "at", "rate"]
+    query = select(UNIQUE_ID.label("order"), *known, orders.c.revenue.label("value"), _text(orders.c["items"]))
     if with_features:
-        decided = select(_text(decisions.c.features)).where(decisions.c.session_id == events.c.session_id)
+        decided = select(_text(decisions.c.features)).where(decisions.c.session_id == orders.c.session_id)
         last = decided.order_by(decisions.c.at.desc()).limit(1).scalar_subquery()
-        query = query.add_columns(_text(events.c.features), last.label("session_features"))
-    return query.where(events.c.type == "purchase")
+        query = query.add_columns(_text(orders.c.features), last.label("session_features"))
+    return query.where(KEPT)
 
 
 def catalogue() -> Select[Any]:

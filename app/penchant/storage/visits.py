@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from penchant.domain.experiments import Metric
 from penchant.storage.decisions import decisions
-from penchant.storage.events import events
+from penchant.storage.outcomes import outcomes
 from penchant.storage.tallies import amount, days_since, prepare_to_scan
 
 ENOUGH_DECISIONS = 500_000
@@ -38,14 +38,12 @@ def visitor_days(
     seen = select(decisions.c.visitor_id, day, func.min(decisions.c.at).label("at")).where(*there)
     visits = seen.group_by(decisions.c.visitor_id, day).cte("visits")
     first = select(visits.c.visitor_id, func.min(visits.c.at).label("at")).group_by(visits.c.visitor_id).subquery()
-    outcomes = (
-        select(events.c.visitor_id, days_since(connection, start, events.c.received_at), amount(metric.measure))
-        .join(first, (first.c.visitor_id == events.c.visitor_id) & (events.c.at >= first.c.at))
-        .where(events.c.type == metric.event_type, events.c.received_at >= start, events.c.received_at < end)
+    sent = outcomes([metric.event_type], start, end)
+    followed = select(sent.c.visitor_id, days_since(connection, start, sent.c.at), amount(sent, metric.measure)).join(
+        first, (first.c.visitor_id == sent.c.visitor_id) & (sent.c.at >= first.c.at)
     )
-    return connection.execute(
-        union_all(select(visits.c.visitor_id, visits.c.day, literal(0.0)), outcomes)
-    ).all(), one_in
+    came = select(visits.c.visitor_id, visits.c.day, literal(0.0))
+    return connection.execute(union_all(came, followed)).all(), one_in
 
 
 def _one_in(count: int) -> ColumnElement[bool]:

@@ -19,7 +19,8 @@ from penchant.operations.experiments.readouts import Projecting, project, read
 from penchant.operations.experiments.summary import of_reading
 from penchant.storage import exposures, journal, tallies
 from penchant.storage.decisions import add_decisions
-from penchant.storage.events import add_events, events
+from penchant.storage.events import EventRow, events
+from penchant.storage.intake import add_events
 from penchant.storage.retention import prune_events
 from penchant_models.errors import BadInput
 from penchant_models.experiments.analysis import analyze
@@ -61,8 +62,9 @@ class Shop:
         rows = []
         for visitor, day, kind, value in events:
             at = START + day * DAY
-            row = {"caller": "", "id": str(next(self.ids)), "type": kind, "at": at, "received_at": at, "value": value}
-            rows.append(journal.encode(row | {"visitor_id": visitor, "items": [], "features": {}}))
+            rows.append(
+                EventRow(id=str(next(self.ids)), type=kind, at=at, received_at=at, value=value, visitor_id=visitor)
+            )
         with self.installation.database.write() as connection:
             add_events(connection, rows)
 

@@ -51,7 +51,10 @@ def test_each_purchase_is_credited_once(shop):
         ("summary", "extras"): [2, 2, 2, 1, 1, 69],
         ("summary", "usual"): [1, 1, 1, 0, 0, 0],
     }
-    assert figures(shop, by="source") == {("summary", "pinned"): [2, 2, 2, 1, 1, 60]}
+    assert figures(shop, by="source") == {
+        ("summary", "pinned"): [2, 2, 2, 1, 1, 60],
+        (None, "unattributed"): [0, 0, 0, 0, 1, 14],
+    }
     by_day = figures(shop, by="day", placement="summary")  # two, if midnight fell among the visits
     assert {day for _, day in by_day} <= {f"{row.at:%F}" for row in shop.rows(decisions) + shop.rows(events)}
     assert [*map(sum, zip(*by_day.values(), strict=True))] == [3, 3, 3, 1, 1, 69]

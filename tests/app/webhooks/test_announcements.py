@@ -15,7 +15,8 @@ from penchant.operations.experiments import lifecycle
 from penchant.operations.webhooks import duties, manage
 from penchant.storage import exposures, journal
 from penchant.storage.decisions import add_decisions, decisions
-from penchant.storage.events import add_events
+from penchant.storage.events import EventRow
+from penchant.storage.intake import add_events
 from penchant.storage.webhooks.memberships import audience_memberships
 from penchant.storage.webhooks.outbox import outbox
 from tests.servers import ThreadServer
@@ -154,10 +155,10 @@ def test_a_verdict_is_announced_when_it_is_reached_and_once(log, installation, r
 
     visitors = [f"v{number}" for number in range(2000)]
     buyers = [v for n, v in enumerate(visitors) if n % (2 if arm_for(experiment, v).name == "new" else 11) == 0]
-    sale = {"caller": "", "type": "purchase", "at": at(9), "received_at": at(9), "value": 50, "items": []}
+    sale = {"type": "purchase", "at": at(9), "received_at": at(9), "value": 50}
     with log.database.write() as connection:
         exposures.record(connection, [experiment.exposure(experiment.enrol(v), v, at(1)) for v in visitors])
-        add_events(connection, [journal.encode(sale | {"id": v, "visitor_id": v, "features": {}}) for v in buyers])
+        add_events(connection, [EventRow(id=v, visitor_id=v, **sale) for v in buyers])
     with ThreadServer(installation):
         wait_until(lambda: receiver.got, 120)
     duties.announce_verdicts(installation)

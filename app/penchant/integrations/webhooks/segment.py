@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from penchant.domain.decisions import MAX_ITEMS, Id, OptionalId
 from penchant.domain.errors import Forbidden, Unauthorized
 from penchant.domain.events import Amount, Event, EventItem
+from penchant.domain.money import Currency
 from penchant.integrations.webhooks.news import Deletion, Foreign, Report, Time, membership, traits
 from penchant_models.errors import BadInput
 from penchant_models.values import as_number, fold
@@ -60,6 +61,7 @@ class _Order(BaseModel, defer_build=True):
     order_id: OptionalId = None
     revenue: _Number = None
     total: _Number = None
+    currency: Annotated[Currency | None, BeforeValidator(lambda code: code or None)] = None
     products: list[_Product] | None = Field(None, max_length=MAX_ITEMS)
 
 
@@ -124,6 +126,7 @@ def _purchase(sent: dict[str, Any], customer_id: str | None, at: datetime) -> li
         visitor_id=None if customer_id else call.anonymous_id,  # a customer's own last visitor is the better guess
         items=items,
         value=order.total if order.revenue is None else order.revenue,
+        currency=order.currency,
         at=at,
     )
     return [event]

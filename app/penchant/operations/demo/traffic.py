@@ -28,9 +28,10 @@ from penchant.serving.facts import Visitor
 from penchant.serving.journal import Decided
 from penchant.serving.sessions import DECISIONS, Session, change_by_request
 from penchant.serving.watcher import Watcher
-from penchant.storage import exposures, journal
+from penchant.storage import exposures
 from penchant.storage.decisions import add_decisions
-from penchant.storage.events import EventRow, add_events
+from penchant.storage.events import EventRow
+from penchant.storage.intake import add_events
 from penchant_models.simulated.bookings import OUTCOMES, planted, simulate_visits
 
 DAYS, TESTED_DAYS, PLANNED_DAYS, SALE_DAYS = 28, 17, 21, 7
@@ -103,7 +104,7 @@ class _Shop:
         assert snapshot
         self.snapshot, self.placement, self.random, self.name = snapshot, placement, random, name
         self.decisions: list[Decided] = []
-        self.events: list[bytes] = []
+        self.events: list[EventRow] = []
 
     def open_for_a_day(self, start: datetime, visits: pl.DataFrame) -> None:
         arrivals = np.sort(self.random.uniform(0.001, 0.99, visits.height))
@@ -137,18 +138,15 @@ class _Shop:
         for minutes, kind, items in ((1, "click", looked_at), (2, "purchase", bought)):
             if items:
                 prices = {item: self.catalogue.listing(item).price or 0 for item in items}
-                row: EventRow = {
-                    "caller": "",
-                    "id": f"{self.name}-{len(self.events)}",
-                    "type": kind,
-                    "at": at + timedelta(minutes=minutes),
-                    "received_at": at + timedelta(minutes=minutes),
-                    "session_id": request.session_id,
-                    "visitor_id": request.visitor_id,
-                    "customer_id": None,
-                    "decision_id": decision["decision_id"],
-                    "value": sum(prices.values()) if kind == "purchase" else None,
-                    "items": [{"item": item, "quantity": 1, "price": price} for item, price in prices.items()],
-                    "features": {},
-                }
-                self.events.append(journal.encode(row))
+                row = EventRow(
+                    id=f"{self.name}-{len(self.events)}",
+                    type=kind,
+                    at=at + timedelta(minutes=minutes),
+                    received_at=at + timedelta(minutes=minutes),
+                    session_id=request.session_id,
+                    visitor_id=request.visitor_id,
+                    decision_id=decision["decision_id"],
+                    value=sum(prices.values()) if kind == "purchase" else None,
+                    items=[{"item": item, "quantity": 1, "price": price} for item, price in prices.items()],
+                )
+                self.events.append(row)

@@ -45,7 +45,7 @@ async def take(engine: Engine, installation: Installation, news: News) -> Taken:
     taken.profiles, taken.left_out = len(stored.customer_ids), stored.left_out
     for purchases in _parts(news.purchases):
         batch = EventBatch(events=await in_thread(_not_erased, installation, purchases))
-        taken.purchases += (await record_events(engine, _BACK_END, batch))["accepted"]
+        taken.purchases += (await record_events(engine, _BACK_END, batch, reporter="segment"))["accepted"]
     if news.refusals:
         first, more = news.refusals[0], len(news.refusals) - 1
         others = f" {more:,} more were refused." if more else ""

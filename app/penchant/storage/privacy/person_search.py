@@ -12,16 +12,16 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func
 
 from penchant.domain.experiments import HOLDBACK, TEST
 from penchant.domain.people import ID_COLUMNS, UNMISTAKABLE_LENGTH, IdKind
-from penchant.storage import decision_shapes, traits
+from penchant.storage import decision_shapes, settling, traits
 from penchant.storage.decisions import decisions
 from penchant.storage.displays import displays
 from penchant.storage.events import events
 from penchant.storage.exposures import exposures
+from penchant.storage.metadata import IDS_AT_ONCE, pages
 from penchant.storage.models import belongs_to_version, model_versions
+from penchant.storage.orders import orders
 from penchant.storage.privacy.person import JOURNAL, Found, Person, with_owners
 from penchant.storage.schema import metadata
-
-IDS_AT_ONCE = 5000
 
 
 def find(connection: Connection, kind: IdKind, person_id: str, before: datetime | None = None) -> Person:
@@ -45,7 +45,10 @@ def find(connection: Connection, kind: IdKind, person_id: str, before: datetime 
 
 
 def remove(connection: Connection, person: Person) -> Counter[str]:
-    """How many rows went, by table."""
+    """How many rows went, by table. Orders are worked out again from the events that are left."""
+    order_ids = {found.row["order_id"] for found in person.rows + person.borrowed if found.table is events} - {None}
+    if order_ids:
+        settling.exclude_others(connection)
     with decision_shapes.erasing(connection, _decision_ids(person)):
         for table in dict.fromkeys(found.table for found in person.rows + person.borrowed):
             one_row = [column == bindparam(f"its_{column.name}") for column in table.primary_key]
@@ -53,7 +56,16 @@ def remove(connection: Connection, person: Person) -> Counter[str]:
                 connection.execute(delete(table).where(*one_row), keys)
             if keys := _keys(person.borrowed, table):
                 connection.execute(update(table).where(*one_row).values(visitor_id=None), keys)
+    _drop_lone_refunds(connection, order_ids)
+    settling.settle(connection, order_ids)
     return Counter(found.table.name for found in person.rows)
+
+
+def _drop_lone_refunds(connection: Connection, order_ids: Collection[str]) -> None:
+    """A refund may name nobody, and goes with its order."""
+    for some in pages(order_ids):
+        sold = select(events.c.order_id).where(events.c.order_id.in_(some), events.c.type == "purchase").correlate(None)
+        connection.execute(delete(events).where(events.c.order_id.in_(some), events.c.order_id.not_in(sold)))
 
 
 def every_id(connection: Connection, kind: IdKind) -> Iterator[Sequence[str]]:
@@ -117,7 +129,7 @@ def _decision_ids(person: Person) -> set[str]:
 
 
 def _displays(connection: Connection, person: Person) -> Iterator[Found]:
-    for ids in _pages(_decision_ids(person)):
+    for ids in pages(_decision_ids(person)):
         yield from _select(connection, displays, displays.c.decision_id.in_(ids))
 
 
@@ -126,7 +138,7 @@ def _exposures(connection: Connection, person: Person) -> Iterator[Found]:
     last = connection.scalar(select(func.max(exposures.c.experiment_id))) or 0
     by_key = exposures.c.experiment_id.in_(range(last + 1)), exposures.c.phase.in_([TEST, HOLDBACK])
     made = {(row["visitor_id"], row["at"]) for table, row, _ in person.rows if table is decisions}
-    for ids in _pages(person.ids["visitor"] | person.shared_devices):
+    for ids in pages(person.ids["visitor"] | person.shared_devices):
         for found in _select(connection, exposures, *by_key, exposures.c.visitor_id.in_(ids)):
             if found.row["visitor_id"] in person.ids["visitor"] or (found.row["visitor_id"], found.row["at"]) in made:
                 yield found
@@ -134,12 +146,12 @@ def _exposures(connection: Connection, person: Person) -> Iterator[Found]:
 
 def _elsewhere(connection: Connection, person: Person) -> Iterator[Found]:
     for table in metadata.sorted_tables:
-        if table in (*JOURNAL, exposures):
+        if table in (*JOURNAL, exposures, orders):
             continue
         # The key of a version's table begins with the version.
         by_key = [table.c.version_id.in_(select(model_versions.c.id))] if belongs_to_version(table) else []
         for kind, column in ID_COLUMNS.items():
-            for ids in _pages(person.ids[kind]) if column in table.c else ():
+            for ids in pages(person.ids[kind]) if column in table.c else ():
                 yield from _select(connection, table, *by_key, table.c[column].in_(ids))
 
 
@@ -171,8 +183,3 @@ def _keys(rows: Iterable[Found], table: Table) -> list[dict[str, object]]:
 
 def _values(rows: Iterable[Found], column: str) -> set[str]:
     return {value for found in rows if (value := found.row[column]) is not None}
-
-
-def _pages(ids: Collection[str]) -> Iterator[list[str]]:
-    ordered = sorted(ids)
-    return (ordered[start : start + IDS_AT_ONCE] for start in range(0, len(ordered), IDS_AT_ONCE))

@@ -1,0 +1,27 @@
+"""Currencies, and sums of money."""
+
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from penchant_models.config import Strict
+
+Currency = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^\s*[A-Za-z]{3}\s*$")]
+"""A code of ISO 4217, such as USD."""
+
+
+def rounded(amount: float) -> float:
+    """Money to a millionth, which removes what binary fractions add, and amounts too small for Postgres to square."""
+    return round(amount, 6) + 0.0  # adding zero turns -0.0 into 0.0
+
+
+class Currencies(Strict):
+    """The currency in which an installation adds up its sales."""
+
+    currency: Currency | None = None
+    """The installation's own. An order that names no currency is in this one."""
+    rates: dict[Currency, Annotated[float, Field(ge=1e-9, le=1e9)]] = Field(default_factory=dict, max_length=200)
+    """What one unit of each other currency is worth in the installation's own."""
+
+    def rate_of(self, currency: str | None) -> float | None:
+        return 1.0 if currency is None or currency == self.currency else self.rates.get(currency)

@@ -1,0 +1,68 @@
+"""The orders: one row for each sale, worked out from the events that report on it. See `reconciling` for how."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Index, Select, Table, case, func, select
+
+from penchant.storage.events import STANDING, Lines, Reporter, events
+from penchant.storage.journal import index_where_known
+from penchant.storage.metadata import columns_of, metadata
+from penchant_models.values import Value
+
+
+@dataclass(slots=True, kw_only=True)
+class Order:
+    """An order as it now stands. These fields are the table's columns."""
+
+    id: str
+    caller: str
+    """Empty once the back end has reported the order. Until then, the session that reported it first."""
+    state: Literal["sold", "refunded", "return"]
+    """`refunded` means in whole. A `return` is a negative purchase that names no known order, and is no conversion."""
+    at: datetime
+    received_at: datetime
+    """When its first report came."""
+    changed_at: datetime
+    reporter: Reporter
+    address_hash: str | None
+    session_id: str | None
+    visitor_id: str | None
+    """Null if only a browser's unproven word names the visitor."""
+    customer_id: str | None
+    decision_id: str | None
+    currency: str | None
+    """That of `value`, `refunded` and the prices. Null stands for the installation's own."""
+    value: float
+    refunded: float
+    rate: float | None
+    revenue: float | None
+    """The value less refunds, in the installation's currency. Null if there is no rate."""
+    items: Lines
+    """What the customer kept."""
+    features: dict[str, Value]
+    credit: list[Any] | None = None
+    """What results credited it to, which outlives the decisions. An empty list means nothing, for good."""
+
+
+orders = Table(
+    "orders",
+    metadata,
+    *columns_of(Order, key=("id", "caller")),
+    Index("ix_orders_at", "at"),
+    *(index_where_known("orders", name) for name in ("session_id", "visitor_id", "customer_id")),
+)
+KEPT = orders.c.state != "refunded"
+"""True of the orders from which models and profiles learn."""
+UNIQUE_ID = case((orders.c.caller == "", orders.c.id), else_=orders.c.caller + " " + orders.c.id)
+
+
+def read_orders(connection: Connection, *conditions: ColumnElement[bool]) -> list[Order]:
+    return [Order(**row) for row in connection.execute(select(orders).where(*conditions)).mappings()]
+
+
+def voided_ids() -> Select[Any]:
+    """The ids of the orders of which every report has been voided."""
+    reports = select(events.c.order_id).where(events.c.type == "purchase", events.c.order_id.is_not(None))
+    return reports.group_by(events.c.order_id).having(func.count().filter(STANDING) == 0)
