@@ -65,7 +65,7 @@ class BasketsConfig(Strict):
     correction: Literal["bonferroni", "fdr", "none"] = "bonferroni"
     """How p-values are corrected for the number of possible rules. fdr is Benjamini and Hochberg's method."""
     alpha: float = Field(default=0.05, gt=0, le=1)
-    """A rule is significant if its corrected p-value is at most this."""
+    """A rule is significant if its corrected p-value is at most this, also after allowing for basket sizes."""
 
     weight: Column = None
     """The column of basket weights."""

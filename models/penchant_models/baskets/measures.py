@@ -3,24 +3,29 @@
 from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from penchant_models.arrays import Floats
 from penchant_models.baskets.baskets import Counts
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.itemsets import Itemsets
 from penchant_models.baskets.rules import Found
+from penchant_models.baskets.sales import Sales
 from penchant_models.baskets.significance import adjust, p_values
+from penchant_models.baskets.sizes import counts_by_size_alone
 from penchant_models.items import Codes
 
+SIZE_MARGIN = 1.2
+"""The lift that sizes give is raised to this power, since no model of it is exact."""
 Runs: TypeAlias = Sequence[tuple[int, Codes]]
 """An itemset for each rule: runs of a length, and of places in that level."""
 
 
-def rule_table(itemsets: Itemsets, found: Found, config: BasketsConfig) -> pl.DataFrame:
+def rule_table(itemsets: Itemsets, found: Found, sales: Sales, config: BasketsConfig) -> pl.DataFrame:
     """A row per rule, shorter rules first."""
     lefts = [(part.left_length, part.left) for part in found.splits]
     rights = [(part.right_length, part.right) for part in found.splits]
@@ -33,6 +38,14 @@ def rule_table(itemsets: Itemsets, found: Found, config: BasketsConfig) -> pl.Da
     conviction = (1 - base_rate) / np.where(confidence < 1, 1 - confidence, np.nan)
     p_value = p_values(count, left_count, right_count, baskets, config.significance_test == "fisher")
     adjusted = adjust(p_value, found.possible, config.correction)
+    if (significant := adjusted <= config.alpha).any():
+        by_size = counts_by_size_alone(itemsets, sales)
+        whole, left, right = (_of_each(by_size, runs) for runs in (wholes, lefts, rights))
+        lift_by_size = whole * baskets / np.maximum(left * right, 1e-300)
+        # Given the left side, sizes alone make the right side this much commoner. Fisher's test is told so.
+        commoner = np.minimum(right_count * np.maximum(lift_by_size, 1) ** SIZE_MARGIN, baskets)
+        beyond_size = p_values(count, left_count, commoner.round().astype(np.int64), baskets, True)
+        significant &= adjust(beyond_size, found.possible, config.correction) <= config.alpha
     return pl.DataFrame(
         [
             _lists(itemsets, lefts).alias("antecedent"),
@@ -46,18 +59,19 @@ def rule_table(itemsets: Itemsets, found: Found, config: BasketsConfig) -> pl.Da
             pl.Series("coverage", coverage),
             pl.Series("p_value", p_value),
             pl.Series("adjusted_p_value", adjusted),
-            pl.Series("significant", adjusted <= config.alpha),
+            pl.Series("significant", significant),
             pl.Series("redundant", np.concatenate([np.empty(0, np.bool_), *(part.redundant for part in found.splits)])),
         ]
     )
 
 
 def _tallies(itemsets: Itemsets, runs: Runs) -> tuple[Counts, Floats]:
-    counts, masses = [np.empty(0, np.int64)], [np.empty(0)]
-    for length, places in runs:
-        counts.append(itemsets.levels[length].count.take(places))
-        masses.append(itemsets.levels[length].mass.take(places))
-    return np.concatenate(counts), np.concatenate(masses)
+    levels = itemsets.levels
+    return _of_each([level.count for level in levels], runs), _of_each([level.mass for level in levels], runs)
+
+
+def _of_each(by_level: Sequence[NDArray[Any]], runs: Runs) -> NDArray[Any]:
+    return np.concatenate([by_level[0][:0], *(by_level[length].take(places) for length, places in runs)])
 
 
 def _lists(itemsets: Itemsets, runs: Runs) -> pl.Series:

@@ -50,7 +50,7 @@ def mine(sales: Sales, config: BasketsConfig) -> Mined:
     used = {"min_support": support, "min_confidence": miner.confidence, "max_length": max_length}
     chosen = tuple(name for name, value in used.items() if value is not None and getattr(config, name) is None)
     thresholds = Thresholds.model_validate(used | {"chosen": chosen, "weighted": miner.weights is not None})
-    return Mined(thresholds, found[0], rule_table(*found, config))
+    return Mined(thresholds, found[0], rule_table(*found, sales, config))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """`penchant train baskets`, its exports and its questions, as a user meets them."""
 
-import numpy as np
 import polars as pl
 import pytest
 from sqlalchemy import select
@@ -105,15 +104,13 @@ def test_rules_that_clearly_lose_to_best_sellers_fail_the_gate():
     assert (gate(report).passed, gate(losing).passed) == (True, False)
 
 
-def test_rules_that_only_reflect_basket_size_do_not_replace_rules_that_beat_best_sellers():
-    random = np.random.default_rng(0)
-    ticks = random.random((4_000, 40)) < np.outer(random.choice([0.2, 1], 4_000), np.linspace(0.05, 0.5, 40))
-    by_size = fit(pl.DataFrame(ticks), BasketsConfig(layout="matrix", max_length=2)).report
+def test_rules_no_better_than_best_sellers_do_not_replace_rules_that_beat_them():
     paired = fit([[f"a{n}", f"b{n}"] for n in range(20)] * 50, BasketsConfig()).report
-    assert by_size.offer_rules
-    assert gate(by_size).passed
-    assert "clearly beat best-sellers" in objections(by_size, paired)[0]
-    assert "not shown to beat best-sellers" in gate(by_size).reason
+    level = paired.model_copy(update={"held_out": paired.held_out.model_copy(update={"wins": Share.counted(25, 50)})})
+    assert gate(level).passed
+    assert "not shown to beat best-sellers" in gate(level).reason
+    assert "clearly beat best-sellers" in objections(level, paired)[0]
+    assert objections(paired, level) == []
 
 
 def test_names_come_from_a_second_file_for_a_matrix(cli, tmp_path):

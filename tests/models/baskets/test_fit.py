@@ -173,6 +173,27 @@ def test_correction_sets_aside_the_rules_of_items_bought_at_random():
     assert sum(rules["significant"].any() for rules in tables) <= 3
 
 
+def uneven_baskets(seed):
+    """Order lines whose items were shuffled between baskets of 1 to about 100."""
+    random, popularity = np.random.default_rng(seed), 1 / np.arange(1, 81) ** 0.7
+    orders = np.repeat(np.arange(2_000), np.ceil(random.lognormal(1.2, 1, 2_000)).astype(int))
+    return pl.DataFrame({"order": orders, "item": random.choice(80, len(orders), p=popularity / popularity.sum())})
+
+
+@pytest.mark.parametrize("test", ["fisher", "chi-square"])
+def test_what_basket_sizes_alone_would_give_is_not_significant(test):
+    tables = [association_rules(uneven_baskets(seed), config(significance_test=test)) for seed in range(10)]
+    assert all((rules["adjusted_p_value"] < 0.05).sum() > 500 for rules in tables)
+    assert sum(rules["significant"].any() for rules in tables) <= 1
+
+
+def test_a_planted_pair_is_the_only_significant_one_among_uneven_baskets():
+    lines = uneven_baskets(0)
+    planted = lines.filter(pl.col("item") == 30, pl.col("order") % 2 == 0).with_columns(item=pl.lit(40, pl.Int64))
+    rules = association_rules(pl.concat([lines, planted]), config(max_length=2)).filter("significant")
+    assert sorted(rules.select("antecedent", "consequent").rows()) == [(["30"], ["40"]), (["40"], ["30"])]
+
+
 @pytest.mark.parametrize(
     ("options", "possible"),
     [({"max_length": 2}, 4 * 3), ({}, 4 * 3 + 1 * 2), ({"require_left": ["a"]}, 1 * 3 + 1 * 2)],

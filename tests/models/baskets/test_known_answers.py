@@ -41,8 +41,9 @@ def test_groceries_give_what_arules_gives(groceries):
 def test_instacart(real_data):
     orders, products = (pl.read_csv(real_data(f"instacart_{name}.csv.gz")) for name in ("orders", "products"))
     config = BasketsConfig(order="order_id", item="product_id", min_support=0.005, min_confidence=0.2)
-    report = fit(orders, config, names=products.select(item="product_id", name="product_name")).report
-    assert (report.items, report.itemsets, report.rules, report.significant_rules) == (39_123, 364, 55, 55)
+    fitted = fit(orders, config, names=products.select(item="product_id", name="product_name"))
+    report, by_fisher = fitted.report, (fitted.rules["adjusted_p_value"] <= 0.05).sum()
+    assert (report.items, report.itemsets, report.rules, by_fisher) == (39_123, 364, 55, 55)
     assert (report.item_frequencies[0].name, report.item_frequencies[0].count) == ("Banana", 18_726)
 
 
