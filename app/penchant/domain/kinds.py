@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Generic
 
 from typing_extensions import TypeVar
 
+from penchant.domain.names import checked_name
+from penchant.domain.placements import BEST_SELLERS
 from penchant_models import baskets, lifetime, propensity, recommend, similar
+from penchant_models.errors import BadInput, Option
 from penchant_models.summary import Report
 
 if TYPE_CHECKING:
@@ -41,6 +44,16 @@ class Kind(Generic[ReportT, ScorerT]):
     takes_any_column: bool = False
     """Whether a column that no option names is still learned from."""
     trains_on_cluster: bool = False
+
+    def model_name(self, given: str | None, column: Callable[[str], str]) -> str:
+        """The name that a model gets. `column` says which column an option names."""
+        name = given or (column(self.named_after) if self.named_after else self.name)
+        if name == BEST_SELLERS:
+            raise BadInput(f"{name!r} is a source of offers already. Name the model with {Option('name')}.", "name")
+        try:
+            return checked_name(name)
+        except BadInput as error:
+            raise BadInput(f"{error.message} Name the model with {Option('name')}.", "name") from None
 
     def load_scorer(self, saved: "Saved") -> ScorerT:
         assert self.scorer, f"A {self.name} model has no scorer."

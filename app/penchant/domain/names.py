@@ -1,6 +1,7 @@
 """The names that users give to models, audiences, placements and experiments."""
 
 import re
+import zlib
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -22,3 +23,10 @@ def checked_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(checked_name)]
+
+
+def with_suffix(name: str, suffix: str) -> str:
+    """A name made from another. If it would be too long, a digest stands for the end of `name`, to keep it distinct."""
+    if len(name + suffix) > MAX_NAME_LENGTH:
+        suffix = f"~{zlib.crc32(name.encode()):08x}{suffix}"
+    return name[: MAX_NAME_LENGTH - len(suffix)] + suffix

@@ -31,6 +31,13 @@ class Version(Strict):
     """Why a version that passed its gate did not replace the live one."""
     paused: bool = False
     """Whether a rollback has paused the model's unattended promotion."""
+    seniority: int = 0
+    """The model's place in the order in which models first went live. The first of a kind is its main model."""
+
+    @property
+    def rank(self) -> tuple[int, str]:
+        """Sorts the models of a kind with the main one first. A model that is added comes last."""
+        return self.seniority, self.name
 
     @property
     def title(self) -> str:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from penchant.domain.errors import Conflict
 from penchant.domain.kinds import PROPENSITY
-from penchant.domain.names import MAX_NAME_LENGTH, Name
+from penchant.domain.names import Name, with_suffix
 from penchant.domain.placements import Audience
 from penchant.operations import models, site
 from penchant.operations.installation import Installation
@@ -47,8 +47,7 @@ def find(installation: Installation, model: str, options: FindOptions, version: 
     stored = models.stored(installation, model, version).of(PROPENSITY)
     report = search.find(_rows(stored), options, installation.progress)
     model, version = stored.version.name, stored.version.version
-    suffix = f"-top-{options.reach * 100:.4g}"
-    name = options.name or model[: MAX_NAME_LENGTH - len(suffix)].rstrip() + suffix
+    name = options.name or with_suffix(model, f"-top-{options.reach * 100:.4g}")
     if options.save:
         description = f"The best {options.reach * 100:.4g}% of visitors by {model} version {version}."
         notes = _save(installation, Audience(name=name, rule=report.rule, description=description), options.replace)

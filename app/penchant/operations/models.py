@@ -48,6 +48,12 @@ def versions(installation: Installation) -> list[Version]:
         return models.versions(connection)
 
 
+def live_names(installation: Installation, kind: str) -> list[str]:
+    """The live models of a kind, the main one first."""
+    with installation.database.read() as connection:
+        return models.live_names(connection, kind)
+
+
 def overviews(installation: Installation, name: str | None = None) -> list[Overview]:
     """The versions of one model or of all, newest first."""
     with installation.database.read() as connection:
@@ -68,7 +74,7 @@ def overview(model: Stored) -> Overview:
 
 
 def stored(installation: Installation, name: str, number: int | None = None) -> Stored:
-    """That version; without a number the live one, or else the newest."""
+    """The version of that number; without one the live version, or else the newest."""
     with installation.database.read() as connection:
         return Stored(installation.database, models.find(connection, name, number))
 

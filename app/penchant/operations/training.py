@@ -75,7 +75,7 @@ def train(
             publishing.unattended,
         )
         with database.read() as connection:
-            models.check_kind(connection, run.name, kind)
+            models.check_name(connection, run.name, kind)
         if data == JOURNAL:
             run = from_journal(run, TRAINERS[kind].read_journal)
         trained = TRAINERS[kind].train(run)

@@ -12,7 +12,9 @@ from penchant.domain.kinds import KINDS
 from penchant.domain.placements import BEST_SELLERS, Audience, Placement
 from penchant.storage import experiments, models, site
 from penchant_models.errors import BadInput
+from penchant_models.values import fold
 
+VALUE_BIN = "customer.value_bin"
 User = Audience | Placement | Design
 
 
@@ -23,6 +25,8 @@ def needs(user: User) -> Iterator[tuple[str, str]]:
             fact, dot, model = feature.partition(".")
             if dot and fact in ("score", "segment"):
                 yield "model", model
+            elif fold(feature).startswith(VALUE_BIN):
+                yield "fact", fold(feature)
         return
     if isinstance(user, Placement):
         audiences = [experience.audience for experience in user.experiences]
@@ -42,19 +46,25 @@ def _title(user: User) -> str:
 @dataclass(frozen=True)
 class Uses:
     kinds: dict[str, str]
-    """Of each model."""
+    """Each model's kind."""
     audiences: dict[str, Audience]
     placements: dict[str, Placement]
     experiments: list[Experiment]
+    main_value_model: str | None
+    """The model that `customer.value_bin` means."""
 
     @classmethod
     def read(cls, connection: Connection) -> Self:
         kinds = {version.name: version.kind for version in models.versions(connection)}
         unfinished = [experiment for experiment in experiments.every(connection) if experiment.state != "stopped"]
-        return cls(kinds, site.audiences.all(connection), site.placements.all(connection), unfinished)
+        main = next(iter(models.live_names(connection, "clv")), None)
+        return cls(kinds, site.audiences.all(connection), site.placements.all(connection), unfinished, main)
 
     def users_of(self, noun: str, name: str) -> list[User]:
-        wanted = {(noun, name), ("source", name)} if noun == "model" else {(noun, name)}
+        wanted = {(noun, name)}
+        if noun == "model":
+            wanted |= {("source", name), ("fact", fold(f"{VALUE_BIN}.{name}"))}
+            wanted |= {("fact", VALUE_BIN)} if name == self.main_value_model else set()
         users: list[User] = [*self.audiences.values(), *self.placements.values(), *self.experiments]
         return [user for user in users if not wanted.isdisjoint(needs(user))]
 
@@ -70,7 +80,7 @@ class Uses:
             "source": [BEST_SELLERS, *(name for name, kind in self.kinds.items() if KINDS[kind].scorer)],
         }
         for noun, name in needs(user):
-            if name not in known[noun]:
+            if noun in known and name not in known[noun]:
                 called = {"model": "propensity model", "source": "offer source"}.get(noun, noun)
                 raise BadInput(f"In {_title(user)}: {NotFound.among(called, name, known[noun])}", noun)
 

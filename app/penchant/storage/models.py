@@ -26,6 +26,7 @@ from penchant.domain.versions import FORMAT, Gate, Version
 from penchant.storage.metadata import Moment, metadata, upsert
 from penchant_models.errors import Option
 from penchant_models.saved import Saved
+from penchant_models.values import fold
 
 models = Table(
     "models",
@@ -35,6 +36,7 @@ models = Table(
     Column("last_version", Integer, nullable=False),
     Column("live_version_id", Integer),
     Column("paused", Boolean, nullable=False, server_default=false()),
+    Column("seniority", Integer, nullable=False, server_default="0"),
 )
 model_versions = Table(
     "model_versions",
@@ -75,7 +77,7 @@ PIECE_BYTES = 4_000_000
 
 def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
     query = (
-        select(model_versions, *models.c["kind", "live_version_id", "paused"])
+        select(model_versions, *models.c["kind", "live_version_id", "paused", "seniority"])
         .join(models, models.c.name == model_versions.c.model)
         .where(model_versions.c.version.is_not(None), *conditions)
         .order_by(model_versions.c.model, model_versions.c.version.desc())
@@ -93,13 +95,14 @@ def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Ve
             replaced=row.replaced,
             waiting=row.waiting,
             paused=row.paused,
+            seniority=row.seniority,
         )
         for row in connection.execute(query)
     ]
 
 
 def versions(connection: Connection, name: str | None = None) -> list[Version]:
-    """Of one model or of all, newest first."""
+    """The versions of one model or of all, newest first."""
     return _select(connection) if name is None else _select(connection, models.c.name == name)
 
 
@@ -107,8 +110,14 @@ def live_versions(connection: Connection) -> list[Version]:
     return _select(connection, models.c.live_version_id == model_versions.c.id)
 
 
+def live_names(connection: Connection, kind: str) -> list[str]:
+    """The live models of a kind, the main one first."""
+    live = _select(connection, models.c.live_version_id == model_versions.c.id, models.c.kind == kind)
+    return [version.name for version in sorted(live, key=lambda version: version.rank)]
+
+
 def find(connection: Connection, name: str, number: int | None = None) -> Version:
-    """That version; without a number the live one, or else the newest."""
+    """The version of that number; without one the live version, or else the newest."""
     known = versions(connection, name)
     if not known:
         raise NotFound.among("model", name, connection.scalars(select(models.c.name)))
@@ -163,16 +172,23 @@ def add_piece(connection: Connection, version_id: int, part: str, piece: int, da
     connection.execute(insert(version_parts).values(version_id=version_id, part=part, piece=piece, data=data))
 
 
-def check_kind(connection: Connection, name: str, kind: str) -> None:
-    taken = connection.scalar(select(models.c.kind).filter_by(name=name))
-    if taken not in (None, kind):
+def check_name(connection: Connection, name: str, kind: str) -> None:
+    """Rules ignore letter case, so they could not tell `score.Hotel` from `score.hotel`."""
+    kinds = {row.name: row.kind for row in connection.execute(select(*models.c["name", "kind"]))}
+    if kinds.get(name, kind) != kind:
         raise Conflict(
-            f"{name!r} is a {taken} model. Give this {kind} model another name with {Option('name')}.", "name"
+            f"{name!r} is a {kinds[name]} model. Give this {kind} model another name with {Option('name')}.", "name"
+        )
+    if name not in kinds and (alike := next((known for known in kinds if fold(known) == fold(name)), None)):
+        raise Conflict(
+            f"{name!r} is too like the model {alike!r}. For a new version of that, use {Option('name', alike)}; "
+            "otherwise choose another name.",
+            "name",
         )
 
 
 def number_draft(connection: Connection, draft_id: int, name: str, kind: str) -> Version:
-    check_kind(connection, name, kind)
+    check_name(connection, name, kind)
     statement = upsert(connection, models).values(name=name, kind=kind, last_version=1)
     statement = statement.on_conflict_do_update(
         index_elements=["name"], set_={"last_version": models.c.last_version + 1}
@@ -183,7 +199,9 @@ def number_draft(connection: Connection, draft_id: int, name: str, kind: str) ->
 
 
 def point_at(connection: Connection, version: Version, replaced: int | None) -> None:
-    connection.execute(update(models).filter_by(name=version.name).values(live_version_id=version.id))
+    own, latest = update(models).filter_by(name=version.name), connection.scalar(select(func.max(models.c.seniority)))
+    connection.execute(own.filter_by(live_version_id=None).values(seniority=(latest or 0) + 1))
+    connection.execute(own.values(live_version_id=version.id))
     connection.execute(update(model_versions).filter_by(id=version.id).values(replaced=replaced, waiting=None))
 
 

@@ -12,7 +12,6 @@ from sqlalchemy import Table as SqlTable
 from typing_extensions import TypeVar
 
 from penchant.domain.kinds import Kind
-from penchant.domain.names import checked_name
 from penchant.domain.reading import ReadOptions
 from penchant.domain.sources import JOURNAL
 from penchant.domain.versions import Gate
@@ -67,11 +66,11 @@ class Run(Generic[Options]):
 
     @cached_property
     def name(self) -> str:
-        option = self.kind.named_after
-        if self.given_name is None and option is not None:
-            column = getattr(self.options, option)
-            return checked_name(column if self.data == JOURNAL else self.table.column(option, column))
-        return self.given_name or self.kind.name
+        def column(option: str) -> str:
+            given: str = getattr(self.options, option)
+            return given if self.data == JOURNAL else self.table.column(option, given)
+
+        return self.kind.model_name(self.given_name, column)
 
     @cached_property
     def forerunner(self) -> Stored | None:

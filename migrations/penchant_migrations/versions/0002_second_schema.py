@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from penchant_migrations.steps_0002 import compact_journal, exposure_addresses, orders, traits
+from penchant_migrations.steps_0002 import compact_journal, exposure_addresses, orders, seniority, traits
 
 revision = "0002"
 down_revision = "0001"
@@ -10,6 +10,7 @@ down_revision = "0001"
 STEPS: list[Callable[[], None]] = [
     # In the order in which they run.
     traits.upgrade,
+    seniority.upgrade,
     exposure_addresses.upgrade,
     orders.upgrade,
     compact_journal.upgrade,  # last, since a partition copies the columns and indexes that its table has by then

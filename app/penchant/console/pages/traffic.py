@@ -11,6 +11,7 @@ from penchant.console.figures.live import by_day
 from penchant.console.figures.theme import SERIES
 from penchant.console.replies import page
 from penchant.operations import site
+from penchant.operations.models import live_names
 from penchant.operations.results import Question, Result, results
 
 router = APIRouter(prefix="/live")
@@ -54,7 +55,7 @@ def show_results(request: Request, admin: Admin, question: Asked) -> Response:
     rows = results(admin, question)
     traffic = _traffic(rows)
     rows.sort(key=lambda row: (-traffic[row.placement], row.placement or "", -row.revenue, -row.decisions))
-    return page(request, "live/results.html", rows=rows, question=question)
+    return page(request, "live/results.html", rows=rows, question=question, models=live_names(admin, "propensity"))
 
 
 def _traffic(rows: list[Result]) -> Counter[str | None]:

@@ -5,11 +5,12 @@ from pydantic import BaseModel, ValidationError
 from penchant.domain.errors import Conflict
 from penchant.domain.imports import IMPORTS
 from penchant.domain.jobs import UPLOAD_PREFIX, Job, JobRequest, Schedule, Scheduled, Source, State
+from penchant.domain.kinds import KINDS
 from penchant.domain.sources import JOURNAL, data_file_fields
 from penchant.domain.validation import first_complaint
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import inputs
-from penchant.storage import jobs
+from penchant.storage import jobs, models
 from penchant.training.kinds import TRAINERS
 from penchant_models.errors import BadInput
 
@@ -85,6 +86,10 @@ def check(installation: Installation, request: JobRequest) -> dict[str, Source]:
     if request.kind in IMPORTS and request.data == JOURNAL:
         raise BadInput("An import reads an upload or a source, not the journal.", "data")
     inputs.reading_of(sources["data"], request.reading)
+    if kind := KINDS.get(request.kind):
+        model = kind.model_name(request.name, lambda option: getattr(options, option))
+        with installation.database.read() as connection:
+            models.check_name(connection, model, kind.name)
     for name in data_file_fields(type(options)):
         if (data := getattr(options, name)) is not None:
             sources[name] = inputs.find(installation, data, f"options.{name}")
