@@ -76,4 +76,4 @@ class Delivery(Strict):
     due_at: datetime | None
     """When it is next tried."""
     outcome: str | None
-    """Of the last attempt."""
+    """What came of the last attempt."""

@@ -14,7 +14,7 @@ def testable(installation: Installation, model: str) -> list[str]:
 
 
 def models_for(installation: Installation, audience: Audience) -> list[str]:
-    """Those whose rows hold all that its rule tests, the likeliest to be its own first."""
+    """The models whose rows hold all that the audience's rule tests, the likeliest to be its own first."""
     tested = set(map(fold, audience.rule.features))
     names = sorted({version.name for version in models.versions(installation) if version.kind == "propensity"})
     able = [name for name in names if tested <= set(map(fold, testable(installation, name)))]

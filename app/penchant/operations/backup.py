@@ -34,7 +34,7 @@ from penchant_models.errors import BadInput, Option
 class Copied(Strict):
     taken_at: datetime
     rows: dict[str, int]
-    """By table."""
+    """The number of rows of each table."""
 
 
 class Restored(Copied):

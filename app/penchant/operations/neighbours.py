@@ -43,5 +43,5 @@ def look_up(installation: Installation, name: str, search: str, number: int | No
 
 
 def similarity_rules(installation: Installation, name: str | None, number: int | None = None) -> str:
-    """Those that a model of similar items was ranked by, or the default ones."""
+    """The fuzzy rules that a model of similar items was ranked by, or the default ones."""
     return DEFAULT_RULES if name is None else stored(installation, name, number).of(SIMILAR).report.rules

@@ -13,7 +13,7 @@ SLOW_IMPORTS = (
     "penchant.operations.audience_search",
     "penchant_models.audiences.search",
 )
-"""Those of a readout, a search of rules, a file's columns and a search for an audience."""
+"""The modules that are needed for a readout, a search of rules, a file's columns and a search for an audience."""
 
 
 def warm_up(_: Installation) -> None:

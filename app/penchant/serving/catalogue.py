@@ -44,11 +44,11 @@ class Catalogue:
         """Each `Listing` by its folded id. An id that is its own folded form is left out of it."""
         self.sensitive = frozenset(sensitive)
         self.revisions = revisions
-        """Of the catalogue as a whole, and of its stock."""
+        """The revisions of the catalogue as a whole, and of its stock."""
         self.listing = lru_cache(UNPACKED_ITEMS)(partial(unpacked, self.packed))
         """The listing of a folded id, or `UNLISTED`."""
         self.sieves: dict[Hashable, Sieve] = {}
-        """Those of the offer rules in use, which are kept up with the items."""
+        """The sieves of the offer rules in use, which are kept up with the items."""
 
     @classmethod
     def of(cls, rows: Iterable[Sequence[Any]], revisions: tuple[int, int] = (-1, -1)) -> Self:

@@ -75,13 +75,13 @@ class DecisionRow(TypedDict):
     experiment: str | None
     arm: str | None
     segment: str | None
-    """That of the first propensity model, by name."""
+    """The segment that the main propensity model gave."""
     value_bin: str | None
     features: dict[str, Value]
     """All that the session held, counters too: folded names, and values as they were sent."""
     cart: list[str]
     versions: dict[str, int]
-    """Of every live model. `scores` and `segments` are by model too."""
+    """The version of every live model. `scores` and `segments` are by model too."""
     scores: dict[str, float]
     segments: dict[str, str | None]
     audiences: list[str]

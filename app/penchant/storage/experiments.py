@@ -25,7 +25,7 @@ def every(connection: Connection) -> list[Experiment]:
 
 
 def live(connection: Connection) -> list[Experiment]:
-    """Those that change what visitors see, in the order in which they apply: shipped winners, then running tests."""
+    """The experiments that change what visitors see, in the order that they apply: shipped, then running."""
     found = [experiment for experiment in every(connection) if experiment.state in ("running", "shipped")]
     return sorted(found, key=lambda experiment: (bool(experiment.open_bands), experiment.ramp[0].at))
 

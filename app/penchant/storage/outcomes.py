@@ -13,7 +13,7 @@ _ALIKE = ("at", "received_at", "session_id", "customer_id", "decision_id", "item
 
 
 def outcomes(types: Collection[str], since: datetime, until: datetime | None = None) -> Subquery:
-    """Those of these types that happened in a period.
+    """The orders and events of these types that happened in a period.
 
     Besides the columns that orders and events share, it has `type`; `visitor_id`, which is null where it is unproven;
     `value`, an order's being its revenue; `counts`, which is 0 for a return and otherwise 1; `kept`, which is false

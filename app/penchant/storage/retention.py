@@ -70,7 +70,7 @@ def prune_events(database: Database, settings: Settings, now: datetime) -> None:
 
 
 def prune_traits(database: Database, settings: Settings, now: datetime) -> None:
-    """Those of customers whom no tool has reported for as long as events are kept, and who have left the journal."""
+    """Deletes the traits of customers who have left the journal, unreported for as long as events are kept."""
     seen = [exists().where(table.c.customer_id == customer_traits.c.customer_id) for table in (decisions, events)]
     old = customer_traits.c.reported_at < now - timedelta(days=settings.event_days)
     delete_gently(database, customer_traits, old & ~seen[0] & ~seen[1])

@@ -82,7 +82,7 @@ def piece(connection: Connection, upload_id: str, number: int) -> bytes:
 
 
 def sizes(connection: Connection, expired_by: datetime | None = None) -> dict[str, int]:
-    """By id, of whole and unfinished uploads alike."""
+    """The bytes under each id, of whole and unfinished uploads alike."""
     query = select(uploads.c.id, uploads.c.size_bytes)
     rows = connection.execute(query.where(uploads.c.expires_at <= expired_by) if expired_by else query)
     return {row.id: row.size_bytes for row in rows}

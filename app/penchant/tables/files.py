@@ -152,7 +152,7 @@ def _tables_in(path: Path | StoredObject, wanted: str | None) -> list[File]:
 
 
 def _is_called(member: str, wanted: str) -> bool:
-    """By its path, its name, its name without endings, or a pattern such as *.csv."""
+    """Whether a member is the one wanted: by path, name, name without endings, or a pattern such as *.csv."""
     path = PurePosixPath(fold(member))
     names = [str(path), path.name, path.name.partition(".")[0]]
     return fold(wanted) in names or bool(fnmatch.filter(names, fold(wanted)))

@@ -86,7 +86,7 @@ class Partition:
         return batches
 
     def _read(self, wanted: Sequence[str], notes: Notes) -> Iterator[Batch]:
-        """Of the wanted columns, those that no step adds."""
+        """Reads those of the wanted columns that no step adds."""
         names = {name: self.own_names[name] for name in wanted if name in self.own_names}
         constants = [pl.lit(value).alias(name) for name, value in self.constants.items()]
         for batch in self.source.batches([own for own in names.values() if own not in self.constants], notes):

@@ -69,7 +69,7 @@ class Filter:
 
     alternatives: tuple[tuple[Condition, ...], ...]
     conversions: Mapping[str, Conversion]
-    """Of the columns that are compared as numbers or dates."""
+    """The conversions of the columns that are compared as numbers or dates."""
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -27,7 +27,7 @@ class Comparison:
     live: float
     """The live version's figure."""
     gain: Estimate
-    """By how much the new version's figure is better."""
+    """The amount by which the new version's figure is better."""
     favours_live: bool = False
     """Whether the live version may have learned from the rows, so that only a result against it can be trusted."""
 

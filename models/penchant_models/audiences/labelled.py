@@ -54,7 +54,7 @@ class Labelled:
 
     @property
     def tested(self) -> Outcomes:
-        """Those of the held-out rows."""
+        """The outcomes of the held-out rows."""
         return Outcomes(self.outcome, self.weights, self.groups).among(self.held_out)
 
     def training_sample(self, most: int, rng: np.random.Generator) -> NDArray[np.intp]:

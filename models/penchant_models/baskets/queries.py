@@ -84,9 +84,9 @@ class Companion(Strict):
     item: str
     count: int
     share: float
-    """Of the matching baskets."""
+    """The item's share of the matching baskets."""
     lift: float
-    """That share over the item's share of all the baskets looked at."""
+    """The item's share of the matching baskets, over its share of all the baskets looked at."""
 
 
 class RulePage(Page[Rule]): ...

@@ -46,7 +46,7 @@ def companions(baskets: Baskets, query: CompanionQuery) -> Companions:
 
 
 def similar_customers(baskets: Baskets, customer: str, min_similarity: float) -> pl.Series:
-    """Those whose set of items has a cosine above `min_similarity` with this customer's, who is one of them."""
+    """The customers whose items have a cosine above `min_similarity` with this customer's, who is one of them."""
     histories = by_customer(baskets)
     own = histories.only((histories.customers == as_id(customer)).to_numpy())
     if not own.sizes.any():

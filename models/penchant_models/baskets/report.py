@@ -13,7 +13,7 @@ class Thresholds(Strict):
     min_confidence: float
     max_length: int | None
     chosen: tuple[str, ...]
-    """Those of the above that were not given."""
+    """The names of the thresholds that were not given."""
     weighted: bool
 
 
@@ -72,7 +72,7 @@ class HeldOut(Strict):
     fired: Share
     """The carts for which a rule gave an offer."""
     wins: Share | None
-    """Of the carts where only one of the two lists hit, those where it was the rules'. None if there were none."""
+    """The rules' share of the carts where only one of the two lists hit. None if there were none."""
 
     @property
     def beats_best_sellers(self) -> bool:
@@ -89,7 +89,7 @@ class BasketsReport(Report):
     significant_rules: int
     redundant_rules: int
     offer_rules: int
-    """Those that are significant and not redundant, with a lift above 1 and no fee: what offers come from."""
+    """The rules that offers come from: significant and not redundant, with a lift above 1 and no fee."""
     no_offers_reason: str | None
     thresholds: Thresholds
     left_out: dict[str, int]

@@ -39,7 +39,7 @@ class Conversion(Strict):
     segment: str | None
     """None for all sessions together."""
     sessions: int
-    """Those that were not targeted, and whose window has closed."""
+    """The sessions that were not targeted, and whose window has closed."""
     training: float
     expected: float
     """The mean score of these sessions."""
@@ -51,7 +51,7 @@ class DriftReport(Strict):
     sessions: int
     """With too few, nothing is compared, and the notes say so."""
     features: tuple[FeatureDrift, ...] = ()
-    """By falling importance."""
+    """The features, by falling importance."""
     scores: Shift | None = None
     segments: Shift | None = None
     conversion: tuple[Conversion, ...] = ()

@@ -24,7 +24,7 @@ _ROUNDING = 1e-12
 class _Side(NamedTuple):
     mean: float
     variance: float
-    """Of the mean."""
+    """The variance of the mean."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -148,7 +148,7 @@ def _extended(windows: list[Window], days: int) -> Window:
 
 
 def _variance(window: Window, lift: float) -> float:
-    """Of one unit's outcome."""
+    """The variance of one unit's outcome."""
     if window.sd is None:
         return window.mean * (1 + lift) * (1 - window.mean * (1 + lift))
     return window.sd**2

@@ -79,5 +79,5 @@ class Outlook:
         return self.p_alive * within[-1][self._pair], self.p_alive * discounted[self._pair]
 
     def total_purchases(self, days: Floats) -> Floats:
-        """Of all the customers together, within each of `days`."""
+        """The expected purchases of all the customers together, within each of `days`."""
         return np.asarray(np.einsum("dp,p->d", self._if_alive(days), sum_by(self._pair, self.p_alive)))

@@ -12,7 +12,7 @@ from penchant_models.lifetime.report import BINS, Breakdown, Group
 from penchant_models.values import as_category
 
 COLUMNS = ("customer_id", "p_alive", "expected_purchases", "expected_spend", "clv", "value_bin")
-"""Those of the values that a breakdown reads."""
+"""The columns of the values that a breakdown reads."""
 MAX_GROUPS = 50
 BLANK, SEVERAL, ABSENT, OTHER = "(blank)", "(several)", "(not in the file)", "(all others)"
 _MAX_NUMBER_LEVELS = 12

@@ -36,7 +36,7 @@ class Ledger:
     net_micros: Floats
     """The day's purchases less its refunds."""
     sign: Signs
-    """Of the day's largest line: 1 if anything was paid for, 0 for a free order, −1 for refunds alone."""
+    """The sign of the day's largest line: 1 if anything was paid for, 0 for a free order, −1 for refunds alone."""
     lines: LineCounts
     refunded_micros: float
 
@@ -120,7 +120,7 @@ class Totals:
     customers: int
     last_day: int
     purchases: Counter[int]
-    """By day."""
+    """The number of purchases on each day."""
 
     @classmethod
     def of(cls, ledger: Ledger) -> Self:

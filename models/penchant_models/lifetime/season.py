@@ -20,7 +20,7 @@ _DISCOUNT_STEP_DAYS = 30
 @dataclass(frozen=True, slots=True)
 class Season:
     index: Floats
-    """By month, with a mean of 1."""
+    """The index of each month, with a mean of 1."""
 
     @classmethod
     def of(cls, config: LifetimeConfig) -> Self:

@@ -68,7 +68,7 @@ def _descend(batches: list[_Batch], decay: float, rng: np.random.Generator) -> B
 
 
 def gradient(blend: Blend, batch: _Batch) -> Blend:
-    """Of the mean cross-entropy."""
+    """The gradient of the mean cross-entropy."""
     units = blend.units(batch.features)
     logits = blend.output @ units
     errors = np.exp(logits - np.repeat(np.maximum.reduceat(logits, batch.starts), batch.sizes))

@@ -53,7 +53,7 @@ class RecommenderReport(Report):
     cart_methods: tuple[str, ...]
     customer_methods: tuple[str, ...]
     metrics: Metrics
-    """Of what is served, asked as a server asks it."""
+    """The figures of what is served, asked as a server asks it."""
     gain: Estimate
     """Its NDCG less that of best-sellers."""
     compared: tuple[Result, ...]

@@ -66,7 +66,7 @@ class Scorer:
             yield from self._explained(evidence, page, scores.take(page).tolist(), seeds, profile)
 
     def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
-        """Those of the shopper's own group first, where the attribute is known."""
+        """The best-sellers of the shopper's own group come first, where the attribute is known."""
         tables, names, profile = self.tables, self.manifest.items, self._profile(shopper)
         lists: list[tuple[NDArray[Any], NDArray[Any], tuple[str, ...]]] = [(tables.sellers, tables.shares, ())]
         if (level := profile.level) >= 0:

@@ -23,7 +23,7 @@ class Split(NamedTuple):
     testing: Log
     """Gives every figure that is reported."""
     first_day: float | None
-    """Of the later orders, in days since 1970; None if they were drawn at random."""
+    """The first day of the later orders, in days since 1970; None if they were drawn at random."""
 
 
 def split_log(log: Log, rng: np.random.Generator) -> Split:

@@ -22,7 +22,7 @@ class Scorer:
         self._codes = codes_of(manifest.items)
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
-        """By similarity to the closest item of this visit or, failing those, of the customer's latest purchases.
+        """Offers by similarity to the closest item of this visit or, failing those, of the latest purchases.
 
         A sum over the items would put what is a little like many of them above what is very like one.
         """

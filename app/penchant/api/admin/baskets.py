@@ -24,7 +24,7 @@ router = APIRouter(prefix="/models/{name}", tags=["Cross-sell"])
 
 class _OfVersion(Strict):
     version: int | None = None
-    """By default, the live version."""
+    """The version to ask. By default, the live one."""
 
 
 class RuleParameters(_OfVersion, RuleQuery): ...

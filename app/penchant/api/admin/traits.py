@@ -23,7 +23,7 @@ class CustomerTraits(Strict):
 
 class StoredTraits(Strict):
     customers: int
-    """Those of whom traits are now held. Nothing is stored of one who was erased."""
+    """The number of customers whose traits are now held. Nothing is stored of one who was erased."""
     left_out: int
     """Traits for which a profile had no room."""
 

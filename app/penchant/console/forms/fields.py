@@ -32,11 +32,11 @@ class Fields:
         return next(iter(self.many(name)), None)
 
     def given(self, *names: str) -> dict[str, object]:
-        """Those that were filled in. The rest keep their defaults."""
+        """The named fields that were filled in. The rest keep their defaults."""
         return {name: value for name in names if (value := self.one(name))}
 
     def shares(self, *names: str) -> dict[str, object]:
-        """Those that were filled in, from percentages."""
+        """The named fields that were filled in, turned from percentages into shares."""
         return {name: _share(name, value) for name in names if (value := self.one(name))}
 
     def parts(self) -> list["Fields"]:

@@ -16,7 +16,7 @@ NONE = "none"
 
 
 class TargetAudience(NamedTuple):
-    """Those whose profile attribute equals a value: the one kind of rule whose spelling Adobe documents."""
+    """The visitors whose profile attribute equals a value: the one kind of rule whose spelling Adobe documents."""
 
     name: str
     attribute: str

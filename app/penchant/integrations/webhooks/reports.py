@@ -15,13 +15,13 @@ from penchant.storage.privacy import erasure
 from penchant.storage.traits import Trait
 
 MAX_BYTES = HOLD.max_bytes // 2
-"""Of one customer's traits and audiences. A profile that outgrew the hot store would stop following its changes."""
+"""The limit on a customer's traits and audiences. A profile that outgrew the hot store would miss its changes."""
 BYTES_PER_NAME = 24
 
 
 class Stored(NamedTuple):
     customer_ids: list[str]
-    """Those whose profile may have to follow."""
+    """The customers whose profile may have to follow."""
     left_out: int
     """Facts for which a profile had no room."""
 

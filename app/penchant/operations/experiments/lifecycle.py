@@ -107,7 +107,7 @@ def ship(installation: Installation, name: str, shipping: Shipping) -> Experimen
 
 
 def end_holdback(installation: Installation, name: str) -> Experiment:
-    """Those held back get the winner too, and the placement is free for the next test."""
+    """Gives the winner to the visitors who were held back, and frees the placement for the next test."""
     with installation.change("end the holdback of experiment", name) as connection:
         old = experiments.get(connection, name)
         if old.shipment is None or old.shipment.ended_at is not None:

@@ -57,7 +57,7 @@ class CustomerFile(NamedTuple):
 def write_profiles(
     installation: Installation, folder: Path, options: ProfileOptions, source: CustomerFile | None = None
 ) -> Written:
-    """Of the customers in `source`, or else of all who are known. All of a customer's attributes go in one row."""
+    """Writes the profiles of the customers in `source`, or else of all who are known, a row for each."""
     snapshot, form, notes = live_snapshot(installation), FORMATS[options.format], list[str]()
     attributes, unfit, rows = Attributes(snapshot, Catalogue.read(installation.database)), list[str](), 0
     names = chosen_attributes(attributes.names, options.attribute)

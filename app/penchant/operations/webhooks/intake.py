@@ -28,7 +28,7 @@ class Taken:
     profiles: int = 0
     """Customers of whom traits or audiences are now held."""
     purchases: int = 0
-    """Those that are new."""
+    """The number of purchases that are new."""
     erased: int = 0
     ignored: int = 0
     """Messages that say nothing that Penchant keeps."""

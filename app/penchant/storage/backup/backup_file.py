@@ -27,7 +27,7 @@ class Manifest(Strict):
     revision: str
     """The migration that the database was at."""
     columns: dict[str, list[str]]
-    """By table."""
+    """The names of each table's columns."""
     last_ids: dict[str, int]
 
 

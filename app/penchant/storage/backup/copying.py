@@ -53,7 +53,7 @@ LEDGER = erasure.erasure_keys, erasure.erasures, revocations.revocations
 
 
 def tables() -> list[Table]:
-    """Those that a backup holds."""
+    """The tables that a backup holds."""
     return [*LEDGER, *(one for one in metadata.sorted_tables if one not in LEDGER and not one.info.get("transient"))]
 
 
@@ -140,7 +140,7 @@ def without_indexes(connection: Connection) -> Iterator[None]:
 
 
 def last_ids(connection: Connection) -> dict[str, int]:
-    """By table, the highest id that was ever given out, though its row may be gone."""
+    """For each table, the highest id that was ever given out, though its row may be gone."""
     numbered = {
         name: column for name, table in metadata.tables.items() if (column := table.autoincrement_column) is not None
     }

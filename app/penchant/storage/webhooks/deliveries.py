@@ -60,7 +60,7 @@ def queue_again(connection: Connection, webhook_id: str, now: datetime) -> int:
 
 
 def counts(connection: Connection) -> defaultdict[str, dict[str, int]]:
-    """By webhook, then by state."""
+    """The number of deliveries, by webhook and then by state."""
     found, groups = defaultdict[str, dict[str, int]](dict), (outbox.c.webhook_id, outbox.c.state)
     for webhook_id, state, count in connection.execute(select(*groups, func.count()).group_by(*groups)):
         found[webhook_id][state] = count

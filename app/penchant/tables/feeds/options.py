@@ -40,7 +40,7 @@ class FeedReport(Strict):
     hits: int
     """All hits in the delivery."""
     hits_left_out: dict[str, int]
-    """By reason."""
+    """The number of hits that were left out for each reason."""
     visits: int
     """Rows in the visits table."""
     visits_left_out: dict[str, int]

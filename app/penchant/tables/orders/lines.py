@@ -38,7 +38,7 @@ class OrderLines:
     is_settled: bool = False
     """Whether the table held order lines already, so that there is nothing to check or to say."""
     tally: Tally = field(default_factory=Tally)
-    """Of all the lines, once they have been read."""
+    """The counts of all the lines, once they have been read."""
 
     @property
     def currency(self) -> str | None:

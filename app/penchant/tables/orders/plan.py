@@ -38,7 +38,7 @@ class Plan:
     currency: str | None = None
     """The only one to keep."""
     nobody: Mapping[str, list[str]] = field(default_factory=dict)
-    """By role, the values that stand for a blank."""
+    """For each role, the values that stand for a blank."""
     names_items: bool = False
     """Whether an item without an id goes by its name."""
     implies_orders: bool = False

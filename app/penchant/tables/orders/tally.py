@@ -55,9 +55,9 @@ class Tally:
     lines: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     blank: Counter[str] = field(default_factory=Counter)
-    """By column, the lines that have no value in it."""
+    """For each column, the number of lines that have no value in it."""
     money: dict[str, float] = field(default_factory=dict)
-    """By currency, which is empty where the table names none."""
+    """The sum in each currency, which is empty where the table names none."""
     orders: Distinct = field(default_factory=Distinct)
     customers: Distinct = field(default_factory=Distinct)
     period: tuple[datetime, ...] = ()

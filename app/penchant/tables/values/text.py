@@ -82,7 +82,7 @@ def completed(text: pl.Series, parsed: pl.Series, parse: Parse) -> pl.Series:
 
 
 def not_missing(text: pl.Series, missing: Collection[str]) -> pl.Series:
-    """Of some distinct values. Where a number, flag or date is expected, more words mean missing than in text."""
+    """The distinct values that do not mean missing. More words do in numbers, flags and dates than in text."""
     words = {*MISSING_NUMBER_WORDS, *missing}
     return text.filter(pl.Series([fold(str(value)) not in words for value in text.to_list()], dtype=pl.Boolean))
 
