@@ -7,6 +7,7 @@ by less than its standard error, while a large site leaves room for offices and 
 import math
 
 LEAST_SHARE = 5
+ENOUGH_ROWS = 100
 PROXY_ADVICE = "If the server is behind a proxy, list it in `PENCHANT_TRUSTED_PROXIES`: all visitors have its address."
 
 
@@ -15,6 +16,6 @@ def fair_share(squares: float, typical: float = 1) -> float:
     return max(LEAST_SHARE * typical, math.sqrt(squares) / 2)
 
 
-def rests_on_few(kept: int, left_out: int, enough: int = 100) -> bool:
+def rests_on_few(kept: int, left_out: int, enough: int = ENOUGH_ROWS) -> bool:
     """Whether crowded addresses gave most of the data, and too little is left without them."""
     return kept < min(left_out, enough)

@@ -134,6 +134,17 @@ class Exposure(NamedTuple):
     """That of the browser which asked; None if a back end did."""
 
 
+class Bounds(Strict):
+    """What a readout leaves out or caps, so that no one visitor or address decides it. Addresses are hashes."""
+
+    enrolling: list[str] = Field(default_factory=list)
+    """The addresses whose visitors are left out."""
+    reporting: dict[str, list[str]] = Field(default_factory=dict)
+    """For each type of event, the addresses whose events are left out."""
+    caps: dict[str, float] = Field(default_factory=dict)
+    """For each metric, the most that one visitor's total counts for."""
+
+
 class Experiment(Design):
     """A stored experiment."""
 

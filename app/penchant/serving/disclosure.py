@@ -1,5 +1,7 @@
 """What a reply to a browser leaves out. The key is public, so a browser is told only what browsers said themselves."""
 
+import re
+
 from penchant.domain.decisions import Decision
 from penchant.serving.facts import Visitor
 from penchant.serving.snapshot import Snapshot
@@ -20,6 +22,20 @@ def withhold_from_browser(decision: Decision, snapshot: Snapshot, visitor: Visit
                 reason["value"] = None
     for offer in decision["offers"]:
         offer["because"] = [cause for cause in offer["because"] if not _quotes(cause, private)]
+    texts = {_words(value) for name in private if isinstance(value := visitor.session.features.get(name), str)}
+    if texts:
+        decision["audiences"] = [name for name in decision["audiences"] if not _spells(name, texts)]
+        for answer in decision["propensity"].values():
+            answer["segment"] = None if _spells(answer["segment"] or "", texts) else answer["segment"]
+
+
+def _words(text: str) -> str:
+    """The text's words, each between hyphens, as in `-gold-plus-`."""
+    return "-".join(["", *re.findall(r"[^\W_]+", fold(text)), ""])
+
+
+def _spells(name: str, texts: set[str]) -> bool:
+    return any(text in _words(name) for text in texts if text != "-")
 
 
 def _withhold_names(decision: Decision, snapshot: Snapshot, traits: set[str]) -> None:

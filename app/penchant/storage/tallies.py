@@ -1,16 +1,16 @@
-"""An experiment's sums by arm and day, made in the database. No visitor's row travels.
+"""An experiment's sums by arm and day, made in the database.
 
 A visitor's outcome grows as they return, and the statistics need its square as it stood on each day. So each event
 contributes the change in its visitor's square, and the changes up to any day add up to that day's sum of squares.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Integer, Subquery, case, cast, func, literal, select
+from sqlalchemy import ColumnElement, Connection, Integer, Row, Subquery, case, cast, func, literal, or_, select
 
-from penchant.domain.experiments import Experiment, Metric
+from penchant.domain.experiments import Bounds, Experiment, Metric
 from penchant.storage.exposures import exposures
 from penchant.storage.metadata import Moment
 from penchant.storage.outcomes import outcomes
@@ -51,13 +51,21 @@ def amount(sent: Subquery, measure: str) -> ColumnElement[Any]:
 
 
 def cells(
-    connection: Connection, experiment: Experiment, phase: int, start: datetime, end: datetime, after_day: int = 0
+    connection: Connection,
+    experiment: Experiment,
+    phase: int,
+    start: datetime,
+    end: datetime,
+    bounds: Bounds,
+    after_day: int = 0,
 ) -> list[Cell]:
     """Those of a phase up to `end`, without its first `after_day` days."""
     prepare_to_scan(connection)
-    arrived = enrolled = _enrolled(experiment, phase, end)
+    arrived = enrolled = _enrolled(experiment, phase, end, bounds.enrolling)
     sent = _sent(experiment, start, end)
     counted = enrolled & (sent.c.at >= exposures.c.at)
+    for event_type, addresses in bounds.reporting.items():
+        counted &= (sent.c.type != event_type) | _not_from(sent.c.address_hash, addresses)
     if after_day:
         since = start + timedelta(after_day) - _MARGIN
         arrived &= exposures.c.at >= since
@@ -65,15 +73,42 @@ def cells(
     metrics = {name: Metric.named(name) for name in experiment.metrics}
     found = (
         *_visitors(connection, arrived, start),
-        *_outcomes(connection, _running_totals(connection, sent, counted, start), metrics),
+        *_outcomes(connection, _running_totals(connection, sent, counted, start), metrics, bounds.caps),
     )
     return [cell for cell in found if cell.day > after_day]
 
 
-def visitors_by_bucket(connection: Connection, experiment: Experiment, phase: int, end: datetime) -> dict[int, int]:
+def visitors_by_bucket(
+    connection: Connection, experiment: Experiment, phase: int, end: datetime, bounds: Bounds
+) -> dict[int, int]:
     prepare_to_scan(connection)
-    query = select(exposures.c.bucket, func.count()).where(_enrolled(experiment, phase, end))
+    query = select(exposures.c.bucket, func.count()).where(_enrolled(experiment, phase, end, bounds.enrolling))
     return dict(connection.execute(query.group_by(exposures.c.bucket)).all())
+
+
+def visitors_by_address(
+    connection: Connection, experiment: Experiment, phase: int, end: datetime, over: int
+) -> tuple[dict[str, int], int]:
+    """The visitors of each address that enrolled more than `over`, and the visitors in all."""
+    prepare_to_scan(connection)
+    enrolled, address = _enrolled(experiment, phase, end), exposures.c.address_hash
+    each = select(address, func.count().label("count"), func.sum(func.count()).over().label("total"))
+    counts = each.where(enrolled).group_by(address).subquery()
+    rows = connection.execute(select(counts).where(counts.c["count"] > over)).all()
+    return {address: count for address, count, _ in rows if address}, int(rows[0].total) if rows else 0
+
+
+def visitor_totals(
+    connection: Connection, experiment: Experiment, phase: int, start: datetime, end: datetime, crowded: Sequence[str]
+) -> Sequence[Row[Any]]:
+    """Rows of (type, visitor, address, count, value): what each address reported of each enrolled visitor."""
+    prepare_to_scan(connection)
+    sent = _sent(experiment, start, end)
+    keys = sent.c["type", "visitor_id", "address_hash"]
+    query = select(*keys, *(func.sum(amount(sent, measure)) for measure in _SUMMED))
+    counted = _enrolled(experiment, phase, end, crowded) & (sent.c.at >= exposures.c.at)
+    joined = query.join_from(sent, exposures, sent.c.visitor_id == exposures.c.visitor_id)
+    return connection.execute(joined.where(counted).group_by(*keys)).all()
 
 
 def fingerprint(connection: Connection, experiment: Experiment, phase: int, start: datetime, days: int) -> str:
@@ -86,8 +121,13 @@ def fingerprint(connection: Connection, experiment: Experiment, phase: int, star
     return f"{enrolled} {count} {changed_at}"
 
 
-def _enrolled(experiment: Experiment, phase: int, end: datetime) -> ColumnElement[bool]:
-    return (exposures.c.experiment_id == experiment.id) & (exposures.c.phase == phase) & (exposures.c.at < end)
+def _enrolled(experiment: Experiment, phase: int, end: datetime, crowded: Sequence[str] = ()) -> ColumnElement[bool]:
+    enrolled = (exposures.c.experiment_id == experiment.id) & (exposures.c.phase == phase) & (exposures.c.at < end)
+    return enrolled & _not_from(exposures.c.address_hash, crowded) if crowded else enrolled
+
+
+def _not_from(address: ColumnElement[str], addresses: Sequence[str]) -> ColumnElement[bool]:
+    return or_(address.is_(None), address.not_in(addresses))
 
 
 def _sent(experiment: Experiment, start: datetime, end: datetime) -> Subquery:
@@ -124,12 +164,14 @@ def _running_totals(connection: Connection, sent: Subquery, counted: ColumnEleme
     )
 
 
-def _outcomes(connection: Connection, rows: Subquery, metrics: Mapping[str, Metric]) -> Iterator[Cell]:
+def _outcomes(
+    connection: Connection, rows: Subquery, metrics: Mapping[str, Metric], caps: Mapping[str, float]
+) -> Iterator[Cell]:
     keys = rows.c["arm", "day", "segment", "value_bin"]
     sums = [
         func.sum(change).filter(rows.c.type == metric.event_type)
-        for metric in metrics.values()
-        for change in _changes(rows, metric.measure)
+        for name, metric in metrics.items()
+        for change in _changes(rows, metric.measure, caps.get(name))
     ]
     for arm, day, segment, value_bin, *totals in connection.execute(select(*keys, *sums).group_by(*keys)):
         for place, name in enumerate(metrics):
@@ -137,15 +179,22 @@ def _outcomes(connection: Connection, rows: Subquery, metrics: Mapping[str, Metr
             yield Cell(name, arm, day + 1, Moments(0, nonzero, y, yy, xy=xy, y_known=y_known), segment, value_bin)
 
 
-def _changes(rows: Subquery, measure: str) -> list[ColumnElement[Any]]:
-    """What an event adds to `nonzero`, `y`, `yy`, `xy` and `y_known`."""
+def _changes(rows: Subquery, measure: str, cap: float | None) -> list[ColumnElement[Any]]:
+    """What an event adds to `nonzero`, `y`, `yy`, `xy` and `y_known`. A visitor's total counts for at most `cap`."""
     source = "value" if measure == "value" else "count"
     added: ColumnElement[Any] = rows.c[f"{source}_added"]
-    after, x = rows.c[f"{source}_after"], rows.c.covariate
+    after: ColumnElement[Any] = rows.c[f"{source}_after"]
+    x = rows.c.covariate
+    if cap is not None:
+        after, added = _within(after, cap), _within(after, cap) - _within(after - added, cap)
     nonzero, squares = _is_nonzero(after) - _is_nonzero(after - added), added * (2 * after - added)
     if measure == "any":
         nonzero = added = squares = case((after == 1, added), else_=0.0)
     return [nonzero, added, squares, added * x, case((x.is_not(None), added))]
+
+
+def _within(total: ColumnElement[Any], cap: float) -> ColumnElement[Any]:
+    return case((total > cap, cap), (total < -cap, -cap), else_=total)
 
 
 def _is_nonzero(total: ColumnElement[Any]) -> ColumnElement[Any]:

@@ -39,7 +39,7 @@ def count(connection: Connection, chosen: ColumnElement[bool], most: int | None 
 
 def every_nth(chosen: ColumnElement[bool], step: int) -> Select[Any]:
     """Evenly through time, so that a sample has every hour of the day."""
-    query = select(*decisions.c[(*_PEOPLE, "at")], _text(decisions.c.features))
+    query = select(*decisions.c[(*_PEOPLE, "address_hash", "at")], _text(decisions.c.features))
     if step == 1:
         return query.where(chosen)
     ranked = select(decisions.c.id, func.row_number().over(order_by=decisions.c.at).label("rank")).where(chosen).cte()
@@ -72,7 +72,11 @@ def _session_of(sent: Subquery) -> ColumnElement[str]:
 
 def session_events(types: Collection[str], since: datetime) -> Select[Any]:
     sent = outcomes(types, since)
-    columns = _session_of(sent).label("session_id"), *sent.c["type", "at", "value"], _text(sent.c["items"])
+    columns = (
+        _session_of(sent).label("session_id"),
+        *sent.c["type", "at", "value", "address_hash"],
+        _text(sent.c["items"]),
+    )
     return select(*columns).where(sent.c.kept)
 
 

@@ -72,22 +72,27 @@ def first_decisions(
 def with_outcomes(
     database: Database, sessions: pl.DataFrame, since: datetime, outcome: Outcome, window: timedelta
 ) -> pl.DataFrame:
-    """Adds `bought` and `weight`, which is 0 for a session that was targeted before its outcome was settled."""
+    """Adds `bought` and `weight`, which is 0 for a session that was targeted before its outcome was settled.
+
+    A session that a back end began takes the `address_hash` of a browser that reported its outcome.
+    """
     starts = sessions.select("session_id", start="at")
     query = training_queries.session_events({outcome.item_event, outcome.any_event or outcome.item_event}, since)
     in_window = pl.col("at").is_between(pl.col("start"), pl.col("start") + window)
     bought = (
-        gather(database, query, lambda events: outcome.among(events).select("session_id", "at"))
+        gather(database, query, lambda events: outcome.among(events).select("session_id", "at", "address_hash"))
         .join(starts, "session_id")
         .filter(in_window)
         .group_by("session_id")
-        .agg(bought_at=pl.min("at"))
+        .agg(bought_at=pl.min("at"), reported_from=pl.max("address_hash"))
     )
     sessions = sessions.join(bought, "session_id", "left", maintain_order="left")
     ends = sessions.select("session_id", end=pl.coalesce("bought_at", pl.col("at") + window))
     weights = _weights(gather(database, training_queries.targeting(since - _LONGEST_SESSION)), ends)
     return sessions.join(weights, "session_id", "left", maintain_order="left").with_columns(
-        pl.col("weight").fill_null(1), bought=pl.col("bought_at").is_not_null()
+        pl.col("weight").fill_null(1),
+        pl.coalesce("address_hash", "reported_from"),
+        bought=pl.col("bought_at").is_not_null(),
     )
 
 

@@ -1,10 +1,12 @@
 """Finds what a readout must bound, so that no one visitor or address decides it. Nothing here is told the arms."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from penchant_models.crowds import fair_share
 from penchant_models.experiments.extremes import cap_of
@@ -22,17 +24,19 @@ class Crowds(NamedTuple):
     kept: int
 
 
-def least_crowd(visitors: int) -> int:
-    """An address that enrols more visitors than this is left out."""
-    return max(LEAST_CROWD, math.isqrt(visitors))
+def enrolling_crowds(visitors_by_address: Mapping[str, int], everyone: int) -> Crowds:
+    """The addresses that enrolled more than `LEAST_CROWD` visitors, and more than the square root of `everyone`."""
+    limit = max(LEAST_CROWD, math.isqrt(everyone))
+    crowded = {address: count for address, count in visitors_by_address.items() if count > limit}
+    return Crowds(sorted(crowded), sum(crowded.values()), everyone - sum(crowded.values()))
 
 
-def totals(outcomes: pl.DataFrame, measure: str) -> pl.Series:
+def totals(outcomes: pl.DataFrame, measure: str) -> NDArray[np.float64]:
     """Each visitor's sum of the column `measure`."""
-    return outcomes.group_by("visitor_id").agg(pl.sum(measure))[measure]
+    return outcomes.group_by("visitor_id").agg(pl.sum(measure))[measure].to_numpy()
 
 
-def crowds(outcomes: pl.DataFrame, measures: Iterable[str]) -> Crowds:
+def reporting_crowds(outcomes: pl.DataFrame, measures: Iterable[str]) -> Crowds:
     """The addresses that report more than their fair share of one type of event, by any of its `measures`.
 
     `outcomes` has a row for each `visitor_id` and `address_hash`, which is null for a back end, and a column for each

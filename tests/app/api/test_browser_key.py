@@ -8,9 +8,14 @@ from penchant.serving.senders import is_crawler, sender_of
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
 from penchant.storage.exposures import exposures
+from tests.shop import audience
 
 GOOGLEBOT = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
 WEBKIT = "Mozilla/5.0 (Linux; Android 15; {}) AppleWebKit/537.36 (KHTML, like Gecko) {} Safari/537.36"
+
+
+def hashed(key, address):
+    return sender_of(key, address, b"").address_hash
 
 
 def values(decision):
@@ -34,6 +39,12 @@ def test_a_browser_reads_no_value_that_only_the_back_end_sent(both_storages, ser
     seen = server.decide(**page)
     assert (values(seen)["stay"], values(seen)["session.events.view"]) == (20, 1)
     assert not any("$" in name for row in server.rows(decisions) for name in row.features)
+
+
+def test_a_name_that_spells_the_back_ends_value_is_kept_from_the_browser(server, shop):
+    shop.site([audience(name, "tier", "not_in", ["none"]) for name in ("tier-gold-plus", "members")])
+    assert len(server.decide(session_id="s", features={"tier": "Gold Plus"})["audiences"]) == 2
+    assert server.decide(server.browser(), session_id="s", consent=True)["audiences"] == ["members"]
 
 
 def test_a_crawler_gets_a_decision_but_is_not_stored_or_enrolled(both_storages, server, shop):
@@ -81,7 +92,6 @@ def test_an_address_hash_is_one_for_a_household_and_depends_on_the_keys_secret(s
     server.browser(), server.browser(), server.key("server")
     server.catch_up()
     one, other, secret = sorted(server.engine.snapshot.keys.values(), key=lambda key: key.role)
-    assert sender_of(one, "2001:db8::1", b"") == sender_of(one, "2001:db8::2", b"")
-    assert sender_of(one, "2001:db8::1", b"") != sender_of(one, "2001:db8:1::1", b"")
-    assert sender_of(one, "192.0.2.1", b"") != sender_of(other, "192.0.2.1", b"")
-    assert sender_of(secret, "192.0.2.1", b"").address_hash is None
+    assert hashed(one, "2001:db8::1") == hashed(one, "2001:db8::2") != hashed(one, "2001:db8:1::1")
+    assert hashed(one, "192.0.2.1") != hashed(other, "192.0.2.1")
+    assert hashed(secret, "192.0.2.1") is None

@@ -57,26 +57,31 @@ def read_phase(installation: Installation, experiment: Experiment, phase: int) -
 
 
 def _from_journal(installation: Installation, experiment: Experiment, phase: int) -> Readout:
+    from penchant.operations.experiments.bounding import bound
     from penchant_models.experiments import readout
     from penchant_models.experiments.sample_ratio import expected_weights
 
     start, ended_at = experiment.period(phase)
     installation.progress("Taking the final readout" if ended_at else "Reading the journal")
     end = max(min(ended_at or installation.now(), start + MAX_DAYS * DAY), start)
-    cells = past_days.cells(installation.database, experiment, phase, start, end)
     openings = experiment.openings(phase)
-    with installation.database.read() as connection:  # buckets matter only if they opened at different times
-        visitors_by_bucket = tallies.visitors_by_bucket(connection, experiment, phase, end) if openings[1:] else {}
+    with installation.database.read() as connection:
+        bounds, capped, left_out, doubt = bound(connection, experiment, phase, start, end)
+        # Buckets matter only if they opened at different times.
+        by_bucket = tallies.visitors_by_bucket(connection, experiment, phase, end, bounds) if openings[1:] else {}
+    cells = past_days.cells(installation.database, experiment, phase, start, end, bounds)
     positions = list(openings[0])
     tally = readout.Tally(
         arms=[experiment.arms[position].name for position in positions],
-        weights=expected_weights([list(bands.values()) for bands in openings], visitors_by_bucket),
+        weights=expected_weights([list(bands.values()) for bands in openings], by_bucket),
         metrics=experiment.metrics,
         cells=[cell._replace(arm=positions.index(cell.arm)) for cell in cells],
         elapsed_days=(end - start) / DAY,
         ended=ended_at is not None,
+        doubt=doubt,
     )
-    return readout.read(tally, experiment if phase == TEST else _open_ended(installation, experiment))
+    found = readout.read(tally, experiment if phase == TEST else _open_ended(installation, experiment))
+    return found.model_copy(update={"capped": capped, "left_out": left_out})
 
 
 def _open_ended(installation: Installation, experiment: Experiment) -> Monitoring:
@@ -93,7 +98,7 @@ def project(installation: Installation, name: str, options: Projecting) -> Proje
 def projected(reading: Reading, options: Projecting, now: datetime) -> Projection:
     """From the holdback once its interval is at most twice as wide as the test's; until then, from the test."""
     experiment, arm = reading.experiment, options.arm or _obvious_arm(reading)
-    if reading.sample_ratio.status == "alarm":
+    if reading.verdict is None:
         raise NoSignal(reading.reason)
     tested = _revenue(reading, arm)
     if tested is None:

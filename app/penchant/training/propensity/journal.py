@@ -12,6 +12,7 @@ from penchant.training.propensity.options import Options
 from penchant.training.run import Run
 from penchant.training.sent import as_texts, likely_kind, shares_sent, typed
 from penchant.training.sessions import Outcome, all_represented, first_decisions, with_outcomes
+from penchant.training.unconfirmed import LEAST_SESSIONS, within_shares
 from penchant_models.errors import NoSignal, Option
 from penchant_models.propensity.features import Kind, Schema
 from penchant_models.values import fold
@@ -61,6 +62,8 @@ def _labelled(run: Run[Options]) -> pl.DataFrame:
         raise NoSignal(f"The journal has no session{where} whose window of {options.window_hours:g} hours has closed.")
     outcome = Outcome.of(options, options.target, options.offer)
     sessions = with_outcomes(run.database, sessions, since, outcome, window)
+    sessions = sessions.with_columns(from_browser=pl.col("address_hash").is_not_null())
+    sessions = within_shares(run, sessions, "session", LEAST_SESSIONS)
     meaning = f"{outcome.describe()}, within {options.window_hours:g} hours of the session's first decision"
     if not sessions["bought"].any():
         raise NoSignal(
