@@ -27,6 +27,7 @@ from penchant.console.pages import (
     start,
     static,
     traffic,
+    visits,
 )
 from penchant.console.rendering import as_setting
 from penchant.console.replies import from_script, page
@@ -37,7 +38,7 @@ from penchant_models.errors import PenchantError, Spelling
 
 PAGES = (
     static, sign_in, start, models, searches, audience_builder, audiences, placements, experiment_designs, experiments,
-    traffic, health, playground, jobs, keys,
+    traffic, visits, health, playground, jobs, keys,
 )  # fmt: skip
 
 

@@ -2,10 +2,13 @@
 
 import time
 from bisect import bisect_left
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
 from itertools import accumulate
 from time import monotonic
 
-from pydantic import JsonValue
+from pydantic import JsonValue, field_validator
 
 from penchant.domain.decisions import Decision, DecisionRequest, Id
 from penchant.domain.errors import NotFound, Unavailable
@@ -16,16 +19,17 @@ from penchant.serving.choice import Choice, choose, placement_of
 from penchant.serving.decide import offer_counts_key
 from penchant.serving.engine import Engine
 from penchant.serving.facts import Visitor
-from penchant.serving.sessions import Session, change_by_request
+from penchant.serving.sessions import DECISIONS, Session, change_by_request
 from penchant.serving.snapshot import LivePlacement, Snapshot
+from penchant.storage import visit_search
 from penchant.storage.hot.records import unpack
 from penchant.storage.hot.store import answered
 from penchant.training.stored import Stored
 from penchant_models.audiences.rule import Condition, Rule
 from penchant_models.config import Strict
-from penchant_models.propensity.features import Kind
+from penchant_models.propensity.features import NORMALISERS, Kind
 from penchant_models.propensity.report import FeatureReport
-from penchant_models.values import fold
+from penchant_models.values import Value, as_day, fold
 
 MAX_TURNED_AWAY = 100
 
@@ -35,6 +39,13 @@ class PreviewRequest(DecisionRequest):
 
     session_id: Id = ""
     """A live session to start from."""
+
+    @field_validator("features", "increment")
+    @classmethod
+    def _not_facts(cls, values: dict[str, Value]) -> dict[str, Value]:
+        """Unlike a page, whoever types a visitor may say how many events their session has had."""
+        super()._not_facts({name: value for name, value in values.items() if not name.startswith("session.events.")})
+        return values
 
 
 class ConditionTrace(Strict):
@@ -90,6 +101,34 @@ def inputs(installation: Installation) -> list[Input]:
                 described = Input(name=name, kind=kind, levels=levels.get(name, ()), typical=typical.get(name, ""))
                 found.setdefault(fold(name), described)
     return list(found.values())
+
+
+def replay(installation: Installation, decision_id: str) -> PreviewRequest:
+    """The request that types out the visitor of a past decision."""
+    with installation.database.read() as connection:
+        made = visit_search.decision_with_id(connection, decision_id)
+    if made is None:
+        raise NotFound(f"The journal has no decision {decision_id!r}.")
+    known = {name: getattr(made, name) for name in ("placement", "visitor_id", "customer_id", "cart")}
+    features = {name: value for name, value in made.features.items() if name != DECISIONS}
+    return PreviewRequest.model_construct(**known, features=features)
+
+
+def holding(inputs: list[Input], features: Mapping[str, Value]) -> list[Input]:
+    """The same inputs with these values in place of typical ones, and an input for each further feature."""
+    known = {fold(each.name): each.model_copy(update={"typical": ""}) for each in inputs}
+    for name, value in features.items():
+        kind: Kind = "flag" if isinstance(value, bool) else "category" if isinstance(value, str) else "number"
+        described = known.get(name) or Input(name=name, kind=kind)
+        text = "" if value is None else str(int(value) if isinstance(value, bool) else value)
+        with suppress(ValueError):
+            if described.kind in ("flag", "number") and (number := NORMALISERS[described.kind](value)) is not None:
+                text = f"{number:.15g}"
+            elif described.kind == "date":
+                text = str(date.fromordinal(as_day(value) or 0))
+        levels = (text, *(level for level in described.levels if fold(level) != fold(text)))
+        known[name] = described.model_copy(update={"typical": text, "levels": levels if described.levels else ()})
+    return list(known.values())
 
 
 def _typical(feature: FeatureReport) -> str:

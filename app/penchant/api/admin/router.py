@@ -21,6 +21,7 @@ from penchant.api.admin import (
     site,
     target,
     traits,
+    visits,
     webhooks,
 )
 from penchant.api.problems import RESPONSES
@@ -38,6 +39,7 @@ for _area in (
     experiments,
     preview,
     results,
+    visits,
     drift,
     audit,
     jobs,

@@ -17,11 +17,15 @@ router = APIRouter(prefix="/playground")
 
 
 @router.get("")
-def show_playground(request: Request, admin: Admin, placement: str | None = None) -> Response:
+def show_playground(request: Request, admin: Admin, placement: str | None = None, decision: str = "") -> Response:
+    """With the id of a `decision`, the form holds what that was made from."""
     choices = Choices.read(admin)
     richest = max(choices.placements.values(), key=lambda each: len(each.experiences), default=None)
-    chosen = placement or (richest and richest.name)
-    return page(request, "playground/playground.html", choices=choices, inputs=preview.inputs(admin), placement=chosen)
+    typed, inputs = PreviewRequest(placement=placement or (richest.name if richest else None)), preview.inputs(admin)
+    if decision:
+        typed = preview.replay(admin, decision)
+        inputs = preview.holding(inputs, typed.features)
+    return page(request, "playground/playground.html", choices=choices, inputs=inputs, typed=typed, replays=decision)
 
 
 @router.post("")

@@ -1,0 +1,25 @@
+"""`/v1/admin/visits` and `/v1/admin/refusals`"""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from penchant.api.access import Serving
+from penchant.api.admin.access import Admin
+from penchant.domain.visits import RecordedVisit, Refusal, VisitQuery
+from penchant.operations import visits
+from penchant.serving.refusals import recent_refusals
+
+router = APIRouter(tags=["Results"])
+
+
+@router.get("/visits")
+def list_visits(admin: Admin, query: Annotated[VisitQuery, Query()]) -> list[RecordedVisit]:
+    """The latest visits, or those of a session, visitor, customer or order, each with its decisions and events."""
+    return visits.find(admin, query)
+
+
+@router.get("/refusals")
+async def list_refusals(_: Admin, engine: Serving) -> list[Refusal]:
+    """The online requests that all servers refused in the last 24 hours, by reason."""
+    return await recent_refusals(engine.hot)
