@@ -50,7 +50,8 @@ SECTIONS = {
         "experiments": Entry("Plan, run and read A/B tests.", ["experiments", "analyze"]),
         "results": _alone("Show displays, clicks, conversions and revenue.", "results"),
         "drift": _alone("Compare live visitors with what a model learned from.", "drift"),
-        "events": Entry("Export the journal.", ["events"]),
+        "events": Entry("Export the journal, or void wrong events.", ["events"]),
+        "currency": Entry("Name the currency of sales, and the rates of others.", ["currency"]),
         "audit": _alone("See who changed what, and how groups are treated.", "audit"),
     },
     "Connect": {

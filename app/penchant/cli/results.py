@@ -5,7 +5,7 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.operations.installation import Installation
-from penchant.operations.results import Question, results
+from penchant.operations.results import Question, note_on_unconverted, results
 from penchant_models.summary import Grid, Note, shown
 
 app = typer.Typer()
@@ -16,7 +16,7 @@ def show_results(installation: Installation, question: Question) -> Answer:
     """Show displays, clicks, conversions and revenue. Only an experiment shows what caused them."""
     found = results(installation, question)
     if not found:
-        return Answer(found, [Note(f"There are no such decisions in the last {question.days:g} days.")])
+        return Answer(found, [Note(f"There are no such decisions or orders in the last {question.days:g} days.")])
     columns = ["Placement", question.by.capitalize(), "Decisions", "Sessions", "Displays", "Clicks", "Conversions"]
     rows = [
         [
@@ -27,4 +27,5 @@ def show_results(installation: Installation, question: Question) -> Answer:
         for r in found
     ]
     first = question.by == "placement"
-    return Answer(found, [Grid("", [*columns, "Revenue"][first:], [row[first:] for row in rows])])
+    grid = Grid("", [*columns, "Revenue"][first:], [row[first:] for row in rows])
+    return Answer(found, [grid, *note_on_unconverted(row.unconverted for row in found)])

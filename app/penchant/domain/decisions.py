@@ -40,6 +40,16 @@ def _id_text(value: object) -> object:
     return value
 
 
+def names_nothing(text: str) -> bool:
+    """Whether this is what a program writes when it turns a missing value into text."""
+    return text.lower() in ("null", "undefined", "none", "nan", "[object object]")
+
+
+def _optional_id_text(value: object) -> object:
+    text = _id_text(value)
+    return None if isinstance(text, str) and names_nothing(text) else text
+
+
 def _feature_value(value: object) -> Value:
     if isinstance(value, str):
         if len(value) > MAX_TEXT or "\0" in value:
@@ -64,8 +74,10 @@ def null_means(empty: Callable[[], object]) -> BeforeValidator:
 Name: TypeAlias = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID, pattern=r"^[^\x00-\x1f]*$")]
 Id: TypeAlias = Annotated[Name, BeforeValidator(_id_text, json_schema_input_type=Name | int)]
 """Text as `values.as_id` spells it. A whole number stands for its digits."""
-OptionalId: TypeAlias = Annotated[Name | None, BeforeValidator(_id_text, json_schema_input_type=str | int | None)]
-"""As `Id`, and blank means none: visitors who are not signed in must not all become one customer."""
+OptionalId: TypeAlias = Annotated[
+    Name | None, BeforeValidator(_optional_id_text, json_schema_input_type=str | int | None)
+]
+"""As `Id`, and blank, `null` or `undefined` means none: visitors must not all become one person."""
 Items: TypeAlias = Annotated[list[Id], Field(max_length=MAX_ITEMS, fail_fast=True)]
 FeatureValue: TypeAlias = Annotated[Value, PlainValidator(_feature_value, json_schema_input_type=Value)]
 Step: TypeAlias = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
@@ -109,7 +121,7 @@ class Visit(Strict):
 class DecisionRequest(Visit):
     """What should this visitor see now?"""
 
-    session_id: Id
+    session_id: Annotated[Name, BeforeValidator(_optional_id_text, json_schema_input_type=Name | int)]
     """One visit. Make it random: whoever knows it can continue an anonymous session."""
     placement: Name | None = None
     """The slot on the page. Without one, offers come from the best live source."""

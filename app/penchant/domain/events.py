@@ -1,11 +1,20 @@
 """What a visitor did."""
 
+from datetime import UTC, datetime
 from typing import Annotated, NotRequired, Self
 
-from pydantic import AwareDatetime, Field, StrictBool, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StringConstraints,
+    model_validator,
+)
 from typing_extensions import TypedDict
 
-from penchant.domain.decisions import MAX_ITEMS, Id, OptionalId, Visit, null_means
+from penchant.domain.decisions import MAX_ITEMS, Id, OptionalId, Visit, names_nothing, null_means
 from penchant.domain.money import Currency
 from penchant_models.config import Strict
 
@@ -14,6 +23,7 @@ MAX_AMOUNT = 1_000_000_000_000
 MAX_BROWSER_AMOUNT = 100_000_000
 """Ample for an order in rupiah or dong."""
 ORDER_TYPES = ("purchase", "refund")
+_PEOPLE = frozenset({"session_id", "visitor_id", "customer_id"})
 
 Amount = Annotated[float, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]
 EventType = Annotated[
@@ -61,8 +71,12 @@ class Event(Visit):
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
-        if not (self.session_id or self.visitor_id or self.customer_id or self.customer_token or self.type == "refund"):
+        # A guest's order may come with a customer_id of null, and is a sale all the same.
+        needs_nobody = self.type == "refund" or (self.type == "purchase" and _PEOPLE & self.model_fields_set)
+        if not (self.session_id or self.visitor_id or self.customer_id or self.customer_token or needs_nobody):
             raise ValueError("an event needs a session_id, a visitor_id or a customer_id")
+        if self.type in ORDER_TYPES and not self.order_id and names_nothing(self.id):
+            raise ValueError(f"{self.id!r} is no order's id")
         if self.currency and self.type not in ORDER_TYPES:
             raise ValueError("only a purchase or a refund has a currency")
         if self.type == "purchase" and abs(self.worth or 0) > MAX_AMOUNT:
@@ -85,7 +99,7 @@ class EventBatch(Strict):
 
 
 class Receipt(TypedDict):
-    """What became of a batch. `stored` is false if any event was passed over for lack of consent."""
+    """What became of a batch. `stored` is false if any event was refused, or passed over for lack of consent."""
 
     accepted: int
     duplicates: int
@@ -94,4 +108,41 @@ class Receipt(TypedDict):
     corrections: NotRequired[int]
     """Those of the accepted that replace an earlier purchase or refund of their id."""
     refused: NotRequired[list[str]]
-    """The ids of other events that repeat an earlier one's id and type with other content. The earlier one stands."""
+    """The ids of events that are no orders, and repeat an earlier one's id and type with other content."""
+
+
+_Time = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+_Ids = Annotated[tuple[Id, ...], BeforeValidator(lambda ids: [ids] if isinstance(ids, str | int) else ids)]
+
+
+class Voiding(Strict):
+    """Which events to take out. An event must meet every condition that is given."""
+
+    id: _Ids = Field((), title="ID", max_length=MAX_EVENTS)
+    """An event's id."""
+    order: _Ids = Field((), title="ID", max_length=MAX_EVENTS)
+    """An order, with all its reports and refunds."""
+    session: _Ids = Field((), title="ID", max_length=MAX_EVENTS)
+    """A session."""
+    visitor: _Ids = Field((), title="ID", max_length=MAX_EVENTS)
+    """A visitor."""
+    customer: _Ids = Field((), title="ID", max_length=MAX_EVENTS)
+    """A customer."""
+    since: _Time | None = None
+    """Events that happened at this time or later. It is in UTC, unless it has a zone."""
+    until: _Time | None = None
+    """Events that happened before this time."""
+    type: tuple[EventType, ...] = Field((), title="TYPE", max_length=MAX_EVENTS)
+    """Only events of this type."""
+    dry_run: bool = False
+    """Show what would be taken out, and change nothing."""
+
+    @property
+    def conditions(self) -> list[str]:
+        return [name for name, given in self if given and name != "dry_run"]
+
+    @model_validator(mode="after")
+    def _spares_the_rest(self) -> Self:
+        if self.conditions in ([], ["type"]):
+            raise ValueError("name an id, an order, a session, a visitor, a customer or a time")
+        return self

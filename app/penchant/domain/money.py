@@ -8,6 +8,7 @@ from penchant_models.config import Strict
 
 Currency = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^\s*[A-Za-z]{3}\s*$")]
 """A code of ISO 4217, such as USD."""
+Rates = Annotated[dict[Currency, Annotated[float, Field(ge=1e-9, le=1e9)]], Field(max_length=200)]
 
 
 def rounded(amount: float) -> float:
@@ -20,7 +21,7 @@ class Currencies(Strict):
 
     currency: Currency | None = None
     """The installation's own. An order that names no currency is in this one."""
-    rates: dict[Currency, Annotated[float, Field(ge=1e-9, le=1e9)]] = Field(default_factory=dict, max_length=200)
+    rates: Rates = Field(default_factory=dict)
     """What one unit of each other currency is worth in the installation's own."""
 
     def rate_of(self, currency: str | None) -> float | None:

@@ -1,20 +1,43 @@
-"""Exporting the journal."""
+"""Exporting the journal, and taking events out of it."""
 
+from collections import Counter
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
+from penchant.domain.events import Voiding
+from penchant.domain.money import rounded
+from penchant.operations import hot_state
 from penchant.operations.installation import Installation
+from penchant.serving.profiles import profile_key
+from penchant.storage import settling, voiding
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
 from penchant.storage.journal import rows_since
+from penchant.storage.metadata import pages
+from penchant.storage.orders import orders
 from penchant_models.config import Strict
+from penchant_models.errors import BadInput, Option
+from penchant_models.summary import counted
 
 
 class Selection(Strict):
     decisions: bool = False
     """Write a row per decision instead."""
+    orders: bool = False
+    """Write a row per order instead, as it stands after corrections and refunds."""
     since: date = date(1970, 1, 1)
     """The first day to write, in UTC."""
+
+
+class Voided(Strict):
+    dry_run: bool
+    events: int
+    types: dict[str, int]
+    """How many of the events are of each type."""
+    orders: int
+    """The orders that go. One stays if another report of it was not chosen."""
+    revenue: float
+    """By how much revenue falls. It rises if refunds are voided."""
 
 
 def export(installation: Installation, out: Path, selection: Selection) -> int:
@@ -22,6 +45,34 @@ def export(installation: Installation, out: Path, selection: Selection) -> int:
     from penchant.storage.frames import select_frames
     from penchant.tables.writer import write_table
 
-    moment = decisions.c.at if selection.decisions else events.c.received_at
+    if selection.decisions and selection.orders:
+        raise BadInput(f"Choose {Option('decisions')} or {Option('orders')}.", "orders")
+    moment = decisions.c.at if selection.decisions else orders.c.at if selection.orders else events.c.received_at
     query = rows_since(moment, datetime.combine(selection.since, time(), UTC))
     return write_table(select_frames(installation.database, query), out)
+
+
+def void(installation: Installation, chosen: Voiding) -> Voided:
+    """Results, running experiments, profiles and later trainings follow. It is safe to repeat."""
+    database, now = installation.database, installation.now()
+    with database.read() as connection:
+        found, displays = voiding.find(connection, chosen), voiding.find_displays(connection, chosen)
+        count, revenue = settling.fall_without(connection, found)
+    types = Counter(row.type for row in found) + Counter(display=len(displays))
+    voided = Voided(dry_run=chosen.dry_run, events=types.total(), types=types, orders=count, revenue=rounded(revenue))
+    if chosen.dry_run:
+        return voided
+    hot_state.check(installation)
+    with database.write() as connection:  # first, so that a run that is cut short is on record too
+        installation.log(connection, "void", f"{counted(voided.events, 'event')}, by {' and '.join(chosen.conditions)}")
+    with database.write() as connection:
+        voiding.void_unseen(connection, chosen.order if chosen.conditions == ["order"] else (), now)
+    for some in pages(list(displays.items())):
+        with database.write() as connection:
+            voiding.void_displays(connection, dict(some), now)
+    for rows in pages(found, settling.ORDERS_AT_ONCE):
+        with database.write() as connection:
+            customers = voiding.void(connection, rows, now)
+        if customers:
+            hot_state.forget(installation, dict.fromkeys(map(profile_key, customers)))
+    return voided

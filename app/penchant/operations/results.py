@@ -1,6 +1,7 @@
 """What came of the decisions: displays, clicks, conversions and revenue."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Literal
 
@@ -15,6 +16,7 @@ from penchant.storage.results.groups import Grouping, of_model
 from penchant.storage.results.stale import start_of_hour
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
+from penchant_models.summary import Note
 
 
 class Question(Strict):
@@ -73,6 +75,15 @@ def results(installation: Installation, question: Question) -> list[Result]:
         for key, own in totals.items()
         if any(own.values()) or apart[key]
     ]
+
+
+def note_on_unconverted(amounts: Iterable[Mapping[str, float]]) -> list[Note]:
+    totals = Counter[str]()
+    for some in amounts:
+        totals.update(some)
+    listed = ", ".join(f"{total:,.2f} {code}" for code, total in sorted(totals.items()))
+    remedy = "`penchant currency set` names the currency, and gives the rates of others."
+    return [Note(f"Revenue leaves out {listed}, for lack of a rate. {remedy}", "warning")] if totals else []
 
 
 def _grouping(question: Question) -> str:

@@ -20,6 +20,7 @@ from penchant.storage.events import EventRow, Reporter
 from penchant.storage.hot.records import combined
 from penchant.storage.hot.store import Change, answered
 from penchant.storage.intake import Fate
+from penchant.storage.reconciling import gives_back
 from penchant_models.errors import BadInput
 
 DEADLINES_OF_PATIENCE = 3
@@ -132,10 +133,13 @@ async def _store(
 ) -> list[Fate]:
     fates = await engine.journal.add_events([row for _, row in events], deadline)
     changes, profiles, repeat_buyers = defaultdict[str, list[Change]](list), [], set()
+    revised = set[str]()
     for (event, row), fate in zip(events, fates, strict=True):
         if fate == "accepted" and event.session_id:
             changes[event.session_id].append(change_by_event(event, row.customer_id, row.at.timestamp()))
-        if row.customer_id and event.type == "purchase":
+        if row.order_id and (gives_back(row) or fate == "correction"):
+            revised.add(row.order_id)
+        elif row.customer_id and event.type == "purchase":
             if fate == "accepted":
                 profiles.append(engine.profiles.add_purchase(row.customer_id, row.at, row.items))
             else:
@@ -151,4 +155,6 @@ async def _store(
     if repeat_buyers:
         # The first try may have been committed and then failed to reach the profile.
         await engine.profiles.publish(list(repeat_buyers), engine.snapshot.profile_sources)
+    if revised:
+        await engine.profiles.forget_buyers_of(revised)
     return fates

@@ -5,7 +5,7 @@ from the database and a purchase can race in any order without losing anything, 
 """
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
 from penchant.storage.hot.records import apply, unpack
 from penchant.storage.hot.store import Change, Entry, Hold, HotStore, Record, Reply, answered
+from penchant.storage.orders import customers_of
 from penchant_models.values import Value, fold
 
 HOLD = Hold(seconds=7 * 86_400, max_bytes=256 * 1024)
@@ -99,6 +100,16 @@ class Profiles:
             for customer_id, old in zip(customer_ids, await answered(asked), strict=True)
         ]
         await answered(writes)
+
+    async def forget_buyers_of(self, order_ids: Collection[str]) -> None:
+        """A profile only gains purchases. So after a refund or a correction it is dropped, to be read afresh."""
+
+        def read() -> set[str]:
+            with self._database.read() as connection:
+                return customers_of(connection, order_ids)
+
+        if customer_ids := await in_thread(read):
+            await self._store.delete(list(map(profile_key, customer_ids)))
 
     async def close(self) -> None:
         await self._misses.close(0)

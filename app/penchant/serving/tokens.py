@@ -3,7 +3,7 @@
 import time
 from functools import lru_cache
 
-from penchant.domain.decisions import MAX_ID
+from penchant.domain.decisions import MAX_ID, names_nothing
 from penchant.domain.errors import Unauthorized
 from penchant_models.values import as_id
 
@@ -34,7 +34,7 @@ def _claims(token: str, secret: str) -> tuple[str, int]:
     except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
         raise _refusal(str(error).lower()) from None
     customer_id = as_id(claims["sub"])
-    if not 0 < len(customer_id) <= MAX_ID or not customer_id.isprintable():
+    if not 0 < len(customer_id) <= MAX_ID or not customer_id.isprintable() or names_nothing(customer_id):
         raise _refusal(f"its sub must be a customer id of 1 to {MAX_ID} characters")
     return customer_id, expiry
 

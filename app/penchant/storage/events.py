@@ -1,10 +1,11 @@
 """The journal's events: what visitors did, as it was reported."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
-from sqlalchemy import ColumnElement, Connection, Index, Table, select
+from sqlalchemy import ColumnElement, Connection, Index, Table, bindparam, select, update
 
 from penchant.storage.journal import index_where_known
 from penchant.storage.metadata import columns_of, metadata
@@ -73,3 +74,11 @@ STANDING = events.c.voided_at.is_(None)
 
 def read_events(connection: Connection, *conditions: ColumnElement[bool]) -> list[EventRow]:
     return [EventRow(**row) for row in connection.execute(select(events).where(*conditions)).mappings()]
+
+
+def change_events(connection: Connection, changes: Sequence[tuple[EventRow, dict[str, object]]]) -> None:
+    """Gives each event new values, all for the same columns."""
+    keys = [f"its_{name}" for name in KEY]
+    one_row = update(events).where(*(events.c[name] == bindparam(key) for name, key in zip(KEY, keys, strict=True)))
+    if changes:
+        connection.execute(one_row, [values | dict(zip(keys, row.key, strict=True)) for row, values in changes])

@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Table, select
 
 from penchant.storage import settling, visitors
 from penchant.storage.database import Database
 from penchant.storage.decisions import decisions
-from penchant.storage.events import KEY, EventRow, events, read_events
+from penchant.storage.events import EventRow, change_events, events, read_events
 from penchant.storage.metadata import pages
 from penchant.storage.orders import orders
 from penchant.storage.results import stale
@@ -44,14 +44,11 @@ def _follow(connection: Connection, ids: Collection[str], now: datetime) -> None
     theirs = {row.key: row for where in (*conditions, *named) for row in read_events(connection, where)}
     found = [replace(row) for row in theirs.values()]
     visitors.identify(connection, found)
-    if changed := [row for row in found if row != theirs[row.key]]:
-        one_row = update(events).where(*(events.c[name] == bindparam(f"its_{name}") for name in KEY))
-        keys = [f"its_{name}" for name in KEY]
-        news = [{"visitor_id": row.visitor_id, "visitor_basis": row.visitor_basis} for row in changed]
-        connection.execute(
-            one_row, [new | dict(zip(keys, row.key, strict=True)) for row, new in zip(changed, news, strict=True)]
-        )
-        settling.settle(connection, {row.order_id for row in changed})
+    changed = [row for row in found if row != theirs[row.key]]
+    change_events(
+        connection, [(row, {"visitor_id": row.visitor_id, "visitor_basis": row.visitor_basis}) for row in changed]
+    )
+    settling.settle(connection, {row.order_id for row in changed})
     # A session counts at its first decision, which may now be in an earlier hour.
     traffic = [*(row.at for row in found), *_times_after(connection, decisions, made, "session_id")]
     stale.reopen(connection, traffic, now, "traffic")

@@ -1,5 +1,6 @@
 """The orders: one row for each sale, worked out from the events that report on it. See `reconciling` for how."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -66,3 +67,20 @@ def voided_ids() -> Select[Any]:
     """The ids of the orders of which every report has been voided."""
     reports = select(events.c.order_id).where(events.c.type == "purchase", events.c.order_id.is_not(None))
     return reports.group_by(events.c.order_id).having(func.count().filter(STANDING) == 0)
+
+
+def unconverted(connection: Connection) -> dict[str, float]:
+    """The revenue of the orders that have no rate, by their currency."""
+    query = select(orders.c.currency, func.sum(orders.c.value - orders.c.refunded)).where(orders.c.rate.is_(None))
+    return dict(connection.execute(query.group_by(orders.c.currency).order_by(orders.c.currency)).all())
+
+
+def named_in_a_currency(connection: Connection, since: datetime) -> set[str]:
+    """The ids of the orders that name a currency, and either have no rate or were placed since then."""
+    chosen = orders.c.currency.is_not(None), orders.c.rate.is_(None) | (orders.c.at >= since)
+    return set(connection.scalars(select(orders.c.id).where(*chosen)))
+
+
+def customers_of(connection: Connection, ids: Collection[str]) -> set[str]:
+    chosen = orders.c.id.in_(ids), orders.c.customer_id.is_not(None)
+    return set(connection.scalars(select(orders.c.customer_id).where(*chosen)))

@@ -1,7 +1,7 @@
 """Works out an order from all the events that report on it, whatever the order in which they came.
 
 The back end's latest word stands, then Segment's. A browser's report can only tell which visit led to such an order.
-Until one comes, each session's latest word stands, and sessions that name one person or the same goods are one order.
+Until one comes, each session's latest word stands, and sessions that name one person or the same value are one order.
 Other sessions that use the id keep orders of their own, so that nobody can hide or change an order by guessing its id.
 """
 
@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from math import isclose
 from typing import Literal, TypeAlias
 
 from penchant.domain.events import MAX_BROWSER_AMOUNT
@@ -18,6 +19,9 @@ from penchant.storage.orders import Order
 from penchant_models.values import item_key
 
 Why: TypeAlias = Literal["voided", "repeat", "corrected", "outranked", "implausible", "no_order", "no_rate"]
+
+TAX_AND_SHIPPING = 0.3
+"""The share by which a page's total may differ from the back end's, if nothing else tells whose the order is."""
 
 
 @dataclass
@@ -33,11 +37,11 @@ def reconcile(reports: Iterable[EventRow], currencies: Currencies, now: datetime
     """`reports` are all those of one order id."""
     found, reports = Reconciled(), list(reports)
     # The page of a voided order may be loaded again.
-    voided = {content(report) for report in reports if report.voided_at}
+    voided = {_worth(report) for report in reports if report.voided_at}
     sales, refunds = list[EventRow](), list[EventRow]()
     for report in reports:
         from_browser = report.reporter == "browser"
-        if report.voided_at or (from_browser and content(report) in voided and not _predates_void(report, reports)):
+        if report.voided_at or (from_browser and _worth(report) in voided and not _predates_void(report, reports)):
             found.passed_over[report.key] = "voided"
         elif from_browser and not 0 <= (report.value or 0) <= MAX_BROWSER_AMOUNT:
             found.passed_over[report.key] = "implausible"
@@ -69,6 +73,11 @@ def content(report: EventRow) -> Hashable:
     return report.type, report.value and rounded(report.value), report.currency, frozenset(lines.items())
 
 
+def _worth(report: EventRow) -> float:
+    """Protocols list an order's goods in different ways, and some name no currency, but they agree on this."""
+    return rounded(report.value or 0)
+
+
 def _ranked(reports: Sequence[EventRow]) -> list[EventRow]:
     """The back end's reports before Segment's, and the latest first: by their own times if all have one."""
     undated = {report.reporter for report in reports if report.at == report.received_at}
@@ -92,7 +101,7 @@ def _by_buyer(reports: Sequence[EventRow]) -> list[list[EventRow]]:
     groups, group_of = list[list[EventRow]](), dict[Hashable, int]()
     for own in sorted(sessions.values(), key=lambda own: (own[-1].at, own[-1].caller)):
         latest = own[0]
-        signs = [content(latest), *_people(latest)]
+        signs = [_worth(latest), *_people(latest)]
         place = min((group_of[sign] for sign in signs if sign in group_of), default=len(groups))
         if place == len(groups):
             groups.append([])
@@ -111,9 +120,10 @@ def _same_visit(confirmed: Sequence[EventRow], claim: Sequence[EventRow]) -> boo
     if {one for report in confirmed for one in _people(report)} & {one for report in claim for one in _people(report)}:
         return True
     ours, theirs = confirmed[0], claim[0]
-    other_visitor = ours.visitor_basis == "named" and theirs.visitor_id
-    other_customer = ours.customer_id and theirs.customer_id
-    return rounded(ours.value or 0) == rounded(theirs.value or 0) and not other_visitor and not other_customer
+    if ours.visitor_basis in ("named", "decision") or (ours.customer_id and theirs.customer_id):
+        return False
+    leeway = 0 if ours.visitor_id else TAX_AND_SHIPPING
+    return any(isclose(_worth(report), _worth(theirs), rel_tol=leeway) for report in confirmed)
 
 
 def _why_not(report: EventRow, standing: EventRow) -> Why:
@@ -124,12 +134,12 @@ def _why_not(report: EventRow, standing: EventRow) -> Why:
 
 def _order(reports: Sequence[EventRow], currencies: Currencies, now: datetime) -> Order:
     """The first report gives the money. What it leaves out is taken from the others."""
-    standing, value = reports[0], rounded(reports[0].value or 0)
+    standing, value = reports[0], _worth(reports[0])
     # A back end's order is not described by a browser.
     peers = [report for report in reports if report.caller == standing.caller]
     # The device on which a customer was last seen is only a guess.
     by_proof = sorted(reports, key=lambda report: report.visitor_basis == "customer")
-    currency = _first(report.currency for report in peers)
+    currency = _first(report.currency for report in peers if report.value == standing.value)
     rate = currencies.rate_of(currency)
     return Order(
         id=standing.order_id or standing.id,
@@ -162,6 +172,9 @@ def _each_once(refunds: Sequence[EventRow], found: Reconciled) -> list[EventRow]
     """A refund with an id of its own can be corrected. Those that bear the order's id differ by their content."""
     standing = dict[Hashable, EventRow]()
     for refund in refunds:
+        if refund.reporter != refunds[0].reporter:  # Segment only passes on what the back end has said
+            found.passed_over[refund.key] = "outranked"
+            continue
         first = standing.setdefault(content(refund) if refund.id == refund.order_id else refund.id, refund)
         if first is not refund:
             found.passed_over[refund.key] = _why_not(refund, first)

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime
+from typing import TypeAlias
 from zlib import crc32
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, delete, exists, select, update
 
 from penchant.domain.money import Currencies, rounded
 from penchant.storage import clock, currencies
@@ -16,6 +18,10 @@ from penchant.storage.orders import Order, orders, read_orders
 from penchant.storage.reconciling import Reconciled, Why, reconcile
 from penchant.storage.results import stale
 
+_Orders: TypeAlias = dict[tuple[str, str], Order]
+
+ORDERS_AT_ONCE = 200
+"""How many to change in one transaction, since new events wait for it."""
 _LOCKS, _BUCKETS = int.from_bytes(b"sale"), 64
 
 
@@ -54,10 +60,8 @@ def write(
 ) -> set[str]:
     """The same as `settle`, for one who has read the reports already."""
     now = clock.now(connection)
-    old = {(one.id, one.caller): one for some in pages(ids) for one in read_orders(connection, orders.c.id.in_(some))}
-    new = {(one.id, one.caller): one for each in ids for one in reconcile(reports.get(each, ()), money, now).orders}
-    for key in old.keys() & new.keys():
-        _inherit(new[key], old[key])
+    old = _stored(connection, ids)
+    new = _worked_out(ids, reports, old, money, now)
     changed = {key[0] for key in old.keys() | new.keys() if not _is_same(old.get(key), new.get(key))}
     gone, made = ([order for order in some.values() if order.id in changed] for some in (old, new))
     for some in pages({order.id for order in gone}):
@@ -69,10 +73,33 @@ def write(
     return {order.customer_id for order in gone if order.customer_id}
 
 
+def convert_anew(connection: Connection, order_ids: Collection[str]) -> None:
+    """Gives these orders today's rates in place of their own."""
+    exclude_others(connection)
+    connection.execute(update(orders).where(orders.c.id.in_(order_ids)).values(rate=0))
+    settle(connection, order_ids)
+
+
 def settle_the_rest(connection: Connection) -> None:
     """Settles the purchases for which a migration made no order."""
     unsettled = events.c.order_id.is_not(None), STANDING, ~exists().where(orders.c.id == events.c.order_id)
     settle(connection, connection.scalars(select(events.c.order_id).where(*unsettled).distinct()).all())
+
+
+def fall_without(connection: Connection, chosen: Collection[EventRow]) -> tuple[int, float]:
+    """By how much the number of orders, and their revenue, would fall if these events were voided."""
+    money, now, keys = currencies.read(connection), clock.now(connection), {row.key for row in chosen}
+    count, revenue = 0, 0.0
+    for some in pages({row.order_id for row in chosen}):
+        old = _stored(connection, some)
+        reports = {
+            order_id: [replace(one, voided_at=now) if one.key in keys else one for one in own]
+            for order_id, own in reports_of(connection, some).items()
+        }
+        new = _worked_out(some, reports, old, money, now)
+        count += len(old) - len(new)
+        revenue += sum(one.revenue or 0 for one in old.values()) - sum(one.revenue or 0 for one in new.values())
+    return count, revenue
 
 
 def explain(connection: Connection, order_ids: Collection[str]) -> dict[tuple[str, ...], Why]:
@@ -92,11 +119,21 @@ def _reconciled(connection: Connection, order_ids: Collection[str]) -> Iterator[
     return (reconcile(reports, money, now) for reports in reports_of(connection, order_ids).values())
 
 
-def _inherit(new: Order, old: Order) -> None:
-    """An order keeps the rate of its day, so that a later refund takes back what the order brought."""
-    new.credit = old.credit
-    if old.rate and new.currency == old.currency:
-        new.rate, new.revenue = old.rate, rounded((new.value - new.refunded) * old.rate)
+def _stored(connection: Connection, ids: Collection[str]) -> _Orders:
+    return {(one.id, one.caller): one for some in pages(ids) for one in read_orders(connection, orders.c.id.in_(some))}
+
+
+def _worked_out(
+    ids: Collection[str], reports: dict[str, list[EventRow]], old: _Orders, money: Currencies, now: datetime
+) -> _Orders:
+    """An order keeps its credit, and the rate of its day, so that a later refund takes back what the order brought."""
+    new = {(one.id, one.caller): one for each in ids for one in reconcile(reports.get(each, ()), money, now).orders}
+    for key in old.keys() & new.keys():
+        order, rate = new[key], old[key].rate
+        order.credit = old[key].credit
+        if rate and order.currency == old[key].currency:
+            order.rate, order.revenue = rate, rounded((order.value - order.refunded) * rate)
+    return new
 
 
 def _is_same(old: Order | None, new: Order | None) -> bool:

@@ -12,7 +12,7 @@ from penchant.console.figures.theme import SERIES
 from penchant.console.replies import page
 from penchant.operations import site
 from penchant.operations.models import live_names
-from penchant.operations.results import Question, Result, results
+from penchant.operations.results import Question, Result, note_on_unconverted, results
 
 router = APIRouter(prefix="/live")
 Asked = Annotated[Question, Query()]
@@ -47,7 +47,10 @@ def show_days(request: Request, admin: Admin, question: Asked) -> Response:
         "Revenue a day": by_day(series(lambda row: row.revenue), ",.0f"),
     }
     left_out = len(traffic) - len(busiest)
-    return page(request, "live/days.html", totals=totals, plots=plots, left_out=left_out, question=question)
+    notes = note_on_unconverted(row.unconverted for row in rows)
+    return page(
+        request, "live/days.html", totals=totals, plots=plots, left_out=left_out, notes=notes, question=question
+    )
 
 
 @router.get("/results")

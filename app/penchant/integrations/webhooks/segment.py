@@ -64,8 +64,20 @@ class _Order(BaseModel, defer_build=True):
     currency: Annotated[Currency | None, BeforeValidator(lambda code: code or None)] = None
     products: list[_Product] | None = Field(None, max_length=MAX_ITEMS)
 
+    @property
+    def worth(self) -> float | None:
+        return self.total if self.revenue is None else self.revenue
 
-class _OrderCompleted(Foreign):
+    @property
+    def items(self) -> list[EventItem]:
+        return [
+            EventItem(item=item, quantity=1 if product.quantity is None else product.quantity, price=product.price)
+            for product in self.products or ()
+            if (item := product.product_id or product.sku)
+        ]
+
+
+class _OrderEvent(Foreign):
     message_id: OptionalId = None
     anonymous_id: OptionalId = None
     properties: _Order = Field(default_factory=_Order)
@@ -86,6 +98,8 @@ def translate(now: datetime, sent: dict[str, Any]) -> list[Report] | list[Event]
     kind, event, customer_id = fold(message.type), fold(message.event or ""), message.user_id
     if kind == "track" and event == "order completed":
         return _purchase(sent, customer_id, at)
+    if kind == "track" and event in ("order refunded", "order cancelled"):
+        return [_refund(sent, at, is_whole=event == "order cancelled")]
     if kind == "delete":
         if customer_id is None:
             raise BadInput("A delete needs a userId.", "userId")
@@ -110,23 +124,30 @@ def _identified(call: _Identify, customer_id: str, at: datetime) -> Report:
 
 def _purchase(sent: dict[str, Any], customer_id: str | None, at: datetime) -> list[Event]:
     """Its id is the order's own, so that an order that the back end reports too counts once."""
-    call = _OrderCompleted.model_validate(sent)
-    if not (customer_id or call.anonymous_id):
-        return []
+    call = _OrderEvent.model_validate(sent)
     order = call.properties
-    items = [
-        EventItem(item=item, quantity=1 if product.quantity is None else product.quantity, price=product.price)
-        for product in order.products or ()
-        if (item := product.product_id or product.sku)
-    ]
     event = Event(
-        id=order.order_id or call.message_id or sha256(orjson.dumps(sent, option=orjson.OPT_SORT_KEYS)).hexdigest(),
+        id=order.order_id or _id_of(call, sent),
         type="purchase",
         customer_id=customer_id,
         visitor_id=None if customer_id else call.anonymous_id,  # a customer's own last visitor is the better guess
-        items=items,
-        value=order.total if order.revenue is None else order.revenue,
+        items=order.items,
+        value=order.worth,
         currency=order.currency,
         at=at,
     )
-    return [event]
+    return [event] if sent.get("userId") or sent.get("anonymousId") else []
+
+
+def _refund(sent: dict[str, Any], at: datetime, *, is_whole: bool) -> Event:
+    call = _OrderEvent.model_validate(sent)
+    order = call.properties
+    if order.order_id is None:
+        raise BadInput("A refund needs its order's id.", "properties.order_id")
+    refund = Event(id=_id_of(call, sent), type="refund", order_id=order.order_id, at=at)
+    part = {"items": order.items, "value": order.worth, "currency": order.currency}
+    return refund if is_whole else refund.model_copy(update=part)
+
+
+def _id_of(call: _OrderEvent, sent: dict[str, Any]) -> str:
+    return call.message_id or sha256(orjson.dumps(sent, option=orjson.OPT_SORT_KEYS)).hexdigest()

@@ -21,7 +21,7 @@ from penchant.storage.results.adding import FIGURES, Period, Sums, add_sales, ad
 from penchant.storage.results.credits import Credit
 from penchant.storage.results.groups import Group
 from penchant.storage.results.stale import Part, stale_hours, start_of_hour
-from penchant.storage.settling import exclude_others
+from penchant.storage.settling import ORDERS_AT_ONCE, exclude_others
 
 HOUR = timedelta(hours=1)
 SETTLED_AFTER = timedelta(minutes=10)
@@ -134,7 +134,7 @@ def _keep_credits(database: Database, credited: Iterable[tuple[Order, Credit]]) 
         if orjson.dumps(tuple(credit)) != orjson.dumps(order.credit)
     ]
     one_order = update(orders).where(orders.c.id == bindparam("its_id"), orders.c.caller == bindparam("its_caller"))
-    for some in pages(rows, 200):  # few at a time, since new events wait meanwhile
+    for some in pages(rows, ORDERS_AT_ONCE):
         with database.write() as connection:
             exclude_others(connection)
             connection.execute(one_order, some)
