@@ -8,7 +8,7 @@ from random import Random
 import pytest
 from sqlalchemy import delete, event
 
-from penchant.domain.experiments import TEST, Design
+from penchant.domain.experiments import TEST, Bounds, Design
 from penchant.domain.placements import Site
 from penchant.operations import site
 from penchant.operations.experiments import lifecycle, readouts
@@ -101,7 +101,7 @@ def test_any_order_repetition_or_delay_gives_the_same_results_and_readout(both_s
     spent = Counter()
     for person, revenue in {"ann": 200, "bob": 70, "cat": 5}.items():
         spent[experiment.enrol(f"v-{person}").arm.name] += revenue
-    cells = past_days.cells(database, experiment, TEST, START, clock[0])
+    cells = past_days.cells(database, experiment, TEST, START, clock[0], Bounds())
     for place, arm in enumerate("ab"):
         assert sum(cell.moments.y for cell in cells if (cell.metric, cell.arm) == ("revenue", place)) == spent[arm]
     by_day = Counter()

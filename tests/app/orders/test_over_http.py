@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from penchant.domain.errors import Unavailable
-from penchant.domain.experiments import TEST, Design
+from penchant.domain.experiments import TEST, Bounds, Design
 from penchant.domain.placements import Site
 from penchant.operations import site
 from penchant.operations.experiments import lifecycle
@@ -56,7 +56,7 @@ class Shop(ThreadServer):
         """The visitors who converted in the experiment, and their revenue."""
         start, end = self.experiment.period(TEST)[0], self.installation.now() + timedelta(seconds=1)
         with self.installation.database.read() as connection:
-            cells = tallies.cells(connection, self.experiment, TEST, start, end)
+            cells = tallies.cells(connection, self.experiment, TEST, start, end, Bounds())
         return tuple(sum(cell.moments.y for cell in cells if cell.metric == name) for name in ("conversion", "revenue"))
 
 
