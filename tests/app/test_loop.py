@@ -31,7 +31,7 @@ def answer(server, features):
 
 def test_a_shift_is_seen_learned_promoted_and_rolled_back(both_storages, installation, server, shop, request):
     heard = listen(installation, request)
-    train(installation, "propensity", visits(3000), target="bag", depth=2, segments=2)
+    train(installation, "propensity", visits(1100), target="bag", depth=2, segments=2)  # the journal will outgrow it
     experiences = [{"name": "pitch", "audience": "long"}, {"name": "usual"}]
     shop.site([audience("long", "stay", ">", 20)], [{"name": "summary", "experiences": experiences, "holdback": 0.25}])
     tomorrow = replace(installation, now=lambda: installation.now() + timedelta(hours=25))

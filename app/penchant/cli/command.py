@@ -33,10 +33,13 @@ _JSON = inspect.Parameter(
 )
 
 
-def command(app: typer.Typer, name: str | None = None) -> Callable[[Function], Function]:
+def command(
+    app: typer.Typer, name: str | None = None, *, takes_other_options: bool = False
+) -> Callable[[Function], Function]:
     """Registers a function. A parameter that is a Pydantic model becomes an option per field.
 
     One named `installation` or `progress` is given that. A command without the first imports and opens no database.
+    With `takes_other_options`, the words that it does not know are left in its context, for `options.parse`.
     """
 
     def register(function: Function) -> Function:
@@ -66,6 +69,7 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Function], F
             help=function.__doc__,
             short_help=purpose,
             options_metavar=usage_of(groups.values()),
+            context_settings=dict.fromkeys(["allow_extra_args", "ignore_unknown_options"], takes_other_options),
         )(run)
         return function
 

@@ -28,6 +28,7 @@ SECTIONS = {
         "train": _alone("Learn a model from a file, a database or the journal.", "train"),
         "models": Entry("List versions, promote one, roll back or retrain.", ["models"]),
         "jobs": Entry("Start, follow and schedule trainings.", ["jobs"]),
+        "orders": Entry("Import past orders.", ["orders"]),
         "feed": _alone("Turn an Adobe Analytics Data Feed into tables to train on.", "feeds"),
     },
     "Use a model": {

@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from penchant.cli.command import command
-from penchant.cli.options import ModelName, VersionNumber
+from penchant.cli.options import ModelName, VersionNumber, build, parse
 from penchant.cli.output import Answer
+from penchant.domain.reading import ReadOptions
 from penchant.operations import models, training
 from penchant.operations.installation import Installation
+from penchant.training.kinds import TRAINERS
 from penchant_models.summary import Grid, Note
 
 app = typer.Typer()
@@ -59,10 +61,22 @@ def resume(installation: Installation, model: ModelName) -> Answer:
     return Answer(version, [Note(f"The next unattended version of {model} goes live if it is no worse.")])
 
 
-@command(app)
-def retrain(installation: Installation, model: ModelName, promotion: training.Promotion) -> Answer:
-    """Train a new version from the journal, with the live version's options."""
-    return trained(training.retrain(installation, model, promotion), promotion)
+@command(app, takes_other_options=True)
+def retrain(
+    installation: Installation, context: typer.Context, model: ModelName, promotion: training.Promotion
+) -> Answer:
+    """Train a new version from the model's history, imported orders and the journal.
+
+    It has the live version's options. To change one, give it after MODEL, as `penchant train KIND --help` lists it.
+    """
+    if model.startswith("-"):
+        context.fail(f"Give the model's name before {model}.")
+    live = models.stored(installation, model)
+    shape = TRAINERS[live.version.kind].options
+    given = parse(context, [shape, ReadOptions])
+    given |= {name: value for name, value in training.required_options(live).items() if given[name] is None}
+    new = training.retrain(installation, model, promotion, build(shape, given), build(ReadOptions, given))
+    return trained(new, promotion)
 
 
 @command(app)

@@ -50,6 +50,20 @@ def usage_of(shapes: Iterable[type[BaseModel]]) -> str:
     )
 
 
+def parse(context: typer.Context, shapes: Iterable[type[BaseModel]]) -> dict[str, Any]:
+    """Reads a command's left-over words as options of shapes that only its first arguments could tell."""
+
+    def collect(**given: Any) -> dict[str, Any]:
+        return given
+
+    parameters = [parameter.replace(default=None) for shape in shapes for parameter in parameters_of(shape)]
+    vars(collect)["__signature__"] = inspect.Signature(parameters)
+    collect.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command()(collect)
+    return dict(app(context.args, prog_name=context.command_path, standalone_mode=False))
+
+
 def build(shape: type[Shape], given: Mapping[str, Any]) -> Shape:
     values = {
         name: _typed_in(name, _bare(field.annotation), given[name])

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
+from penchant.domain.order_lines import OrderOptions
 from penchant_models.config import Strict
 from penchant_models.summary import Block, Note
 
@@ -15,6 +16,11 @@ class CustomerColumns(Strict):
     """A column that is not stored."""
 
 
+class OrderImport(OrderOptions):
+    replace: bool = False
+    """Forget every order that was imported before and is not in this data."""
+
+
 class Import(NamedTuple):
     """An import that a job can run in place of a training."""
 
@@ -22,7 +28,10 @@ class Import(NamedTuple):
     options: type[BaseModel]
 
 
-IMPORTS = {"customers": Import("Import customers' traits", CustomerColumns)}
+IMPORTS = {
+    "customers": Import("Import customers' traits", CustomerColumns),
+    "orders": Import("Import past orders", OrderImport),
+}
 """By the job's kind."""
 
 
@@ -40,3 +49,8 @@ class Loaded(Strict):
 
 class LoadedCustomers(Loaded):
     traits: list[str]
+
+
+class LoadedOrders(Loaded):
+    orders: int
+    value: float

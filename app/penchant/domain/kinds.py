@@ -44,6 +44,8 @@ class Kind(Generic[ReportT, ScorerT]):
     takes_any_column: bool = False
     """Whether a column that no option names is still learned from."""
     trains_on_cluster: bool = False
+    learns_from_orders: bool = False
+    """Whether the purchases in its file join customers' profiles."""
 
     def model_name(self, given: str | None, column: Callable[[str], str]) -> str:
         """The name that a model gets. `column` says which column an option names."""
@@ -76,12 +78,14 @@ RECOMMENDER = Kind(
     lambda: recommend.RecommenderReport,
     lambda saved: recommend.Scorer.load(saved),
     ProfileColumn("customer_histories", "history"),
+    learns_from_orders=True,
 )
 BASKETS = Kind(
     "baskets",
     "Find what sells together, as association rules.",
     lambda: baskets.BasketsReport,
     lambda saved: baskets.Scorer.load(saved),
+    learns_from_orders=True,
     trains_on_cluster=True,
 )
 SIMILAR = Kind(
@@ -95,6 +99,7 @@ CLV = Kind(
     "Estimate what each customer is worth, in high, medium and low bins.",
     lambda: lifetime.LifetimeReport,
     profile=ProfileColumn("customer_values", "value_bin"),
+    learns_from_orders=True,
     trains_on_cluster=True,
 )
 KINDS: dict[str, Kind] = {kind.name: kind for kind in (PROPENSITY, RECOMMENDER, BASKETS, SIMILAR, CLV)}

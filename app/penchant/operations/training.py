@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 from sqlalchemy import Connection
 
 from penchant.domain.kinds import KINDS
@@ -94,13 +94,26 @@ def train(
     return describe(Stored(database, version), changes)
 
 
-def retrain(installation: Installation, name: str, promotion: Promotion) -> Described:
-    """From the journal, with the options of the live version."""
+def retrain(
+    installation: Installation,
+    name: str,
+    promotion: Promotion,
+    options: BaseModel | None = None,
+    reading: ReadOptions | None = None,
+) -> Described:
+    """From the model's history and the journal, with the live version's options where `options` sets none."""
     model = stored(installation, name)
-    kind, shape = model.version.kind, TRAINERS[model.version.kind].options
-    required = {option: model.origin.options[option] for option, f in shape.model_fields.items() if f.is_required()}
-    publishing = Publishing(name=name, **dict(promotion))
-    return train(installation, kind, JOURNAL, ReadOptions(), shape.model_validate(required), publishing)
+    kind = model.version.kind
+    options = options or TRAINERS[kind].options.model_validate(required_options(model))
+    return train(
+        installation, kind, JOURNAL, reading or ReadOptions(), options, Publishing(name=name, **dict(promotion))
+    )
+
+
+def required_options(model: Stored) -> dict[str, JsonValue]:
+    """Those of a version's options without which its kind cannot be trained."""
+    fields = TRAINERS[model.version.kind].options.model_fields
+    return {option: model.origin.options[option] for option, field in fields.items() if field.is_required()}
 
 
 def _source_name(data: str) -> str:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from penchant.serving.catalogue import Catalogue
-from penchant.serving.profiles import Profile
+from penchant.serving.profiles import IMPORTED, TRAINED, Profile
 from penchant.serving.sessions import Session
 from penchant.serving.snapshot import Snapshot
 from penchant.storage.hot.store import Entry, Record
+from penchant.storage.past_orders import NO_ITEM
 from penchant_models.values import Value, fold
 
 
@@ -34,7 +35,8 @@ class Visitor:
     @property
     def purchases(self) -> list[Entry]:
         """Those of the profile and of the session, which may have begun before the customer signed in."""
-        return sorted({*self.session.purchases, *(self.profile.purchases if self.profile else ())})
+        held = (*self.profile.purchases, *self.profile.earlier(IMPORTED)) if self.profile else ()
+        return sorted({entry for entry in (*self.session.purchases, *held) if entry[1] != NO_ITEM})
 
 
 def value_bin(snapshot: Snapshot, profile: Profile | None) -> str | None:
@@ -76,11 +78,12 @@ def _cart(cart: list[str], catalogue: Catalogue) -> dict[str, object]:
 
 
 def _customer(snapshot: Snapshot, profile: Profile, now: float) -> dict[str, object]:
-    purchases = profile.purchases
+    purchases = sorted([*profile.purchases, *profile.earlier(IMPORTED), *profile.earlier(TRAINED)])
+    last = purchases[-1][0] if purchases else 0
     return {
         "customer.value_bin": value_bin(snapshot, profile),
         **{fold(f"customer.value_bin.{name}"): profile.of_model(tag) for name, tag in snapshot.value_bin_tags.items()},
-        "customer.purchased": [item for _, item in purchases],
-        "customer.days_since_purchase": (now - purchases[-1][0]) / 86_400 if purchases else None,
+        "customer.purchased": [item for _, item in purchases if item != NO_ITEM],
+        "customer.days_since_purchase": max(now - last, 0) / 86_400 if last else None,
         "customer.audiences": [name for name, member in profile.outside("audiences").items() if member],
     }

@@ -7,13 +7,14 @@ the first few candidates a source is given a sieve, by which it skips such items
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
 from penchant.domain.decisions import DecisionRequest, Propensity, ShownOffer
 from penchant.domain.placements import BEST_SELLERS, OfferRules
 from penchant.serving.caps import used_up
 from penchant.serving.catalogue import Catalogue, Listing
 from penchant.serving.facts import Visitor
+from penchant.serving.profiles import TRAINED
 from penchant.serving.ranges import Range
 from penchant.serving.snapshot import Snapshot
 from penchant_models.offers import Offer, Shopper, Sieve
@@ -67,7 +68,8 @@ class OfferList:
             barred[self._viewing] = "on the page"
         if rules.no_repeat_days:
             start = visitor.now - rules.no_repeat_days * SECONDS_PER_DAY
-            barred |= {item: "bought of late" for at, item in self._purchases if at > start}
+            bought = chain(self._purchases, visitor.profile.earlier(TRAINED) if visitor.profile else ())
+            barred |= {item: "bought of late" for at, item in bought if at > start}
         if rules.cap:
             barred |= dict.fromkeys(used_up(visitor.offered, rules.cap, visitor.now), "offered too often")
         return barred

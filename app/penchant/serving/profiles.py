@@ -5,18 +5,21 @@ from the database and a purchase can race in any order without losing anything, 
 """
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
 
 import orjson
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.kinds import ProfileColumn
 from penchant.serving.sessions import RECENT_PURCHASES
+from penchant.storage import past_orders, traits
 from penchant.storage import profiles as stored
-from penchant.storage import traits
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
 from penchant.storage.hot.records import apply, unpack
@@ -26,15 +29,25 @@ from penchant_models.values import Value, fold
 
 HOLD = Hold(seconds=7 * 86_400, max_bytes=256 * 1024)
 PURCHASES, COMPLETE, MODEL = "$purchases", "$complete", "model."
+IMPORTED, TRAINED = "$imported", "$trained"
+"""Each item's last purchase, as JSON, so that only a decision that needs them pays for reading them."""
 
 
-class Sources(NamedTuple):
+@dataclass(frozen=True)
+class Sources:
     """What profiles are made from, besides the journal."""
 
-    models: Mapping[str, tuple[ProfileColumn, int]] = {}
+    models: Mapping[str, tuple[ProfileColumn, int]]
     """By each live version's tag: where its customers' values are, and its id."""
-    imports: int = 0
+    files: Mapping[str, int]
+    """By its tag, the id of each live version whose file may have shown what customers bought."""
+    imports: int
     """The number of the latest import."""
+
+    @cached_property
+    def stamp(self) -> str:
+        """A profile that was read under another stamp is read again."""
+        return " ".join([str(self.imports), *sorted({*self.models, *self.files})])
 
 
 @dataclass(slots=True)
@@ -46,6 +59,10 @@ class Profile:
         """When, and the folded item; oldest first."""
         entries: Sequence[Entry] = self.record.get(PURCHASES, ())
         return entries
+
+    def earlier(self, field: str) -> list[Entry]:
+        """The `IMPORTED` or `TRAINED` purchases. The item may be `NO_ITEM`, and the time 0 if it is unknown."""
+        return [(at, item) for item, at in orjson.loads(self.record.get(field) or "{}").items()]
 
     def of_model(self, tag: str) -> str | None:
         return self.record.get(MODEL + tag) or None
@@ -76,7 +93,7 @@ class Profiles:
     ) -> tuple[Profile, bool]:
         """The profile from what `ask` gave and, if that lacks anything, the database; and whether it is whole."""
         record = unpack(packed)
-        if record.get(COMPLETE) == str(sources.imports) and all(MODEL + tag in record for tag in sources.models):
+        if record.get(COMPLETE) == sources.stamp:
             return Profile(record), True
         change = await self._misses.submit((customer_id, sources), deadline)
         if isinstance(change, Unavailable):
@@ -115,17 +132,18 @@ class Profiles:
         await self._misses.close(0)
 
     async def _read_misses(self, misses: list[tuple[str, Sources]]) -> list[Change]:
-        models = {tag: source for _, wanted in misses for tag, source in wanted.models.items()}
-        sources = Sources(models, max(wanted.imports for _, wanted in misses))
-        changes = await in_thread(
-            read_profiles, self._database, list({customer_id for customer_id, _ in misses}), sources
-        )
-        return [changes[customer_id] for customer_id, _ in misses]
+        customer_ids = list({customer_id for customer_id, _ in misses})
+        # There are two stamps only in the moment when a server takes up a change.
+        changes = {
+            stamp: await in_thread(read_profiles, self._database, customer_ids, sources)
+            for stamp, sources in {wanted.stamp: wanted for _, wanted in misses}.items()
+        }
+        return [changes[sources.stamp][customer_id] for customer_id, sources in misses]
 
 
 def read_profiles(database: Database, customer_ids: Sequence[str], sources: Sources) -> dict[str, Change]:
     """Each customer's whole profile, as the change that makes it."""
-    put: dict[str, dict[str, object]] = {customer_id: {COMPLETE: str(sources.imports)} for customer_id in customer_ids}
+    put: dict[str, dict[str, object]] = {customer_id: {COMPLETE: sources.stamp} for customer_id in customer_ids}
     keep: dict[str, dict[str, tuple[int, list[Entry]]]] = {customer_id: {} for customer_id in customer_ids}
     with database.read() as connection:
         for tag, (column, version_id) in sources.models.items():
@@ -134,6 +152,13 @@ def read_profiles(database: Database, customer_ids: Sequence[str], sources: Sour
                 fields[MODEL + tag] = values.get(customer_id) or ""
         for customer_id, at, items in stored.purchases(connection, customer_ids, RECENT_PURCHASES):
             keep[customer_id].setdefault(PURCHASES, (RECENT_PURCHASES, []))[1].extend(_bought(at, items))
+        earlier = {
+            IMPORTED: past_orders.imported(connection, customer_ids, RECENT_PURCHASES),
+            TRAINED: past_orders.trained(connection, list(sources.files.values()), customer_ids),
+        }
+        for field, bought in earlier.items():
+            for customer_id, text in _latest_of_each_item(bought):
+                put[customer_id][field] = text
         for customer_id, revision, *texts in traits.as_json(connection, customer_ids):
             for group, text in zip(traits.GROUPS, texts, strict=True):
                 keep[customer_id][f"${group}"] = (1, [(revision, text)])
@@ -141,7 +166,16 @@ def read_profiles(database: Database, customer_ids: Sequence[str], sources: Sour
 
 
 def _bought(at: datetime, items: Iterable[Mapping[str, Any]]) -> list[Entry]:
-    return [(at.timestamp(), fold(line["item"])) for line in items if line["quantity"] > 0]
+    lines = items or [{"item": past_orders.NO_ITEM, "quantity": 1}]
+    return [(at.timestamp(), fold(line["item"])) for line in lines if line["quantity"] > 0]
+
+
+def _latest_of_each_item(bought: Iterable[past_orders.Bought]) -> Iterator[tuple[str, str]]:
+    latest = defaultdict[str, dict[str, float]](dict)
+    for customer_id, item, at in sorted(bought, key=itemgetter(2), reverse=True):
+        if len(latest[customer_id]) < RECENT_PURCHASES:
+            latest[customer_id].setdefault(fold(item), at)
+    return ((customer_id, orjson.dumps(items).decode()) for customer_id, items in latest.items())
 
 
 def _replacing_the_outdated(change: Change, record: Record) -> Change:

@@ -34,8 +34,9 @@ Result = TypeVar("Result")
 
 async def publish_profiles(engine: Engine) -> None:
     """Not in a store of the server's own memory, where the database is always at hand."""
-    if engine.hot.shared and engine.watcher.snapshot and any(sources := engine.snapshot.profile_sources):
-        await _once(engine, "profiles", pack([sources.imports, *sorted(sources.models)]), _publish(engine, sources))
+    sources = engine.snapshot.profile_sources if engine.hot.shared and engine.watcher.snapshot else None
+    if sources and (sources.models or sources.files or sources.imports):
+        await _once(engine, "profiles", sources.stamp.encode(), _publish(engine, sources))
 
 
 async def rebuild_offer_counts(engine: Engine) -> None:
@@ -59,7 +60,7 @@ async def _once(engine: Engine, name: str, mark: bytes, steps: AsyncIterator[Non
 async def _publish(engine: Engine, sources: profiles.Sources) -> AsyncIterator[None]:
     last = ""
     while engine.snapshot.profile_sources == sources and (
-        page := await _read(engine, known_after, sources.models.values(), last, PAGE)
+        page := await _read(engine, known_after, sources.models.values(), sources.files.values(), last, PAGE)
     ):
         await engine.profiles.publish(page, sources)
         erased = await _read(engine, erasure.erased_at, page)

@@ -80,7 +80,8 @@ class Snapshot:
             for model in self.models.values()
             if (column := KINDS[model.version.kind].profile)
         }
-        self.profile_sources = Sources(columns, configuration.imports)
+        files = {m.tag: m.version.id for m in self.models.values() if KINDS[m.version.kind].learns_from_orders}
+        self.profile_sources = Sources(columns, files, configuration.imports)
 
         self.rules = {audience.name: _with_folded_names(audience.rule) for audience in configuration.audiences}
         self.matcher = Matcher(self.rules)

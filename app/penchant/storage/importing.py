@@ -10,6 +10,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from penchant.storage.database import Database
 from penchant.storage.frames import merge_frame
+from penchant.storage.past_orders import past_orders
 from penchant.storage.traits import customer_traits
 
 
@@ -27,6 +28,15 @@ def load_traits(database: Database, rows: pl.DataFrame, names: Iterable[str], no
         return {**patched, **moments, "revision": held.revision + 1}
 
     merge_frame(database, customer_traits, rows, changes, audiences={}, times={}, revision=1, **moments)
+
+
+def load_orders(database: Database, orders: pl.DataFrame, now: datetime) -> None:
+    """`orders` has the columns of `past_orders` but the last, and `items` is JSON text."""
+
+    def changes(_: str, new: ColumnCollection[str, Any]) -> dict[str, object]:
+        return {name: new[name] for name in ("at", "value", "items", "imported_at")}
+
+    merge_frame(database, past_orders, orders, changes, imported_at=now)
 
 
 def _patched(dialect: str, old: ColumnElement[Any], new: ColumnElement[Any]) -> ColumnElement[Any]:

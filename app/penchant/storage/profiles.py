@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Select, TableClause, column, func, select, ta
 
 from penchant.domain.kinds import ProfileColumn
 from penchant.storage.orders import KEPT, orders
+from penchant.storage.past_orders import customer_purchases, past_orders
 from penchant.storage.traits import customer_traits
 
 
@@ -30,10 +31,12 @@ def customers_after(
 
 
 def known_after(
-    connection: Connection, sources: Iterable[tuple[ProfileColumn, int]], after: str, limit: int
+    connection: Connection, sources: Iterable[tuple[ProfileColumn, int]], files: Iterable[int], after: str, limit: int
 ) -> list[str]:
     """A page of the customers whom any of these versions knows, or who were imported or reported."""
     known = [*starmap(_customers_of, sources), select(customer_traits.c.customer_id)]
+    known += [select(customer_purchases.c.customer_id).filter_by(version_id=version_id) for version_id in files]
+    known += [select(past_orders.c.customer_id).distinct()]
     pages = union(*(select(_page(query, after, limit).subquery()) for query in known))
     return list(connection.scalars(pages.order_by("customer_id").limit(limit)))
 

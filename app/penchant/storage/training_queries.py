@@ -80,12 +80,15 @@ def session_events(types: Collection[str], since: datetime) -> Select[Any]:
     return select(*columns).where(sent.c.kept)
 
 
-def purchases(*, with_features: bool) -> Select[Any]:
+def purchases(*, with_features: bool) -> Select[*tuple[Any, ...]]:
     """The orders, net of refunds. With features: the order's own, and those of its session's last decision.
 
-    `value` is in the installation's currency, and is null without a `rate`. Prices are in the order's currency.
+    `value` is in the installation's currency, and is null without a rate. Prices are in the order's currency.
     """
-    known = orders.c["customer_id", "visitor_id", "address_hash", "at", "rate"]
+    known = (
+        *orders.c["id", "customer_id", "visitor_id", "address_hash", "at"],
+        (orders.c.reporter == "browser").label("from_browser"),
+    )
     query = select(UNIQUE_ID.label("order"), *known, orders.c.revenue.label("value"), _text(orders.c["items"]))
     if with_features:
         decided = select(_text(decisions.c.features)).where(decisions.c.session_id == orders.c.session_id)

@@ -1,6 +1,7 @@
 """Writes a trained version as a draft, in short transactions. A killed run leaves nothing that can be seen."""
 
 from datetime import datetime, timedelta
+from itertools import chain
 
 import polars as pl
 
@@ -9,6 +10,7 @@ from penchant.domain.versions import FORMAT, Version
 from penchant.storage import models
 from penchant.storage.database import Database
 from penchant.storage.frames import insert_frame
+from penchant.storage.past_orders import customer_purchases
 from penchant.storage.privacy.version_rows import as_parquet
 from penchant.storage.pruning import delete_draft
 from penchant.training.run import Run, Trained
@@ -21,6 +23,7 @@ def write_draft(run: Run, trained: Trained, source: str, now: datetime) -> Store
         options=run.options.model_dump(mode="json"),
         notes=run.all_notes(),
         audiences=dict(trained.audiences),
+        currency=run.history.currency,
         source=source,
     )
     parts = {
@@ -28,6 +31,7 @@ def write_draft(run: Run, trained: Trained, source: str, now: datetime) -> Store
         "report": trained.report.model_dump_json().encode(),
         "scorer": trained.scorer.to_bytes() if trained.scorer else b"",
         **{f"rows/{name}": as_parquet(frame) for name, frame in trained.rows.items()},
+        **run.history.by_name(),
     }
     with run.database.write() as connection:
         draft_id = models.add_draft(connection, run.name, trained.gate, now)
@@ -35,7 +39,8 @@ def write_draft(run: Run, trained: Trained, source: str, now: datetime) -> Store
         for number, piece in models.pieces(data):
             with run.database.write() as connection:
                 models.add_piece(connection, draft_id, part, number, piece)
-    for table, frame in trained.tables:
+    purchases = ((customer_purchases, frame) for frame in run.history.purchases())
+    for table, frame in chain(trained.tables, purchases):
         insert_frame(run.database, table, frame.with_columns(version_id=pl.lit(draft_id)))
     _check_not_lost(run.database, draft_id, now)
     draft = Version(

@@ -24,7 +24,7 @@ class Journalled(NamedTuple):
 
 def from_journal(run: Run[Any], read: Callable[[Run[Any]], Journalled]) -> Run[Any]:
     """An option that was not given is the live version's, unless it names a file, a column or a period."""
-    if run.reading != ReadOptions():
+    if run.reading != ReadOptions(where=run.reading.where):
         raise BadInput("The options for reading a file do not apply to the journal. For a file, write ./journal.")
     shape, given = type(run.options), run.options.model_dump(exclude_unset=True)
     inherited = {}

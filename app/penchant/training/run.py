@@ -21,6 +21,7 @@ from penchant.tables.cluster import Cluster
 from penchant.tables.orders.reader import OrderLines
 from penchant.tables.reader import Table, open_table, table_from
 from penchant.training.erased import without_erased
+from penchant.training.history import History
 from penchant.training.stored import Stored
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Progress
@@ -48,6 +49,8 @@ class Run(Generic[Options]):
     """What was chosen or skipped on the user's behalf. Those of the tables are added to it."""
     orders: OrderLines | None = None
     """The data as order lines, once a kind has asked for them."""
+    history: History = field(default_factory=History)
+    """What the version keeps of the file, for its retrainings."""
     _opened: list[Table] = field(default_factory=list)
 
     @cached_property

@@ -33,6 +33,8 @@ class Origin(Strict):
     options: dict[str, JsonValue]
     notes: tuple[str, ...]
     audiences: dict[str, Rule]
+    currency: str | None = None
+    """That of the amounts in its history, if the file named one."""
     source: str | None = None
     """What it learned from, in a word or a file's name. The first release did not record it."""
 

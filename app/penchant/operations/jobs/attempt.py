@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict, Unavailable
-from penchant.domain.imports import CustomerColumns, Loaded
+from penchant.domain.imports import CustomerColumns, Loaded, OrderImport
 from penchant.domain.jobs import UPLOAD_PREFIX, Job
 from penchant.domain.settings import Settings
 from penchant.operations import training
@@ -92,6 +92,10 @@ def _run(installation: Installation, job: Job, folder: Path) -> Described | Load
         from penchant.operations.imports import customers
 
         return customers.import_file(installation, data, reading, options)
+    if isinstance(options, OrderImport):
+        from penchant.operations.imports import orders
+
+        return orders.import_file(installation, data, reading, options)
     publishing = training.Publishing(name=request.name, promote=request.promote, unattended=request.unattended)
     named = None if request.data.startswith(UPLOAD_PREFIX) else request.data
     return training.train(installation, request.kind, data, reading, options, publishing, source.cluster, named)

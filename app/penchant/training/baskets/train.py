@@ -5,6 +5,7 @@ import polars as pl
 from penchant.domain.versions import Gate
 from penchant.storage.baskets import association_rules
 from penchant.training.baskets.cluster import fit_on
+from penchant.training.baskets.history import keep_baskets
 from penchant.training.baskets.options import MOST_KEPT_LINES, TOO_MANY_TO_KEEP, Options
 from penchant.training.baskets.read import read_baskets, read_names
 from penchant.training.run import Run, Trained
@@ -27,7 +28,9 @@ def train(run: Run[Options]) -> Trained:
     if run.cluster:
         fitted = fit_on(run.cluster, frames, options, run.progress, names=names)
     else:
-        fitted = fit(pl.concat(frames), options, run.progress, names=names)
+        lines = pl.concat(frames)
+        fitted = fit(lines, options, run.progress, names=names)
+        keep_baskets(run, lines, options)
     sales = fitted.sales
     if options.names and not (sales.items["name"].count() or sales.items["category"].count()):
         raise BadInput("None of the ids in the list of names is an item in the baskets.", "names")

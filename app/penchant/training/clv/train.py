@@ -12,7 +12,7 @@ from penchant.tables.survey import ColumnType
 from penchant.training.clv.key_order import in_key_order
 from penchant.training.clv.ledgers import ledgers_here, ledgers_on
 from penchant.training.clv.options import Options
-from penchant.training.order_lines import order_lines
+from penchant.training.order_lines import keep, order_lines
 from penchant.training.run import Run, Trained
 from penchant_models.errors import NoSignal
 from penchant_models.lifetime.fit import fit_batches, fit_ledgers
@@ -44,7 +44,9 @@ def _fit_purchases(run: Run[Options]) -> Valuation:
     lines = order_lines(run, run.options, _NEEDS, ["order"])
     config = run.options.model_copy(update={"quantity": None, "price": None, **lines.names})
     run.progress("Summarising customers")
-    ledgers = ledgers_on(run.cluster, lines, config) if run.cluster else ledgers_here(lines.batches(), config)
+    batches = (keep(run, batch) for batch in lines.batches())
+    ledgers = ledgers_on(run.cluster, lines, config) if run.cluster else ledgers_here(batches, config)
+    run.history.currency = run.history.currency or lines.currency
     try:
         return fit_ledgers(ledgers, config, run.progress)
     except NoSignal as refusal:

@@ -8,6 +8,7 @@ import polars as pl
 from penchant.domain.kinds import PROPENSITY
 from penchant.tables.roles import squeeze
 from penchant.training.journal import Journalled
+from penchant.training.propensity import file_rows
 from penchant.training.propensity.options import Options
 from penchant.training.run import Run
 from penchant.training.sent import as_texts, likely_kind, shares_sent, typed
@@ -21,7 +22,6 @@ MAX_SESSIONS = 1_000_000
 MAX_NEW_FEATURES = 200
 LEAST_SHARE_SENT = 0.01
 CUSTOMER, VISITOR, WEIGHT, AT = "journal.customer_id", "journal.visitor", "journal.weight", "journal.at"
-_NO_SCHEMA = Schema(features=())
 
 
 def read(run: Run[Options]) -> Journalled:
@@ -47,7 +47,14 @@ def read(run: Run[Options]) -> Journalled:
     features = {name: column for name, column in features.items() if squeeze(name) not in taken}
     days = _countable(options, features)
     rows = sessions.select(**own).with_columns(**features)
-    texts = [name for name, column in features.items() if column.dtype == pl.String and column.count()]
+    earlier = file_rows.inherit(run, before, is_of_journal=before.id == CUSTOMER)
+    if file_rows.are_needed(earlier, sessions["bought"]):
+        run.notes.append(f"The journal is too small to stand alone, so {len(earlier):,} rows of the file are kept.")
+        theirs = {options.target: pl.col("outcome"), WEIGHT: pl.col("weight"), VISITOR: pl.format("file {}", "group")}
+        theirs |= {CUSTOMER: pl.col("customer_id")} if "customer_id" in earlier else {}
+        known = file_rows.features(earlier, features, {**_schema(run).renamed, **options.rename}, days)
+        rows = pl.concat([rows, earlier.select(**theirs).with_columns(**known)], how="diagonal_relaxed")
+    texts = [name for name, column in features.items() if column.dtype == pl.String and rows[name].count()]
     settings = {"id": CUSTOMER, "together": VISITOR, "weight": WEIGHT, "time": None, "trials": None, "positive": None}
     lists = {"sensitive": sensitive, "drop": drop, "categorical": _distinct([*options.categorical, *texts])}
     return Journalled(rows, {**settings, **lists, "days": days})
@@ -90,9 +97,13 @@ def _untargeted(run: Run[Options], sessions: pl.DataFrame) -> pl.DataFrame:
     return sessions.filter(weights > 0)
 
 
+def _schema(run: Run[Options]) -> Schema:
+    return run.forerunner.of(PROPENSITY).scorer.schema if run.forerunner else Schema(features=())
+
+
 def _features(run: Run[Options], features: pl.Series, inherited: Iterable[str]) -> dict[str, pl.Series]:
     """Spelled and typed as the live version has them. What it knew but pages do not send is an empty column."""
-    schema: Schema = run.forerunner.of(PROPENSITY).scorer.schema if run.forerunner else _NO_SCHEMA
+    schema = _schema(run)
     renamed = {**schema.renamed, **run.options.rename}
     columns = {name: column for column, name in renamed.items()}
     kinds: dict[str, Kind] = {columns.get(name, name): kind for name, kind in schema.inputs().items()}

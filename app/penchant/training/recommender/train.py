@@ -10,7 +10,7 @@ from penchant.storage.recommend import customer_histories, sensitive_items
 from penchant.tables.orders.headers import Headers
 from penchant.tables.orders.reader import OrderLines
 from penchant.tables.survey import ColumnType
-from penchant.training.order_lines import order_lines
+from penchant.training.order_lines import keep, order_lines
 from penchant.training.run import Run, Trained
 from penchant_models.errors import BadInput, Option
 from penchant_models.recommend.config import RecommenderConfig
@@ -24,7 +24,9 @@ _CUSTOMERS_PER_FRAME = 20_000
 
 def train(run: Run[RecommenderConfig]) -> Trained:
     lines, columns = _lines(run)
-    model = fit(lines.read(), run.options.model_copy(update=dict.fromkeys(_WANTS) | columns), run.progress)
+    rows = lines.read()
+    model = fit(rows, run.options.model_copy(update=dict.fromkeys(_WANTS) | columns), run.progress)
+    keep(run, rows.rename({columns["rating"]: "rating"}) if "rating" in columns else rows)
     run.notes += [f"Skipped {count:,} lines: {reason}." for reason, count in model.report.skipped.items()]
     if fees := ", ".join(model.report.fees):
         run.notes.append(
