@@ -2,6 +2,7 @@ import re
 import shlex
 import subprocess
 import sys
+from urllib.parse import urljoin
 
 import httpx
 
@@ -22,9 +23,10 @@ def test_all_that_the_demo_prints_works_and_no_real_store_is_touched(monkeypatch
                 while "Ctrl-C" not in printed and (line := demo.stdout.readline()):
                     printed += line
                 check_the_request(re.search(r"curl .*'", printed, re.S)[0])
-                check_the_booking_page(tab, re.search(r"http\S+/demo", printed)[0])
+                visit = check_the_booking_page(tab, re.search(r"http\S+/demo", printed)[0])
                 tab.goto(re.search(r"http\S+/sign-in#\S+", printed)[0])
                 tab.wait_for_url(lambda url: "sign-in" not in url)
+                check_the_visit(tab, visit)
                 assert tab.errors == []
             finally:
                 demo.terminate()
@@ -56,4 +58,15 @@ def check_the_booking_page(tab, url):
     tab.wait_for_selector("[data-penchant-item=experience]", state="detached")
     assert "£333" in tab.inner_text("#total")
     tab.click("#book")
-    tab.get_by_text("Penchant recorded your extras").wait_for()
+    tab.get_by_text("Penchant recorded order").wait_for()
+    return urljoin(url, tab.get_by_text("See this visit").get_attribute("href"))
+
+
+def check_the_visit(tab, url):
+    tab.goto(url)
+    purchase = tab.inner_text("tr:has-text('Purchase')")
+    assert all(
+        text in purchase for text in ("fare-LGW-FCO × 2", "experience", "Credited to decision", "Revenue 333.00")
+    )
+    tab.get_by_role("link", name="Replay").first.click()
+    assert '"name": "experience-pitch"' in tab.text_content("#decision pre")
