@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
+from unicodedata import normalize
 
 from pydantic import Field
 
@@ -25,6 +26,11 @@ def checked_id(text: str) -> str:
     if not person_id or any(letter < " " or "\ud800" <= letter <= "\udfff" for letter in person_id):
         raise BadInput("An id is text that is not blank and has no control characters.", "id")
     return person_id
+
+
+def former_spellings(person_id: str) -> set[str]:
+    """What the first release, which kept a request's ids as they came, may have journalled or erased for this id."""
+    return {f"{person_id}.0" if person_id.isdecimal() else normalize("NFD", person_id)} - {person_id}
 
 
 class Dossier(Strict):

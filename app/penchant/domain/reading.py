@@ -8,16 +8,17 @@ from penchant_models.config import Strict
 
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy", "ymd", "adobe"]
+Condition = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
+MOST_CONDITIONS = 20
 _Conditions = Annotated[
-    tuple[Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)], ...],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    tuple[Condition, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 ]
 
 
 class ReadOptions(Strict):
     """How to read DATA. Nothing here is needed unless a message asks for it."""
 
-    where: _Conditions = Field(default=(), title="CONDITION", max_length=20)
+    where: _Conditions = Field(default=(), title="CONDITION", max_length=MOST_CONDITIONS)
     """Use only the rows that meet this, such as country=France, 'price>=10' or 'status in (paid, sent)'."""
     query: str | None = None
     """The SELECT to run, when DATA is a database URL."""

@@ -1,7 +1,6 @@
 """Keeping the catalogue."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from pydantic import Field, ValidationError
 
@@ -15,16 +14,7 @@ from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
 from penchant_models.values import item_key
 
-if TYPE_CHECKING:
-    from penchant.tables.survey import ColumnType
-
 BATCH_ITEMS = 5000
-_TYPES: "dict[str, ColumnType]" = {
-    "item": "id",
-    **dict.fromkeys(("name", "category", "url", "image"), "text"),
-    **dict.fromkeys(("price", "margin", "stock"), "number"),
-    **dict.fromkeys(("hidden", "sensitive"), "flag"),
-}
 
 
 class ItemColumns(Strict):
@@ -99,32 +89,27 @@ def delete(installation: Installation, item: str) -> None:
 
 def import_file(installation: Installation, data: str, reading: ReadOptions, columns: ItemColumns) -> Imported:
     """Checks every row before it stores any. Fields that the file has no column for keep their values."""
+    from penchant.tables.products import NUMBER, read_products
     from penchant.tables.reader import open_table
+    from penchant.tables.source import listed
 
     table = open_table(data, reading)
-    names = {field: table.optional_column(field, given) for field, given in columns}
-    names["item"] = names["item"] or table.optional_column("id", None) or table.column("item", None)
-    sources = {field: name for field, name in names.items() if name}
-    if len(sources) == 1 and len(table.columns) > 1:
+    products = read_products(table, dict(columns), installation.now().date())
+    rows = products.items
+    if len(products.used) == 1 and len(table.columns) > 1:
         raise BadInput(
             "Only the item's column was recognised. "
             f"Name the others with options such as {Option('stock')} or {Option('price')}. "
             f"The columns are: {', '.join(table.columns)}."
         )
-    frame = table.read({name: _TYPES[field] for field, name in reversed(sources.items())})
-    if frame.height > MAX_ITEMS:
-        raise BadInput(f"The file has {frame.height:,} rows, and the catalogue is limited to {MAX_ITEMS:,} items.")
-    rows = zip(*(frame[name] for name in sources.values()), strict=True)
-    listed = (_item(number, dict(zip(sources, row, strict=True))) for number, row in enumerate(rows, 1))
-    items = {item_key(item.item): item for item in listed}
-    merge(installation, list(items.values()))
+    if rows.height > MAX_ITEMS:
+        raise BadInput(f"The file has {rows.height:,} items, and the catalogue is limited to {MAX_ITEMS:,}.")
+    merge(installation, [_item(row.pop(NUMBER), row) for row in rows.iter_rows(named=True)])
     notes = list(table.notes)
-    if unused := [name for name in table.columns if name not in sources.values()]:
-        unset = ", ".join(str(Option(field)) for field in names if field not in sources)
-        notes.append(f"Not used: {', '.join(unused)}." + (f" To use a column, name it with {unset}." if unset else ""))
-    if repeats := frame.height - len(items):
-        notes.append(f"Rows that repeat an earlier item: {repeats:,}. The last row of each item was kept.")
-    return Imported(items=len(items), notes=notes)
+    if unused := [name for name in table.columns if name not in products.used]:
+        unset = ", ".join(str(Option(field)) for field, _ in columns if field not in rows.columns)
+        notes.append(f"Not used: {listed(unused, 20)}." + (f" To use a column, name it with {unset}." if unset else ""))
+    return Imported(items=rows.height, notes=notes)
 
 
 def _item(number: int, row: dict[str, object]) -> Item:

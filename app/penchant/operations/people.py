@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection
 
-from penchant.domain.people import UNMISTAKABLE_LENGTH, Dossier, Erased, HotKeys, IdKind, checked_id
+from penchant.domain.people import UNMISTAKABLE_LENGTH, Dossier, Erased, HotKeys, IdKind, checked_id, former_spellings
 from penchant.operations import hot_state
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import mentions
@@ -17,6 +18,7 @@ from penchant.storage import uploads as stored_uploads
 from penchant.storage.privacy import erasure, person_search
 from penchant.storage.privacy.person import Person
 from penchant.storage.privacy.sqlite_wipe import wipe_deleted
+from penchant_models.values import as_id
 
 MOST_ROUNDS = 3
 
@@ -26,11 +28,11 @@ def export(installation: Installation, kind: IdKind, person_id: str) -> Dossier:
 
     person_id, rows = checked_id(person_id), defaultdict[str, list[dict[str, Any]]](list)
     with installation.database.read() as connection:
-        person = person_search.find(connection, kind, person_id)
-        keys = _hot_keys(connection, [person])
-        for table, row, _ in person.rows:
+        found = [person_search.find(connection, kind, one) for one in _spellings(connection, kind, [person_id])]
+        keys = _hot_keys(connection, found)
+        for table, row, _ in chain.from_iterable(person.rows for person in found):
             rows[table.name].append(row)
-        for row in version_rows.rows_of(connection, _ids_in_models([person])):
+        for row in version_rows.rows_of(connection, _ids_in_models(found)):
             rows["model_rows"].append(row)
         erased_at = erasure.erased_at(connection, [person_id], kind).get(person_id)
     keys = keys if kind == "customer" else without_customers(keys)
@@ -51,7 +53,10 @@ def erase(installation: Installation, kind: IdKind, ids: Sequence[str], asked_at
     hot_state.check(installation)
     with database.read() as connection:
         earlier = erasure.erased_at(connection, ids, kind) if asked_at else {}
-        limits = {one: at if asked_at and (at := earlier.get(one)) and at >= asked_at else None for one in ids}
+        limits = {
+            one: at if asked_at and (at := earlier.get(as_id(one))) and at >= asked_at else None
+            for one in _spellings(connection, kind, ids)
+        }
         found = [person_search.find(connection, kind, one, limit) for one, limit in limits.items()]
     # The hashes come first, so that a training that ends meanwhile either sees them or has its draft seen. The
     # journal comes last, since it holds the links that a second try would need.
@@ -73,6 +78,12 @@ def erase(installation: Installation, kind: IdKind, ids: Sequence[str], asked_at
         shared_devices=sum(len(person.shared_devices) for person in found),
         uploads=dropped,
     )
+
+
+def _spellings(connection: Connection, kind: IdKind, ids: list[str]) -> list[str]:
+    """The ids, and those of their former spellings under which rows are stored."""
+    former = chain.from_iterable(map(former_spellings, ids))
+    return ids + [spelling for spelling in former if person_search.find(connection, kind, spelling).rows]
 
 
 def _erase_rows_and_hot_state(

@@ -1,6 +1,7 @@
 """Files with one list on each line and no header, such as one basket of items per line, or with a column of lists."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import polars as pl
@@ -37,6 +38,17 @@ def list_batches(data: str | File, options: ReadOptions | None = None) -> Iterat
             values = lists.to_frame("value").with_row_index("line", first_line).explode("value")
             yield values.with_columns(value=parse_ids(values["value"], missing)).drop_nulls()
             first_line += len(lists)
+
+
+def is_ragged(data: str, options: ReadOptions) -> bool:
+    """Whether the lines of a text file differ in length, as lists do, rather than being a table with a few faults."""
+    file = list_files(data, options)[0]
+    if file.is_workbook or is_parquet(file):
+        return False
+    declared, sample = declared_separator(text_sample(file, options.encoding))
+    separator = given_separator(options.separator) or declared or _separator(sample)
+    widths = [len(row) for _, row in Dialect(separator, padded=True).rows(sample) if row]
+    return 2 * max(Counter(widths).values(), default=0) < len(widths)
 
 
 def list_files(data: str, options: ReadOptions) -> list[File]:

@@ -38,6 +38,8 @@ class Platform(Strict):
     untracked: tuple[str, ...] = ()
     """Products: conditions under which an item can be bought whatever its stock."""
     sale: Sale | None = None
+    missing: tuple[str, ...] = ()
+    """Products: words that stand where a number is not known."""
 
     def columns_for(self, role: str, columns: Sequence[str]) -> list[str]:
         """Those of `columns` that have this role, the best first."""

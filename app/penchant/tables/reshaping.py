@@ -15,7 +15,9 @@ _COUNTED = r"^\s*(?:(\d+) ?[x×] )?(.*)$"
 
 
 def blank_to_null(cells: pl.Series) -> pl.Series:
-    return cells.set((cells.str.strip_chars() == "").fill_null(False), None) if cells.dtype == pl.String else cells
+    if cells.dtype != pl.String or not (cells < "!").any():  # Only text that is empty or begins with a space is less.
+        return cells
+    return cells.set((cells.str.strip_chars() == "").fill_null(False), None)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from unicodedata import normalize
 
 from penchant_models.errors import BadInput
 
@@ -41,7 +42,7 @@ _HEADERS = {
     "rating": ["rating|stars", "(user|review)(rating|score)"],
     "name": ["(item|product|article)(name|title)", "name|title", "(item|product)?description"],
     "text": ["text|description|(item|product)description", "title|headline|(item|product)?name"],
-    "category": ["category|(item|product)category|categoryname", "department|genres?|producttype"],
+    "category": ["category|(item|product)category|categoryname", "categories", "department|genres?|producttype"],
     "arm": [
         "arm|variant|variation|(test|experiment|treatment|ab)(arm|group|variant)",
         "treatment|group|version|bucket",
@@ -87,7 +88,7 @@ _IN_ORDERS = {
 
 def squeeze(header: str) -> str:
     """'Customer ID', 'customer_id' and 'customerId' are one header, and so is 'Customer #'."""
-    return re.sub(r"[\W_]+", "", header.lower().replace("#", "no"))
+    return re.sub(r"[\W_]+", "", normalize("NFKC", header).lower().replace("#", "no"))
 
 
 def candidates(role: str, columns: Sequence[str]) -> list[str]:
@@ -105,7 +106,7 @@ def in_orders(role: str, headers: Mapping[str, str]) -> list[list[str]]:
 
 def _ranks(patterns: Sequence[str], headers: Mapping[str, str]) -> Iterator[list[str]]:
     bare = {
-        name: squeeze(re.sub(r"\s*[(\[].*[)\]]$", "", header)) for name, header in headers.items()
+        name: squeeze(re.sub(r"\s*[(\[（].*[)\]）]$", "", header)) for name, header in headers.items()
     }  # "Amount (EUR)"
     for pattern in patterns:
         if found := [name for name, header in bare.items() if re.fullmatch(pattern, header)]:

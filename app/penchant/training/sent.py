@@ -6,13 +6,16 @@ from collections.abc import Iterable
 import orjson
 import polars as pl
 
+from penchant.domain.reading import ReadOptions
+from penchant.tables.reader import table_from
 from penchant_models.frames import as_dates
 from penchant_models.propensity.features import NORMALISERS, Kind, Schema
+from penchant_models.propensity.screening import kind_of
 from penchant_models.values import fold
 
 EVENT_COUNTERS = "session.events."
 _SURVEYED_ROWS = 20_000
-_FITTING_SHARE = 0.99
+_JUNK_SHARE = 0.01
 
 
 def shares_sent(features: pl.Series) -> dict[str, float]:
@@ -57,14 +60,18 @@ def typed(texts: pl.Series, kind: Kind) -> pl.Series:
 
 
 def likely_kind(texts: pl.Series) -> Kind:
-    """Anyone can send a feature from a page, so a few stray values do not decide. 007 is a code, not a number."""
-    surveyed = texts.drop_nulls().gather_every(1 + texts.count() // _SURVEYED_ROWS)
-    if not surveyed.str.contains(r"^0\d").sum() > len(surveyed) * (1 - _FITTING_SHARE):
-        known = sum(_read(text, "category") is not None for text in surveyed)
-        for kind in "number", "flag", "date":
-            if typed(surveyed, kind).count() >= _FITTING_SHARE * known:
-                return kind
-    return "category"
+    """The kind that these values would have in a file, once the junk that anyone can send from a page is set aside."""
+    surveyed = texts.drop_nulls().gather_every(1 + texts.count() // _SURVEYED_ROWS).alias("value")
+    is_rare = surveyed.to_frame().select(pl.len().over("value") < _JUNK_SHARE * pl.len()).to_series()
+    for tried in "number", "flag", "date":
+        is_junk = is_rare & (typed(surveyed, tried).is_null() | surveyed.str.contains(r"^0\d+$"))
+        if 0 < int(is_junk.sum()) <= _JUNK_SHARE * len(surveyed):
+            surveyed = surveyed.filter(~is_junk)
+            break
+    column = table_from(surveyed.to_frame(), ReadOptions(decimal="point")).read({}, others=True).to_series()
+    kind = kind_of(column) or "category"
+    # A file may spell numbers as no request can, such as $12.
+    return kind if 2 * typed(surveyed, kind).count() > column.count() else "category"
 
 
 def _read(text: str, kind: Kind) -> object:

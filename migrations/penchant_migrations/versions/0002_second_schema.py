@@ -2,13 +2,22 @@
 
 from collections.abc import Callable
 
-from penchant_migrations.steps_0002 import compact_journal, exposure_addresses, orders, past_orders, seniority, traits
+from penchant_migrations.steps_0002 import (
+    compact_journal,
+    exposure_addresses,
+    ids,
+    orders,
+    past_orders,
+    seniority,
+    traits,
+)
 
 revision = "0002"
 down_revision = "0001"
 
 STEPS: list[Callable[[], None]] = [
     # In the order in which they run.
+    ids.upgrade,
     traits.upgrade,
     past_orders.upgrade,
     seniority.upgrade,

@@ -54,3 +54,54 @@ def test_an_item_can_be_hidden_without_a_catalogue(cli):
 def test_search_takes_wildcards_as_text(both_storages, installation):
     items.merge(installation, [Item(item="a", name="100% wool"), Item(item="b", name="100 nails")])
     assert [item.item for item in items.page(installation, "100%").items] == ["a"]
+
+
+PRODUCTS = {
+    "Shopify": """Handle,Title,Type,Published,Variant SKU,Variant Inventory Tracker,Variant Inventory Qty,\
+Variant Inventory Policy,Variant Price,Image Src,Status
+mug,Mug,Cups,TRUE,mug,shopify,0,continue,6.00,/mug.png,active
+mug,,,,,,,,,/back.png,
+pot,Pot,Pots,TRUE,pot-s,,0,deny,25.00,/pot.png,active
+pot,,,,pot,shopify,0,deny,30.00,,
+lid,Lid,Pots,TRUE,lid-s,,0,deny,2.00,,draft
+lid,,,,lid,,0,deny,3.00,,
+""",
+    "WooCommerce": """ID,SKU,Name,Published,In stock?,Stock,Date sale price ends,Sale price,Regular price,Images
+1,mug,Mug,1,backorder,-2,,6.00,8.00,"/mug.png, /back.png"
+2,pot,Pot,1,0,parent,2020-01-31 23:59:59,20.00,30.00,
+3,lid,Lid,-1,1,,,,3.00,
+""",
+    "Magento": """sku,store_view_code,product_type,name,product_online,price,special_price,qty,is_in_stock
+mug,,configurable,Mug,1,8.000000,6.000000,0.0000,1
+mug,de,configurable,Becher,,,,,
+pot,,simple,Pot,1,30.000000,,4.0000,0
+lid,,simple,Lid,2,3.000000,,,1
+""",
+    "Square": """Token,Item Name,SKU,Price,Archived,Current Quantity High St,Current Quantity Mall
+A,Mug,mug,6.00,N,,
+B,Pot,pot,30.00,N,1,-1
+C,Lid,lid,3.00,Y,,
+""",
+    "Amazon": "item-name\tseller-sku\tprice\tquantity\tstatus\n"
+    "Mug\tmug\t6\t\tActive\nPot\tpot\t30\t0\tActive\nLid\tlid\t3\t\tInactive\n",
+    "a spreadsheet": """id,name,price,availability,active,image
+mug,Mug,6,in stock,yes,/mug.png
+mug,,,,,/back.png
+pot,Pot,30,out of stock,yes,
+lid,Lid,3,in stock,no,
+""",
+}
+
+
+@pytest.mark.parametrize("platform", PRODUCTS)
+def test_a_platforms_export_says_what_is_sold_out_or_not_on_sale(load, installation, platform):
+    load(PRODUCTS[platform])
+    found = [items.get(installation, item) for item in ("mug", "pot", "lid")]
+    assert [(item.name, item.price, item.stock, item.hidden) for item in found] == [
+        ("Mug", 6, None, False),
+        ("Pot", 30, 0, False),
+        ("Lid", 3, None, True),
+    ]
+    assert found[0].image == {"Shopify": "/mug.png", "WooCommerce": "/mug.png", "a spreadsheet": "/back.png"}.get(
+        platform
+    )

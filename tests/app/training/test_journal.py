@@ -167,6 +167,11 @@ def test_segments_keep_their_names_when_a_file_loses_a_column(installation):
     ("values", "kind"),
     [
         (["21", "3.5", "n/a"] * 100 + ["junk"], "number"),
+        ([*map(str, range(97)), *["unknown"] * 3], "number"),
+        ([*map(str, range(3000)), "007", *(f"junk {n}" for n in range(20))], "number"),
+        (["1", "2", "3"] * 30 + ["4+"], "category"),
+        (["$12", "$15"], "category"),
+        (["true", "false"], "flag"),
         (["2027-01-31"], "date"),
         (["007", "12"], "category"),
         (["1", "web"], "category"),

@@ -18,7 +18,7 @@ from penchant.operations.pool import apart
 from penchant_models.errors import BadInput
 
 router = APIRouter(prefix="/start")
-_READING = ("columns", "sheet", "header_row", "separator", "encoding", "decimal", "date_order", "missing")
+_READING = ("columns", "sheet", "header_row", "separator", "encoding", "decimal", "date_order")
 
 
 def _kind(kind: str = "propensity") -> str:
@@ -29,7 +29,7 @@ def _kind(kind: str = "propensity") -> str:
 
 def _reading(request: Request) -> ReadOptions:
     asked = Fields(request.query_params.multi_items())
-    return checked(ReadOptions, asked.given(*_READING) | {"missing": asked.many("missing")})
+    return checked(ReadOptions, asked.given(*_READING) | {name: asked.many(name) for name in ("where", "missing")})
 
 
 Kind = Annotated[str, Depends(_kind)]
@@ -70,13 +70,15 @@ def show_columns(
     """With `job`, the form is filled in as that job's was."""
     try:
         preview, refusal = apart(column_preview.columns, admin, data, reading), None
-    except BadInput as error:  # a file with a basket on each line has no columns, and can still be trained on
+    except BadInput as error:
         preview, refusal = None, error.message
+    holds_lists = bool(refusal) and kind == "baskets" and apart(column_preview.holds_lists, admin, data, reading)
     return page(
         request,
         "start/columns.html",
         preview=preview,
         refusal=refusal,
+        holds_lists=holds_lists,
         kind=kind,
         main=goals()[kind].main,
         controls=controls(kind),

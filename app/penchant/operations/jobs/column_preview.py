@@ -1,5 +1,6 @@
 """The columns of an upload or a source, as its first rows show them."""
 
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -37,9 +38,22 @@ def columns(installation: Installation, data: str, reading: ReadOptions) -> Prev
     return Preview(rows=head.height, whole=whole, columns=tuple(map(_preview, head)), notes=tuple(table.notes))
 
 
+def holds_lists(installation: Installation, data: str, reading: ReadOptions) -> bool:
+    """Whether a file that could not be read as a table looks like a basket on each line. Heavy, as `columns` is."""
+    from penchant.tables.lists import is_ragged
+
+    with suppress(BadInput), TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
+        source = find(installation, data)
+        return is_ragged(locate(installation, source, Path(folder)), reading_of(source, reading))
+    return False
+
+
 def _preview(column: "pl.Series") -> ColumnPreview:
     import polars as pl
 
+    from penchant.tables.values.text import as_text
+
+    column = as_text(column) if column.dtype.is_nested() else column
     kind = column.dtype
     word: Any = "number" if kind.is_numeric() else "date" if kind.is_temporal() else "text"
     counts = column.drop_nulls().to_frame("value").group_by("value", maintain_order=True).len()

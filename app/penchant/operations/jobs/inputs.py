@@ -47,7 +47,8 @@ def reading_of(source: Source, asked: ReadOptions) -> ReadOptions:
     """The caller may add to how a source is read, but the operator's choices stand."""
     if asked.query is not None:
         raise BadInput("A job cannot bring its own query. The operator writes it in the sources file.", "reading.query")
-    return asked.model_copy(update=source.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True))
+    fixed = source.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True)
+    return asked.model_copy(update=fixed | {"where": (*source.where, *asked.where)})
 
 
 def _sources(installation: Installation) -> dict[str, Source]:

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import mmh3
 from sqlalchemy import JSON, Column, Connection, Table, Text, delete, insert, select
 
-from penchant.domain.people import UNMISTAKABLE_LENGTH, HotKeys, IdKind
+from penchant.domain.people import UNMISTAKABLE_LENGTH, HotKeys, IdKind, former_spellings
 from penchant.storage.metadata import Moment, metadata, upsert
 
 erasure_keys = Table("erasure_keys", metadata, Column("secret", Text, primary_key=True))
@@ -73,9 +73,12 @@ class Ledger:
 
     def erased(self, kind: IdKind, ids: Iterable[str]) -> dict[str, datetime]:
         """Those of `ids`, which stand in a column of this kind, that were erased; each with the latest time."""
+        ids = list(ids)
+        former = {spelling: text for text in ids for spelling in former_spellings(text)}
+        known = self.hashed.among(ids) + [(former[text], times) for text, times in self.hashed.among(former)]
         found = [
             (at, text)
-            for text, times in self.hashed.among(ids)
+            for text, times in known
             for erased_as, at in times.items()
             if erased_as == kind or len(text) >= UNMISTAKABLE_LENGTH
         ]
@@ -89,7 +92,9 @@ def ledger(connection: Connection, since: datetime | None = None) -> Ledger:
 def erased_at(connection: Connection, ids: Iterable[str], kind: IdKind = "customer") -> dict[str, datetime]:
     """For a few ids, without reading the whole ledger."""
     ids = list(ids)
-    digests = [digest(secret, text) for secret in _secrets(connection) for text in ids]
+    digests = [
+        digest(secret, text) for secret in _secrets(connection) for one in ids for text in {one, *former_spellings(one)}
+    ]
     return _ledger(connection, erasures.c.digest.in_(digests)).erased(kind, ids) if digests else {}
 
 

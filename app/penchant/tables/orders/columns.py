@@ -88,7 +88,7 @@ class Columns:
             return next((rank[0] for rank in ranks if rank), None) if role in ("date", "item", "customer") else None
         enough = max(sample.filled(name) for rank in fitting for name in rank) / 2
         best = next(full for rank in fitting if (full := [name for name in rank if sample.filled(name) >= enough]))
-        if any(not sample.text(name).equals(sample.text(best[0])) for name in best[1:]):
+        if not all(self._are_alike(role, best[0], name) for name in best[1:]):
             if role in ("item_name", "item_category"):
                 return None
             if role in self._wanted:
@@ -97,6 +97,13 @@ class Columns:
         if sample.filled(first) < enough and role in self._wanted:
             self.doubts.append(f"{first} is mostly empty, so {best[0]} is the {role.replace('_', ' ')}.")
         return best[0]
+
+    def _are_alike(self, role: str, one: str, other: str) -> bool:
+        """Whether either column would do. An order's id and its number do, since no request has to match them."""
+        pairs = pl.DataFrame({"one": self._sample.text(one), "other": self._sample.text(other)})
+        if role == "order":
+            return pairs.n_unique() == pairs["one"].n_unique() == pairs["other"].n_unique()
+        return pairs["one"].equals(pairs["other"])
 
     def _fits(self, role: str, name: str) -> bool:
         sample = self._sample
@@ -115,7 +122,11 @@ class Columns:
         if "order" not in found:
             # A column called just `id` numbers the lines, if the rows are lines and none shares it.
             for name in set(named("id", sample.cells.columns)) - set(found.values()):
-                if "customer" in found and ("item" not in found or not sample.text(name).is_unique().all()):
+                if (
+                    "customer" in found
+                    and self._fits("order", name)
+                    and ("item" not in found or not sample.text(name).is_unique().all())
+                ):
                     found["order"] = name
         if "order" in self._headers.given or not {"order", "customer"} <= found.keys():
             return

@@ -7,9 +7,11 @@ import polars as pl
 from penchant.tables.orders.headers import Headers
 from penchant.tables.orders.sample import Sample
 from penchant.tables.reshaping import AsAbove, SpreadList
+from penchant.tables.roles import squeeze
 
 _SEPARATORS = "|;,\n"
 _OF_AN_ORDER = ("order", "customer", "date", "status", "event", "undone", "currency")
+_OF_A_LINE = ("item", "item_name", "item_category", "quantity", "price")
 _FEW = 10
 
 
@@ -26,7 +28,11 @@ def find_list(sample: Sample, headers: Headers) -> SpreadList | None:
         else:
             continue
         entries = step.entries(cells)["entry"].struct.unnest()
-        return replace(step, fields=tuple(field.name for field in entries if field.count()))
+        # The first rows of a log of events may hold no purchase, and so lack the fields that the platform gives one.
+        expected = [name.partition(".") for names in headers.platform.columns.values() for name in names]
+        fields = [field.name for field in entries if field.count()]
+        fields += [field for parent, _, field in expected if parent == column and field]
+        return replace(step, fields=tuple(dict.fromkeys(fields)))
     return None
 
 
@@ -36,10 +42,8 @@ def _holds_json(text: pl.Series) -> bool:
 
 def _separator(sample: Sample, headers: Headers, column: str) -> str | None:
     """The mark between the items in a cell of text. Names hold commas too, so under a header such as `item` none is."""
-    text, is_plural = (
-        sample.text(column).drop_nulls(),
-        column.lower().rstrip(")").endswith(("s", "list", "basket", "cart")),
-    )
+    text = sample.text(column).drop_nulls()
+    is_plural = squeeze(column).endswith(("s", "list", "basket", "cart"))
     orders = [sample.text(order).drop_nulls() for order in headers.every("order")[:1]]
     if text.is_empty() or any(2 * order.is_duplicated().sum() > len(order) for order in orders):
         return None
@@ -54,29 +58,29 @@ def find_blanks(sample: Sample, headers: Headers) -> AsAbove | None:
     step = _grouping(sample, headers)
     if step is None:
         return None
-    keys = pl.DataFrame([sample.text(name) for name in step.reads])
-    later = ~keys.select(step.starts).to_series()
-    if not later.any():
-        return None
-    of_order = {name for role in _OF_AN_ORDER for name in headers.every(role)}
-    of_line = {
-        name for role in ("item", "item_name", "item_category", "quantity", "price") for name in headers.every(role)
-    }
-    firsts = ~later & later.shift(-1, fill_value=False)
-
-    def stands_once(name: str) -> bool:
-        if sample.cells[name].dtype.is_nested() or name in of_line - {step.key}:
-            return False
+    starts = pl.DataFrame([sample.text(name) for name in step.reads]).select(step.starts).to_series()
+    later, heads = ~starts, starts & ~starts.shift(-1, fill_value=True)
+    first_row = pl.select(pl.when(starts).then(pl.int_range(len(starts))).forward_fill()).to_series()
+    of_order, of_line = (
+        {name for role in roles for name in headers.every(role)} for roles in (_OF_AN_ORDER, _OF_A_LINE)
+    )
+    dense, sparse = list[str](), list[str]()
+    for name in sample.cells.columns if later.any() else ():
+        if name in of_line - {step.key} or sample.cells[name].dtype.is_nested():
+            continue
         filled = sample.text(name).is_not_null()
-        if name in of_order:
-            return (later & ~filled).any() and ((later & ~filled & filled.shift()).any() or not (later & filled).any())
-        return not (later & filled).any() and 2 * (firsts & filled).sum() > firsts.sum()
-
-    columns = tuple(filter(stands_once, sample.cells.columns))
-    if not any(sample.text(name).count() for name in columns):
+        # A value on a later line makes the column the lines' own, unless it only repeats what belongs to the order.
+        is_own = later & filled & ~(filled.gather(first_row) & (name in of_order))
+        if name != step.key and (is_own.any() or not (later & ~filled).any()):
+            continue
+        if 2 * (heads & filled & ~filled.shift(-1, fill_value=True)).sum() > heads.sum():
+            dense.append(name)
+        elif name in of_order and (later & ~filled).any():
+            sparse.append(name)
+    if not dense:
         return None
     outlined = (name for name in step.guards if step.key_stands_once and _is_outlined(sample.text(name).filter(~later)))
-    return replace(step, columns=columns, throughout=tuple(outlined))
+    return replace(step, columns=(*dense, *sparse), throughout=tuple(outlined))
 
 
 def _grouping(sample: Sample, headers: Headers) -> AsAbove | None:
@@ -90,7 +94,7 @@ def _grouping(sample: Sample, headers: Headers) -> AsAbove | None:
         step = AsAbove(name, True, tuple(anchor for anchor in anchors if anchor != name), ())
         keys = pl.DataFrame([sample.text(column) for column in step.reads])
         blank = keys[name].is_null()
-        if _FEW * _FEW * blank.sum() < len(blank) or not blank.any() or blank[0]:
+        if _FEW * _FEW * blank.sum() < len(blank) or not blank.any() or blank.all():
             continue
         if orders:
             continues = (blank & ~keys.select(step.starts).to_series()).sum() >= 0.98 * int(blank.sum())

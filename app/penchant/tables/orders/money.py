@@ -95,7 +95,7 @@ class MoneyReader:
         if money.column in self._of_orders:
             money = Money(money.column, per_order=True)
         refunds = [name for name in headers.every("refunded") if name != money.column and self._is_money(name)]
-        if money.refunded is None and refunds:
+        if money.refunded is None and refunds and not squeeze(money.column).startswith("net"):
             money = replace(money, refunded=self._deduction(refunds[0]))
         return money
 
@@ -149,7 +149,9 @@ class MoneyReader:
         return squeeze(name) != "refunded" or not numbers.drop_nulls().is_in([0, 1]).all()
 
     def _deduction(self, name: str | None) -> Deduction | None:
-        return Deduction(name, name in self._of_orders or self._repeats(name)) if name else None
+        if name is None:
+            return None
+        return Deduction(name, not _OF_A_LINE.fullmatch(squeeze(name)) and self._repeats(name))
 
     def _units(self, amounts: list[str]) -> str | None:
         """The column called `amount`, if it counts units: small whole numbers that do not follow the money."""

@@ -111,8 +111,9 @@ class Plan:
         """Without the rows that are no sales. One that records a refund gets negative money and quantity."""
         statuses = rows.select(self.sales.columns)
         if self.by_order:
-            stated = (status.column for status in self.sales.statuses if status.kind != "event")
-            statuses = statuses.with_columns(_or_first_of_order(pl.col(name), lines[_GROUP]) for name in stated)
+            statuses = statuses.with_columns(
+                _or_first_of_order(pl.col(name), lines[_GROUP]) for name in self.sales.of_orders
+            )
         verdicts = self.sales.judge(statuses)
         if not verdicts["meaning"].count():
             return lines

@@ -66,20 +66,28 @@ class _Request:
         return OrderLines(self.table, plan, self.needs, is_settled=True)
 
     def as_understood(self) -> OrderLines:
-        headers, of_orders = self._reshape()
+        table = self.table
+        headers = self._first_headers()
+        sample = Sample.of(table, SAMPLE_ROWS, filtered=False)
+        headers, of_orders = self._reshape(headers, sample)
+        if table.spread or table.as_above or table.filters:
+            sample = Sample.of(table, SAMPLE_ROWS)
         try:
-            return self._understand(headers, of_orders, SAMPLE_ROWS)
+            return self._understand(headers, of_orders, sample)
         except TwoReadings:  # The first rows may hold only parts of orders, and a refusal should show whole totals.
-            return self._understand(headers, of_orders, MOST_SAMPLE_ROWS)
+            return self._understand(headers, of_orders, Sample.of(table, MOST_SAMPLE_ROWS))
 
-    def _reshape(self) -> tuple[Headers, set[str]]:
+    def _first_headers(self) -> Headers:
+        """Without the options that may name a field in a list, such as `items.sku`, which is no column as yet."""
+        in_list = {role: None for role, name in self.given if name and "." in name and name not in self.table.columns}
+        headers = Headers(self.table, self.given.model_copy(update=in_list))
+        if "item" in self.needs and not (in_list or headers.every("item") or headers.every("list")):
+            raise self.table.lacks("item")
+        return headers
+
+    def _reshape(self, headers: Headers, sample: Sample) -> tuple[Headers, set[str]]:
         """Gives each line a full row. Returns the headers, and the columns that an order's lines thereby share."""
         table, given = self.table, self.given
-        in_list = {role: None for role, name in given if name and "." in name and name not in table.columns}
-        headers = Headers(table, given.model_copy(update=in_list))
-        if "item" in self.needs and not (headers.every("item") or headers.every("list")):
-            raise table.lacks("item")
-        sample = Sample.of(table, SAMPLE_ROWS, filtered=False)
         if spread := table.spread or find_list(sample, headers):
             table.reshape(spread)
             headers = Headers(table, given, spread.column)
@@ -88,19 +96,19 @@ class _Request:
             table.reshape(blanks)
         return Headers(table, given), set(blanks.columns if blanks else ())
 
-    def _understand(self, headers: Headers, of_orders: set[str], rows: int) -> OrderLines:
-        sample = Sample.of(self.table, rows)
+    def _understand(self, headers: Headers, of_orders: set[str], sample: Sample) -> OrderLines:
         self.table.check_some_row_is_kept(len(sample))
         sales = Sales.of(self.table, sample, headers, takes_views="amount" not in self.needs)
         is_sale = sales.meanings_in(sample).is_null()
-        if is_sale.sum() < _ENOUGH_SALES and not sample.is_whole and rows < MOST_SAMPLE_ROWS:
-            return self._understand(headers, of_orders, 10 * rows)
+        if is_sale.sum() < _ENOUGH_SALES and not sample.is_whole and len(sample) < MOST_SAMPLE_ROWS:
+            return self._understand(headers, of_orders, Sample.of(self.table, 10 * len(sample)))
         sample = sample.only(is_sale) if is_sale.any() else sample
         columns, money = Columns(sample, headers, self.wanted), None
         if "amount" in self.wanted:
             money = MoneyReader(sample, headers, columns, of_orders, self.given.amount_per).read()
         plan = self._plan(columns, money, sales, names_items="item" not in headers.given and columns.names_items())
-        return OrderLines(self.table, plan, self.needs, headers.platform.name, columns.doubts)
+        needs = {*self.needs, *(("customer", "date") if plan.implies_orders and ROW not in plan.columns else ())}
+        return OrderLines(self.table, plan, needs, headers.platform.name, columns.doubts)
 
     def _plan(self, columns: Columns, money: Money | None, sales: Sales, *, names_items: bool) -> Plan:
         found = columns.found | ({ROW: ROW} if self.table.spread and "order" not in columns.found else {})
@@ -121,7 +129,7 @@ class _Request:
             nobody={role: words for role in ("order", "customer") if role in used and (words := columns.nobody(role))},
             names_items=names_items,
             implies_orders=can_imply and columns.lacks_orders(),
-            by_order=bool(shares_money) or ("order" in used and columns.leaves_blanks(sales.columns)),
+            by_order=bool(shares_money) or ("order" in used and columns.leaves_blanks(sales.of_orders)),
         )
 
     def _check_roles(self, found: Mapping[str, str], money: Money | None) -> bool:

@@ -18,8 +18,8 @@ Meaning: TypeAlias = Literal["sale", "refund", "undone", "unpaid", "interest"]
 
 _WORDS: dict[Meaning, str] = {
     "sale": "(in|ecommerce|inapp)?purchased?|buy|bought|order(ed)?|sale|sold|transaction|payment|paid|charge|booking|"
-    "conversion|(order|checkout|purchase|booking)(completed?|placed)|(completed|placed)order|orderedproduct",
-    "refund": "(partial)?refund|return|credit(note|memo)|chargeback|orderrefunded",
+    "conversion|partialrefund|(order|checkout|purchase|booking)(completed?|placed)|(completed|placed)order|orderedproduct",
+    "refund": "refund|return|credit(note|memo)|chargeback|orderrefunded",
     "undone": "(order|payment|fully)?(cancell?ed|cancell?ation|refunded|returned|void(ed)?|reversed|chargedback)|"
     "cancel|cancell?edby.*|disputelost",
     "unpaid": "(payment)?(failed|failure|declined|denied|rejected|blocked|expired|error|pending)|unpaid|notpaid|"
@@ -41,6 +41,13 @@ class Status:
     """An unknown status counts as a sale, and an unknown event does not. `undone` is a flag, or a date."""
     sales: frozenset[str]
     no_sales: frozenset[str]
+    of_order: bool
+    """Whether a value on one of an order's lines speaks for those that have none."""
+
+    @property
+    def _is_state(self) -> bool:
+        """Whether the column says what became of a sale, rather than what kind of record a row is."""
+        return squeeze(self.column).endswith(("status", "state"))
 
     def meaning(self, value: str) -> Meaning:
         word = squeeze(fold(value).removeprefix("wc-"))
@@ -48,9 +55,10 @@ class Status:
             return "sale"
         if self.kind == "undone":
             return "sale" if fold(value) in _FALSE else "undone"
-        if word in self.no_sales:
+        meaning = _known(word)
+        if word in self.no_sales or (meaning == "refund" and self._is_state):
             return "undone"
-        return _known(word) or ("interest" if self.kind == "event" else "sale")
+        return meaning or ("interest" if self.kind == "event" else "sale")
 
     def meanings(self, values: pl.Series) -> pl.Series:
         return by_distinct(values, lambda some: pl.Series([one and self.meaning(one) for one in some], dtype=pl.String))
@@ -81,23 +89,28 @@ class Sales:
                     continue
                 sales = frozenset(map(squeeze, [*names_value(table.filters, column), *headers.platform.sales]))
                 is_unknown = kind == "event" and not meanings & {"sale", "interest"}
-                found.append(
-                    Status(column, "status" if is_unknown else kind, sales, frozenset(headers.platform.no_sales))
+                of_order = column == headers.known(kind) or squeeze(column).startswith(
+                    ("order", "financial", "payment")
                 )
+                no_sales = frozenset(headers.platform.no_sales)
+                found.append(Status(column, "status" if is_unknown else kind, sales, no_sales, of_order))
         return cls(tuple(found), are_views)
 
     @property
     def columns(self) -> list[str]:
         return [status.column for status in self.statuses]
 
+    @property
+    def of_orders(self) -> list[str]:
+        return [status.column for status in self.statuses if status.of_order]
+
     def judge(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Each row's `meaning`, which is null for a sale, and the `reason` for it."""
         meaning = reason = pl.Series(dtype=pl.String).clear(len(rows))
         for status in self.statuses:
             own = status.meanings(rows[status.column])
-            decides = (own != "sale").fill_null(False) & (
-                meaning.is_null() | ((meaning == "refund") & (own == "unpaid"))
-            )
+            is_failed_refund = (meaning == "refund") & (own == "unpaid")
+            decides = ((own != "sale") & (meaning.is_null() | is_failed_refund)).fill_null(False)
             if decides.any():
                 meaning = own.zip_with(decides, meaning)
                 reason = status.reasons(rows[status.column]).zip_with(decides, reason)

@@ -42,9 +42,10 @@ def _read_file(file: File, reading: ReadOptions, notes: Notes) -> pl.DataFrame:
         return rows.filter(pl.col("line") > reading.header_row)
     first = rows["line"] == (rows["line"].min() or 0)
     header, rest = rows["value"].filter(first).to_list(), rows.filter(~first)
-    if not _is_header(header, rest):
+    heads_a_table = _heads_a_table(header, rest)
+    if not (heads_a_table or _is_header(header, rest)):
         return rows
-    if len(set(map(_stem, header))) > 1:
+    if heads_a_table or len(set(map(_stem, header))) > 1:
         raise BadInput(
             f"{file.name} begins with the header {', '.join(header[:4])}, so not all its columns are items. With "
             f"{Option('layout', 'lines')} each line holds only a basket's items: remove the other columns. "
@@ -53,6 +54,13 @@ def _read_file(file: File, reading: ReadOptions, notes: Notes) -> pl.DataFrame:
         )
     notes.add(f"Took the line that begins with {header[0]!r} as a header, not a basket.")
     return rest
+
+
+def _heads_a_table(first: list[str], rest: pl.DataFrame) -> bool:
+    """It names two of the roles in a table of orders, with words that are not items later on."""
+    later = set(rest["value"].head(_VALUES_COMPARED))
+    headers = {name: name for name in first if name not in later}
+    return sum(bool(roles.in_orders(role, headers)) for role in ("order", "customer", "date", "item", "quantity")) > 1
 
 
 def _is_header(first: list[str], rest: pl.DataFrame) -> bool:

@@ -1,0 +1,135 @@
+"""A table of products, as a spreadsheet or a shop platform has it, read as the fields of the catalogue."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from penchant.tables.platforms import Platform, Sale, named, platform_of
+from penchant.tables.source import LINE, Batch
+from penchant.tables.survey import ColumnType
+from penchant.tables.table import Table
+from penchant.tables.where import Filter
+from penchant_models.frames import folded
+
+NUMBER = "row"
+"""The column that says which row of the table an item came from, counted from 1."""
+
+_TYPES: dict[str, ColumnType] = {
+    "item": "id",
+    **dict.fromkeys(("name", "category", "url", "image"), "text"),
+    **dict.fromkeys(("price", "margin", "stock"), "number"),
+    **dict.fromkeys(("hidden", "sensitive"), "flag"),
+}
+
+
+@dataclass(frozen=True)
+class Products:
+    items: pl.DataFrame
+    """A row for each item, with `NUMBER` and a column for each field that the table speaks of."""
+    used: set[str]
+    """The table's columns that were read."""
+
+
+def read_products(table: Table, given: Mapping[str, str | None], today: date) -> Products:
+    """`given` has the column that the user named for each field, if any. Such a column is taken as it is."""
+    platform, usual = platform_of("products", table.columns), platform_of("products", [])
+    table.options = table.options.model_copy(update={"missing": (*table.options.missing, *platform.missing)})
+    sources = _sources(table, platform, given)
+    states = {
+        state: _applicable([*getattr(platform, state), *getattr(usual, state)], table.columns)
+        for state, field in (("hidden", "hidden"), ("sold_out", "stock"), ("untracked", "stock"))
+        if not given.get(field)
+    }
+    sale = _sale_columns(platform.sale or usual.sale, table.columns) if not given.get("price") else {}
+    group = named(platform.group, table.columns)
+
+    types: dict[str, ColumnType] = dict.fromkeys(group, "text")
+    types |= {name: "text" for filters in states.values() for each in filters for name in each.reads}
+    types |= {name: "number" if part == "price" else "date" for part, name in sale.items()}
+    types |= {name: _TYPES[field] for field, names in reversed(sources.items()) for name in names}
+    rows = table.read(types)
+    items = rows.select(pl.int_range(1, pl.len() + 1).alias(NUMBER), **{f: _cell(f, n) for f, n in sources.items()})
+    if "price" in sale:
+        items = _at_sale_price(items, rows.select(**sale), today)
+    batch = Batch(rows.with_row_index(LINE), "")
+    met = {
+        state: pl.any_horizontal(each.holds(batch) for each in filters) for state, filters in states.items() if filters
+    }
+    items = _with_states(items, met)
+    if platform.name and "image" in items:
+        items = items.with_columns(pl.col("image").str.replace(r", .*", ""))  # The first of a gallery.
+    return Products(_of_groups(items, rows[group[0]]) if group else _each_once(items, table), set(types))
+
+
+def _sources(table: Table, platform: Platform, given: Mapping[str, str | None]) -> dict[str, list[str]]:
+    """Each field's columns, the best first."""
+    if platform.name:
+        table.notes.add(f"These are {platform.name}.")
+    found = {}
+    for field, name in given.items():
+        if known := [] if name else platform.columns_for(field, table.columns):
+            table.notes.add(f"Took {known[0]} as the {field} column.")
+        elif name := table.optional_column(field, name):
+            known = [name]
+        elif field == "item":
+            known = [table.optional_column("id", None) or table.column("item", None)]
+        found[field] = known
+    return {field: names for field, names in found.items() if names}
+
+
+def _cell(field: str, columns: list[str]) -> pl.Expr:
+    """Stock may stand in a column for each of the shop's places."""
+    first = pl.coalesce(columns)
+    return pl.when(first.is_not_null()).then(pl.sum_horizontal(columns)) if field == "stock" else first
+
+
+def _applicable(conditions: Iterable[str], columns: list[str]) -> list[Filter]:
+    """The conditions whose columns the table has."""
+    known = (each for each in map(Filter.parse, conditions) if all(named(name, columns) for name in each.reads))
+    return [each.with_columns(lambda name: named(name, columns)[0]) for each in known]
+
+
+def _sale_columns(sale: Sale | None, columns: list[str]) -> dict[str, str]:
+    return {part: found[0] for part, header in sale or () if (found := named(header, columns))}
+
+
+def _at_sale_price(items: pl.DataFrame, sale: pl.DataFrame, today: date) -> pl.DataFrame:
+    starts, ends = (
+        pl.col(part).dt.date().fill_null(today) if part in sale else pl.lit(today) for part in ("starts", "ends")
+    )
+    reduced = sale.select(pl.when(pl.col("price") > 0, starts <= today, ends >= today).then("price")).to_series()
+    return items.with_columns(price=reduced.fill_null(items["price"]) if "price" in items else reduced)
+
+
+def _with_states(items: pl.DataFrame, met: Mapping[str, pl.Expr]) -> pl.DataFrame:
+    """`met` marks the rows that are hidden, sold out, or can be bought whatever their stock, where the table says."""
+    if "hidden" in met:
+        items = items.with_columns(hidden=met["hidden"] | (pl.col("hidden") if "hidden" in items else False))
+    if "untracked" in met and "stock" in items:
+        items = items.with_columns(stock=pl.when(~met["untracked"]).then("stock"))
+    if "sold_out" in met:
+        items = items.with_columns(
+            stock=pl.when(met["sold_out"]).then(0).otherwise("stock" if "stock" in items else None)
+        )
+    return items
+
+
+def _of_groups(items: pl.DataFrame, groups: pl.Series) -> pl.DataFrame:
+    """A product's first row speaks for its variants. A later row without an id only adds a picture."""
+    labels = (pl.col(field) for field in ("name", "category", "image") if field in items)
+    items = items.with_columns(label.fill_null(label.first().over(groups)) for label in labels)
+    if "hidden" in items:
+        items = items.with_columns(pl.col("hidden").first().over(groups))
+    variants = items.filter(pl.col("item").is_not_null() | groups.is_first_distinct())
+    return variants.filter(folded(pl.col("item")).is_first_distinct())
+
+
+def _each_once(items: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """Where rows repeat an item, the last value that they give for each field counts."""
+    key = folded(pl.col("item")).alias("\0key")
+    if not (repeats := len(items) - items.select(key).n_unique()) or items["item"].has_nulls():
+        return items
+    table.notes.add(f"Rows that repeat an earlier item: {repeats:,}. The last value of each field was kept.")
+    return items.group_by(key, maintain_order=True).agg(pl.all().last(ignore_nulls=True)).drop("\0key")
