@@ -24,13 +24,17 @@ class SpendModel:
 
     @classmethod
     def fit(cls, spends: Spends) -> Self:
-        """Fitted in units of the typical spend, so that the currency does not matter."""
+        """Fitted in units of the typical spend, so that the currency does not matter.
+
+        The search is over p, q and the level of spend, p × gamma / q. Where spends are much alike, the data fix that
+        level far more tightly than the rest, and a search over gamma itself stalls on the narrow ridge.
+        """
         customers = spends.customers.sum()
         log_unit = dot(spends.customers, spends.log_spend) / customers
         scaled = Spends(spends.frequency, spends.log_spend - log_unit, spends.customers)
         found = maximise(_log_likelihood(scaled), np.array([3.0, 3.0, 1.0]), _BOUNDS, customers)
-        p, q, gamma = found.parameters.tolist()
-        return cls(p, q, float(gamma * np.exp(log_unit)), float(found.log_likelihood - customers * log_unit))
+        p, q, level = found.parameters.tolist()
+        return cls(p, q, float(level * q / p * np.exp(log_unit)), float(found.log_likelihood - customers * log_unit))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -43,20 +47,22 @@ class SpendModel:
 
 def _log_likelihood(spends: Spends) -> LogLikelihood:
     weight = spends.customers
-    counts, level = distinct(spends.frequency)
-    at_level, repeats = sum_by(level, weight), weight * spends.frequency
+    counts, place = distinct(spends.frequency)
+    with_count, repeats = sum_by(place, weight), weight * spends.frequency
     total = spends.frequency * np.exp(spends.log_spend)
     constant = -dot(weight, spends.log_spend)
 
     def evaluate(parameters: Floats) -> tuple[float, Floats]:
-        p, q, gamma = parameters
+        p, q, level = parameters
+        gamma = level * q / p
         by_p, by_q = dot(repeats, np.log1p(gamma / total)), dot(weight, np.log1p(total / gamma))
         both = digamma(p * counts + q)
+        by_log_gamma = dot(q * weight * total - p * gamma * repeats, 1 / (gamma + total))
         gradient = [
-            dot(at_level * counts, both - digamma(p * counts)) - by_p,
-            dot(at_level, both - digamma(q)) - by_q,
-            dot(q / gamma * weight * total - p * repeats, 1 / (gamma + total)),
+            dot(with_count * counts, both - digamma(p * counts)) - by_p - by_log_gamma / p,
+            dot(with_count, both - digamma(q)) - by_q + by_log_gamma / q,
+            by_log_gamma / level,
         ]
-        return constant - dot(at_level, betaln(p * counts, q)) - p * by_p - q * by_q, np.array(gradient)
+        return constant - dot(with_count, betaln(p * counts, q)) - p * by_p - q * by_q, np.array(gradient)
 
     return evaluate

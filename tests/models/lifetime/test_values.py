@@ -9,8 +9,10 @@ from penchant_models.errors import BadInput, NoSignal
 from penchant_models.lifetime.behaviour import MODELS
 from penchant_models.lifetime.bins import Cutoffs
 from penchant_models.lifetime.fit import fit
+from penchant_models.lifetime.histories import Spends
 from penchant_models.lifetime.report import LifetimeReport
 from penchant_models.lifetime.simulate import Population, simulate_purchases
+from penchant_models.lifetime.spend import SpendModel
 
 
 def test_bins_hold_the_top_tenth_the_next_four_tenths_and_the_rest(log, config, fitted):
@@ -40,6 +42,16 @@ def test_spend_too_skewed_to_have_a_mean_gives_positive_finite_values(config):
 def test_a_single_price_is_everyones_expected_spend(log, config):
     daily = log.unique(["customer_id", pl.col("timestamp").dt.date()]).with_columns(amount=9.99)
     assert fit(daily, config()).values["expected_spend"].to_numpy() == pytest.approx(9.99, rel=1e-4)
+
+
+@pytest.mark.parametrize("scatter", [0, 1e-4, 1e-2])
+def test_spends_that_are_much_alike_give_their_level_in_any_shop(scatter):
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        frequency, price = np.arange(1, random.integers(4, 40)).repeat(5), np.exp(random.uniform(0, 8))
+        customers = np.ceil(random.integers(20, 5000) * 0.7**frequency)
+        model = SpendModel.fit(Spends(frequency, np.log(price) + random.normal(0, scatter, len(frequency)), customers))
+        assert model.expected(np.array([1]), np.array([price])) == pytest.approx(price, rel=1e-5 + scatter / 2)
 
 
 def test_the_currency_does_not_matter(log, config, fitted):
