@@ -11,17 +11,15 @@ import tarfile
 from contextlib import closing
 from datetime import datetime
 from itertools import islice
-from pathlib import Path
 
 import pytest
 import time_machine
 
 from penchant.domain.settings import Settings
 from penchant.operations.installation import Installation
+from tests.released import RELEASE
 from tests.released.questions import ask, ask_of_redis
 from tests.services import program, share_the_clock
-
-RELEASE = Path(__file__).with_name("b5f07b0")
 
 
 def differences(recorded, found, where=""):
