@@ -1,5 +1,6 @@
 """Replays the Dockerfile and the compose file without a Docker engine, and goes from an upload to a live decision.
 
+Each dependency is held at its lower bound, since the tests cover the pinned versions, and the tutorial runs on them.
 A temporary folder stands for the image's root, and private servers for the postgres and redis services.
 The arguments are the Compose command.
 """
@@ -13,11 +14,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
 
+from tests import manual
 from tests.services import Postgres, Redis, free_port, wait_until
 
 CHECKOUT = Path(__file__).parents[1]
@@ -28,6 +31,12 @@ def instructions():
     text = re.sub(r"^#.*\n", "", (CHECKOUT / "Dockerfile").read_text(), flags=re.MULTILINE).replace("\\\n", "")
     stages = re.split(r"^FROM .*\n", text, flags=re.MULTILINE)[1:]
     return [[tuple(line.split(maxsplit=1)) for line in stage.splitlines() if line] for stage in stages]
+
+
+def lowest_versions():
+    """The text of a constraints file that holds each dependency at its lower bound."""
+    needed = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
+    return "\n".join(re.sub(r"(\[.*\])?>=", "==", requirement, count=1) for requirement in needed)
 
 
 def checked_services(compose):
@@ -70,6 +79,7 @@ class Image:
             if instruction == "WORKDIR":
                 (folder := Path(self.moved(rest))).mkdir(parents=True)
             elif instruction == "RUN":
+                (folder / "source" / "constraints.txt").write_text(lowest_versions())
                 subprocess.run(rest, shell=True, check=True, cwd=folder, env=environment)
             else:
                 *names, target = rest.split()
@@ -126,6 +136,12 @@ def copy(names, target):
             shutil.copy(CHECKOUT / name, target)
 
 
+def follow_the_tutorial(image):
+    """In an installation of its own. It leaves the simulated files in the image's home."""
+    page, environment = CHECKOUT / "docs" / "tutorial.md", image.environment | {"PENCHANT_HOME": ".penchant"}
+    manual.check_output(page, manual.run(manual.script_of(page), cwd=image.home, env=environment, **image.user))
+
+
 def upload_train_and_decide(image):
     key = json.loads(image.penchant("keys", "create", "--role", "admin", "--json"))["key"]
     url, headers = f"http://127.0.0.1:{image.port}/v1/", {"Authorization": f"Bearer {key}"}
@@ -150,7 +166,7 @@ def main(compose):
     with ExitStack() as stack:
         image = Image(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         image.build()
-        image.penchant("demo", "--files", ".")
+        follow_the_tutorial(image)
         assert not image.is_healthy()
         with image.container(json.loads(image.final["CMD"])):
             wait_until(image.is_healthy, 120)
@@ -162,7 +178,7 @@ def main(compose):
         with image.container(services["api"]["command"]), image.container(services["worker"]["command"]):
             wait_until(image.is_healthy, 120)
             upload_train_and_decide(image)
-    print("The image's commands install Penchant, and the stack's take an upload to a live decision.")
+    print("At the lowest versions, the image runs the tutorial, and the stack takes an upload to a live decision.")
 
 
 if __name__ == "__main__":
