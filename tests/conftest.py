@@ -1,5 +1,8 @@
+import gc
 import json
 import os
+import shutil
+from contextlib import closing
 from pathlib import Path
 
 import hypothesis
@@ -9,6 +12,7 @@ from typer.testing import CliRunner
 from penchant.cli.main import build_app
 from penchant.domain.settings import Settings
 from penchant.operations.installation import Installation
+from penchant.storage.database import Database
 from tests.services import Postgres, Redis
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -16,14 +20,36 @@ hypothesis.settings.load_profile("seeded")
 
 DATA = Path(os.environ.get("PENCHANT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
+LONGEST = ("test_guides.py", "test_demo.py", "test_cluster.py", "test_journeys.py", "test_real_tasks.py")
+"""These files run first, so that no worker is left to finish one alone."""
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in LONGEST)
+
+
+def pytest_collection_finish():
+    """The libraries are millions of objects that never die, which the collector need not walk again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since tests often wait for a server."""
+    return os.cpu_count() + 1
+
 
 @pytest.fixture(scope="session")
 def real_data():
-    """`real_data(name)` is the path of a public data set that may not be redistributed with the project."""
+    """`real_data(name)` is the path of a public data set that may not be redistributed with the project.
+
+    Without their folder, a test is skipped. In CI, a folder that lacks the file is a failure.
+    """
 
     def find(name):
         if not (DATA / name).exists():
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not in {DATA}")
+            (pytest.fail if os.environ.get("CI") and DATA.exists() else pytest.skip)(f"{name} is not in {DATA}")
         return DATA / name
 
     return find
@@ -49,11 +75,34 @@ def redis_server():
         yield server
 
 
+def _migrate(**settings):
+    with closing(Database(Settings.model_construct(**settings))) as database, database.read():
+        pass
+
+
+@pytest.fixture(scope="session")
+def _migrated_home(tmp_path_factory):
+    _migrate(home=(home := tmp_path_factory.mktemp("migrated")))
+    return home
+
+
+@pytest.fixture(scope="session")
+def _migrated_database(postgres):
+    _migrate(database_url=(url := postgres.new_database()))
+    return url.rpartition("/")[2]
+
+
+def _starts_migrated(request):
+    """A test with a server gets a copy of a new database, since the server would only migrate an empty one again."""
+    return "server" in request.fixturenames
+
+
 @pytest.fixture(params=["embedded", "production"])
 def both_storages(request, monkeypatch, _own_installation):
     """Runs a test twice: with nothing configured, and on an empty Postgres and Redis."""
     if request.param == "production":
-        monkeypatch.setenv("PENCHANT_DATABASE_URL", request.getfixturevalue("postgres").new_database())
+        original = [request.getfixturevalue("_migrated_database")] if _starts_migrated(request) else []
+        monkeypatch.setenv("PENCHANT_DATABASE_URL", request.getfixturevalue("postgres").new_database(*original))
         server = request.getfixturevalue("redis_server")
         with server.client() as client:
             client.flushall()
@@ -65,7 +114,10 @@ def both_storages(request, monkeypatch, _own_installation):
 def settings(request, _own_installation):
     if "both_storages" in request.fixturenames:
         request.getfixturevalue("both_storages")
-    return Settings()
+    settings = Settings()
+    if _starts_migrated(request) and not settings.database_url and not settings.home.exists():
+        shutil.copytree(request.getfixturevalue("_migrated_home"), settings.home)
+    return settings
 
 
 @pytest.fixture

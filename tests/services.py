@@ -105,7 +105,8 @@ class Postgres(Service):
         )
 
     def command(self):
-        return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        """`-F` spares the waits for the disk, which matter only if the machine itself stops."""
+        return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
 
     def url(self, database="postgres"):
         return f"postgresql://penchant@127.0.0.1:{self.port}/{database}"
@@ -114,11 +115,11 @@ class Postgres(Service):
         psycopg.connect(self.url()).close()
         return True
 
-    def new_database(self):
-        """The URL of an empty database."""
+    def new_database(self, copy_of="template1"):
+        """The URL of a database, which is empty unless `copy_of` names another."""
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of}")
         return self.url(name)
 
 

@@ -1,8 +1,19 @@
+import multiprocessing
+
 import pytest
 
+from penchant.operations import pool
 from tests.browser import chromium
 from tests.servers import ThreadServer
 from tests.shop import Shop
+
+multiprocessing.set_forkserver_preload(["tests.warm_pool"])
+
+
+@pytest.fixture(autouse=True)
+def pool_start(monkeypatch):
+    """The pool of a server in this process is forked warm. That of `penchant serve` starts as it does for users."""
+    monkeypatch.setattr(pool, "START_METHOD", "forkserver")
 
 
 @pytest.fixture

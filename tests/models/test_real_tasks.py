@@ -47,6 +47,5 @@ def test_audiences_keep_most_of_the_lift_and_land_on_the_reach(models, reach, sh
         held_out = rows["split"] == "held_out"
         labelled = Labelled(rows["features"].struct.unnest(), rows["outcome"], held_out, None, rows["score"])
         found.append(find(labelled, SearchConfig(reach=reach)))
-        print(reach, found[-1].reach, found[-1].lift_kept, held_out.sum(), len(rows))
     assert np.mean([audience.lift_kept for audience in found]) >= share
     assert max(abs(audience.reach - reach) for audience in found) <= 0.015

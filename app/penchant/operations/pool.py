@@ -21,6 +21,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 PROCESSES = 2
+START_METHOD = "spawn"
 IDLE_SECONDS = 15 * 60
 
 
@@ -103,7 +104,7 @@ class _Pool:
         self._idle.daemon = True
         self._idle.start()
         if self._executor is None:
-            self._executor = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _begin)
+            self._executor = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context(START_METHOD), _begin)
         return self._executor
 
 

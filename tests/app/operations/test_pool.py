@@ -2,9 +2,16 @@ import multiprocessing
 import os
 import sys
 
+import pytest
+
 from penchant.operations import pool
 from penchant.operations.warm_up import SLOW_IMPORTS, warm_up
 from tests.services import wait_until
+
+
+@pytest.fixture
+def pool_start():
+    """These tests are about the pool as it starts for users."""
 
 
 def process_id(_):
