@@ -21,8 +21,8 @@ from penchant.storage.intake import add_events
 from penchant.storage.webhooks.outbox import outbox
 from penchant.training.kinds import TRAINERS
 
-_DECISION = {"sequence": 1, "holdback": False, "features": {}, "versions": {}, "scores": {}, "segments": {}}
-_DECISION |= {"cart": [], "audiences": [], "offers": [], "degraded": []}
+BLANK_DECISION = {"sequence": 1, "holdback": False, "features": {}, "versions": {}, "scores": {}, "segments": {}}
+BLANK_DECISION |= {"cart": [], "audiences": [], "offers": [], "degraded": []}
 
 
 def visits(rows, seed=0, *, shifted=False):
@@ -47,7 +47,7 @@ def train(installation, kind, data, publishing=None, **options):
 
 
 def write(installation, decisions=(), events=()):
-    decisions = [_DECISION | {"id": uuid4().hex} | row for row in decisions]
+    decisions = [BLANK_DECISION | {"id": uuid4().hex} | row for row in decisions]
     events = [EventRow(**{"id": uuid4().hex, "type": "purchase", "received_at": row["at"]} | row) for row in events]
     with installation.database.write() as connection:
         add_decisions(connection, [journal.encode(row) for row in decisions])

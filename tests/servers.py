@@ -18,6 +18,7 @@ from penchant.api.app import create_app
 from penchant.domain.errors import Conflict
 from penchant.domain.keys import KeyOptions
 from penchant.operations import keys
+from penchant.storage.displays import events_and_displays
 from penchant.storage.hot.claim import sole_server
 from tests.services import Redis, free_port, wait_until
 
@@ -79,6 +80,11 @@ class Server:
     def rows(self, table):
         with self.installation.database.read() as connection:
             return connection.execute(select(table).order_by(*table.primary_key)).all()
+
+    def received(self):
+        """The events and the displays, in the order in which they came."""
+        with self.installation.database.read() as connection:
+            return connection.execute(select(events_and_displays()).order_by("received_at")).all()
 
 
 class ThreadServer(Server):

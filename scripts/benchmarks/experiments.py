@@ -47,8 +47,9 @@ _JOURNAL = [
         SELECT lpad(n::text, 32, '0'), {_FIRST}, 's' || v, md5(v::text), 'flight-summary', false, 'bags',
         '{{"length_of_stay": 21, "route": "COKSYD"}}', '[]', '{{}}', '{{}}', '{{}}', '["trip-1"]', '[]', '[]'
         FROM (SELECT n, n::bigint * {VISITORS} / {DECISIONS} AS v FROM generate_series(1, {DECISIONS}) n) numbered""",
-    f"""INSERT INTO events (caller, id, type, at, received_at, visitor_id, value, items, features)
-        SELECT '', n, type, at, at, md5(v::text), CASE type WHEN 'purchase' THEN exp(2 + 3 * random()) END, '[]', '{{}}'
+    f"""INSERT INTO events (digest, caller, id, type, at, received_at, visitor_id, value, items, features)
+        SELECT '', '', n, type, at, at, md5(v::text),
+            CASE type WHEN 'purchase' THEN exp(2 + 3 * random()) END, '[]', '{{}}'
         FROM (SELECT n, v, {_FIRST} + random() * interval '3 days' AS at,
               CASE WHEN n % 20 = 0 THEN 'purchase' WHEN n % 20 < 5 THEN 'click' ELSE 'view' END AS type
               FROM (SELECT n, ceil(random() * {VISITORS})::int AS v FROM generate_series(1, {EVENTS}) n) drawn

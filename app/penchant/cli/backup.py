@@ -20,7 +20,10 @@ def backup(
     only_erasures: Annotated[
         bool, typer.Option("--only-erasures", help="Write only what was erased or revoked, for `restore --erasures`.")
     ] = False,
+    without_journal: Annotated[
+        bool, typer.Option("--without-journal", help="Leave out decisions, events, orders and results.")
+    ] = False,
 ) -> Answer:
     """Write the whole installation to one file. Servers carry on meanwhile."""
-    copied = back_up(installation, out, only_erasures=only_erasures)
+    copied = back_up(installation, out, only_erasures=only_erasures, without_journal=without_journal)
     return Answer({"out": out, **dict(copied)}, written(sum(copied.rows.values()), out).blocks)

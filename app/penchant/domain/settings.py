@@ -30,6 +30,8 @@ class Settings(BaseSettings):
     """How long decisions are kept."""
     event_days: float = Field(400, gt=0, le=36_500)
     """How long events, and the traits of silent customers, are kept. Events that an experiment counts stay longer."""
+    order_days: float = Field(3650, gt=0, le=36_500)
+    """How long orders are kept, with the purchases and refunds that report them."""
     audit_days: float = Field(1100, gt=0, le=36_500)
     """How long the audit log is kept."""
     trusted_proxies: str = "127.0.0.1,::1"

@@ -48,12 +48,14 @@ class _Ledger(NamedTuple):
     revocations: list[str]
 
 
-def back_up(installation: Installation, out: Path, *, only_erasures: bool = False) -> Copied:
+def back_up(
+    installation: Installation, out: Path, *, only_erasures: bool = False, without_journal: bool = False
+) -> Copied:
     """One moment of the database, taken without holding up the journal. `out` is replaced only by a whole backup."""
     if out.resolve().parent == installation.settings.home.resolve() and ".db" in out.name:
         raise BadInput(f"{out} would be taken for one of the installation's own databases. Choose another name.", "out")
     counts, taken_at = Counter[str](), installation.now()
-    tables = copying.LEDGER if only_erasures else copying.tables()
+    tables = copying.LEDGER if only_erasures else copying.tables(journal=not without_journal)
     with installation.database.read() as connection:
         if not only_erasures and not copying.filled(connection):
             raise Conflict("This installation is empty. Check PENCHANT_HOME and PENCHANT_DATABASE_URL.")
@@ -69,7 +71,10 @@ def back_up(installation: Installation, out: Path, *, only_erasures: bool = Fals
 
 
 def restore(installation: Installation, path: Path, *, replace: bool = False, erasures: Path | None = None) -> Restored:
-    """In one transaction. What is erased or revoked here, in the backup or in the later one `erasures` stays so."""
+    """In one transaction. What is erased or revoked here, in the backup or in the later one `erasures` stays so.
+
+    A backup without the journal leaves the installation's own in place.
+    """
     ledgers = [_ledger_in(erasures)] if erasures else []
     counts = Counter[str]()
     hot_state.check(installation)
@@ -86,7 +91,7 @@ def restore(installation: Installation, path: Path, *, replace: bool = False, er
         seen, used = revisions.current(connection), copying.last_ids(connection)
         own_keys, own_webhooks = site.keys.all(connection), webhooks.all(connection)
         installation.progress("Restoring the tables")
-        copying.empty(connection)
+        copying.empty(connection, journal=manifest.has_journal)
         with copying.without_indexes(connection) if seems_empty else nullcontext():
             _load(connection, path, metadata.tables, _counting(batches, counts))
         for ids in used, manifest.last_ids:
@@ -130,7 +135,7 @@ def _reading(installation: Installation, path: Path) -> Iterator[tuple[Manifest,
             with scratch.as_of(manifest.revision) as connection:
                 _load(connection, path, tables, batches)
             with scratch.read() as connection:
-                yield manifest, _batches(connection, copying.tables())
+                yield manifest, _batches(connection, copying.tables(journal=manifest.has_journal))
 
 
 def _counting(batches: Iterable[Batch], counts: Counter[str]) -> Iterator[Batch]:
@@ -146,7 +151,7 @@ def _check_schema(path: Path, manifest: Manifest) -> None:
         )
     if manifest.revision not in REVISIONS:
         raise Conflict(f"{path} has schema {manifest.revision}, which this release does not know. Upgrade Penchant.")
-    declared = {table.name: table.c.keys() for table in copying.tables()}
+    declared = {table.name: table.c.keys() for table in copying.tables(journal=manifest.has_journal)}
     if manifest.revision == REVISIONS[-1] and manifest.columns != declared:
         raise Conflict(f"{path} has another release's tables, though it names this one's schema.")
 

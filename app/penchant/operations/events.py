@@ -11,7 +11,7 @@ from penchant.operations.installation import Installation
 from penchant.serving.profiles import profile_key
 from penchant.storage import settling, voiding
 from penchant.storage.decisions import decisions
-from penchant.storage.events import events
+from penchant.storage.displays import events_and_displays
 from penchant.storage.journal import rows_since
 from penchant.storage.metadata import pages
 from penchant.storage.orders import orders
@@ -47,7 +47,8 @@ def export(installation: Installation, out: Path, selection: Selection) -> int:
 
     if selection.decisions and selection.orders:
         raise BadInput(f"Choose {Option('decisions')} or {Option('orders')}.", "orders")
-    moment = decisions.c.at if selection.decisions else orders.c.at if selection.orders else events.c.received_at
+    received_at = events_and_displays().c.received_at
+    moment = decisions.c.at if selection.decisions else orders.c.at if selection.orders else received_at
     query = rows_since(moment, datetime.combine(selection.since, time(), UTC))
     return write_table(select_frames(installation.database, query), out)
 

@@ -110,7 +110,7 @@ def upkeep(name: str, every_seconds: int, work: Upkeep) -> Duty:
 
 
 def stores_up(engine: Engine) -> dict[str, bool]:
-    database = monotonic() - engine.watcher.confirmed_at < TRUST_SECONDS and not engine.journal.behind
+    database = monotonic() - engine.watcher.confirmed_at < TRUST_SECONDS and not engine.journal.away
     return {"database": database, "hot_store": engine.hot.up}
 
 
@@ -141,6 +141,7 @@ RETENTION: tuple[tuple[str, int, Upkeep], ...] = (
     ("add up results", 300, hourly.add_up),
     ("prune decisions", 60, retention.prune_decisions),
     ("prune events", 3600, retention.prune_events),
+    ("prune orders", 3600, retention.prune_orders),
     ("prune traits", 3600, retention.prune_traits),
     ("prune the audit log", 3600, retention.prune_audit_log),
 )

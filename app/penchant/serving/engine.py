@@ -38,7 +38,11 @@ class Engine:
         self.copy = SnapshotCopy(self.hot)
         self.sessions = Sessions(self.hot, max(1, round(settings.session_idle_minutes * 60)))
         self.profiles = Profiles(self.hot, database)
-        self.journal = Journal(database, partial(erased.in_backlog, self.hot, database))
+        self.journal = Journal(
+            database,
+            partial(erased.in_backlog, self.hot, database),
+            counts_displays=lambda: bool(self.watcher.snapshot and self.snapshot.counts_displays),
+        )
         self.rates = Rates(self.hot)
         self.duties: dict[str, DutyState] = {}
         self._unfinished: set[asyncio.Task[Any]] = set()

@@ -1,7 +1,8 @@
 """The one writer of the journal, which commits the decisions and events of concurrent requests together.
 
 While the database is away, events are refused, since their senders can try again. Decisions have already been acted
-on, so they wait in a bounded backlog that is written as soon as the database is back.
+on, so they wait in a bounded backlog that is written as soon as the database is back. From its first
+commit on, new requests no longer wait behind the backlog: they take turns with it.
 """
 
 import asyncio
@@ -13,11 +14,10 @@ from itertools import islice
 from time import monotonic
 from typing import NamedTuple, TypeAlias
 
-from sqlalchemy.exc import DataError
-
 from penchant.domain.errors import Unavailable
 from penchant.domain.experiments import Exposure
 from penchant.serving import metrics
+from penchant.serving.stepping import stepping_over
 from penchant.storage import late
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
@@ -26,7 +26,9 @@ from penchant.storage.intake import Fate
 from penchant.storage.journal_writer import JournalWriter
 
 MAX_BACKLOG_BYTES = 64 * 2**20
-BACKLOG_COMMIT_ROWS = 2000
+BACKLOG_COMMIT_ROWS = 250
+SCREENED_ROWS = 2000
+"""So many are written before the backlog is searched for erased people again."""
 RETRY_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
@@ -49,28 +51,43 @@ Screen: TypeAlias = Callable[[Sequence[bytes]], Awaitable[set[bytes]]]
 
 
 class Journal:
-    def __init__(self, database: Database, erased_among: Screen, max_backlog_bytes: int = MAX_BACKLOG_BYTES) -> None:
-        self._database, self._erased_among = database, erased_among
+    def __init__(
+        self,
+        database: Database,
+        erased_among: Screen,
+        max_backlog_bytes: int = MAX_BACKLOG_BYTES,
+        counts_displays: Callable[[], bool] = bool,
+    ) -> None:
+        """`counts_displays` says whether an experiment does so now. Then they are kept as events, for it to find."""
+        self._database, self._erased_among, self._counts_displays = database, erased_among, counts_displays
         self._writer, self._writing = JournalWriter(database), threading.Lock()
         self._batcher: Batcher[Entry, Outcome] = Batcher("The database", self._run)
         self._backlog: deque[Decided] = deque()
         self._room = max_backlog_bytes
+        self._overdue: list[bytes] = []
+        """Decisions that were committed after their reply, and whose events have yet to be told of them."""
+        self._failing = False
         self._catching_up: asyncio.Task[None] | None = None
 
     @property
+    def away(self) -> bool:
+        """Whether there is no point in waiting for the database."""
+        return self._failing or self._batcher.stalled
+
+    @property
     def behind(self) -> bool:
-        return bool(self._backlog) or self._batcher.stalled
+        return self._catching_up is not None or self.away
 
     async def add_decision(self, decided: Decided, deadline: float) -> bool:
         """Whether it was committed by the deadline. If not, it still will be."""
-        if self.behind:
+        if self.away:
             self._hold(decided)
             return False
         return not isinstance(await self._batcher.submit(decided._replace(due=deadline), deadline), Unavailable)
 
     async def add_events(self, rows: Sequence[EventRow], deadline: float) -> list[Fate]:
         """What became of each. Waits for the outcome, even past the deadline at which later calls are refused."""
-        if self.behind:
+        if self.away:
             raise Unavailable("The database is not available.")
         outcome = await self._batcher.submit(rows, deadline, patient=True)
         if isinstance(outcome, Unavailable):
@@ -90,37 +107,62 @@ class Journal:
 
     async def _run(self, entries: list[Entry]) -> Sequence[Outcome]:
         try:
-            return await in_thread(self._commit, entries)
+            outcomes = await in_thread(self._commit, entries)
         except Unavailable:
             for entry in entries:
                 if isinstance(entry, Decided):
                     self._hold(entry)
+            self._failing = bool(self._backlog)
             raise
+        now = monotonic()
+        if overdue := [entry.row for entry in entries if isinstance(entry, Decided) and entry.due < now]:
+            self._overdue += overdue
+            self._begin_catching_up()
+        return outcomes
 
     def _hold(self, decided: Decided) -> None:
         if len(decided.row) > self._room:
             metrics.JOURNAL_DROPPED.labels("overflow").inc()
             return
         self._room -= len(decided.row)
-        self._backlog.append(decided._replace(due=0))
+        self._backlog.append(decided)
         metrics.JOURNAL_WAITING.inc()
+        self._begin_catching_up()
+
+    def _begin_catching_up(self) -> None:
         if self._catching_up is None:
             self._catching_up = asyncio.create_task(self._catch_up())
 
     async def _catch_up(self) -> None:
         try:
-            while self._backlog:
+            while self._backlog or self._overdue:
                 try:
-                    self._drop(await self._erased_among([decided.row for decided in self._backlog]))
-                    held = list(islice(self._backlog, BACKLOG_COMMIT_ROWS))
-                    await in_thread(self._commit, held)
+                    await self._write_backlog()
+                    await self._follow_overdue()
                 except Unavailable:
                     await asyncio.sleep(RETRY_SECONDS)
-                    continue
-                self._room += sum(len(self._backlog.popleft().row) for _ in held)
-                metrics.JOURNAL_WAITING.dec(len(held))
         finally:
-            self._catching_up = None
+            self._catching_up, self._failing = None, False
+
+    async def _write_backlog(self) -> None:
+        if self._backlog:
+            self._drop(await self._erased_among([decided.row for decided in self._backlog]))
+        self._failing &= bool(self._backlog)
+        screened = list(islice(self._backlog, SCREENED_ROWS))
+        for start in range(0, len(screened), BACKLOG_COMMIT_ROWS):
+            held = screened[start : start + BACKLOG_COMMIT_ROWS]
+            await in_thread(self._commit, held)
+            self._failing = False
+            self._room += sum(len(self._backlog.popleft().row) for _ in held)
+            self._overdue += [decided.row for decided in held]
+            metrics.JOURNAL_WAITING.dec(len(held))
+
+    async def _follow_overdue(self) -> None:
+        for _ in range(0, len(self._overdue), BACKLOG_COMMIT_ROWS):
+            rows = self._overdue[:BACKLOG_COMMIT_ROWS]
+            with stepping_over("the events that came before their decisions"):
+                await in_thread(late.follow_decisions, self._database, rows)
+            del self._overdue[: len(rows)]
 
     def _drop(self, rows: set[bytes]) -> None:
         if rows:
@@ -133,10 +175,12 @@ class Journal:
         """Runs in a thread. An entry that the database will never take is set aside, so that it blocks no other."""
         try:
             return self._write(entries)
-        except DataError:
+        except Unavailable:
+            raise
+        except Exception:
             if len(entries) > 1:
                 return [outcome for entry in entries for outcome in self._commit([entry])]
-            log.error("The database refused a row of the journal.")
+            log.exception("A row of the journal could not be stored.")
             metrics.JOURNAL_DROPPED.labels("refused").inc()
             return [Unavailable("The database refused the row.")]
 
@@ -145,10 +189,11 @@ class Journal:
         events = [row for entry in entries if not isinstance(entry, Decided) for row in entry]
         exposed = [entry.exposure for entry in decided if entry.exposure]
         with self._writing:
-            fates = iter(self._writer.write([entry.row for entry in decided], exposed, events))
-        now = monotonic()
-        if overdue := [entry.row for entry in decided if entry.due < now]:
-            late.follow_decisions(self._database, overdue)
+            fates = iter(
+                self._writer.write(
+                    [entry.row for entry in decided], exposed, events, whole_displays=self._counts_displays()
+                )
+            )
         metrics.JOURNAL_COMMITS.inc()
         for labels, count in Counter(entry.labels for entry in decided).items():
             metrics.DECISIONS.labels(*labels).inc(count)

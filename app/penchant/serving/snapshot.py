@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 from penchant.domain.decisions import FACT_PREFIXES
-from penchant.domain.experiments import Experiment
+from penchant.domain.experiments import Experiment, Metric
 from penchant.domain.keys import StoredKey
 from penchant.domain.kinds import KINDS
 from penchant.domain.placements import Audience, FrequencyCap, OfferRules, Placement
@@ -66,6 +66,9 @@ class Snapshot:
         self.keys = {digest: key for key in configuration.keys for digest in (key.previous_hash, key.hash) if digest}
         self.origins = frozenset(origin for key in configuration.keys for origin in key.origin)
         self.placements = {one.name: _live(one, configuration.experiments) for one in configuration.placements}
+
+        measured = (Metric.named(name) for experiment in configuration.experiments for name in experiment.metrics)
+        self.counts_displays = any(metric.event_type == "display" for metric in measured)
 
         self.propensity_scorers = {name: cast("Scorer", m.scorer) for name, m in self._of_kind("propensity").items()}
         self.propensities = Propensities(

@@ -3,7 +3,8 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -13,11 +14,14 @@ from sqlalchemy.exc import ArgumentError, OperationalError, TimeoutError
 from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
 from penchant.storage.clock import Clock
-from penchant.storage.migrate import is_current, migrate, upgrade_to
+from penchant.storage.migrate import is_current, migrate, revision_of, upgrade_to
 from penchant_models.errors import BadInput
 
 SQLITE_WAIT_SECONDS = 30
 CONNECT_SECONDS = 5
+UPGRADE_WAIT_SECONDS = 2
+_MIGRATING = threading.Lock()
+"""Alembic keeps the migration that is under way in a global."""
 _NOTICE_DEAD_SERVERS = {
     "connect_timeout": str(CONNECT_SECONDS),
     "keepalives_idle": "10",
@@ -34,10 +38,11 @@ class Database:
 
     def __init__(self, settings: Settings, *, hurried: bool = False) -> None:
         self.clock = Clock()
-        self._settings = settings
+        self._settings, self._hurried = settings, hurried
         self._setup = transaction_setup(settings.statement_seconds if hurried else None)
         self._migrated = False
         self._opening = threading.Lock()
+        self._upgrade: Future[None] | None = None
 
     @cached_property
     def engine(self) -> Engine:
@@ -65,7 +70,7 @@ class Database:
     @contextmanager
     def as_of(self, revision: str) -> Iterator[Connection]:
         """A write transaction on a new database, which gets that schema. The next use migrates it to this release's."""
-        with self.engine.connect() as connection, _writing(connection):
+        with self._unchecked_write() as connection:
             upgrade_to(connection, revision)
             yield connection
 
@@ -82,7 +87,7 @@ class Database:
     def _connect(self) -> Iterator[Connection]:
         try:
             if not self._migrated:
-                self._migrate()
+                self._open()
             with self.engine.connect() as connection:
                 yield connection
         except (OperationalError, TimeoutError) as error:
@@ -91,14 +96,44 @@ class Database:
                 raise Unavailable("The database took longer than PENCHANT_STATEMENT_SECONDS allows.") from error
             raise Unavailable(f"The database is not available: {cause}") from error
 
-    def _migrate(self) -> None:
-        with self._opening, self.engine.connect() as connection:
-            if not is_current(connection):
-                connection.rollback()
-                with _writing(connection):
-                    migrate(connection)
+    def _open(self) -> None:
+        with self.engine.connect() as connection:
+            is_due, is_new = not is_current(connection), revision_of(connection) is None
             self.clock.set(connection)
+        if is_due and self._hurried and not is_new and self.engine.dialect.name == "postgresql":
+            self._upgrade_aside()
+        elif is_due:
+            self._migrate()
         self._migrated = True
+
+    def _migrate(self) -> None:
+        with _MIGRATING:
+            migrate(self.engine, self._unchecked_write)
+
+    def _upgrade_aside(self) -> None:
+        """A server does not wait for a long upgrade. Meanwhile it decides as it does while the database is down."""
+        with self._opening:
+            if self._upgrade is None:
+                self._upgrade = upgrade = Future[None]()
+                threading.Thread(target=_fulfil, args=(upgrade, self._migrate), daemon=True).start()
+                wait([upgrade], UPGRADE_WAIT_SECONDS)
+            if not self._upgrade.done():
+                raise Unavailable("The database is being upgraded.")
+            upgrade, self._upgrade = self._upgrade, None
+        upgrade.result()
+
+    @contextmanager
+    def _unchecked_write(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection, _writing(connection):
+            yield connection
+
+
+def _fulfil(future: Future[None], work: Callable[[], None]) -> None:
+    try:
+        work()
+        future.set_result(None)
+    except Exception as error:
+        future.set_exception(error)
 
 
 def transaction_setup(statement_seconds: float | None) -> str:

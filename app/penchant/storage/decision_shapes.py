@@ -1,9 +1,10 @@
 """What many decisions have in common, which Postgres stores once a day.
 
 Half of a decision's JSON is the same as its neighbours': the names of its features, its offers' sources, and its
-versions, segments and audiences. That is its shape. A row of `decision_rows` holds the shape's key, and the values
-that fill its blanks. The view `decisions` puts the two together again, and the function `add_decisions` takes them
-apart. Migration 0002 creates all four.
+versions, segments, audiences and experience. That is its shape.
+
+A row of `decision_rows` holds the shape's key, and the values that fill its blanks. The view `decisions` puts the two
+together again, and the function `add_decisions` takes them apart. Migration 0002 creates all four.
 """
 
 from collections.abc import Collection, Iterator

@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlalchemy import Double, Select, Subquery, case, cast, literal, select, union_all
 
-from penchant.storage.events import STANDING, events
+from penchant.storage.displays import events_and_displays
+from penchant.storage.events import events as stored_events
 from penchant.storage.orders import KEPT, orders
 
 _ALIKE = ("at", "received_at", "session_id", "customer_id", "decision_id", "items", "reporter", "address_hash")
@@ -29,6 +30,7 @@ def outcomes(types: Collection[str], since: datetime, until: datetime | None = N
         orders.c.changed_at,
     ).where(orders.c.at >= since, *([orders.c.at < until] if until else []))
     others = set(types) - {"purchase"}
+    events = events_and_displays() if "display" in types else stored_events
     sent: Select[Any] = select(
         *events.c[_ALIKE],
         events.c.type,
@@ -37,7 +39,12 @@ def outcomes(types: Collection[str], since: datetime, until: datetime | None = N
         cast(literal(1), Double).label("counts"),
         literal(True).label("kept"),
         events.c.received_at.label("changed_at"),
-    ).where(events.c.type.in_(others), STANDING, events.c.at >= since, *([events.c.at < until] if until else []))
+    ).where(
+        events.c.type.in_(others),
+        events.c.voided_at.is_(None),
+        events.c.at >= since,
+        *([events.c.at < until] if until else []),
+    )
     if "purchase" not in types:
         return sent.subquery()
     return (union_all(sold, sent) if others else sold).subquery()

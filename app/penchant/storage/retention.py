@@ -15,6 +15,7 @@ from penchant.storage.database import Database
 from penchant.storage.decisions import decisions
 from penchant.storage.displays import displays
 from penchant.storage.events import events
+from penchant.storage.orders import orders
 from penchant.storage.traits import customer_traits
 
 ROWS_AT_ONCE = 1000
@@ -44,13 +45,13 @@ class Expiry(NamedTuple):
         return [date for by in (order, order.desc()) for date in connection.scalars(dates.order_by(by))]
 
 
-def _is_still_counted(part: Table) -> ColumnElement[bool]:
-    return exposures.needs(part.c.visitor_id, part.c.received_at)
+def _outlasts_other_events(part: Table) -> ColumnElement[bool]:
+    return part.c.order_id.is_not(None) | exposures.needs(part.c.visitor_id, part.c.received_at)
 
 
 _DECISIONS = Expiry(decisions, "at", "at")
 _DISPLAYS = Expiry(displays, "at", "decision_id", lambda moment: first_id_at(max(0, moment.timestamp())))
-_EVENTS = Expiry(events, "received_at", "received_at", stays=_is_still_counted)
+_EVENTS = Expiry(events, "received_at", "received_at", stays=_outlasts_other_events)
 
 
 def prune_decisions(database: Database, settings: Settings, now: datetime) -> None:
@@ -67,6 +68,19 @@ def prune_events(database: Database, settings: Settings, now: datetime) -> None:
     """Also the exposures that no readout needs any more."""
     _expire(database, _EVENTS, now, timedelta(settings.event_days))
     delete_gently(database, exposures.exposures, exposures.spent())
+
+
+def prune_orders(database: Database, settings: Settings, now: datetime) -> None:
+    """Each goes with all its reports, once the last of them is old. The reports go first, so none is left behind."""
+    cutoff, later = now - timedelta(settings.order_days), events.alias()
+
+    def stays(order_id: ColumnElement[str]) -> ColumnElement[bool]:
+        is_counted = exposures.needs(later.c.visitor_id, later.c.received_at)
+        return exists().where(later.c.order_id == order_id, (later.c.received_at >= cutoff) | is_counted)
+
+    reports = events.c.order_id.is_not(None) & (events.c.received_at < cutoff)
+    delete_gently(database, events, reports & ~stays(events.c.order_id))
+    delete_gently(database, orders, (orders.c.at < cutoff) & ~exists().where(events.c.order_id == orders.c.id))
 
 
 def prune_traits(database: Database, settings: Settings, now: datetime) -> None:

@@ -9,8 +9,8 @@ from alembic import op
 
 _SHARED = ("features", "offers", "versions", "segments", "audiences")
 _PLAIN = (
-    "id, at, session_id, visitor_id, customer_id, sequence, placement, experience, holdback, weight, experiment, arm, "
-    "segment, value_bin, cart, scores, degraded, displayed, visitor_is_customer, address_hash"
+    "id, at, session_id, visitor_id, customer_id, sequence, placement, holdback, weight, experiment, arm, "
+    "value_bin, cart, scores, degraded, displayed, visitor_is_customer, address_hash"
 )
 _SEPARATOR = r"E'\x1f'"
 """JSON text never holds this character."""
@@ -24,8 +24,9 @@ def _rebuilt(column: str, values: str | None = None) -> str:
 # With subqueries in place of a join, the view takes DELETE and UPDATE, and a column that is not read costs nothing.
 _VIEW = f"""
 CREATE VIEW decisions AS
-SELECT id, at, session_id, visitor_id, customer_id, sequence, placement, experience, holdback, weight, experiment, arm,
-    segment, value_bin, {_rebuilt("features", "feature_values")}, cart, {_rebuilt("versions")}, scores,
+SELECT id, at, session_id, visitor_id, customer_id, sequence, placement, {_rebuilt("experience")}, holdback, weight,
+    experiment, arm, {_rebuilt("segment")}, value_bin, {_rebuilt("features", "feature_values")}, cart,
+    {_rebuilt("versions")}, scores,
     {_rebuilt("segments")}, {_rebuilt("audiences")}, {_rebuilt("offers", "offered_items")}, degraded, displayed,
     visitor_is_customer, address_hash
 FROM decision_rows"""
@@ -37,8 +38,9 @@ CREATE FUNCTION add_decisions(batch json) RETURNS void LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off SET lock_timeout = '10s' AS $$
 BEGIN
     WITH shaped AS (
-        SELECT *, ('x' || encode(sha256(textsend(concat_ws({_SEPARATOR},
-            day, features_form, offers_form, versions, segments, audiences))), 'hex'))::bit(64)::bigint AS shape
+        SELECT *, ('x' || encode(sha256(textsend(concat_ws({_SEPARATOR}, day, features_form, offers_form,
+            versions, segments, audiences, quote_nullable(segment), quote_nullable(experience)
+        ))), 'hex'))::bit(64)::bigint AS shape
         FROM json_populate_recordset(NULL::decisions, batch) AS sent,
         LATERAL (SELECT (at AT TIME ZONE 'UTC')::date AS day) AS dated,
         LATERAL (
@@ -54,7 +56,8 @@ BEGIN
         WHERE NOT EXISTS (SELECT FROM decision_rows AS stored WHERE stored.id = sent.id OFFSET 0)
     ), shapes AS (
         INSERT INTO decision_shapes
-        SELECT DISTINCT ON (shape) shape, day, features_form, offers_form, versions, segments, audiences
+        SELECT DISTINCT ON (shape) shape, day, features_form, offers_form, versions, segments, audiences,
+            segment, experience
         FROM shaped ORDER BY shape ON CONFLICT DO NOTHING
     )
     INSERT INTO decision_rows_latest ({_PLAIN}, shape, feature_values, offered_items)
@@ -124,7 +127,8 @@ def _compact_decisions() -> None:
     _run(f"ALTER TABLE decision_rows {optional}, ADD feature_values text, ADD offered_items text, ADD shape bigint")
     _run(
         "CREATE TABLE decision_shapes (key bigint PRIMARY KEY, day date NOT NULL, features text NOT NULL, "
-        "offers text NOT NULL, versions json NOT NULL, segments json NOT NULL, audiences json NOT NULL)"
+        "offers text NOT NULL, versions json NOT NULL, segments json NOT NULL, audiences json NOT NULL, "
+        "segment text, experience text)"
     )
     _run("CREATE INDEX ix_decision_shapes_day ON decision_shapes (day)")
     for statement in _VIEW, _ADD_DECISIONS, _INSERT_THROUGH_VIEW, *of_analysts:

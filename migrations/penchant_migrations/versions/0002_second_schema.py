@@ -1,7 +1,11 @@
 """The second schema. Its steps are in `steps_0002`."""
 
 from collections.abc import Callable
+from functools import partial
 
+from alembic import op
+
+from penchant_migrations.online import lock_briefly
 from penchant_migrations.steps_0002 import (
     compact_journal,
     exposure_addresses,
@@ -21,6 +25,8 @@ STEPS: list[Callable[[], None]] = [
     traits.upgrade,
     past_orders.upgrade,
     seniority.upgrade,
+    # From here on the journal's writers wait, so no later step may take a time that grows with the journal.
+    partial(lock_briefly, "decisions", "exposures", "events"),
     exposure_addresses.upgrade,
     orders.upgrade,
     compact_journal.upgrade,  # last, since a partition copies the columns and indexes that its table has by then
@@ -30,3 +36,4 @@ STEPS: list[Callable[[], None]] = [
 def upgrade() -> None:
     for step in STEPS:
         step()
+    op.execute("CREATE TABLE unfinished_upgrade (unused integer)")  # see `penchant.storage.migrate`

@@ -8,7 +8,6 @@ import pytest
 
 from penchant.api.browser import STATIC
 from penchant.storage.decisions import decisions
-from penchant.storage.events import events
 from tests.browser import open_tab
 from tests.services import wait_until
 from tests.shop import audience
@@ -61,7 +60,7 @@ def test_ids_are_kept_from_consent_until_its_withdrawal_and_nothing_is_without_i
     assert page.evaluate(SHOW, {"features": {"nights": 9}, "consent": True})["experience"]["name"] == "long"
     page.click("button")
     assert page.evaluate("client.track('view')") is False
-    assert (kept(page), server.rows(decisions), server.rows(events)) == ("", [], [])
+    assert (kept(page), server.rows(decisions), server.received()) == ("", [], [])
 
     page.evaluate(AGREE_AND_SHOW, {"features": {"nights": 9}})
     page.start()  # the consent banner has not answered yet
@@ -82,14 +81,14 @@ def test_a_display_counts_once_it_is_seen_and_a_click_goes_to_the_decision_on_sh
     page.evaluate(SHOW, {})
     shown = page.evaluate(SHOW, {})["decision_id"]
     assert page.evaluate("client.track('view')")
-    assert [row.type for row in server.rows(events)] == ["view"]
+    assert [row.type for row in server.received()] == ["view"]
     page.locator("#slot").scroll_into_view_if_needed()
-    wait_until(lambda: len(server.rows(events)) == 2)
+    wait_until(lambda: len(server.received()) == 2)
     page.click("#slot p")
     page.click("button")
     page.goto("about:blank")
-    wait_until(lambda: len(server.rows(events)) == 3)
-    tracked = {row.type: (row.decision_id, [line["item"] for line in row.items]) for row in server.rows(events)}
+    wait_until(lambda: len(server.received()) == 3)
+    tracked = {row.type: (row.decision_id, [line["item"] for line in row.items]) for row in server.received()}
     assert tracked == {"view": (None, []), "display": (shown, []), "click": (shown, ["tea"])}
 
 
@@ -110,7 +109,7 @@ def test_an_event_whose_reply_was_lost_is_sent_again_and_counts_once(server, pag
     page.start(consent=True)
     page.route("**/v1/events*", lambda route: (route.fetch(), route.abort()), times=1)
     assert page.evaluate("client.track('purchase', {value: 5})")
-    assert [row.value for row in server.rows(events)] == [5]
+    assert [row.value for row in server.received()] == [5]
 
 
 def test_named_values_of_each_kind_of_data_layer_and_a_token_are_sent_even_if_storage_is_forbidden(server, page):

@@ -12,7 +12,6 @@ from playwright.sync_api import Error
 from penchant.domain.experiments import Design
 from penchant.operations.experiments import lifecycle, readouts
 from penchant.storage.decisions import decisions
-from penchant.storage.events import events
 from tests.browser import chromium, open_tab
 from tests.services import wait_until
 
@@ -67,7 +66,7 @@ def page(browser, server, shop):
 
 
 def sent(server, kind):
-    return [row for row in server.rows(events) if row.type == kind]
+    return [row for row in server.received() if row.type == kind]
 
 
 def entries(tab):
@@ -104,7 +103,7 @@ def test_withdrawal_stops_other_tabs_and_a_page_that_back_returns_to(server, pag
         page.evaluate("window.worker = new SharedWorker('data:,'), addEventListener('unload', () => {})")
     other = page.visit(page.context.new_page(), consent=True)
     page.visit(consent=True).evaluate("client.consent(false)")
-    before = server.rows(decisions), server.rows(events)
+    before = server.rows(decisions), server.received()
     page.evaluate("window.restored = undefined, history.back()")
     wait_until(lambda: page.evaluate("window.restored") is not None, errors=[Error])
     assert page.evaluate("restored") == kept_for_back
@@ -112,7 +111,7 @@ def test_withdrawal_stops_other_tabs_and_a_page_that_back_returns_to(server, pag
         assert tab.evaluate("show()")["stored"] is False
         assert tab.evaluate("client.track('purchase', {value: 1})") is False
         assert entries(tab) == {}
-    assert (server.rows(decisions), server.rows(events)) == before
+    assert (server.rows(decisions), server.received()) == before
 
 
 def test_a_purchase_outlives_its_page_and_an_outage_and_its_token_is_never_stored(server, page):

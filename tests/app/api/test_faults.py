@@ -1,8 +1,11 @@
 """The promises, under load, while servers that these tests started are killed, frozen and restarted."""
 
+import asyncio
 import itertools
 import json
+import secrets
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -16,9 +19,11 @@ from penchant.domain.settings import Settings
 from penchant.operations.installation import Installation
 from penchant.serving import metrics
 from penchant.serving.erased import in_backlog
-from penchant.serving.journal import Journal
+from penchant.serving.journal import Decided, Journal
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
+from penchant.storage.journal import encode
+from tests.journals import BLANK_DECISION, ago
 from tests.servers import ProcessServer, ThreadServer, redis_cluster
 from tests.services import Postgres, Redis, wait_until
 from tests.shop import Shop, audience, propensity_scorer
@@ -34,7 +39,7 @@ class Load:
     def __init__(self, server, **request):
         self.decided, self.reported, self.broken = [], {}, 0
         self._clients = [server.client(Authorization=server.http.headers["Authorization"]) for _ in range(4)]
-        self._request, self._numbers, self._done = request, itertools.count(), threading.Event()
+        self._request, self._done = request, threading.Event()
 
     def __enter__(self):
         self._pool = ThreadPoolExecutor()
@@ -49,7 +54,7 @@ class Load:
 
     def _visit(self, client):
         while not self._done.wait(0.01):
-            number = str(next(self._numbers))
+            number = uuid.uuid4().hex
             try:
                 decision = client.post("/v1/decide", json={"session_id": number, "features": TRIP, **self._request})
                 self.decided.append(decision.raise_for_status().json())
@@ -194,6 +199,56 @@ def test_an_event_that_is_committed_late_reaches_its_session_once(site, own_post
             server.events(view, status=503)
         wait_until(lambda: server.http.post("/v1/events", json={"events": [view]}).json().get("duplicates"))
         assert server.admin.post("/preview", json={"session_id": "s"}).json()["facts"]["session.events.view"] == 1
+
+
+def test_events_and_new_decisions_do_not_wait_for_the_backlog(site, monkeypatch, patient_with_redis):
+    monkeypatch.setattr("penchant.serving.journal.SCREENED_ROWS", 1)
+    with hurried(site) as server:
+        journal, screens, may_go_on = server.engine.journal, itertools.count(), threading.Event()
+
+        async def screen(_):
+            while next(screens) and not may_go_on.is_set():
+                await asyncio.sleep(0.02)
+            return set()
+
+        journal._erased_among = screen
+        with site.database.write() as connection:
+            connection.exec_driver_sql("LOCK TABLE decisions")
+            held = [server.decide() for _ in range(4)]
+            server.events({"type": "view", "session_id": "s"}, status=503)
+        view = {"events": [{"id": "1", "type": "view", "session_id": "s"}]}
+        wait_until(lambda: server.http.post("/v1/events", json=view).is_success and server.decide()["stored"])
+        assert held[-1]["decision_id"] not in ids(server, decisions)
+        may_go_on.set()
+    assert {decision["decision_id"] for decision in held} <= ids(server, decisions)
+
+
+def test_a_row_that_cannot_be_stored_takes_no_other_with_it(site):
+    rows = [{"id": name, "at": ago(), "session_id": "s", **BLANK_DECISION} for name in "abcd"]
+    rows[1]["session_id"], rows[2]["session_id"] = None, secrets.token_hex(8000)  # too long for an index
+
+    async def store(journal):
+        await asyncio.gather(*(journal.add_decision(Decided(encode(row), None, ("", "")), 1e18) for row in rows))
+
+    with ThreadServer(site) as server:
+        server.call(store(server.engine.journal))
+        assert not server.engine.journal.away
+    assert ids(server, decisions) == {"a", "d"}
+
+
+def test_a_rolling_restart_under_load_loses_and_doubles_nothing(site):
+    one, other = ProcessServer(site, decision_deadline_ms=30_000), ThreadServer(site)
+    with one, other, Load(one) as first, Load(other) as second:
+        first.until_degraded()
+        one.stop()
+        second.until_degraded()
+        one.start()
+        first.until_degraded()
+        other.stop()
+        first.until_degraded()
+    assert {reply.status_code for load in (first, second) for reply in load.reported.values()} == {200}
+    assert sorted(each["decision_id"] for each in first.decided + second.decided) == sorted(ids(one, decisions))
+    assert sorted(row.id for row in one.rows(events)) == sorted([*first.reported, *second.reported])
 
 
 def test_a_full_backlog_counts_what_it_drops(site, own_postgres):

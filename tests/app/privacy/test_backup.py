@@ -24,9 +24,11 @@ from penchant.storage import migrate, models
 from penchant.storage.backup import copying as stored
 from penchant.storage.catalogue import items
 from penchant.storage.decisions import decisions
+from penchant.storage.orders import orders
 from penchant.training import draft
 from penchant_models.errors import BadInput
 from tests.dumps import dump
+from tests.journals import ago, write
 from tests.servers import ThreadServer
 from tests.services import wait_until
 from tests.shop import Shop, audience
@@ -293,3 +295,17 @@ def test_after_the_database_is_lost_a_later_list_of_erasures_still_holds(install
         backup.restore(other, tmp_path / "old", erasures=tmp_path / "erasures")
         assert [row.customer_id for row in contents(other)["customer_values"]] == ["cat"]
         assert ANN.encode() not in dump(other)
+
+
+def test_a_backup_without_the_journal_restores_the_rest_and_leaves_the_journal(
+    both_storages, installation, cli, tmp_path
+):
+    write(installation, [{"at": ago(), "session_id": "s", "features": {"a": 1}}], [{"at": ago(), "value": 5.0}])
+    cli("items", "set", "tea", "--stock", 1)
+    written = cli.json("backup", "--without-journal", "--out", tmp_path / "backup")["rows"]
+    assert (written["items"], written.keys() & {"decisions", "events", "orders"}) == (1, set())
+    cli("items", "set", "tea", "--stock", 2)
+    cli("restore", tmp_path / "backup", "--replace")
+    with installation.database.read() as connection:
+        left = [connection.scalar(select(one)) for one in (items.c.stock, decisions.c.features, orders.c.revenue)]
+    assert left == [1, {"a": 1}, 5]

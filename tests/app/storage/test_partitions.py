@@ -8,6 +8,7 @@ from penchant.operations import people
 from penchant.storage import partitions, retention
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
+from penchant.storage.orders import orders
 from tests.dumps import dump
 from tests.journals import ago, write
 
@@ -85,3 +86,17 @@ def test_an_erasure_takes_the_feature_names_that_only_that_person_had(both_stora
     assert b"rare-illness" not in dump(installation)
     assert column(installation, select(decisions.c.features)) == [{"route": "SYD"}]
     assert column(installation, select(func.count()).select_from(text("decision_shapes"))) == [1]
+
+
+def test_an_order_and_its_reports_outlast_other_events_and_go_together(both_storages, installation):
+    database, settings = installation.database, installation.settings
+    sale, refund = {"id": "A1", "value": 9.0, "at": ago(days=3)}, {"type": "refund", "order_id": "A1", "value": 1.0}
+    write(installation, events=[sale, refund | {"at": ago(days=1)}, {"type": "view", "at": ago(days=1)}])
+
+    def left(days):
+        for prune in retention.prune_events, retention.prune_orders:
+            prune(database, settings, ago(days=-days))
+        return sorted(column(installation, select(events.c.type))), column(installation, select(orders.c.revenue))
+
+    assert left(settings.event_days + 1) == left(settings.order_days - 2) == (["purchase", "refund"], [8])
+    assert left(settings.order_days) == ([], [])

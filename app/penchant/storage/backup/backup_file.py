@@ -30,6 +30,10 @@ class Manifest(Strict):
     """The names of each table's columns."""
     last_ids: dict[str, int]
 
+    @property
+    def has_journal(self) -> bool:
+        return "decisions" in self.columns
+
 
 def write(file: IO[bytes], manifest: Manifest, batches: Iterable[Batch]) -> None:
     with gzip_ng.GzipNGFile("", "wb", compresslevel=2, fileobj=file) as stream:

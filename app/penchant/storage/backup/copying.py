@@ -50,11 +50,17 @@ LOCK_WAIT_MS, LOCK_TRIES = 100, 300
 _LOCK_NOT_AVAILABLE = "55P03"
 LEDGER = erasure.erasure_keys, erasure.erasures, revocations.revocations
 """What no restore undoes."""
+JOURNAL = frozenset({"decisions", "displays", "events", "orders", "exposures", "hourly_results", "stale_hours"})
+"""The journal and what is worked out from it, which a backup holds all of or none of."""
 
 
-def tables() -> list[Table]:
+def tables(*, journal: bool = True) -> list[Table]:
     """The tables that a backup holds."""
-    return [*LEDGER, *(one for one in metadata.sorted_tables if one not in LEDGER and not one.info.get("transient"))]
+    return [*LEDGER, *(one for one in _every(journal) if one not in LEDGER and not one.info.get("transient"))]
+
+
+def _every(journal: bool) -> list[Table]:
+    return [table for table in metadata.sorted_tables if journal or table.name not in JOURNAL]
 
 
 def batches(connection: Connection, table: Table) -> Iterator[Rows]:
@@ -120,11 +126,11 @@ def take_over(connection: Connection, *, from_readers: bool = False) -> None:
     raise Unavailable("Another program keeps the tables busy, and nothing was changed. Try again.")
 
 
-def empty(connection: Connection) -> None:
+def empty(connection: Connection, *, journal: bool = True) -> None:
     """Not by TRUNCATE, after which a server that was in the middle of a read would see no keys at all."""
-    for table in reversed(metadata.sorted_tables):
+    for table in reversed(_every(journal)):
         connection.execute(delete(table))
-    if connection.dialect.name != "sqlite":
+    if journal and connection.dialect.name != "sqlite":
         connection.execute(delete(shapes))
 
 

@@ -67,8 +67,8 @@ def test_a_notification_without_ids_is_credited_by_its_token(server, target, sdk
     for result in target.sdk(sdk, [call, call])["results"]:
         assert [one["id"] for one in result["notifications"]] == ["n-1", "n-2"]
 
-    [decision], stored = server.rows(decisions), server.rows(events)
-    assert [(row.id, row.type) for row in stored] == [("n-1", "display"), ("n-2", "click"), ("o-1", "purchase")]
+    [decision], stored = server.rows(decisions), sorted(server.received(), key=lambda row: row.id)
+    assert [(row.id, row.type) for row in stored] == [(decision.id, "display"), ("n-2", "click"), ("o-1", "purchase")]
     assert {(row.decision_id, row.session_id, row.customer_id) for row in stored} == {(decision.id, "s-1", "c-42")}
 
 
@@ -140,7 +140,7 @@ def test_execute_counts_as_a_display_and_prefetch_waits_for_one(server, target, 
     target.deliver(notifications=[*repeats, notification("click", token)])
     [row] = server.admin.get("/results").json()
     assert (row["decisions"], row["displays"], row["clicks"]) == (3, 2, 1)
-    assert len(server.rows(events)) == 2
+    assert len(server.received()) == 2
     assert "eventToken" not in option(executed)
 
 

@@ -7,7 +7,6 @@ from penchant.integrations.target import on_device
 from penchant.operations.experiments import lifecycle
 from penchant.operations.experiments.lifecycle import Shipping, Widening
 from penchant.storage.decisions import decisions
-from penchant.storage.events import events
 from penchant.storage.exposures import exposures
 from tests.app.integrations.target.calls import (
     EXTRAS,
@@ -84,7 +83,7 @@ def test_the_device_shows_and_enrols_as_the_server_does(server, stages, sdk, rol
     assert Counter(reported.values()) == Counter(decided)
     assert enrolled == {row[:5] for row in server.rows(exposures)}
     assert len({row[1:] for row in decided}) > 25
-    assert {row.decision_id for row in server.rows(events)} == set(reported)
+    assert {row.decision_id for row in server.received()} == set(reported)
 
 
 @pytest.mark.parametrize("sdk", SDKS)
@@ -150,7 +149,7 @@ def test_a_repeated_display_counts_once_and_stale_rules_enrol_nobody(server, tar
     server.catch_up()
     for report in shown[2:]:
         target.deliver(**report)
-    assert (len(server.rows(decisions)), len(server.rows(events))) == (2, 4)
+    assert (len(server.rows(decisions)), len(server.received())) == (2, 4)
 
 
 def test_under_another_client_code_nobody_is_enrolled_in_an_arm_they_did_not_see(server, target, caplog):
