@@ -1,9 +1,9 @@
 """Past one machine, on a scheduler with two one-thread workers on 127.0.0.1.
 
-    python scripts/benchmarks/cluster.py [equal] [sizing] [clv] [score] [baskets] [propensity]
+    python scripts/benchmarks/cluster.py [equal] [clv] [score] [baskets] [propensity]
 
-`equal` compares the answers on real data, and `sizing` weighs sessions, profiles and the journal (it needs Postgres and
-Redis). The others take the command's peak memory on simulated data of one size and of ten times that, and take minutes.
+`equal` compares the answers on real data. The others take the command's peak memory on simulated data of one size and
+of ten times that, and take minutes.
 """
 
 import sys
@@ -18,8 +18,7 @@ import numpy as np
 import polars as pl
 from harness import DATA, against_limit, command_cost
 from polars.testing import assert_frame_equal
-from serving import BOOKINGS, OTHER_OUTCOMES, set_up
-from sqlalchemy import text
+from serving import BOOKINGS, OTHER_OUTCOMES
 
 from penchant.domain.settings import Settings
 from penchant.operations import models
@@ -30,13 +29,10 @@ from penchant_models.simulated.bookings import simulate_bookings
 
 sys.path.append(str(Path(__file__).resolve().parents[2]))
 from tests.clusters import Dask
-from tests.servers import ThreadServer
-from tests.services import Postgres, Redis
 
 BAGGAGE = ["--target", "wants_extra_baggage", *(word for column in OTHER_OUTCOMES for word in ("--drop", column))]
 HOTEL = ["--target", "hotel", "--drop", "cab", "--drop", "experience", "--depth", "2", "--segments", "2"]
 FLAT = 1.25
-WEIGHED = 1_000
 
 
 def equal(folder: Path) -> None:
@@ -127,34 +123,8 @@ def propensity(folder: Path) -> None:
     tenfold(folder, lambda n: simulate_bookings(520_000, n), "parquet", "train", "propensity", "DATA", *HOTEL)
 
 
-def sizing(folder: Path) -> None:
-    """The airline site of the serving benchmark. Ids are UUIDs, and a session makes five decisions."""
-    with Postgres() as postgres, Redis() as redis, redis.client() as hot:
-        urls = {"PENCHANT_DATABASE_URL": postgres.new_database(), "PENCHANT_REDIS_URL": redis.url()}
-        installation, _ = set_up(folder, urls | {"PENCHANT_HOME": str(folder / "home")})
-        features = models.stored(installation, "bags").scorer.features
-        visits = pl.read_csv(BOOKINGS.read_text("latin-1").encode()).select(features).sample(WEIGHED, seed=0)
-        with ThreadServer(installation) as server:
-            for number, visit in enumerate(visits.to_dicts()):
-                who = {name: str(uuid.uuid4()) for name in ("session_id", "visitor_id", "customer_id")}
-                for _ in range(5):
-                    server.decide(**who, features=visit, placement="flight-summary")
-                items = [{"item": f"item-{number}-{at}", "quantity": 1, "price": 20} for at in range(5)]
-                server.events({"type": "purchase", **who, "value": 100, "items": items})
-        for record in ("session", "profile"):
-            keys = list(hot.scan_iter(f"penchant:{record}:*", 10_000))
-            before = hot.info("memory")["used_memory"]
-            hot.delete(*keys)
-            print(f"Redis, a {record}: {(before - hot.info('memory')['used_memory']) / len(keys):,.0f} bytes")
-        with installation.database.read() as connection:
-            for table in ("decisions", "events"):
-                size = connection.scalar(text(f"SELECT pg_total_relation_size('{table}') / count(*) FROM {table}"))
-                print(f"Postgres, a row of {table} with its indexes: {size:,} bytes")
-        installation.database.close()
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (equal, sizing, clv, score, baskets, propensity)}
+    parts = {part.__name__: part for part in (equal, clv, score, baskets, propensity)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -43,7 +43,7 @@ MLSERVER = HERE.parents[1] / ".venv-mlserver" / "bin" / "mlserver"
 BOOKINGS = DATA / "airline_bookings.csv"
 OTHER_OUTCOMES = ("wants_preferred_seat", "wants_in_flight_meals", "booking_complete")
 CONNECTIONS, SECONDS, ROUNDS = 32, 4, 7
-TARGETS = {"FastAPI, XGBoost and Redis": 4, "MLServer, batched, score only": 1.5}
+TARGETS = {"FastAPI, XGBoost and Redis": 5, "MLServer, batched, score only": 2}
 SERVER_CORE, *OTHER_CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -81,14 +81,16 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 
 @contextmanager
-def running(command: list[Any], port: int, ready: str, folder: Path, **environment: str) -> Iterator[Running]:
+def running(
+    command: list[Any], port: int, ready: str, folder: Path, *, pinned: bool = True, **environment: str
+) -> Iterator[Running]:
     url, client = f"http://127.0.0.1:{port}", httpx.Client(trust_env=False)
     with (folder / f"server-{port}.log").open("w") as log:
-        started, pinned = time.perf_counter(), ["taskset", "-c", str(SERVER_CORE), *map(str, command)]
+        started, words = time.perf_counter(), [*(["taskset", "-c", SERVER_CORE] if pinned else []), *command]
         everything = os.environ | {"PYTHONPATH": str(HERE)} | environment
-        process = subprocess.Popen(pinned, cwd=folder, env=everything, stdout=log, stderr=log)
+        process = subprocess.Popen(list(map(str, words)), cwd=folder, env=everything, stdout=log, stderr=log)
         try:
-            wait_until(lambda: client.get(url + ready).is_success, errors=[httpx.TransportError])
+            wait_until(lambda: client.get(url + ready).is_success, 120, errors=[httpx.TransportError])
             yield Running(psutil.Process(process.pid), url, time.perf_counter() - started)
         finally:
             process.terminate()
