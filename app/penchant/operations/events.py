@@ -47,9 +47,9 @@ def export(installation: Installation, out: Path, selection: Selection) -> int:
 
     if selection.decisions and selection.orders:
         raise BadInput(f"Choose {Option('decisions')} or {Option('orders')}.", "orders")
-    received_at = events_and_displays().c.received_at
-    moment = decisions.c.at if selection.decisions else orders.c.at if selection.orders else received_at
-    query = rows_since(moment, datetime.combine(selection.since, time(), UTC))
+    table = decisions if selection.decisions else orders if selection.orders else events_and_displays()
+    dated_by = "at" if selection.decisions or selection.orders else "received_at"
+    query = rows_since(table, dated_by, datetime.combine(selection.since, time(), UTC))
     return write_table(select_frames(installation.database, query), out)
 
 

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 import orjson
-from sqlalchemy import JSON, Column, ColumnClause, Index, Select, Table, Text, cast, select, text
+from sqlalchemy import JSON, Column, FromClause, Index, Select, Table, Text, cast, select, text
 
 from penchant.storage.metadata import Moment
 from penchant.storage.partitions import latest_of
@@ -59,9 +59,9 @@ def _from_sqlite_json(column: Column[Any]) -> str:
     return f"substr(replace(replace({value}, 'T', ' '), '+00:00', '.000000'), 1, 26)"
 
 
-def rows_since(moment: ColumnClause[datetime], since: datetime) -> Select[Any]:
-    """The rows of a journal table in the order of `moment`, with JSON as text, for a file."""
-    assert moment.table is not None
-    columns = [cast(c, Text).label(c.name) if isinstance(c.type, JSON) else c for c in moment.table.c]
+def rows_since(table: FromClause, dated_by: str, since: datetime) -> Select[Any]:
+    """The rows of a journal table in the order of their dates, with JSON as text, for a file."""
+    moment = table.c[dated_by]
+    columns = [cast(c, Text).label(c.name) if isinstance(c.type, JSON) else c for c in table.c]
     shown = (column for column in columns if column.name not in ("caller", "digest", "credit"))
     return select(*shown).where(moment >= since).order_by(moment)
