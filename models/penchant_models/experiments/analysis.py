@@ -1,6 +1,7 @@
 """A single look at the table of a finished test."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from penchant_models.experiments.config import MAX_ARMS, AnalysisConfig
 from penchant_models.experiments.difference import difference
 from penchant_models.experiments.extremes import capped
 from penchant_models.experiments.moments import Moments
-from penchant_models.experiments.report import Analysis, Effect, Slice, TestedComparison, Verdict
+from penchant_models.experiments.report import Analysis, ArmAgainstArm, Effect, Slice, TestedComparison, Verdict
 from penchant_models.experiments.sample_ratio import sample_ratio
 from penchant_models.experiments.verdicts import comparison_fields, conclude
 from penchant_models.frames import Frame, as_polars
@@ -53,6 +54,7 @@ def analyze(data: Frame, config: AnalysisConfig) -> Analysis:
         winner=winner,
         reason=reason,
         comparisons=comparisons,
+        between_arms=_between_arms(sums, config),
         breakdown=_breakdown(units, control, arms, config),
         capped=[extreme] if extreme else [],
         notes=notes,
@@ -73,7 +75,7 @@ def _rows(data: Frame, config: AnalysisConfig, notes: list[str]) -> pl.DataFrame
     rows = pl.DataFrame({"arm": columns.levels(frame[config.arm]), "y": columns.numbers(frame[config.metric])})
     rows = rows.with_columns(
         x=columns.numbers(frame[config.covariate]) if config.covariate else pl.lit(None, pl.Float64),
-        **{f"by{place}": columns.levels(frame[name]).fill_null("(none)") for place, name in enumerate(config.by)},
+        **{f"by{place}": _slices_of(frame[name]).fill_null("(none)") for place, name in enumerate(config.by)},
     )
     required = {"arm": config.arm}
     if config.day:
@@ -89,6 +91,21 @@ def _rows(data: Frame, config: AnalysisConfig, notes: list[str]) -> pl.DataFrame
     if rows["y"].count() == 0:
         raise BadInput(f"No row has both an arm in {config.arm!r} and a value in {config.metric!r}.", "metric")
     return _without_blanks(rows, config.metric, notes)
+
+
+def _slices_of(column: pl.Series) -> pl.Series:
+    """A column's levels, or for a number with many values its fifths, as in `2 of 5: 20.5 to 31`."""
+    levels = columns.levels(column) if column.n_unique() <= MAX_LEVELS or not column.dtype.is_numeric() else None
+    if levels is not None:
+        return levels
+    number = pl.col("number")
+    rank = (number.rank("min") - 1) * 5 // number.count()
+    ends = (
+        end.over("fifth").round_sig_figs(6).cast(pl.String).str.strip_suffix(".0")
+        for end in (number.min(), number.max())
+    )
+    fifths = pl.DataFrame({"number": columns.numbers(column)}).with_columns(fifth=rank.rank("dense"))
+    return fifths.select(pl.format("{} of {}: {} to {}", "fifth", pl.col("fifth").max(), *ends)).to_series()
 
 
 def _without_blanks(rows: pl.DataFrame, metric: str, notes: list[str]) -> pl.DataFrame:
@@ -188,6 +205,22 @@ def _compare(sums: dict[str, Moments], config: AnalysisConfig, trusted: bool) ->
             )
         )
     return comparisons
+
+
+def _between_arms(sums: dict[str, Moments], config: AnalysisConfig) -> list[ArmAgainstArm]:
+    _, *arms = sums
+    pairs = {pair: estimate for pair in combinations(arms, 2) if (estimate := difference(*map(sums.__getitem__, pair)))}
+    p_values = {str(pair): 2 * min(each.chance_above(1), each.chance_above(-1)) for pair, each in pairs.items()}
+    adjusted = holm(p_values, len(pairs))
+    return [
+        ArmAgainstArm(
+            **comparison_fields(arm, config.metric, sums[against], sums[arm], estimate.effect(config.tail(1))),
+            against=against,
+            p_value=p_values[str((against, arm))],
+            adjusted_p_value=adjusted[str((against, arm))],
+        )
+        for (against, arm), estimate in pairs.items()
+    ]
 
 
 def holm(p_values: dict[str, float], comparisons: int) -> dict[str, float]:

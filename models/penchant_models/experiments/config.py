@@ -123,7 +123,7 @@ class AnalysisConfig(Hypothesis):
     """A number known before the test that predicts the outcome. It narrows the interval (CUPED)."""
 
     by: tuple[str, ...] = Field((), max_length=10, title="COL")
-    """Columns by which to break the result down. Such results are exploratory."""
+    """Columns by which to break the result down, a number of many values in fifths. Such results are exploratory."""
 
     weights: dict[str, Weight] = Field(default_factory=dict)
     """The intended split, such as control=90 and treatment=10. The default is an equal one."""

@@ -64,6 +64,12 @@ class TestedComparison(Comparison):
     """Corrected for the number of arms (Holm)."""
 
 
+class ArmAgainstArm(TestedComparison):
+    """Two arms beside each other, with `against` in the control's place. Its p-values are two-sided."""
+
+    against: str
+
+
 class MonitoredComparison(Comparison):
     """Its intervals hold for all days and all arms at once."""
 
@@ -129,6 +135,7 @@ class Analysis(Result):
 
     unit: Literal["row", "visitor", "day"]
     comparisons: list[TestedComparison]
+    between_arms: list[ArmAgainstArm]
     notes: list[str]
 
 

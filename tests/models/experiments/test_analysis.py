@@ -174,6 +174,20 @@ def test_a_breakdown_is_each_levels_own_comparison():
     assert slices[1].high == analysed(frame.filter(channel=1)).comparisons[0].high
 
 
+def test_a_number_of_many_values_is_broken_down_in_fifths():
+    frame = pl.DataFrame(converted(a=(100, 600), b=(150, 600))).with_columns(age=pl.int_range(1200) * 7 % 100 + 0.5)
+    slices = analysed(frame, by=["age"]).breakdown
+    assert [each.level for each in slices] == [f"{n + 1} of 5: {20 * n}.5 to {20 * n + 19}.5" for n in range(5)]
+    assert slices[0].high == analysed(frame.filter(pl.col("age") < 20)).comparisons[0].high
+
+
+def test_arms_are_also_compared_with_each_other():
+    frame = pl.DataFrame(converted(a=(100, 600), b=(150, 600), c=(190, 600)))
+    [pair] = analysed(frame).between_arms
+    alone = analysed(frame.filter(pl.col("arm") != "a"), control="b").comparisons[0]
+    assert (pair.arm, pair.against, pair.low, pair.p_value) == ("c", "b", alone.low, alone.p_value)
+
+
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [

@@ -28,13 +28,21 @@ def analyze(data: str, reading: ReadOptions, given: AnalysisConfig) -> Analysis:
     by = tuple(table.column("by", name) for name in given.by)
     day = table.column("day", given.day) if given.day else None if given.visitor else _randomised_day(table, arm)
     visitor = None if day and not given.visitor else table.optional_column("visitor", given.visitor)
-    attributes: list[tuple[str | None, ColumnType]] = [(name, "text") for name in by]
+    attributes: list[tuple[str | None, ColumnType]] = [
+        (name, "auto" if _is_a_quantity(table, name) else "text") for name in by
+    ]
     frame = _read(
         table, *attributes, (covariate, "auto"), (day, "date"), (visitor, "id"), (metric, "auto"), (arm, "id")
     )
     names = {"arm": arm, "metric": metric, "covariate": covariate, "by": by, "day": day, "visitor": visitor}
     result = analysis.analyze(frame, given.model_copy(update=names))
     return result.model_copy(update={"notes": [*table.notes, *result.notes]})
+
+
+def _is_a_quantity(table: Table, column: str) -> bool:
+    """Whether it is a number with too many values to show each."""
+    values = table.read({column: "auto"})[column]
+    return values.dtype.is_numeric() and values.n_unique() > analysis.MAX_LEVELS
 
 
 def _randomised_day(table: Table, arm: str) -> str | None:

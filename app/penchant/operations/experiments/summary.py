@@ -135,6 +135,9 @@ def of_analysis(analysis: Analysis) -> Iterator[Block]:
         for each in analysis.comparisons
     ]
     yield Grid(f"Per {analysis.unit}: {analysis.metric}", ["Arm", *_FIGURES, "Adjusted p", "Verdict"], rows)
+    if pairs := analysis.between_arms:
+        rows = [[each.arm, each.against, *_figures(each)[2:], shown(each.adjusted_p_value, ".2g")] for each in pairs]
+        yield Grid("The arms beside each other", ["Arm", "Against", *_FIGURES[2:], "Adjusted p"], rows)
     yield from _closing(analysis, "are for a single look at each arm")
 
 
