@@ -11,11 +11,12 @@ from penchant.cli.options import ModelName, VersionNumber
 from penchant.cli.output import Answer
 from penchant.domain.validation import first_complaint
 from penchant.operations import audience_search, site
-from penchant.operations.audience_search import FindOptions, Measured
+from penchant.operations.audience_search import FindOptions, FoundForArm, Measured
 from penchant.operations.installation import Installation
 from penchant_models.audiences.rule import Rule
 from penchant_models.errors import BadInput
 from penchant_models.summary import Block, Facts, Note, shown, with_interval
+from penchant_models.uplift.summary import summarise_rule
 
 app = typer.Typer()
 
@@ -25,6 +26,8 @@ def find(installation: Installation, model: ModelName, options: FindOptions, ver
     """Search for the best readable rule that reaches a share of visitors, and save it as an audience."""
     found = audience_search.find(installation, model, options, version)
     ending = Note(f"Saved the audience {found.name}.", "good") if found.saved else Note("Nothing was saved.", "quiet")
+    if isinstance(found, FoundForArm):
+        return Answer(found, [*summarise_rule(found), *(Note(note, "warning") for note in found.notes), ending])
     return Answer(found, [*_blocks(found), ending])
 
 

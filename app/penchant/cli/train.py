@@ -1,7 +1,7 @@
 """`penchant train KIND`, one command for each kind, made from the kind's own options."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from penchant.cli.models import trained
 from penchant.cli.output import Answer
 from penchant.domain.kinds import KINDS, Kind
 from penchant.domain.reading import ReadOptions
+from penchant.domain.sources import JOURNAL
 from penchant.operations import training
 from penchant.operations.installation import Installation
 from penchant.operations.training import Publishing
@@ -38,12 +39,14 @@ def _ask_for_a_kind(context: typer.Context) -> None:
 
 
 def _add(app: typer.Typer, kind: Kind) -> None:
+    if_left_out: Any = JOURNAL if "experiment" in TRAINERS[kind.name].options.model_fields else ...
+
     def train(
         installation: Installation,
-        data: Data,
         options: BaseModel,
         publishing: Publishing,
         reading: ReadOptions,
+        data: Data = if_left_out,
         cluster: Annotated[
             str | None,
             typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.", hidden=not kind.trains_on_cluster),

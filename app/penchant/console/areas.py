@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import ModuleType
 
-from penchant.console.figures import baskets, clv, offers, propensity
+from penchant.console.figures import baskets, clv, offers, propensity, uplift
 from penchant.domain.kinds import KINDS
 from penchant.domain.versions import Version
 from penchant.operations import models
@@ -24,6 +24,7 @@ class Area:
 
 _AREAS = {
     "propensity": Area("propensity", "Propensity", propensity, {"segments": "Segments", "importance": "Importance"}),
+    "uplift": Area("uplift", "Uplift", uplift, {"policies": "What each policy earns", "segments": "Segments"}),
     "baskets": Area("cross-sell", "Association rules", baskets, {"rules": "Rules", "itemsets": "Itemsets"}),
     "recommender": Area("cross-sell", "Recommender", offers, {"offers": "Offers by customer"}),
     "similar": Area("cross-sell", "Similar items", offers, {"neighbours": "Similar items"}),

@@ -27,7 +27,7 @@ MAX_TEXT = 5000
 MAX_ITEMS = 2000
 MAX_OFFERS = 100
 MAX_WHOLE_NUMBER = 2**53
-SERVED_FACTS = ("score.", "segment.", "cart.", "session.", "customer.")
+SERVED_FACTS = ("score.", "segment.", "cart.", "session.", "customer.", "uplift.")
 FACT_PREFIXES = (*SERVED_FACTS, "$")
 """Names that begin so are Penchant's own, so that a page cannot pose as a valued customer by sending a feature."""
 
@@ -141,7 +141,7 @@ Part: TypeAlias = Literal["session", "profile", "frequency_caps", "journal"]
 
 
 class Reason(TypedDict):
-    """A feature's SHAP value, in log-odds."""
+    """A feature's SHAP value: in log-odds for a score, and in the metric's unit for an effect."""
 
     feature: str
     value: Value
@@ -156,6 +156,24 @@ class Propensity(TypedDict):
     segment: str | None
     reasons: list[Reason]
     shap_base: NotRequired[float]
+
+
+class Uplift(TypedDict):
+    """What each arm of a test would change for the visitor.
+
+    `best_arm` earns most after its cost, and may be the control. The reasons are for the effect of the best other arm.
+    """
+
+    version: int
+    best_arm: str
+    effects: dict[str, float]
+    segment: str | None
+    reasons: list[Reason]
+
+
+def uplift_facts(model: str, arms: list[str]) -> list[str]:
+    """The names by which rules test an uplift model's best arm, and then the effect of each of these arms."""
+    return [f"uplift.{model}.best_arm", *(f"uplift.{model}.effects.{arm}" for arm in arms)]
 
 
 class Customer(TypedDict):
@@ -195,6 +213,7 @@ class Decision(TypedDict):
 
     decision_id: str
     propensity: dict[str, Propensity]
+    uplift: dict[str, Uplift]
     audiences: list[str]
     customer: Customer | None
     experience: ShownExperience | None

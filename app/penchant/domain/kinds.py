@@ -8,7 +8,7 @@ from typing_extensions import TypeVar
 
 from penchant.domain.names import checked_name
 from penchant.domain.placements import BEST_SELLERS
-from penchant_models import baskets, lifetime, propensity, recommend, similar
+from penchant_models import baskets, lifetime, propensity, recommend, similar, uplift
 from penchant_models.errors import BadInput, Option
 from penchant_models.summary import Report
 
@@ -102,5 +102,13 @@ CLV = Kind(
     learns_from_orders=True,
     trains_on_cluster=True,
 )
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (PROPENSITY, RECOMMENDER, BASKETS, SIMILAR, CLV)}
+UPLIFT = Kind(
+    "uplift",
+    "Learn from a test whom each offer changes, and whether targeting pays.",
+    lambda: uplift.UpliftReport,
+    lambda saved: uplift.Scorer.load(saved),
+    customer_option="id",
+    takes_any_column=True,
+)
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (PROPENSITY, RECOMMENDER, BASKETS, SIMILAR, CLV, UPLIFT)}
 """Sources of offers are asked in this order, unless an experience names its own."""

@@ -1,11 +1,12 @@
-"""Finding an audience by reach, and measuring any rule, on the rows kept with a propensity model."""
+"""Finding an audience by reach, and measuring any rule, on the rows kept with a propensity or uplift model."""
 
+import re
 from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from penchant.domain.errors import Conflict
-from penchant.domain.kinds import PROPENSITY
+from penchant.domain.kinds import PROPENSITY, UPLIFT
 from penchant.domain.names import Name, with_suffix
 from penchant.domain.placements import Audience
 from penchant.operations import models, site
@@ -15,7 +16,8 @@ from penchant.training.stored import Stored
 from penchant_models.audiences.config import SearchConfig
 from penchant_models.audiences.report import AudienceReport
 from penchant_models.audiences.rule import Rule
-from penchant_models.errors import Option
+from penchant_models.errors import BadInput, Option
+from penchant_models.uplift.report import RuleReport
 from penchant_models.values import fold
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class FindOptions(SearchConfig):
+    arm: str | None = Field(None, title="ARM")
+    """For an uplift model, the arm that the audience is to get. Without a reach, its rule is the one that pays best."""
     name: Name | None = Field(None, title="NAME")
     """The audience's name. By default the model's and the reach, as in bags-top-10."""
     save: bool = True
@@ -41,18 +45,41 @@ class Found(Measured):
     saved: bool
 
 
-def find(installation: Installation, model: str, options: FindOptions, version: int | None = None) -> Found:
-    from penchant_models.audiences import search
+class FoundForArm(RuleReport):
+    model: str
+    version: int
+    name: str
+    saved: bool
+    notes: tuple[str, ...] = ()
 
-    stored = models.stored(installation, model, version).of(PROPENSITY)
-    report = search.find(_rows(stored), options, installation.progress)
+
+def find(
+    installation: Installation, model: str, options: FindOptions, version: int | None = None
+) -> Found | FoundForArm:
+    stored = models.stored(installation, model, version)
     model, version = stored.version.name, stored.version.version
-    name = options.name or with_suffix(model, f"-top-{options.reach * 100:.4g}")
+    share = f"{options.reach * 100:.4g}"
+    suffix, description = f"-top-{share}", f"The best {share}% of visitors by {model} version {version}."
+    report: AudienceReport | RuleReport
+    if stored.kind is UPLIFT:
+        from penchant_models.uplift import evidence, rules
+
+        reach = options.reach if "reach" in options.model_fields_set else None
+        report = rules.find(evidence.Evidence.of(stored.rows("evidence")), options, reach, options.arm).report
+        suffix = re.sub(r"\W+", "-", f"-{report.arm}") * bool(options.arm) + (suffix if reach else "-best")
+        description = f"Those on whom {report.arm} earns most, by {model} version {version}."
+    elif options.arm is not None:
+        raise BadInput(f"{Option('arm')} goes with an uplift model.", "arm")
+    else:
+        from penchant_models.audiences import search
+
+        report = search.find(_rows(stored.of(PROPENSITY)), options, installation.progress)
+    name = options.name or with_suffix(model, suffix)
+    found = {**dict(report), "model": model, "version": version, "name": name, "saved": options.save}
     if options.save:
-        description = f"The best {options.reach * 100:.4g}% of visitors by {model} version {version}."
         notes = _save(installation, Audience(name=name, rule=report.rule, description=description), options.replace)
-        report = report.model_copy(update={"notes": (*report.notes, *notes)})
-    return Found(**dict(report), model=model, version=version, name=name, saved=options.save)
+        found["notes"] = (*found.get("notes", ()), *notes)
+    return FoundForArm(**found) if isinstance(report, RuleReport) else Found(**found)
 
 
 def measure(installation: Installation, model: str, rule: Rule, version: int | None = None) -> Measured:

@@ -13,8 +13,8 @@ from pydantic import JsonValue, field_validator
 from penchant.domain.decisions import Decision, DecisionRequest, Id
 from penchant.domain.errors import NotFound, Unavailable
 from penchant.domain.kinds import PROPENSITY
-from penchant.operations import models
 from penchant.operations.installation import Installation
+from penchant.operations.scoring import live_with_features
 from penchant.serving.choice import Choice, choose, placement_of
 from penchant.serving.decide import offer_counts_key
 from penchant.serving.engine import Engine
@@ -24,7 +24,6 @@ from penchant.serving.snapshot import LivePlacement, Snapshot
 from penchant.storage import visit_search
 from penchant.storage.hot.records import unpack
 from penchant.storage.hot.store import answered
-from penchant.training.stored import Stored
 from penchant_models.audiences.rule import Condition, Rule
 from penchant_models.config import Strict
 from penchant_models.propensity.features import NORMALISERS, Kind
@@ -81,7 +80,7 @@ class Preview(Strict):
 
 
 class Input(Strict):
-    """A value that a live propensity model reads."""
+    """A value that a live model reads."""
 
     name: str
     kind: Kind
@@ -92,14 +91,13 @@ class Input(Strict):
 def inputs(installation: Installation) -> list[Input]:
     """Each with a typical value from training, from which to start typing a visitor."""
     found: dict[str, Input] = {}
-    for version in models.versions(installation):
-        if version.live and version.kind == "propensity":
-            stored = Stored(installation.database, version).of(PROPENSITY)
-            schema, typical = stored.scorer.schema, {each.name: _typical(each) for each in stored.report.features}
-            levels = {feature.name: feature.levels for feature in schema.features}
-            for name, kind in schema.inputs().items():
-                described = Input(name=name, kind=kind, levels=levels.get(name, ()), typical=typical.get(name, ""))
-                found.setdefault(fold(name), described)
+    for model in live_with_features(installation):
+        profiles = model.of(PROPENSITY).report.features if model.kind is PROPENSITY else ()
+        schema, typical = model.scorer.schema, {each.name: _typical(each) for each in profiles}
+        levels = {feature.name: feature.levels for feature in schema.features}
+        for name, kind in schema.inputs().items():
+            described = Input(name=name, kind=kind, levels=levels.get(name, ()), typical=typical.get(name, ""))
+            found.setdefault(fold(name), described)
     return list(found.values())
 
 

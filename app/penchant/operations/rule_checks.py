@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from sqlalchemy import Connection
 
+from penchant.domain.decisions import uplift_facts
 from penchant.domain.errors import NotFound
 from penchant.domain.placements import Audience
 from penchant.domain.versions import Version
@@ -48,11 +49,32 @@ def _faults(connection: Connection, condition: Condition) -> Iterator[str]:
         yield str(NotFound.among("fact", condition.feature, [f"{group}.{fact}" for fact in _FACTS[group]]))
     elif feature.startswith("customer.value_bin"):
         yield from _unknown_levels("value bin", BINS, condition)
+    elif group == "uplift" and dot:
+        yield from _uplift_faults(connection, condition)
     elif group == "segment" and dot:
         # Of any version, so that a rule can be written before that version goes live.
         versions = [version.id for version in models.versions(connection) if fold(version.name) == name]
         if names := segments.names(connection, versions):
             yield from _unknown_levels("segment", names, condition)
+
+
+def _uplift_faults(connection: Connection, condition: Condition) -> Iterator[str]:
+    from penchant_models.uplift import Scorer
+
+    for version in models.versions(connection):
+        is_meant = fold(condition.feature).startswith(fold(f"uplift.{version.name}."))
+        if (
+            is_meant
+            and version.kind == "uplift"
+            and version.live
+            and (saved := models.read_scorer(connection, version))
+        ):
+            manifest = Scorer.load(saved).manifest
+            facts = uplift_facts(version.name, arms := [arm.name for arm in manifest.arms])
+            if fold(condition.feature) not in map(fold, facts):
+                yield str(NotFound.among("fact", condition.feature, facts))
+            elif fold(condition.feature) == fold(facts[0]):
+                yield from _unknown_levels("arm", [manifest.control, *arms], condition)
 
 
 def _unknown_levels(noun: str, names: Sequence[str], condition: Condition) -> Iterator[str]:

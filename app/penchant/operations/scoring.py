@@ -1,26 +1,31 @@
-"""Scoring a file with propensity models, a batch at a time, here or on a cluster."""
+"""Scoring a file with propensity and uplift models, a batch at a time, here or on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from penchant.domain.kinds import PROPENSITY
+from penchant.domain.kinds import PROPENSITY, UPLIFT
 from penchant.domain.reading import ReadOptions
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
+from penchant.operations.models import versions as versions_of
+from penchant.training.stored import Stored
+from penchant_models import uplift
 from penchant_models.config import Progress, silent
 from penchant_models.errors import BadInput, Option
+from penchant_models.summary import Report
 from penchant_models.values import fold
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from penchant.serving.scoring import Scorer
     from penchant.tables.source import Notes
     from penchant.tables.survey import ColumnType
     from penchant.tables.table import Rows, Table, Types
-    from penchant_models.propensity.scorer import Scorer
 
 _READ_AS: "Mapping[str, ColumnType]" = {"number": "measure", "flag": "measure", "category": "text", "date": "date"}
 
@@ -61,7 +66,7 @@ def score(
         raise BadInput(
             f"{Option('version')} goes with one model. Several are scored by their live versions.", "version"
         )
-    models = {name: stored(installation, name, number).of(PROPENSITY) for name in names}
+    models = {name: _that_scores(stored(installation, name, number)) for name in names}
     job, table = _Job({name: model.scorer for name, model in models.items()}, explain), open_table(data, reading)
     inputs = []
     for name, scorer in job.scorers.items():
@@ -81,6 +86,16 @@ def score(
     return ScoredFile(names[0], versions[names[0]], versions, rows, str(out), list(table.notes))
 
 
+def _that_scores(model: Stored) -> "Stored[Report, Scorer]":
+    return model.of(UPLIFT) if model.kind is UPLIFT else model.of(PROPENSITY)
+
+
+def live_with_features(installation: Installation) -> "list[Stored[Report, Scorer]]":
+    """The live models that read a visitor's features."""
+    live = [each for each in versions_of(installation) if each.live and each.kind in (PROPENSITY.name, UPLIFT.name)]
+    return [_that_scores(Stored(installation.database, version)) for version in sorted(live, key=attrgetter("kind"))]
+
+
 def column_types(inputs: Iterable[tuple[str, str]]) -> "dict[str, ColumnType]":
     """How to read columns for models, from the kind of feature that each is. Where models disagree, it is text."""
     types: dict[str, ColumnType] = {}
@@ -98,15 +113,20 @@ class _Job:
         """With several models, each column's name ends in its model's."""
         import polars as pl
 
-        from penchant_models.propensity import batch
-
         return pl.DataFrame(
             [
                 column.alias(f"{column.name}_{name}") if len(self.scorers) > 1 else column
                 for name, scorer in self.scorers.items()
-                for column in batch.score(scorer, values).to_frame(self.explain)
+                for column in self._answers_of(scorer, values)
             ]
         )
+
+    def _answers_of(self, scorer: "Scorer", values: "pl.DataFrame") -> "pl.DataFrame":
+        from penchant_models.propensity.batch import score as chances
+        from penchant_models.uplift.batch import score as effects
+
+        scored = effects(scorer, values) if isinstance(scorer, uplift.Scorer) else chances(scorer, values)
+        return scored.to_frame(self.explain)
 
     def write(self, batches: "Iterable[Rows]", out: str, notes: "Notes", progress: Progress = silent) -> int:
         from penchant.tables.destination import write_to

@@ -17,6 +17,14 @@ from penchant_models.values import fold
 VALUE_BIN = "customer.value_bin"
 User = Audience | Placement | Design
 
+_OF_MODELS = {
+    "score": ("propensity model", {"propensity"}),
+    "segment": ("propensity model", {"propensity", "uplift"}),
+    "uplift": ("uplift model", {"uplift"}),
+    "source": ("offer source", {name for name, kind in KINDS.items() if kind.scorer} - {"uplift"}),
+}
+"""Each use of a model, with what a message calls such a model, and the kinds that can serve it."""
+
 
 def needs(user: User) -> Iterator[tuple[str, str]]:
     """The (noun, name) of each thing without which `user` would not work."""
@@ -24,7 +32,9 @@ def needs(user: User) -> Iterator[tuple[str, str]]:
         for feature in user.rule.features:
             fact, dot, model = feature.partition(".")
             if dot and fact in ("score", "segment"):
-                yield "model", model
+                yield fact, model
+            elif dot and fact == "uplift":
+                yield fact, model.removesuffix(".best_arm").partition(".effects.")[0]
             elif fold(feature).startswith(VALUE_BIN):
                 yield "fact", fold(feature)
         return
@@ -63,7 +73,7 @@ class Uses:
     def users_of(self, noun: str, name: str) -> list[User]:
         wanted = {(noun, name)}
         if noun == "model":
-            wanted |= {("source", name), ("fact", fold(f"{VALUE_BIN}.{name}"))}
+            wanted |= {*((use, name) for use in _OF_MODELS), ("fact", fold(f"{VALUE_BIN}.{name}"))}
             wanted |= {("fact", VALUE_BIN)} if name == self.main_value_model else set()
         users: list[User] = [*self.audiences.values(), *self.placements.values(), *self.experiments]
         return [user for user in users if not wanted.isdisjoint(needs(user))]
@@ -76,13 +86,17 @@ class Uses:
         known = {
             "audience": list(self.audiences),
             "placement": list(self.placements),
-            "model": [name for name, kind in self.kinds.items() if kind == "propensity"],
-            "source": [BEST_SELLERS, *(name for name, kind in self.kinds.items() if KINDS[kind].scorer)],
+            **{
+                use: [name for name, kind in self.kinds.items() if kind in kinds]
+                for use, (_, kinds) in _OF_MODELS.items()
+            },
         }
+        known["source"].insert(0, BEST_SELLERS)
         for noun, name in needs(user):
             if noun in known and name not in known[noun]:
-                called = {"model": "propensity model", "source": "offer source"}.get(noun, noun)
-                raise BadInput(f"In {_title(user)}: {NotFound.among(called, name, known[noun])}", noun)
+                field = "model" if noun in _OF_MODELS and noun != "source" else noun
+                called = _OF_MODELS[noun][0] if noun in _OF_MODELS else noun
+                raise BadInput(f"In {_title(user)}: {NotFound.among(called, name, known[noun])}", field)
 
     def refuse_if_under_test(self, noun: str, name: str) -> None:
         """A running test's control is its placement as it stands, and its visitors are its audience as it stands."""

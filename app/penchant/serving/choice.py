@@ -57,10 +57,12 @@ def placement_of(snapshot: Snapshot, request: DecisionRequest) -> LivePlacement 
 def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, visitor: Visitor) -> Choice:
     facts = facts_of(snapshot, catalogue, visitor, request.viewing)
     propensities = snapshot.propensities.score(visitor.features, facts, explain=request.explain)
+    uplifts = snapshot.propensities.effects(visitor.features, facts, explain=request.explain)
     audiences = snapshot.matcher.matching(facts)
     decision: Decision = {
         "decision_id": "",
         "propensity": propensities,
+        "uplift": uplifts,
         "audiences": audiences,
         "customer": {"value_bin": value_bin(snapshot, visitor.profile)} if visitor.customer_id else None,
         "experience": None,

@@ -16,8 +16,10 @@ def withhold_from_browser(decision: Decision, snapshot: Snapshot, visitor: Visit
         _withhold_names(decision, snapshot, _with_derived(snapshot, set(visitor.from_traits)))
     if not (private := _private_features(snapshot, visitor)):
         return
-    for answer in decision["propensity"].values():
-        for reason in answer["reasons"]:
+    for reasons in (
+        answer["reasons"] for answers in (decision["propensity"], decision["uplift"]) for answer in answers.values()
+    ):
+        for reason in reasons:
             if fold(reason["feature"]) in private:
                 reason["value"] = None
     for offer in decision["offers"]:
@@ -56,7 +58,7 @@ def _private_features(snapshot: Snapshot, visitor: Visitor) -> set[str]:
 
 
 def _with_derived(snapshot: Snapshot, private: set[str]) -> set[str]:
-    for scorer in snapshot.propensity_scorers.values() if private else ():
+    for scorer in snapshot.propensities.scorers.values() if private else ():
         for names in scorer.schema.renamed.items():
             if not private.isdisjoint(map(fold, names)):
                 private.update(map(fold, names))

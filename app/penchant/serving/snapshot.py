@@ -19,6 +19,7 @@ from penchant_models.offers import OfferSource
 from penchant_models.values import fold
 
 if TYPE_CHECKING:
+    from penchant_models import uplift
     from penchant_models.propensity.scorer import Scorer
 
 
@@ -72,7 +73,11 @@ class Snapshot:
 
         self.propensity_scorers = {name: cast("Scorer", m.scorer) for name, m in self._of_kind("propensity").items()}
         self.propensities = Propensities(
-            (name, self.versions[name], scorer) for name, scorer in self.propensity_scorers.items()
+            {name: (self.versions[name], scorer) for name, scorer in self.propensity_scorers.items()},
+            {
+                name: (self.versions[name], cast("uplift.Scorer", m.scorer))
+                for name, m in self._of_kind("uplift").items()
+            },
         )
         self.offer_sources: dict[str, OfferSource] = {
             name: model.scorer for name, model in self.models.items() if isinstance(model.scorer, OfferSource)

@@ -61,7 +61,7 @@ def cells(
 ) -> list[Cell]:
     """Those of a phase up to `end`, without its first `after_day` days."""
     prepare_to_scan(connection)
-    arrived = enrolled = _enrolled(experiment, phase, end, bounds.enrolling)
+    arrived = enrolled = enrolled_in(experiment, phase, end, bounds.enrolling)
     sent = _sent(experiment, start, end)
     counted = enrolled & (sent.c.at >= exposures.c.at)
     for event_type, addresses in bounds.reporting.items():
@@ -82,7 +82,7 @@ def visitors_by_bucket(
     connection: Connection, experiment: Experiment, phase: int, end: datetime, bounds: Bounds
 ) -> dict[int, int]:
     prepare_to_scan(connection)
-    query = select(exposures.c.bucket, func.count()).where(_enrolled(experiment, phase, end, bounds.enrolling))
+    query = select(exposures.c.bucket, func.count()).where(enrolled_in(experiment, phase, end, bounds.enrolling))
     return dict(connection.execute(query.group_by(exposures.c.bucket)).all())
 
 
@@ -91,7 +91,7 @@ def visitors_by_address(
 ) -> tuple[dict[str, int], int]:
     """The visitors of each address that enrolled more than `over`, and the visitors in all."""
     prepare_to_scan(connection)
-    enrolled, address = _enrolled(experiment, phase, end), exposures.c.address_hash
+    enrolled, address = enrolled_in(experiment, phase, end), exposures.c.address_hash
     each = select(address, func.count().label("count"), func.sum(func.count()).over().label("total"))
     counts = each.where(enrolled).group_by(address).subquery()
     rows = connection.execute(select(counts).where(counts.c["count"] > over)).all()
@@ -106,7 +106,7 @@ def visitor_totals(
     sent = _sent(experiment, start, end)
     keys = sent.c["type", "visitor_id", "address_hash"]
     query = select(*keys, *(func.sum(amount(sent, measure)) for measure in _SUMMED))
-    counted = _enrolled(experiment, phase, end, crowded) & (sent.c.at >= exposures.c.at)
+    counted = enrolled_in(experiment, phase, end, crowded) & (sent.c.at >= exposures.c.at)
     joined = query.join_from(sent, exposures, sent.c.visitor_id == exposures.c.visitor_id)
     return connection.execute(joined.where(counted).group_by(*keys)).all()
 
@@ -116,12 +116,12 @@ def fingerprint(connection: Connection, experiment: Experiment, phase: int, star
     prepare_to_scan(connection)
     end = start + timedelta(days) + _MARGIN
     sent = _sent(experiment, start, end)
-    enrolled = connection.scalar(select(func.count()).where(_enrolled(experiment, phase, end)))
+    enrolled = connection.scalar(select(func.count()).where(enrolled_in(experiment, phase, end)))
     count, changed_at = connection.execute(select(func.count(sent.c.visitor_id), func.max(sent.c.changed_at))).one()
     return f"{enrolled} {count} {changed_at}"
 
 
-def _enrolled(experiment: Experiment, phase: int, end: datetime, crowded: Sequence[str] = ()) -> ColumnElement[bool]:
+def enrolled_in(experiment: Experiment, phase: int, end: datetime, crowded: Sequence[str] = ()) -> ColumnElement[bool]:
     enrolled = (exposures.c.experiment_id == experiment.id) & (exposures.c.phase == phase) & (exposures.c.at < end)
     return enrolled & _not_from(exposures.c.address_hash, crowded) if crowded else enrolled
 

@@ -8,6 +8,14 @@ from penchant.training.propensity import PropensityTrainer
 from penchant.training.recommender import RecommenderTrainer
 from penchant.training.similar import SimilarTrainer
 from penchant.training.trainer import Trainer
+from penchant.training.uplift import UpliftTrainer
 
-_ALL: list[Trainer[Any]] = [PropensityTrainer(), RecommenderTrainer(), BasketsTrainer(), SimilarTrainer(), ClvTrainer()]
+_ALL: list[Trainer[Any]] = [
+    PropensityTrainer(),
+    RecommenderTrainer(),
+    BasketsTrainer(),
+    SimilarTrainer(),
+    ClvTrainer(),
+    UpliftTrainer(),
+]
 TRAINERS = {trainer.kind.name: trainer for trainer in _ALL}

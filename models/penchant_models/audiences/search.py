@@ -64,20 +64,29 @@ def _search(data: Labelled, config: SearchConfig) -> tuple[Rule, list[str]]:
     rng = np.random.default_rng(config.seed)
     rows = data.training_sample(MAX_ROWS, rng)
     weights = data.weights[rows] / data.weights[rows].sum()
-    gains, price = _gains(data.scores[rows], weights, config.reach)
-    frame = data.features.select(features)[rows]
-    promising, dated = _screen(frame, gains, weights, rng) if frame.width > MAX_FEATURES else (features, [])
-    bins = Bins(frame.select(promising))
-    variance = config.reach * (1 - config.reach)
-    goals = [Goal(PRICE * price, CONDITION_COST, config.reach, stiffness / variance) for stiffness in STIFFNESSES]
-    slack = SLACK * variance**0.5
-    rule = Climber(bins, gains, weights, config.max_clauses, config.max_conditions).search(goals, RESTARTS, rng, slack)
+    scores, frame = data.scores[rows], data.features.select(features)[rows]
+    dated = list[str]()
+    if frame.width > MAX_FEATURES:
+        features, dated = promising(frame, _gains(scores, weights, config.reach)[0], weights, rng)
+    bins = Bins(frame.select(features))
+    rule = best_of_reach(bins, scores, weights, config, RESTARTS, rng)
     if rule is None:
         raise NoSignal("No feature that a rule may test tells visitors apart.")
     return rule, dated + bins.dated
 
 
-def _screen(
+def best_of_reach(
+    bins: Bins, scores: Floats, weights: Floats, config: SearchConfig, restarts: int, rng: np.random.Generator
+) -> Rule | None:
+    """The rule of the config's reach whose rows have the highest mean score. The weights add up to 1."""
+    gains, price = _gains(scores, weights, config.reach)
+    variance = config.reach * (1 - config.reach)
+    goals = [Goal(PRICE * price, CONDITION_COST, config.reach, stiffness / variance) for stiffness in STIFFNESSES]
+    slack = SLACK * variance**0.5
+    return Climber(bins, gains, weights, config.max_clauses, config.max_conditions).search(goals, restarts, rng, slack)
+
+
+def promising(
     frame: pl.DataFrame, gains: Floats, weights: Floats, rng: np.random.Generator
 ) -> tuple[list[str], list[str]]:
     """The features whose bins explain most of the score in a sample, beyond chance; and those that are dated."""

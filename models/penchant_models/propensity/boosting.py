@@ -117,7 +117,7 @@ def grow(schema: Schema, rows: Learnable, size: Size, seed: int, sample: Rows, c
     ensemble = Ensemble(rows.boost(parameters, rows.binned(schema), size.trees))
     if size.unfinished:
         ensemble.stretch(*_calibration(schema, size.unfinished, choose))
-    route_missing(ensemble, sample.matrix, rows.missing())
+    route_missing(ensemble.trees, sample.matrix, rows.missing())
     return ensemble.to_booster()
 
 

@@ -49,7 +49,13 @@ class Block:
 def compile_trees(booster: xgb.Booster, features: Sequence[Feature]) -> tuple[Tables, float]:
     """The tables of a binary logistic model, and its base in log-odds."""
     ensemble = Ensemble(booster)
-    leaves = [leaf for tree in ensemble.trees for leaf in _leaves(tree)]
+    tables, mean_leaf = compile_leaves(ensemble.trees, features)
+    return tables, ensemble.start + mean_leaf
+
+
+def compile_leaves(trees: Sequence[Tree], features: Sequence[Feature]) -> tuple[Tables, float]:
+    """The tables of a sum of trees, and that sum's mean over the training rows."""
+    leaves = [leaf for tree in trees for leaf in _leaves(tree)]
     mean_leaf = sum(leaf.value * math.prod(step.share for step in leaf.path) for leaf in leaves)
 
     blocks = [Block([], []), *_pack([leaf for leaf in leaves if leaf.path])]
@@ -67,7 +73,7 @@ def compile_trees(booster: xgb.Booster, features: Sequence[Feature]) -> tuple[Ta
         entries=np.concatenate([_entries(block) for block in blocks]),
         slot_feature=np.array([(block.features + [-1] * SLOTS)[:SLOTS] for block in blocks], np.int32),
     )
-    return tables, ensemble.start + mean_leaf
+    return tables, mean_leaf
 
 
 def _leaves(tree: Tree, node: int = 0, path: tuple[Step, ...] = ()) -> Iterator[Leaf]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.arrays import Flags, Floats
-from penchant_models.propensity.trees import Ensemble, Tree, split_at
+from penchant_models.propensity.trees import Tree, split_at
 
 FEW_MISSING = 10
 _PROBES = 1500
@@ -25,14 +25,14 @@ class _Fork(NamedTuple):
     unknown: Flags
 
 
-def route_missing(ensemble: Ensemble, matrix: NDArray[np.float32], missing: NDArray[np.intp]) -> None:
+def route_missing(trees: list[Tree], matrix: NDArray[np.float32], missing: NDArray[np.intp]) -> None:
     """`matrix` has encoded training rows, and `missing` counts the training rows that lack each feature."""
     rng, unlearned = np.random.default_rng(0), missing < FEW_MISSING
     probes = matrix[rng.integers(len(matrix), size=_PROBES)].T.copy()
     # Probes run from nearly whole to wholly blank, as on a first page view.
     probes[rng.random(probes.shape) < np.linspace(0, 1.1, _PROBES)] = np.nan
     errors = np.zeros(_PROBES)
-    for tree in ensemble.trees:
+    for tree in trees:
         _route(tree, probes, unlearned, errors)
 
 

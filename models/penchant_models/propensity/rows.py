@@ -21,16 +21,20 @@ from penchant_models.propensity.batch import Scored
 from penchant_models.propensity.columns import find_inputs, spellings
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset
+from penchant_models.propensity.features import Schema
 from penchant_models.propensity.split import PARTS
 
 
 def readable(dataset: Dataset, kept: NDArray[np.intp]) -> pl.DataFrame:
+    return as_known(dataset.schema, dataset.values[kept], dataset.examples.frame[kept])
+
+
+def as_known(schema: Schema, values: pl.DataFrame, frame: pl.DataFrame) -> pl.DataFrame:
     """The features as a marketer knows them: flags and dates as such, and every level in its commonest spelling."""
-    frame, values = dataset.examples.frame, dataset.values[kept]
-    sources = find_inputs(dataset.schema, frame.columns)
-    for feature in dataset.schema.features:
+    sources = find_inputs(schema, frame.columns)
+    for feature in schema.features:
         if feature.kind == "category":
-            values = values.with_columns(spellings(frame[sources[feature.name]].gather(kept)).alias(feature.name))
+            values = values.with_columns(spellings(frame[sources[feature.name]]).alias(feature.name))
         elif feature.kind == "flag":
             values = values.with_columns(values[feature.name].cast(pl.Boolean))
         elif feature.kind == "date":

@@ -64,7 +64,7 @@ def common_levels(column: pl.Series) -> tuple[str, ...]:
 
 def names_a_person(column: str) -> bool:
     """Whether a header, such as `Customer ID`, says that its column identifies people."""
-    return bool(_PERSON_NAME.search(_words(column)))
+    return bool(_PERSON_NAME.search(words_of(column)))
 
 
 def _roles(config: PropensityConfig) -> dict[str | None, str]:
@@ -91,7 +91,7 @@ def _check_names(columns: list[str], config: PropensityConfig) -> None:
         raise BadInput(f"{column} is both kept and dropped.", field="keep")
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     return _WORD_BREAK.sub(" ", name).strip().lower()
 
 
@@ -104,7 +104,7 @@ def kind_of(column: pl.Series, categorical: bool = False) -> Kind | None:
     if dtype == pl.Boolean:
         return "flag"
     if dtype.is_numeric():
-        if _ID_NAME.search(_words(column.name)):
+        if _ID_NAME.search(words_of(column.name)):
             return "category"
         return "flag" if set(normalise(column, "number").drop_nulls().unique().head(3)) <= {0, 1} else "number"
     return "date" if dtype in (pl.Date, pl.Datetime) or _spells_dates(column) else "category"
@@ -125,7 +125,7 @@ def _why_unfit(column: pl.Series, kind: Kind | None, source_rows: int) -> str | 
     ):
         return A_DATE
     values = normalise(column, kind)
-    filled, words = values.drop_nulls(), _words(column.name)
+    filled, words = values.drop_nulls(), words_of(column.name)
     distinct = filled.n_unique()
     if distinct + values.has_nulls() < 2:
         return "the same in every row" if distinct else "empty"

@@ -34,11 +34,21 @@ class Ensemble:
         """Maps the log-odds by a straight line. Folded into the leaves, it keeps them the sum of the SHAP values."""
         each = (shift + (slope - 1) * self.start) / len(self.trees)
         for tree in self.trees:
-            for node in np.flatnonzero(np.less(tree["left_children"], 0)):
-                tree["split_conditions"][node] = slope * tree["split_conditions"][node] + each
+            tree.update(scaled(tree, slope, each))
 
     def to_booster(self) -> xgb.Booster:
         return xgb.Booster(model_file=bytearray(json.dumps(self._model).encode()))
+
+
+def trees_of(booster: xgb.Booster) -> list[Tree]:
+    trees: list[Tree] = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    return trees
+
+
+def scaled(tree: Tree, slope: float, shift: float = 0.0) -> Tree:
+    """The tree with its leaves mapped by a straight line."""
+    nodes = zip(tree["split_conditions"], tree["left_children"], strict=True)
+    return tree | {"split_conditions": [slope * value + shift if left < 0 else value for value, left in nodes]}
 
 
 def split_at(tree: Tree, node: int) -> Split:

@@ -61,7 +61,7 @@ def fit(
 
     progress("Describing segments")
     bins = Bins(features.select(testable))
-    rules = [_fit_rule(bins, inside, weights, rng) for inside in members]
+    rules = [rule_for(bins, inside, weights, rng) for inside in members]
     names = _name(rules, labels, previous, data.weights)
     profiler = Profiler(features, weights)
     segments = [
@@ -78,7 +78,7 @@ def fit(
     return Segments(SegmentScorer([names[label] for label in ranked], centres[ranked]), report)
 
 
-def _fit_rule(bins: Bins, members: Flags, weights: Floats, rng: np.random.Generator) -> Rule | None:
+def rule_for(bins: Bins, members: Flags, weights: Floats, rng: np.random.Generator) -> Rule | None:
     if members.all() or not members.any():
         return None
     share = float(weights[members].sum())

@@ -26,6 +26,9 @@ TRAVELLERS = (
     Traveller("other", pl.lit(True), (0.06, 0.08, 0.05)),
 )
 
+PITCH_EFFECTS = {"couple planning ahead": 0.25, "last-minute trip": -0.2}
+"""What a hotel pitch adds to the chance of a hotel. Families buy anyway."""
+
 
 def simulate_visits(rows: int, random: np.random.Generator) -> pl.DataFrame:
     """What a booking page knows. The route and the channel have no effect on what is bought."""
@@ -53,3 +56,13 @@ def simulate_bookings(rows: int = 20_000, seed: int = 0) -> pl.DataFrame:
     visits = simulate_visits(rows, random)
     chances = planted(visits)
     return visits.with_columns((chances[outcome] > pl.Series(random.random(rows))).cast(int) for outcome in OUTCOMES)
+
+
+def simulate_pitch_test(rows: int = 16_000, seed: int = 1) -> pl.DataFrame:
+    """A finished A/B test of a hotel pitch, which wins couples over and puts last-minute travellers off."""
+    random = np.random.default_rng(seed)
+    visits = simulate_visits(rows, random)
+    truths, is_pitched = planted(visits), pl.Series(random.random(rows) < 0.5)
+    chances = truths["hotel"] + is_pitched * truths["traveller"].replace_strict(PITCH_EFFECTS, default=0.0)
+    arms = is_pitched.replace_strict({True: "pitch", False: "none"})
+    return visits.with_columns(arm=arms, hotel=(chances > pl.Series(random.random(rows))).cast(int))

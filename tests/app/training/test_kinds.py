@@ -11,10 +11,11 @@ import penchant
 from penchant.domain.errors import Conflict, NotFound
 from penchant.domain.kinds import KINDS
 from penchant.storage import models
-from penchant_models import audiences, baskets, lifetime, propensity, recommend, similar
+from penchant_models import audiences, baskets, lifetime, propensity, recommend, similar, uplift
 from penchant_models.simulated.extras import simulate_items, simulate_orders
 from tests.journals import visits
 from tests.kinds import PERSON, KindSuite
+from tests.trials import PEOPLE, trial
 
 
 def as_person(number):
@@ -41,6 +42,19 @@ class OffersSuite(KindSuite):
         offered = [offer.item for offer in fitted.offers(f" {item.swapcase()}", limit=3)]
         assert len(set(offered)) == 3
         assert item not in offered
+
+
+class TestUplift(KindSuite):
+    kind, options = "uplift", {"arm": "arm", "control": "none", "metric": "bought", "id": "customer", "segments": 2}
+
+    def data(self):
+        return trial(2000).with_columns(customer=as_person(pl.int_range(pl.len())))
+
+    def fit(self, data):
+        return uplift.fit(data, uplift.UpliftConfig(**self.options))
+
+    def answers(self, model):
+        return model.explain(PEOPLE)
 
 
 class TestPropensity(KindSuite):

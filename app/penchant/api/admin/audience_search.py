@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body
 
 from penchant.api.admin.access import Admin, PathName
 from penchant.operations import audience_search
-from penchant.operations.audience_search import FindOptions, Found, Measured
+from penchant.operations.audience_search import FindOptions, Found, FoundForArm, Measured
 from penchant.operations.pool import apart
 from penchant_models.audiences.rule import Rule
 
@@ -14,7 +14,9 @@ router = APIRouter(prefix="/models/{name}/audiences", tags=["Audiences"])
 
 
 @router.post("/find")
-def find_audience(admin: Admin, name: PathName, options: FindOptions, version: int | None = None) -> Found:
+def find_audience(
+    admin: Admin, name: PathName, options: FindOptions, version: int | None = None
+) -> Found | FoundForArm:
     """The best readable rule for a reach. It is saved as an audience unless `save` is false."""
     return apart(audience_search.find, admin, name, options, version)
 

@@ -24,6 +24,11 @@ _GOALS = {
     "propensity": Goal(
         "Who will buy", "A row per visit or booking, with its outcome", {"target": "Outcome", "offer": "Item to offer"}
     ),
+    "uplift": Goal(
+        "Whom an offer changes",
+        "A row per visitor of an A/B test",
+        {"arm": "Arm", "control": "The control's value", "metric": "Outcome", "value": "Worth of one", "cost": "Costs"},
+    ),
     "baskets": Goal("What sells together", "Order lines, or a basket per line", {"layout": "Layout", **_LINES}),
     "clv": Goal(
         "What customers are worth",
@@ -37,7 +42,7 @@ _GOALS = {
         {"id": "Item", "text": "Text", "attribute": "Attributes"},
     ),
 }
-_NOT_ASKED = ("cluster", "drop", "rules", *JournalOptions.model_fields)
+_NOT_ASKED = ("cluster", "drop", "rules", "experiment", *JournalOptions.model_fields)
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ def find(
     options = audience_search.FindOptions(reach=percent / 100, without=without, save=False)
     found = apart(audience_search.find, admin, name, options)
     editor = _editor(admin, name, found.rule)
+    assert isinstance(found, audience_search.Found), "The editor takes only a propensity model."
     return page(request, "audiences/workbench.html", **editor, measured=found, curve=against_model(found))
 
 

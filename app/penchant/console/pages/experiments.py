@@ -7,10 +7,14 @@ from penchant.console.figures import experiments as plots
 from penchant.console.forms.fields import Sent, checked
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
+from penchant.domain.jobs import JobRequest
+from penchant.domain.names import with_suffix
+from penchant.domain.sources import JOURNAL
 from penchant.operations import site
 from penchant.operations.experiments import lifecycle, readouts, summary
 from penchant.operations.experiments.lifecycle import Shipping, Widening
 from penchant.operations.experiments.readouts import Projecting
+from penchant.operations.jobs import control
 from penchant.operations.pool import apart
 from penchant_models.errors import PenchantError
 from penchant_models.experiments.report import Projection
@@ -80,6 +84,13 @@ def ship_experiment(admin: Admin, name: PathName, form: Sent) -> Response:
 def end_holdback(admin: Admin, name: PathName) -> Response:
     apart(lifecycle.end_holdback, admin, name)
     return _back(name, "The holdback has ended, and the placement is free for the next experiment.")
+
+
+@router.post("/{name}/uplift")
+def learn_whom_it_changed(admin: Admin, name: PathName) -> Response:
+    request = JobRequest(kind="uplift", data=JOURNAL, name=with_suffix(name, "-uplift"), options={"experiment": name})
+    job = control.start(admin, request)
+    return done(url("jobs", job.id))
 
 
 @router.post("/{name}/delete")

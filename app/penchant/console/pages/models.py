@@ -15,7 +15,7 @@ from penchant.console.areas import area_of, current_versions, model_context
 from penchant.console.rendering import url
 from penchant.console.replies import done, download, page
 from penchant.console.report import report
-from penchant.operations import models
+from penchant.operations import audience_search, models
 from penchant.operations.export import export
 from penchant.operations.pool import apart
 
@@ -28,6 +28,7 @@ def home(admin: Admin) -> Response:
 
 
 @router.get("/propensity")
+@router.get("/uplift")
 @router.get("/cross-sell")
 @router.get("/lifetime-value")
 def first_of_section(request: Request, admin: Admin) -> Response:
@@ -72,6 +73,12 @@ def roll_back(admin: Admin, name: PathName) -> Response:
 def resume(admin: Admin, name: PathName) -> Response:
     models.resume(admin, name)
     return done(url("models", name, "versions"), "The next scheduled training goes live if it earns it.")
+
+
+@router.post("/models/{name}/best-audience")
+def save_best_audience(admin: Admin, name: PathName) -> Response:
+    found = apart(audience_search.find, admin, name, audience_search.FindOptions())
+    return done(url("audiences", found.name), f"Saved the audience {found.name}.", *found.notes)
 
 
 @router.post("/models/{name}/delete")

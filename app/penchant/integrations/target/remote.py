@@ -10,7 +10,7 @@ from penchant_models.values import fold
 
 def remote_audiences(snapshot: Snapshot, *, public: bool) -> dict[str, str]:
     """The reason, by name. `public` rules can be read by anyone."""
-    scorers = snapshot.propensity_scorers.values()
+    scorers = snapshot.propensities.scorers.values()
     day_counts = {fold(feature.name) for scorer in scorers for feature in scorer.schema.features if feature.between}
     reasons = {}
     for audience in snapshot.configuration.audiences:

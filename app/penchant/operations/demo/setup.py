@@ -14,7 +14,7 @@ from penchant.operations.installation import Installation
 from penchant.tables.writer import write_table
 from penchant.training.kinds import TRAINERS
 from penchant_models.config import silent
-from penchant_models.simulated.bookings import OUTCOMES, simulate_bookings
+from penchant_models.simulated.bookings import OUTCOMES, simulate_bookings, simulate_pitch_test
 from penchant_models.simulated.extras import simulate_items, simulate_orders
 
 PLACEMENT = "flight-summary"
@@ -31,6 +31,7 @@ def write_files(folder: Path, today: date) -> list[Path]:
         "bookings.csv": simulate_bookings(),
         "orders.csv": simulate_orders(last_day=today - timedelta(days=1)),
         "items.csv": simulate_items(),
+        "pitch-test.csv": simulate_pitch_test(),
     }
     folder.mkdir(parents=True, exist_ok=True)
     if taken := [name for name in frames if (folder / name).exists()]:
@@ -43,9 +44,10 @@ def write_files(folder: Path, today: date) -> list[Path]:
 def set_up(installation: Installation) -> None:
     progress, installation = installation.progress, replace(installation, progress=silent)
     progress("Simulating an airline")
-    bookings, orders, catalogue = map(str, write_files(installation.settings.home / "files", installation.now().date()))
+    files = write_files(installation.settings.home / "files", installation.now().date())
+    bookings, orders, catalogue, test = map(str, files)
     items.import_file(installation, catalogue, ReadOptions(), items.ItemColumns())
-    for step, kind, data, given in _trainings(bookings, orders, catalogue):
+    for step, kind, data, given in _trainings(bookings, orders, catalogue, test):
         progress(step)
         options = TRAINERS[kind].options.model_validate(given)
         training.train(installation, kind, data, ReadOptions(), options, training.Publishing())
@@ -55,7 +57,9 @@ def set_up(installation: Installation) -> None:
     traffic.queue_retraining(installation, Path(bookings))
 
 
-def _trainings(bookings: str, orders: str, catalogue: str) -> Iterator[tuple[str, str, str, dict[str, object]]]:
+def _trainings(
+    bookings: str, orders: str, catalogue: str, test: str
+) -> Iterator[tuple[str, str, str, dict[str, object]]]:
     for outcome in OUTCOMES:
         # The other purchases are not known while the page is shown.
         others = [other for other in OUTCOMES if other != outcome]
@@ -66,6 +70,8 @@ def _trainings(bookings: str, orders: str, catalogue: str) -> Iterator[tuple[str
     yield "Comparing recommenders", "recommender", orders, {}
     described = {"id": "item", "text": ["name", "description"], "attribute": ["category"]}
     yield "Finding similar items", "similar", catalogue, dict(described)
+    pitch = {"arm": "arm", "control": "none", "metric": "hotel", "value": 40, "cost": {"pitch": 1}}
+    yield "Learning whom a pitch changes", "uplift", test, {**pitch, "visitors_per_day": traffic.DAILY_VISITORS}
 
 
 def _placement(installation: Installation) -> Placement:

@@ -57,7 +57,7 @@ def read_phase(installation: Installation, experiment: Experiment, phase: int) -
 
 
 def _from_journal(installation: Installation, experiment: Experiment, phase: int) -> Readout:
-    from penchant.operations.experiments.bounding import bound
+    from penchant.training.experiment_bounds import bound
     from penchant_models.experiments import readout
     from penchant_models.experiments.sample_ratio import expected_weights
 

@@ -6,13 +6,11 @@ import polars as pl
 
 from penchant.domain.decisions import MAX_FEATURES, MAX_ID, MAX_TEXT, MAX_WHOLE_NUMBER
 from penchant.domain.imports import CustomerColumns, LoadedCustomers
-from penchant.domain.kinds import PROPENSITY
 from penchant.domain.reading import ReadOptions
 from penchant.integrations.webhooks.reports import BYTES_PER_NAME, MAX_BYTES
-from penchant.operations import models
 from penchant.operations.imports.loading import loading, without_erased
 from penchant.operations.installation import Installation
-from penchant.operations.scoring import column_types
+from penchant.operations.scoring import column_types, live_with_features
 from penchant.storage.importing import load_traits
 from penchant.storage.traits import customer_traits
 from penchant.tables.reader import open_table
@@ -20,7 +18,6 @@ from penchant.tables.source import listed
 from penchant.tables.survey import ColumnType
 from penchant.tables.table import Table
 from penchant.training.sent import names_of
-from penchant.training.stored import Stored
 from penchant_models.errors import BadInput, Option
 from penchant_models.summary import counted
 from penchant_models.values import fold
@@ -50,7 +47,7 @@ def import_file(
             load_traits(installation.database, encoded, names, installation.now())
     if read_by_models:
         used = [name for name in names if name in read_by_models]
-        notes.append(f"Live propensity models read {listed(used, 20) if used else 'none of these traits'}.")
+        notes.append(f"Live models read {listed(used, 20) if used else 'none of these traits'}.")
     summary = f"Stored {counted(len(names), 'trait')} of {counted(len(rows), 'customer')}."
     return LoadedCustomers(summary=summary, notes=notes, customers=len(rows), traits=names)
 
@@ -58,13 +55,9 @@ def import_file(
 def _inputs_of_live_models(installation: Installation) -> dict[str, ColumnType]:
     """How `score` reads each, by its folded names. A trait that is read alike gives the same score."""
     inputs = []
-    for version in models.versions(installation):
-        if version.live and version.kind == PROPENSITY.name:
-            schema = Stored(installation.database, version).of(PROPENSITY).scorer.schema
-            kinds = schema.inputs()
-            inputs += [
-                (spelling, kinds[name]) for name, spellings in names_of(schema).items() for spelling in spellings
-            ]
+    for schema in (model.scorer.schema for model in live_with_features(installation)):
+        kinds = schema.inputs()
+        inputs += [(spelling, kinds[name]) for name, spellings in names_of(schema).items() for spelling in spellings]
     return column_types(inputs)
 
 

@@ -32,7 +32,7 @@ _SESSION_COUNTERS = ("session.decisions", "session.events.")
 
 
 def train(run: Run[Options]) -> Trained:
-    config = _with_real_names(run.options, run.table)
+    config = with_real_names(run.options, run.table)
     frames, previous = _read(run, config), run.live.of(PROPENSITY).scorer if run.live else None
     test = _read_test(run, config, _schema_of(frames)) if run.options.test else None
     if run.cluster:
@@ -57,7 +57,7 @@ def train(run: Run[Options]) -> Trained:
     )
 
 
-def _with_real_names(options: Options, table: Table) -> PropensityConfig:
+def with_real_names(options: PropensityConfig, table: Table) -> PropensityConfig:
     """The settings, with each column spelled as the table spells it."""
     derived = {fold(name): name for name in options.days}
 
@@ -100,7 +100,7 @@ def _customer_column(table: Table, config: PropensityConfig) -> str | None:
     return found[0]
 
 
-def _types(config: PropensityConfig) -> dict[str, ColumnType]:
+def column_types(config: PropensityConfig) -> dict[str, ColumnType]:
     asked: list[tuple[Iterable[str | None], ColumnType]] = [
         ([*config.categorical, config.id, config.together], "id"),
         ([config.weight, config.trials], "number"),
@@ -111,7 +111,7 @@ def _types(config: PropensityConfig) -> dict[str, ColumnType]:
 
 
 def _read(run: Run[Options], config: PropensityConfig) -> Parts[pl.DataFrame]:
-    types, read = _types(config), partial(read_parts, run.table, run.cluster, others=True)
+    types, read = column_types(config), partial(read_parts, run.table, run.cluster, others=True)
     try:
         frames = read(types)
     except BadInput:

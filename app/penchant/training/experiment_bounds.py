@@ -1,5 +1,6 @@
 """Works out what a readout leaves out or caps, and whether too little is left to bear a verdict."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -39,9 +40,7 @@ def bound(connection: Connection, experiment: Experiment, phase: int, start: dat
     metrics = {name: Metric.named(name) for name in experiment.metrics}
 
     def totals(crowded: list[str]) -> dict[str, pl.DataFrame]:
-        rows = tallies.visitor_totals(connection, experiment, phase, start, end, crowded)
-        frame = pl.DataFrame(list(map(tuple, rows)), _TOTALS, orient="row")
-        frame = frame.with_columns(any=(pl.col("count") > 0).cast(pl.Float64))
+        frame = reported(connection, experiment, phase, start, end, crowded)
         return {metric.event_type: frame.filter(type=metric.event_type) for metric in metrics.values()}
 
     by_type, crowds = totals([] if doubt else enrolling.addresses), dict[str | None, Crowds]({None: enrolling})
@@ -65,6 +64,15 @@ def bound(connection: Connection, experiment: Experiment, phase: int, start: dat
         [LeftOut(event_type=of, addresses=len(each.addresses), visitors=each.left_out) for of, each in crowds.items()],
         doubt,
     )
+
+
+def reported(
+    connection: Connection, experiment: Experiment, phase: int, start: datetime, end: datetime, crowded: Sequence[str]
+) -> pl.DataFrame:
+    """What each address reported of each enrolled visitor, by type of event: `any`, `count` and `value`."""
+    rows = tallies.visitor_totals(connection, experiment, phase, start, end, crowded)
+    frame = pl.DataFrame(list(map(tuple, rows)), _TOTALS, orient="row")
+    return frame.with_columns(any=(pl.col("count") > 0).cast(pl.Float64))
 
 
 def _doubt(crowds: Crowds, who: str, enough: int = ENOUGH_ROWS) -> str | None:

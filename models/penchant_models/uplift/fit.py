@@ -1,0 +1,161 @@
+"""Training an uplift model: effects, their compiled SHAP values, segments, and what targeting would earn."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from penchant_models.arrays import Floats
+from penchant_models.audiences.config import SearchConfig
+from penchant_models.compiling import announce_compiling
+from penchant_models.config import Progress, silent
+from penchant_models.errors import NoSignal
+from penchant_models.fitted import Fitted
+from penchant_models.frames import Frame, as_ids, like
+from penchant_models.propensity.kernel import shap_values
+from penchant_models.propensity.rows import as_known
+from penchant_models.uplift import effects, rules
+from penchant_models.uplift.batch import Scored, score
+from penchant_models.uplift.config import UpliftConfig
+from penchant_models.uplift.effects import Effect
+from penchant_models.uplift.evidence import Evidence
+from penchant_models.uplift.policies import Policies, standing
+from penchant_models.uplift.report import ArmReport, Driver, RuleReport, Tenth, UpliftReport
+from penchant_models.uplift.scorer import Arm, Manifest, Scorer
+from penchant_models.uplift.segments import find_segments
+from penchant_models.uplift.trial import FOLDS, Trial, prepare
+
+EFFECTS_DIFFER = 1.645
+"""The evidence that is needed, in standard errors: a one-sided test at 5%."""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Uplift(Fitted):
+    """Each arm's effect on each visitor, with the best arm after costs, a segment and exact reasons."""
+
+    scorer: Scorer
+    report: UpliftReport
+    rows: pl.DataFrame
+    """What the test says of each row, for later questions."""
+
+    def predict(self, data: Frame) -> Frame:
+        """Each row's `best_arm`, `effect_<arm>` and `segment`. A pandas frame keeps its index."""
+        return like(data, self.score(data).to_frame())
+
+    def explain(self, data: Frame) -> Frame:
+        """As `predict`, with a `shap_<arm>_<feature>` for each arm and feature."""
+        return like(data, self.score(data).to_frame(explain=True))
+
+    def score(self, data: Frame) -> Scored:
+        """The rows' `effects` and `gains`, as arrays with a column for each arm but the control."""
+        return score(self.scorer, data)
+
+    def audience(self, reach: float | None = None, arm: str | None = None) -> RuleReport:
+        """The readable rule that earns most with an arm, at that reach or at the one that pays best."""
+        return rules.find(Evidence.of(self.rows), SearchConfig(), reach, arm).report
+
+    def __repr__(self) -> str:
+        return f"<Uplift on {self.report.metric}: {len(self.report.arms)} arms, {len(self.scorer.features)} features>"
+
+
+def fit(data: Frame, config: UpliftConfig, progress: Progress = silent) -> Uplift:
+    """Learns each arm's effect on each visitor from the rows of a randomised test.
+
+    If effects do not differ beyond chance, the report says so and the model gives everybody the same. Raises BadInput
+    if the arms were not given at random, and NoSignal if there is too little data.
+    """
+    progress("Checking the test")
+    trial = prepare(data, config)
+    progress("Growing trees")
+    outcome = effects.expect(trial, np.ones(len(trial.folds), bool), config.seed)
+    learned = [effects.learn(trial, outcome, arm, config.seed) for arm in range(1, len(trial.arms))]
+    with announce_compiling(progress):
+        return _describe(trial, learned, config, progress)
+
+
+def _describe(trial: Trial, learned: list[Effect], config: UpliftConfig, progress: Progress) -> Uplift:
+    progress("Compiling SHAP values")
+    strength = effects.evidence_of_differences(trial, learned)
+    differ = strength > EFFECTS_DIFFER
+    served = learned if differ else [replace(effect, blends=effect.same_for_all()) for effect in learned]
+    compiled = [effect.compiled(trial, FOLDS) for effect in served]
+    shap = np.hstack([shap_values(trial.schema, own.tables, trial.matrix) for own in compiled])
+    by_arm = shap.reshape(len(shap), len(compiled), -1)
+    predicted = np.column_stack([own.base + own.unit * by_arm[:, arm].sum(axis=1) for arm, own in enumerate(compiled)])
+
+    progress("Measuring what targeting earns")
+    readings, blind = (np.column_stack([getattr(each, name) for each in learned]) for name in ("readings", "blind"))
+    features = as_known(trial.schema, trial.values, trial.frame)
+    gains = (config.value * each - trial.costs[1:] for each in (readings, blind, predicted))
+    evidence = Evidence(trial.arms[1:], features, trial.folds, trial.groups, *gains)
+    untreated, likelihood = effects.untreated(trial, config.seed)
+    policies, rule = Policies(evidence, trial.arms[0], config.value * untreated, config.value * likelihood), None
+    with suppress(NoSignal):
+        rule = rules.find(evidence, SearchConfig(seed=config.seed)) if differ else None
+
+    progress("Finding segments")
+    segmenter, segments = find_segments(evidence, shap, _blind_shap(trial, served), readings, untreated, config)
+    arms = zip(trial.arms[1:], trial.costs[1:], compiled, strict=True)
+    manifest = Manifest(
+        reads=trial.schema,
+        control=trial.arms[0],
+        arms=tuple(Arm(name=name, cost=cost, unit=own.unit, base=own.base) for name, cost, own in arms),
+        value=config.value,
+        segments=segmenter.names,
+    )
+    importances = zip(trial.schema.names, compiled[0].unit * abs(by_arm).mean(axis=(0, 1)), strict=True)
+    report = UpliftReport(
+        **config.model_dump(include={"metric", "value", "visitors_per_day"}),
+        rows=len(shap),
+        arms=_arms(trial, evidence, readings),
+        left_out=trial.left_out,
+        notes=trial.notes,
+        evidence=strength,
+        effects_differ=differ,
+        best_single_arm=policies.best_single_arm,
+        policies=policies.compared(with_model=differ, rule=rule),
+        over_best_single_arm=policies.over_best_single_arm(),
+        qini=policies.qini(),
+        rule=rule.report if rule else None,
+        curve=policies.curve(),
+        tenths=_tenths(evidence, readings, blind),
+        drivers=tuple(Driver(feature=name, importance=size) for name, size in sorted(importances, key=lambda x: -x[1])),
+        segments=segments,
+    )
+    rows = evidence.to_frame().with_columns(**{"customer_id": as_ids(trial.frame[config.id])} if config.id else {})
+    return Uplift(Scorer(manifest, [own.tables for own in compiled], segmenter), report, rows)
+
+
+def _blind_shap(trial: Trial, learned: list[Effect]) -> Floats:
+    """Each row's SHAP values by the models that did not see its fold."""
+    shap = np.empty((len(trial.folds), len(learned) * len(trial.schema.features)))
+    for fold in np.unique(trial.folds).tolist():
+        rows = trial.matrix[trial.folds == fold]
+        each = [shap_values(trial.schema, effect.compiled(trial, fold).tables, rows) for effect in learned]
+        shap[trial.folds == fold] = np.hstack(each)
+    return shap
+
+
+def _arms(trial: Trial, evidence: Evidence, readings: Floats) -> tuple[ArmReport, ...]:
+    given, chances = trial.assignment
+    return tuple(
+        ArmReport(
+            name=name,
+            rows=np.count_nonzero(given == arm),
+            mean=np.average(trial.outcomes, weights=(given == arm) / chances),
+            cost=trial.costs[arm],
+            effect=evidence.mean(readings[:, arm - 1]) if arm else None,
+        )
+        for arm, name in enumerate(trial.arms)
+    )
+
+
+def _tenths(evidence: Evidence, readings: Floats, blind: Floats) -> tuple[Tenth, ...]:
+    found = []
+    for arm, measured, predicted in zip(evidence.arms, readings.T, blind.T, strict=True):
+        tenths = (10 * standing(predicted, evidence.folds)).astype(int)
+        for tenth, among in enumerate(tenths == np.arange(10)[:, None], 1):
+            mean = evidence.mean(measured, among)
+            found.append(Tenth(arm=arm, tenth=tenth, predicted=predicted[among].mean(), measured=mean))
+    return tuple(found)

@@ -1,0 +1,110 @@
+"""An uplift model's report in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from penchant_models.errors import Option
+from penchant_models.summary import Block, Facts, Grid, Note, estimated
+
+if TYPE_CHECKING:
+    from penchant_models.estimates import Estimate
+    from penchant_models.uplift.report import Policy, RuleReport, UpliftReport
+
+_DRIVERS_SHOWN = 8
+
+
+def verdict(report: UpliftReport) -> str:
+    best, added = report.best_single_arm, report.over_best_single_arm
+    if not report.effects_differ:
+        return f"Effects do not differ between visitors beyond chance. Give everybody {best}."
+    amount = f"{money(added, '+')} for every 1,000 visitors"
+    if added.low > 0:
+        return f"Targeting pays: beside giving everybody {best}, the model earns {amount}."
+    return (
+        f"Effects differ, but choosing an arm for each visitor does not clearly beat giving everybody {best}: {amount}."
+    )
+
+
+def in_a_line(report: UpliftReport) -> str:
+    if not report.effects_differ:
+        return f"Effects on {report.metric} do not differ"
+    added = money(report.over_best_single_arm, "+")
+    return f"{added} per 1,000 visitors over {report.best_single_arm} for everybody"
+
+
+def summarise(report: UpliftReport) -> Iterator[Block]:
+    yield Note(verdict(report), "good" if report.effects_differ and report.over_best_single_arm.low > 0 else "plain")
+    yield _arms(report)
+    yield _policies(report)
+    if report.rule:
+        yield Facts("", {"The rule": f"Give {report.rule.arm} where {report.rule.description}"})
+    if report.effects_differ:
+        yield _segments(report)
+        rows = [[each.feature, f"{each.importance:.3g}"] for each in report.drivers[:_DRIVERS_SHOWN] if each.importance]
+        yield Grid("What drives the effect", ["Feature", f"Moves the effect on {report.metric} by"], rows)
+    if report.left_out:
+        yield Grid(f"Left out ({Option('keep')} uses one anyway)", ["Column", "Why"], list(report.left_out.items()))
+
+
+def summarise_rule(report: RuleReport) -> Iterator[Block]:
+    yield Facts(
+        "",
+        {
+            "Rule": f"Give {report.arm} where {report.description}",
+            "Reach": f"{report.reach:.1%}",
+            "Gain over nobody": f"{money(report.gain, '+')} for every 1,000 visitors",
+            "Gain over everybody": money(report.over_everybody, "+"),
+        },
+    )
+
+
+def money(amount: Estimate, sign: str = "", times: float = 1) -> str:
+    """An amount with its interval, to the digits that its size calls for."""
+    scaled = amount.model_copy(update={name: times * end for name, end in amount})
+    size = max(abs(scaled.low), abs(scaled.high))
+    return estimated(scaled, f"{sign},.{0 if size >= 100 else 1 if size >= 10 else 2}f") if size else "0"
+
+
+def policy_title(policy: Policy) -> str:
+    return {
+        "nobody": f"Nobody: {policy.arm} for all",
+        "everybody": f"Everybody gets {policy.arm}",
+        "likeliest": f"The likeliest buyers get {policy.arm}",
+        "model": "The model chooses",
+        "rule": "The model's rule chooses",
+    }[policy.name]
+
+
+def _arms(report: UpliftReport) -> Grid:
+    rows = [
+        [arm.name, f"{arm.rows:,}", f"{arm.mean:.4g}", estimated(arm.effect, "+.3g"), f"{arm.cost:g}"]
+        for arm in report.arms
+    ]
+    return Grid("The test", ["Arm", "Rows", f"Mean {report.metric}", "Effect", "Cost"], rows)
+
+
+def _policies(report: UpliftReport) -> Grid:
+    yearly = 365 * (report.visitors_per_day or 0) / 1000
+    columns = ["Who is treated", "Share", "Earns", "Gain over nobody", *["Gain in a year"] * bool(yearly)]
+    rows = [
+        [policy_title(each), f"{each.treated:.0%}", money(each.earns), money(each.gain, "+")]
+        + [money(each.gain, "+", yearly)] * bool(yearly)
+        for each in report.policies
+    ]
+    unit = report.metric if report.value == 1 else f"{report.metric} at {report.value:g} each"
+    return Grid(
+        f"For every 1,000 visitors: {unit}{', less costs' * any(arm.cost for arm in report.arms)}", columns, rows
+    )
+
+
+def _segments(report: UpliftReport) -> Grid:
+    several = len(report.arms) > 2
+    rows = [
+        [each.name, f"{each.share:.0%}", f"{each.untreated:.3g}", estimated(each.effect, "+.3g")]
+        + [each.arm] * several
+        + [each.description]
+        for each in report.segments
+    ]
+    return Grid("Segments", ["Segment", "Share", "Untreated", "Effect", *["Of"] * several, "Rule"], rows)

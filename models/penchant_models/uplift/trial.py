@@ -1,0 +1,164 @@
+"""From a frame as the user has it to the rows of a randomised test: arms, chances, outcomes and features."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from penchant_models.arrays import Floats
+from penchant_models.errors import BadInput, NoSignal, Option
+from penchant_models.experiments.columns import levels, numbers
+from penchant_models.frames import Frame, as_polars
+from penchant_models.propensity.columns import encode, read_features
+from penchant_models.propensity.features import Schema
+from penchant_models.propensity.outcome import Examples
+from penchant_models.propensity.screening import common_levels, screen
+from penchant_models.propensity.split import find_groups, hash_rows, position_at_random
+from penchant_models.uplift.config import MAX_ARMS, MAX_ROWS, UpliftConfig, arm_called
+from penchant_models.uplift.randomisation import Assignment, changed_by_arm, read_chances
+
+FOLDS = 4
+MIN_ARM_ROWS, MIN_OUTCOMES = 100, 20
+CAP_QUANTILE, CAP_TIMES = 0.9, 3
+"""An outcome counts up to this many times this quantile of those that are not zero, whatever its arm."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """A test's rows, in an order that depends only on their contents. Arm 0 is the control."""
+
+    frame: pl.DataFrame
+    arms: tuple[str, ...]
+    costs: Floats
+    """(arms) Beyond the control's."""
+    assignment: Assignment
+    outcomes: Floats
+    groups: NDArray[np.intp]
+    """Rows with one number are twins, or one customer's."""
+    folds: NDArray[np.intp]
+    schema: Schema
+    values: pl.DataFrame
+    """The normalised features."""
+    matrix: NDArray[np.float32]
+    left_out: dict[str, str]
+    notes: tuple[str, ...]
+
+
+def prepare(data: Frame, config: UpliftConfig) -> Trial:
+    """Raises BadInput for wrong data or arms that were not random, and NoSignal if too little is left."""
+    features, notes = config.for_features(), list[str]()
+    frame = _known_rows(sampled([as_polars(data, *features.columns())], config.seed, notes), config, notes)
+    screened = screen(frame, features, len(frame))
+    described = [*screened.descriptive, config.arm]
+    frame = frame[np.argsort(hash_rows(frame, [*described, config.metric, *filter(None, [config.id])]), kind="stable")]
+    bought = frame[config.metric].to_numpy() != 0
+    keys, _ = find_groups(Examples(frame, bought, np.ones(len(frame))), described, features)
+    places = position_at_random(keys, config.seed)
+
+    arms = _arms(frame[config.arm], config)
+    given = frame[config.arm].cast(pl.Enum(arms)).to_physical().to_numpy().astype(np.intp)
+    assignment = Assignment(given, read_chances(given, arms, frame[config.probability] if config.probability else None))
+    outcomes = _capped(frame[config.metric], notes)
+    _check_enough(arms, given, outcomes, config.metric)
+
+    left_out = {column: why for column, why in screened.left_out.items() if column not in config.design_columns()}
+    schema = _choose_features(frame, screened.schema, assignment, outcomes, config, left_out)
+    values = read_features(schema, frame)
+    groups, folds = np.unique(keys, return_inverse=True)[1], np.minimum(places * FOLDS, FOLDS - 1).astype(np.intp)
+    costs, matrix = _costs(arms, config), encode(schema, values)
+    return Trial(frame, arms, costs, assignment, outcomes, groups, folds, schema, values, matrix, left_out, (*notes,))
+
+
+def sampled(batches: Iterable[pl.DataFrame], seed: int, notes: list[str]) -> pl.DataFrame:
+    """All the rows, or an even sample of MAX_ROWS. No more than those and one batch are held at a time."""
+    rng, held, draws, total = np.random.default_rng(seed), list[pl.DataFrame](), np.empty(0), 0
+    for batch in batches:
+        held, draws, total = [*held, batch], np.append(draws, rng.random(len(batch))), total + len(batch)
+        if len(draws) > MAX_ROWS:
+            kept = np.argpartition(draws, MAX_ROWS)[:MAX_ROWS]
+            held, draws = [pl.concat(held)[kept]], draws[kept]
+    if total > MAX_ROWS:
+        notes.append(f"Learned from an even sample of {MAX_ROWS:,} of the {total:,} rows.")
+    return pl.concat(held)
+
+
+def _known_rows(frame: pl.DataFrame, config: UpliftConfig, notes: list[str]) -> pl.DataFrame:
+    """The rows that have an arm and an outcome, with each arm in one spelling and the outcome as a number."""
+    if len({config.arm, config.metric, config.probability}) < 3:
+        raise BadInput("The arm, the metric and the probability must be different columns.", "metric")
+    outcomes = numbers(frame[config.metric])
+    if outcomes.has_nulls() and not (outcomes == 0).any():
+        notes.append(f"{outcomes.null_count():,} rows with no {config.metric} count as 0.")
+        outcomes = outcomes.fill_null(0)
+    frame = frame.with_columns(levels(frame[config.arm]), outcomes)
+    for column in config.arm, config.metric:
+        if blanks := frame[column].null_count():
+            notes.append(f"Skipped {blanks:,} rows with no {column}.")
+            frame = frame.drop_nulls(column)
+    if frame.is_empty():
+        raise BadInput(f"No row has both {config.arm} and {config.metric}.")
+    return frame
+
+
+def _arms(column: pl.Series, config: UpliftConfig) -> tuple[str, ...]:
+    found = column.unique().sort().to_list()
+    if not 2 <= len(found) <= MAX_ARMS:
+        raise BadInput(f"A test has 2 to {MAX_ARMS} arms, but {config.arm} holds {len(found):,} values.", "arm")
+    control = arm_called(config.control, found, "control")
+    return control, *(arm for arm in found if arm != control)
+
+
+def _costs(arms: tuple[str, ...], config: UpliftConfig) -> Floats:
+    named = {arm_called(name, arms, "cost"): cost for name, cost in config.cost.items()}
+    return np.array([named.get(arm, 0.0) - named.get(arms[0], 0.0) for arm in arms])
+
+
+def _capped(column: pl.Series, notes: list[str]) -> Floats:
+    outcomes = column.to_numpy()
+    sizes = np.abs(outcomes[outcomes != 0])
+    cap = CAP_TIMES * np.quantile(sizes, CAP_QUANTILE) if len(sizes) else 0
+    if over := np.count_nonzero(sizes > cap):
+        notes.append(f"{column.name} counts up to {cap:,.6g}, which {over:,} rows exceed, so that they decide nothing.")
+    return np.asarray(np.clip(outcomes, -cap, cap))
+
+
+def _check_enough(arms: tuple[str, ...], given: NDArray[np.intp], outcomes: Floats, metric: str) -> None:
+    for arm, rows in zip(arms, np.bincount(given), strict=True):
+        if rows < MIN_ARM_ROWS:
+            raise NoSignal(f"Too little data: the arm {arm} has {rows:,} rows, and each needs {MIN_ARM_ROWS}.")
+    if (unusual := np.count_nonzero(outcomes != np.median(outcomes))) < MIN_OUTCOMES:
+        raise NoSignal(
+            f"Too little data: {metric} is {np.median(outcomes):g} in all but {unusual} rows. At least {MIN_OUTCOMES} "
+            "must differ, and a useful model needs hundreds."
+        )
+
+
+def _choose_features(
+    frame: pl.DataFrame,
+    candidates: Schema,
+    assignment: Assignment,
+    outcomes: Floats,
+    config: UpliftConfig,
+    left_out: dict[str, str],
+) -> Schema:
+    """The candidates that were known before the arm was given. The others are added to `left_out`."""
+    columns = {name: column for column, name in candidates.renamed.items()}
+    features = [
+        each.model_copy(update={"levels": common_levels(frame[columns.get(each.name, each.name)])})
+        if each.kind == "category"
+        else each
+        for each in candidates.features
+    ]
+    schema = candidates.model_copy(update={"features": tuple(features)})
+    changed = changed_by_arm(schema, read_features(schema, frame), assignment, outcomes, config)
+    for feature in schema.features:
+        is_bare = feature.kind == "category" and not feature.levels
+        if why := "no value is common enough to learn from" if is_bare else changed.get(feature.name):
+            left_out[columns.get(feature.name, feature.name)] = why
+            features.remove(feature)
+    if not features:
+        reasons = "".join(f" {column}: {why}." for column, why in left_out.items())
+        raise NoSignal(f"No column is left to learn from.{reasons} {Option('keep')} uses one anyway.")
+    return schema.model_copy(update={"features": tuple(features)})

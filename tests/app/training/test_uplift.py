@@ -1,0 +1,95 @@
+"""Uplift models through the command, the API and the console: from a file or an experiment to a decision."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import polars as pl
+import pytest
+
+import penchant
+from penchant.domain.experiments import TEST, Arm, Design, Exposure
+from penchant.operations.experiments import lifecycle
+from penchant.storage import exposures
+from penchant_models.errors import BadInput
+from tests import journals
+from tests.shop import audience
+from tests.trials import PEOPLE, PITCH_EFFECTS, trial
+
+TRAIN = ["--arm", "ARM", "--control", "None", "--metric", "bought", "--segments", 3, "--name", "pitch"]
+
+
+def saved(frame, tmp_path):
+    frame.write_csv(tmp_path / "test.csv", separator=";")
+    return tmp_path / "test.csv"
+
+
+def test_a_file_becomes_decisions_rules_audiences_and_a_mailing_list(cli, server, shop, tmp_path):
+    trained = cli.json("train", "uplift", saved(trial(), tmp_path), *TRAIN, "--value", 10, "--cost", "pitch=1")
+    assert (trained["live"], trained["best_single_arm"]) == (True, "none")
+    shop.site(
+        [
+            audience("pitch-them", "uplift.pitch.best_arm", "in", ["pitch"]),
+            audience("spare", "uplift.pitch.effects.pitch", "<", -0.1),
+        ]
+    )
+    found = cli.json("audiences", "find", "pitch")
+    assert (found["name"], found["reach"]) == ("pitch-best", pytest.approx(0.35, abs=0.03))
+    assert "stay" in cli("audiences", "export", "pitch-best", "--as", "sql").stdout
+    cli("score", "pitch", saved(PEOPLE, tmp_path), "--out", tmp_path / "list.csv")
+    scored = pl.read_csv(tmp_path / "list.csv")
+    assert scored["effect_pitch"].to_list() == pytest.approx(PITCH_EFFECTS, abs=0.08)
+
+    server.catch_up()
+    decisions = [server.decide(features=person) for person in PEOPLE.to_dicts()]
+    answers = [decision["uplift"]["pitch"] for decision in decisions]
+    assert [(a["best_arm"], a["effects"]["pitch"], a["segment"]) for a in answers] == scored[:, 3:].rows()
+    assert {"pitch-them", "pitch-best", "pitch-won-over"} == set(decisions[0]["audiences"])
+    assert {"spare", "pitch-put-off"} == set(decisions[2]["audiences"])
+    assert (answers[2]["reasons"][0]["value"], decisions[0]["unknown_features"]) == ("business", [])
+    server.decide(features={"stay": "long"}, status=422)
+
+    server.decide(session_id="s", features={"purpose": "business"})
+    to_browser = server.decide(server.browser(assume_consent=True), session_id="s", explain=True)
+    assert {reason["value"] for reason in to_browser["uplift"]["pitch"]["reasons"]} == {None}
+    assert "pitch-them" in cli("models", "delete", "pitch", status=2).stderr
+    for feature, value, words in [
+        ("uplift.pitch.best_arm", ["pich"], "no arm"),
+        ("uplift.pitch.effect", ["x"], "uplift.pitch.effects.pitch"),
+        ("segment.pitch", ["won"], "won-over"),
+    ]:
+        with pytest.raises(BadInput, match=words):
+            shop.site([audience("wrong", feature, "in", value)])
+
+
+def test_effects_that_do_not_differ_end_with_status_3_and_the_arm_to_give(cli, tmp_path):
+    rows = trial(6000, shares=(0.4, 0.2, 0.4)).filter(pl.col("arm") != "pitch")
+    said = cli("train", "uplift", saved(rows, tmp_path), *TRAIN, status=3).stdout
+    assert "Give everybody gift." in " ".join(said.split())
+    assert (
+        "Missing: --control, --metric" in cli("train", "uplift", tmp_path / "test.csv", "--arm", "arm", status=2).stderr
+    )
+    assert "--experiment" in cli("train", "uplift", status=2).stderr
+
+
+def test_an_experiment_is_learned_from_as_visitors_were_at_first_exposure(both_storages, cli, shop, installation):
+    shop.slot()
+    design = Design(name="test", placement="slot", arms=(Arm(name="usual"), Arm(name="pitch", content={"text": "Go"})))
+    earlier = replace(installation, now=lambda: journals.ago(days=2))
+    experiment = lifecycle.start(earlier, lifecycle.save(earlier, design).name)
+    at, decisions, orders, enrolled = journals.ago(days=1), [], [], []
+    for number, row in enumerate(trial(2000).iter_rows(named=True)):
+        position, who = int(row.pop("arm") == "pitch"), {"visitor_id": f"v{number}", "session_id": f"s{number}"}
+        enrolled.append(Exposure(experiment.id, TEST, who["visitor_id"], position, 0, at, None, None, None))
+        if row.pop("bought"):
+            orders.append(who | {"at": at + timedelta(minutes=1), "value": 30})
+            decisions.append(who | {"at": at + timedelta(minutes=2), "experiment": "test", "features": {"paid": 1}})
+        decisions.append(who | {"at": at, "experiment": "test", "features": row})
+    with installation.database.write() as connection:
+        exposures.record(connection, enrolled)
+    journals.write(installation, decisions, orders)
+
+    trained = cli.json("train", "uplift", "--experiment", "test", "--metric", "revenue", "--segments", 2)
+    assert (trained["rows"], {driver["feature"] for driver in trained["drivers"]}) == (2000, set(PEOPLE.columns))
+    effects = penchant.load("uplift").predict(PEOPLE)["effect_pitch"] / 30
+    assert effects.to_list() == pytest.approx(PITCH_EFFECTS, abs=0.12)
+    assert "--name" in cli("train", "uplift", "--experiment", "other", status=2).stderr
