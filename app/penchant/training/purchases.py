@@ -47,7 +47,8 @@ class Extent(NamedTuple):
 
 def read_amounts(run: Run, extent: Callable[[Stored], Extent]) -> pl.DataFrame:
     """Lines with a customer, a date and an `amount`. An order of the journal, or an imported one, is one line."""
-    file, later = _file(run), [_imported(run.database), with_capped_values(run, _journal(run, ()))]
+    file, imported = _file(run), _imported(run.database)
+    later = [imported, with_capped_values(run, _journal(run, (), len(imported)))]
     if any(map(len, later)):
         file = _in_own_currency(run, file)
     later = [orders.rename({"value": "amount"}).drop("items") for orders in later]
@@ -61,7 +62,7 @@ def read_items(run: Run, extent: Callable[[Stored], Extent], features: Sequence[
     imported = _exploded(_imported(run.database), _IMPORTED_LINES).rename(
         {"name": "item_name", "category": "item_category"}
     )
-    journal = _exploded(_journal(run, features), LINES).drop("price")
+    journal = _exploded(_journal(run, features, len(imported)), LINES).drop("price")
     lines = of_known_items(run, _as_one(run, extent, file, imported, journal))
     took_customers_as_baskets = (file["order"] == file["customer_id"]).mean() == 1
     return lines.with_columns(order=pl.coalesce("customer_id", "order")) if took_customers_as_baskets else lines
@@ -107,7 +108,7 @@ def _imported(database: Database) -> pl.DataFrame:
     return orders.select("customer_id", _DATE, "value", "items", order=order)
 
 
-def _journal(run: Run, features: Sequence[str]) -> pl.DataFrame:
+def _journal(run: Run, features: Sequence[str], imported: int) -> pl.DataFrame:
     def with_features(batch: pl.DataFrame) -> pl.DataFrame:
         if not features:
             return batch
@@ -117,7 +118,7 @@ def _journal(run: Run, features: Sequence[str]) -> pl.DataFrame:
 
     orders = gather(run.database, training_queries.purchases(with_features=bool(features)), with_features)
     order = pl.when(pl.col("id").is_unique()).then("id").otherwise("order")
-    orders = within_shares(run, orders.sort("at", "order"), "order")
+    orders = within_shares(run, orders.sort("at", "order"), "order", others=imported)
     return orders.with_columns(_DATE, order=order).drop("at", "id", "address_hash")
 
 

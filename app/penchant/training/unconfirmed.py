@@ -21,11 +21,12 @@ MAX_ORDER_LINES = 100
 FROM_BROWSER = pl.col("from_browser")
 
 
-def within_shares(run: Run, rows: pl.DataFrame, noun: str, least: int = LEAST_SHARE) -> pl.DataFrame:
+def within_shares(run: Run, rows: pl.DataFrame, noun: str, least: int = LEAST_SHARE, others: int = 0) -> pl.DataFrame:
     """Leaves out the rows of one browser, or one address, beyond its fair share of a day and of the whole.
 
     `rows` are oldest first, and have `at`, `from_browser`, `visitor_id` and `address_hash`. A day's share grows with
-    the number of that day's senders, and is at least `least`.
+    the number of that day's senders, and is at least `least`. A model's first training stops if too few are left,
+    with the `others` that it has from elsewhere. A later one goes on, so that a flood cannot hold up retraining.
     """
     if not rows["from_browser"].any():
         return rows
@@ -41,7 +42,7 @@ def within_shares(run: Run, rows: pl.DataFrame, noun: str, least: int = LEAST_SH
         beyond = (
             f"{left_out:,} of {counted(len(rows), noun)} came from a visitor or address with more than a fair share"
         )
-        if rests_on_few(len(kept), left_out):
+        if not run.forerunner and rests_on_few(len(kept) + others, left_out):
             raise NoSignal(f"{beyond}, and too few are left. {PROXY_ADVICE}")
         run.notes.append(f"{beyond}, and were left out. {PROXY_ADVICE}")
     return kept
