@@ -57,7 +57,7 @@ def _parse(text: str) -> Rule:
 
 def _blocks(report: Measured) -> Iterator[Block]:
     for place, clause in enumerate(report.rule.any):
-        yield Note(("or " if place else "   ") + "\n     and ".join(test.describe() for test in clause.all))
+        yield Note(("or " if place else "   ") + "\n     and ".join(clause.phrases()))
     rate = with_interval(report.rate, report.rate_low, report.rate_high, ".1%")
     facts = {
         "Reach": with_interval(report.reach, report.reach_low, report.reach_high, ".1%"),

@@ -32,6 +32,7 @@ SECTIONS = {
         "feed": _alone("Turn an Adobe Analytics Data Feed into tables to train on.", "feeds"),
     },
     "Use a model": {
+        "segments": Entry("List segments, and give one a title.", ["segments"]),
         "audiences": Entry("Find, measure and export audiences.", ["audience_search", "audiences", "audience_export"]),
         "score": _alone("Score every row of a file.", "scoring"),
         "baskets": Entry("Ask what sells together.", ["baskets"]),

@@ -154,6 +154,9 @@ class Propensity(TypedDict):
     version: int
     score: float
     segment: str | None
+    """Null while features that would decide it are missing. No rule on the segment or the score then holds."""
+    missing_features: list[str]
+    """The important features that are not known, strongest first."""
     reasons: list[Reason]
     shap_base: NotRequired[float]
 

@@ -14,7 +14,7 @@ from penchant.operations import site
 from penchant.operations.installation import Installation
 from penchant.operations.rule_checks import lost_segments
 from penchant.operations.uses import Uses
-from penchant.storage import drift, models, revisions
+from penchant.storage import drift, models, revisions, segments
 from penchant.storage.pruning import delete_draft
 from penchant.storage.webhooks.outbox import announce
 from penchant.training.kinds import TRAINERS
@@ -175,7 +175,8 @@ def _switch(installation: Installation, connection: Connection, version: Version
     announce(connection, "model.live", version.announced | previous, installation.now())
     models.point_at(connection, version, replaced)
     origin = Origin.model_validate_json(models.read_part(connection, version, "origin") or b"")
-    return site.follow_segments(connection, version.name, origin.audiences) + lost_segments(connection, version)
+    names = segments.names(connection, [version.id])
+    return site.follow_segments(connection, version.name, origin.audiences, names) + lost_segments(connection, version)
 
 
 def delete(installation: Installation, name: str) -> None:
@@ -187,6 +188,7 @@ def delete(installation: Installation, name: str) -> None:
         models.withdraw(connection, doomed)
         models.remove_model(connection, name)
         drift.reports.discard(connection, name)
+        segments.titles.discard(connection, name)
     for version_id in doomed:
         delete_draft(installation.database, version_id)
 

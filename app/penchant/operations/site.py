@@ -23,6 +23,8 @@ from penchant_models.errors import BadInput
 
 Named = TypeVar("Named", Audience, Placement)
 MAX_SITE_BYTES = 5_000_000
+_NO_SEGMENT = "This version has no such segment."
+_ORDINARY = "no longer has a rule whose visitors clearly buy more than the rest."
 
 
 class Change(Strict):
@@ -142,25 +144,30 @@ def _matters(document: Audience | Placement) -> Rule | Placement:
     return document.rule if isinstance(document, Audience) else document
 
 
-def follow_segments(connection: Connection, model: str, rules: Mapping[str, Rule]) -> list[str]:
-    """Brings a model's audiences in step with the segments of its live version, and says what was done.
+def follow_segments(
+    connection: Connection, model: str, rules: Mapping[str, Rule], segments: Iterable[str] = ()
+) -> list[str]:
+    """Brings a model's audiences in step with the `segments` of its live version, and says what was done.
 
-    An audience that is in use, or that somebody has made their own by saving it, stays as it is.
+    Only those with `rules` get one. An audience that is in use, or that somebody has made their own by saving it,
+    stays as it is.
     """
     uses = Uses.read(connection)
-    wanted = {f"{model}-{segment}"[-MAX_NAME_LENGTH:]: (segment, rule) for segment, rule in rules.items()}
+    named = {f"{model}-{segment}"[-MAX_NAME_LENGTH:]: segment for segment in [*rules, *segments]}
+    wanted = {name: (segment, rules[segment]) for name, segment in named.items() if segment in rules}
     notes = []
     for name in dict.fromkeys([*wanted, *(name for name, old in uses.audiences.items() if old.model == model)]):
         old, (segment, rule) = uses.audiences.get(name), wanted.get(name, ("", None))
         if old and old.rule == rule:
             continue
+        lapse = f"The segment {named[name]} is still there, but {_ORDINARY}" if name in named else _NO_SEGMENT
         if old and (old.model != model or uses.users_of("audience", name)):
             why = "it is in use" if old.model == model else "it was saved by hand"
-            now = f"The segment's rule is now: {rule.describe()}." if rule else "This version has no such segment."
+            now = f"The segment's rule is now: {rule.describe()}." if rule else lapse
             notes.append(f"The audience {name} keeps its rule, since {why}. {now}")
         elif rule is None:
             site.audiences.delete(connection, name)
-            notes.append(f"The audience {name} is gone, with its segment.")
+            notes.append(f"The audience {name} is gone. {lapse}")
         else:
             description = f"The segment {segment} of {model}."
             site.audiences.put(connection, name, Audience(name=name, rule=rule, description=description, model=model))

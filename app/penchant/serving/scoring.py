@@ -92,10 +92,16 @@ class _Model(Generic[ScorerT]):
 class _PropensityModel(_Model["propensity.Scorer"]):
     def answer(self, features: Mapping[str, Value], facts: dict[str, object], explain: bool) -> Propensity:
         score, segment, base, contributions, values = _leniently(self.scorer.explain, features)
-        facts[self._score_fact], facts[self._segment_fact] = score, segment
+        facts[self._score_fact], facts[self._segment_fact] = None if segment is None else score, segment
         self._add_derived(values, facts)
         reasons = self._reasons(features, values, contributions, explain)
-        answer: Propensity = {"version": self.version, "score": score, "segment": segment, "reasons": reasons}
+        answer: Propensity = {
+            "version": self.version,
+            "score": score,
+            "segment": segment,
+            "missing_features": self.scorer.missing_features(values),
+            "reasons": reasons,
+        }
         if explain:
             answer["shap_base"] = base
         return answer

@@ -1,9 +1,11 @@
-"""Each propensity version's segments, as an ordinary table for analysts."""
+"""Each propensity version's segments, as an ordinary table for analysts, and the titles that people gave them."""
 
 from collections.abc import Collection
 
 from sqlalchemy import Boolean, Column, Connection, Double, Integer, Table, Text, select
 
+from penchant.domain.segments import Titles
+from penchant.storage.documents import Documents
 from penchant.storage.metadata import metadata
 from penchant.storage.models import version_column
 
@@ -24,6 +26,12 @@ segments = Table(
     Column("rule_precision", Double),
     Column("rule_recall", Double),
 )
+titles = Documents("segment_titles", "model", Titles)
+"""By model, so that a title outlives the version."""
+
+
+def given_titles(connection: Connection, model: str) -> dict[str, str]:
+    return titles.all(connection).get(model, Titles()).by_segment
 
 
 def names(connection: Connection, version_ids: Collection[int]) -> list[str]:

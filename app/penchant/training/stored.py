@@ -12,11 +12,12 @@ from sqlalchemy import Select
 from penchant.domain.errors import NotFound
 from penchant.domain.kinds import KINDS, Kind, ReportT, ScorerT
 from penchant.domain.versions import Version
-from penchant.storage import models
+from penchant.storage import models, segments
 from penchant.storage.database import Database
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
+from penchant_models.propensity.report import PropensityReport
 from penchant_models.saved import Saved
 from penchant_models.summary import Report
 
@@ -68,7 +69,11 @@ class Stored(Generic[ReportT, ScorerT]):
 
     @cached_property
     def report(self) -> ReportT:
-        return self.kind.report().model_validate_json(self.file("report"))
+        report = self.kind.report().model_validate_json(self.file("report"))
+        if not isinstance(report, PropensityReport):
+            return report
+        with self.database.read() as connection:
+            return report.retitled(segments.given_titles(connection, self.version.name))
 
     @cached_property
     def scorer(self) -> ScorerT:

@@ -12,6 +12,7 @@ from penchant_migrations.steps_0002 import (
     ids,
     orders,
     past_orders,
+    segment_titles,
     seniority,
     traits,
 )
@@ -24,6 +25,7 @@ STEPS: list[Callable[[], None]] = [
     ids.upgrade,
     traits.upgrade,
     past_orders.upgrade,
+    segment_titles.upgrade,
     seniority.upgrade,
     # From here on the journal's writers wait, so no later step may take a time that grows with the journal.
     partial(lock_briefly, "decisions", "exposures", "events"),

@@ -45,6 +45,8 @@ class BinnedFeature:
     """For each bin from FIRST_NAMED on, the cut at which it begins or the level that it holds."""
     codes: NDArray[np.uint16]
     """Each row's bin."""
+    least: int | None = None
+    """The smallest value, if the feature is a count or another whole number."""
 
 
 class Bins:
@@ -67,11 +69,21 @@ class Bins:
             named = reduce(np.logical_or, (codes == listed for listed in test.bins))
         return np.asarray(named if test.op in (AT_LEAST, IN) else ~named & (codes != MISSING))
 
-    def condition(self, test: Test) -> Condition:
+    def conditions(self, clause: Sequence[Test]) -> list[Condition]:
+        tested = [test.feature for test in clause]
+        return [self._condition(test, ends_range=tested.count(test.feature) > 1) for test in clause]
+
+    def _condition(self, test: Test, *, ends_range: bool) -> Condition:
+        """Of whole numbers, people name the last one that passes, unless the first that fails is round."""
         feature = self.features[test.feature]
         values = tuple(feature.values[place - FIRST_NAMED] for place in test.bins)
-        value = values if feature.is_category else values[0]
-        return Condition.model_validate({"feature": feature.name, "op": OPERATORS[test.op], "value": value})
+        op, value = OPERATORS[test.op], values if feature.is_category else values[0]
+        if test.op == UNDER and feature.least is not None and isinstance(value, int):
+            if value - 1 == feature.least and feature.least in (0, 1):
+                op, value = "in", (feature.least,)
+            elif ends_range or value % 5:
+                op, value = "<=", value - 1
+        return Condition.model_validate({"feature": feature.name, "op": op, "value": value})
 
 
 def _bin(column: pl.Series) -> BinnedFeature | None:
@@ -88,9 +100,9 @@ def _bin_numbers(name: str, numbers: Floats) -> BinnedFeature | None:
         return None
     cuts = round_cuts(ordered)
     codes = np.where(missing, MISSING, LOWEST + np.searchsorted(cuts, numbers, side="right"))
-    return BinnedFeature(
-        name, False, [int(c) if c.is_integer() and abs(c) < 1e15 else c for c in cuts], codes.astype("u2")
-    )
+    values = [int(cut) if cut.is_integer() and abs(cut) < 1e15 else cut for cut in cuts]
+    least = int(ordered[0]) if len(ordered) and not (ordered % 1).any() else None
+    return BinnedFeature(name, False, values, codes.astype("u2"), least)
 
 
 def _bin_levels(name: str, levels: Levels) -> BinnedFeature | None:

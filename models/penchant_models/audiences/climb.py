@@ -155,7 +155,7 @@ class Climber:
     def _rule(self, draft: Draft) -> Rule:
         """The widest clause comes first."""
         clauses = sorted(draft, key=lambda clause: -self._totals((clause,))[1])
-        return Rule.of(*(map(self._bins.condition, self._narrowest_first(clause)) for clause in clauses))
+        return Rule.of(*(self._bins.conditions(self._narrowest_first(clause)) for clause in clauses))
 
     def _narrowest_first(self, clause: Tests) -> list[Test]:
         """The two ends of a range stay together."""

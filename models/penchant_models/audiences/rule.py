@@ -108,7 +108,7 @@ class Condition(Strict):
 
     def describe(self) -> str:
         if self.is_comparison:
-            return f"{self.feature} {COMPARISON_WORDS[self.op]} {self.threshold:,.15g}"
+            return f"{self.feature} {COMPARISON_WORDS[self.op]} {spell(self.threshold)}"
         *others, last = map(spell, self.listed)
         if self.op == "in":
             return f"{self.feature} is {', '.join(others)} or {last}" if others else f"{self.feature} is {last}"
@@ -120,8 +120,19 @@ class Clause(Strict):
 
     all: Annotated[tuple[Condition, ...], Field(min_length=1, max_length=MAX_CONDITIONS)]
 
+    def by_feature(self) -> dict[str, list[Condition]]:
+        return {test.feature: [other for other in self.all if other.feature == test.feature] for test in self.all}
+
+    def phrases(self) -> list[str]:
+        """The conditions in plain words, with the two ends of a range as one."""
+        phrases = []
+        for feature, tests in self.by_feature().items():
+            between = spell_range(tests)
+            phrases += [f"{feature} is {between}"] if between else [test.describe() for test in tests]
+        return phrases
+
     def describe(self) -> str:
-        return " and ".join(condition.describe() for condition in self.all)
+        return " and ".join(self.phrases())
 
 
 class Rule(Strict):
@@ -169,7 +180,17 @@ def _spellings(member: Level) -> Sequence[str]:
 
 
 def spell(member: Level) -> str:
-    """A listed value as people read it."""
+    """A value as people read it."""
     if isinstance(member, bool):
         return "yes" if member else "no"
-    return str(member)
+    return f"{member:,.15g}" if isinstance(member, float) else str(member)
+
+
+def spell_range(tests: Sequence[Condition]) -> str | None:
+    """Words such as "4 to 6" for the two ends of a range; None for any other tests."""
+    ends = {test.op: spell(test.threshold) for test in tests if test.is_comparison}
+    if len(tests) != 2 or ">=" not in ends:
+        return None
+    if "<=" in ends:
+        return ends[">="] if ends[">="] == ends["<="] else f"{ends['>=']} to {ends['<=']}"
+    return f"{ends['>=']} to under {ends['<']}" if "<" in ends else None

@@ -65,7 +65,7 @@ def measure(
         for report in training.features
     ]
     scores = _scores(then, scored.scores, judge)
-    segments = judge.shift(list(then.segments), list(then.segments.values()), scorer.segments.assign(scored.shap))
+    segments = judge.shift(list(then.segments), list(then.segments.values()), scored.nearest)
     conversion = list(_conversion(scorer, training, settled, scale)) if settled and len(settled.inputs) else []
     alarms = [_feature_alarm(feature) for feature in features if feature.relied_on and feature.drifted]
     if scores.drifted:

@@ -29,8 +29,25 @@ class Scored:
         return _scores(self.scorer.base, self.shap)
 
     @property
+    def nearest(self) -> NDArray[np.intp]:
+        """The place of the segment that is nearest to each row, however little is known of it."""
+        return self.scorer.segments.assign(self.shap, self.values.get_columns())
+
+    @property
     def segments(self) -> pl.Series:
-        return pl.Series("segment", self.scorer.segments.names).gather(self.scorer.segments.assign(self.shap))
+        """Null where features that would decide it are missing."""
+        segments, places = self.scorer.segments, self.nearest
+        important = np.array(segments.needs.important)
+        blanks = self.values[:, important.tolist()].select(pl.all().is_null())
+        if blanks.select(pl.any_horizontal(pl.all()).any()).item():
+            alike = blanks.select(blank=pl.struct(pl.all()), rows=pl.int_range(pl.len())).group_by("blank").agg("rows")
+            for blank, rows in zip(alike["blank"].struct.unnest().to_numpy(), alike["rows"], strict=True):
+                at, lacking = rows.to_numpy(), tuple(important[blank].tolist())
+                places[at] = segments.decide(self.shap[at], self.values[at].get_columns(), lacking)
+        return pl.Series("segment", [*segments.names, None]).gather(places)
+
+    def among(self, rows: NDArray[np.bool_]) -> "Scored":
+        return Scored(self.scorer, self.values.filter(rows), self.shap[rows])
 
     def to_frame(self, explain: bool = False) -> pl.DataFrame:
         """`score` and `segment`; explained, also `shap_base` and a `shap_<feature>` for each feature."""
@@ -58,12 +75,6 @@ def score(scorer: Scorer, data: Frame) -> Scored:
     """Raises BadInput if a feature has no column, or a value has the wrong type."""
     values = read_features(scorer.schema, as_polars(data))
     return Scored(scorer, values, shap_values(scorer.schema, scorer.tables, encode(scorer.schema, values)))
-
-
-def scores_of(scorer: Scorer, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
-    """The scores of encoded rows, however many, without holding all their SHAP values at once."""
-    pieces = np.array_split(matrix, 1 + matrix.size // 10_000_000)
-    return np.concatenate([_scores(scorer.base, shap_values(scorer.schema, scorer.tables, piece)) for piece in pieces])
 
 
 def _scores(base: float, shap: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Growing the trees."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from penchant_models.propensity.features import Schema
-from penchant_models.propensity.missing import route_missing
 from penchant_models.propensity.scorer import Scorer
 from penchant_models.propensity.trees import Ensemble
 
@@ -17,14 +17,16 @@ PARAMETERS = {
     "objective": "binary:logistic",
     "eval_metric": "logloss",
     "colsample_bytree": 0.6,
-    "reg_lambda": 20,
-    "min_child_weight": 5,
-    "max_cat_threshold": 8,
+    "reg_lambda": 30,
+    "reg_alpha": 2.5,
+    "min_child_weight": 2,
+    "max_cat_threshold": 32,
+    "max_cat_to_onehot": 8,
 }
 SLOW, FAST = 0.1, 0.25
 """Learning rates."""
 MAX_TREES = 400
-PATIENCE = 30
+PATIENCE = 20
 CLEARLY_BETTER = 0.005
 """Deeper trees cost more to serve, so they must lower the log loss by this share."""
 _FEW_ROWS, _MANY_ROWS = 3000, 200_000
@@ -55,6 +57,9 @@ class Rows:
     def take(self, chosen: NDArray[Any]) -> "Rows":
         return Rows(self.matrix[chosen], self.bought[chosen], self.weights[chosen])
 
+    def weighed(self, factors: NDArray[np.float64] | float) -> "Rows":
+        return Rows(self.matrix, self.bought, self.weights * factors)
+
     def __len__(self) -> int:
         return len(self.bought)
 
@@ -77,55 +82,73 @@ class Size:
     learning_rate: float
     trees: int
     loss: float
-    unfinished: xgb.Booster | None
-    """The trial's trees, if they ran out while there was more to learn, which leaves scores too timid."""
+    unfinished: xgb.Booster | None = None
+    """The trees that were tried, if they ran out while there was more to learn, which leaves scores too timid."""
 
 
 def choose_size(schema: Schema, fit: Learnable, choose: Learnable, depth: int | None, seed: int) -> Size:
     """Stop early on the log loss of the `choose` rows, at each depth until one is not clearly better.
 
-    The size is for a model of both sets of rows, which supports proportionally more trees than `fit` alone.
+    The size is for a model of both sets of rows.
     """
     fitting, rows = fit.binned(schema), len(fit)
     watched = [(choose.binned(schema, fitting), "choose")]
     growth = 1 + len(choose) / rows
 
     def attempt(depth: int, rate: float) -> Size:
-        parameters = _parameters(schema, depth, rate, seed)
+        parameters = parameters_for(schema, depth, rate, seed)
         booster = fit.boost(parameters, fitting, MAX_TREES, evals=watched, early_stopping_rounds=PATIENCE)
-        trees = min(MAX_TREES, round(growth * (booster.best_iteration + 1)))
+        trees = trees_for(booster.best_iteration + 1, growth)
         ran_out = booster.best_iteration >= MAX_TREES - PATIENCE
         return Size(depth, rate, trees, booster.best_score, booster if ran_out else None)
 
-    first, *deeper = [depth] if depth else [2, 4, 6] if rows < _FEW_ROWS else [4, 6]
+    first, *deeper = depths_to_try(depth, rows)
     best = attempt(first, SLOW if rows < _MANY_ROWS else FAST)
     if best.trees == MAX_TREES and best.learning_rate == SLOW:
         best = min(best, attempt(first, FAST), key=lambda size: size.loss)
-    for size in (attempt(more, best.learning_rate) for more in deeper):
+    return deepest_that_pays(best, (attempt(more, best.learning_rate) for more in deeper))
+
+
+def trees_for(trees: int, growth: float) -> int:
+    """Rows that are `growth` times as many support proportionally more trees."""
+    return min(MAX_TREES, round(growth * trees))
+
+
+def depths_to_try(asked: int | None, rows: int) -> list[int]:
+    return [asked] if asked else [2, 4, 6] if rows < _FEW_ROWS else [4, 6]
+
+
+def deepest_that_pays(best: Size, deeper: Iterable[Size]) -> Size:
+    """Sizes are taken from `deeper` only until one is not clearly better than the one before."""
+    for size in deeper:
         if size.loss > best.loss * (1 - CLEARLY_BETTER):
             break
         best = size
     return best
 
 
-def grow(schema: Schema, rows: Learnable, size: Size, seed: int, sample: Rows, choose: Rows) -> xgb.Booster:
+def grow(schema: Schema, rows: Learnable, size: Size, seed: int, choose: Rows) -> xgb.Booster:
     """A model of exactly that size, so no caller can score with trees that early stopping rejected.
 
-    `sample` is some of `rows`, and `choose` some of those that chose the size, both in this process.
+    `choose` are some of the rows that chose the size, in this process.
     """
-    parameters = _parameters(schema, size.depth, size.learning_rate, seed)
-    ensemble = Ensemble(rows.boost(parameters, rows.binned(schema), size.trees))
-    if size.unfinished:
-        ensemble.stretch(*_calibration(schema, size.unfinished, choose))
-    route_missing(ensemble.trees, sample.matrix, rows.missing())
+    booster = rows.boost(parameters_for(schema, size.depth, size.learning_rate, seed), rows.binned(schema), size.trees)
+    if not size.unfinished:
+        return booster
+    ensemble = Ensemble(booster)
+    ensemble.stretch(*_calibration(size.unfinished, choose))
     return ensemble.to_booster()
 
 
-def _calibration(schema: Schema, booster: xgb.Booster, unseen: Rows) -> tuple[float, float]:
+def _calibration(booster: xgb.Booster, unseen: Rows) -> tuple[float, float]:
     """The slope and shift that best turn the trees' log-odds into those of rows that they have not seen."""
-    log_odds = booster.predict(as_dmatrix(schema, unseen.matrix), output_margin=True).astype(np.float64)
-    line = LogisticRegression().fit(log_odds[:, None], unseen.bought, unseen.weights / unseen.weights.mean())
+    margins = log_odds(booster, unseen.matrix)
+    line = LogisticRegression().fit(margins[:, None], unseen.bought, unseen.weights / unseen.weights.mean())
     return line.coef_.item(), line.intercept_.item()
+
+
+def log_odds(booster: xgb.Booster, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
+    return np.asarray(booster.inplace_predict(matrix, predict_type="margin"), np.float64)
 
 
 def load_booster(scorer: Scorer) -> xgb.Booster:
@@ -142,7 +165,7 @@ def feature_types(schema: Schema) -> list[str]:
     return ["c" if feature.kind == "category" else "q" for feature in schema.features]
 
 
-def _parameters(schema: Schema, depth: int, rate: float, seed: int) -> dict[str, Any]:
+def parameters_for(schema: Schema, depth: int, rate: float, seed: int) -> dict[str, Any]:
     # With a handful of features, a tree that is denied one of them cannot learn their interaction.
     sampling = {"colsample_bytree": 1} if len(schema.features) < 6 else {}
     return PARAMETERS | sampling | {"max_depth": depth, "learning_rate": rate, "seed": seed}

@@ -19,6 +19,7 @@ from penchant_models.propensity.split import (
     CHOOSE,
     FIT,
     HELD_OUT,
+    LAST_QUARTER,
     Keys,
     Split,
     find_groups,
@@ -46,10 +47,17 @@ class Dataset:
     rows: Rows
     left_out: dict[str, str]
     questions: dict[str, str]
+    has_test: bool
+    """Whether the held-out rows are another table, which the model never learns from."""
 
     @property
     def held_out(self) -> NDArray[np.bool_]:
         return np.equal(self.split.parts, HELD_OUT)
+
+    @property
+    def learned(self) -> NDArray[np.bool_]:
+        """The rows that the served trees learn from."""
+        return ~self.held_out if self.has_test else np.ones(len(self.rows), bool)
 
     @property
     def leaks(self) -> list[str]:
@@ -69,7 +77,7 @@ def prepare(data: Frame, config: PropensityConfig, test: Frame | None = None) ->
         _check_enough(examples, parts, (HELD_OUT,))
     values = read_features(schema, examples.frame)
     rows = Rows(encode(schema, values), examples.bought, examples.weights)
-    dataset = Dataset(examples, parts, schema, values, rows, left_out, questions)
+    dataset = Dataset(examples, parts, schema, values, rows, left_out, questions, has_test=test is not None)
     if config.time and config.time not in config.keep and test is None:
         _check_time(dataset, config.time, config.seed)
     return dataset
@@ -104,8 +112,7 @@ def _choose_features(
     examples: Examples, parts: Split, screened: Screened, config: PropensityConfig
 ) -> tuple[Schema, dict[str, str], dict[str, str]]:
     """The candidates that do not leak, with their levels; what is left out; and what to ask about."""
-    learning = np.flatnonzero(parts.parts != HELD_OUT)
-    probed = sample(parts.parts != HELD_OUT, _PROBE_ROWS)
+    probed = sample(np.ones(len(parts.parts), bool), _PROBE_ROWS)
     probe = examples.take(probed)
     values = read_features(screened.schema, probe.frame)
     columns = {name: column for column, name in screened.schema.renamed.items()}
@@ -115,7 +122,7 @@ def _choose_features(
     features, left_out, questions = [], dict(screened.left_out), dict[str, str]()
     for feature in screened.schema.features:
         column, suspicion = columns.get(feature.name, feature.name), suspicions[feature.name]
-        levels = common_levels(examples.frame[column].gather(learning)) if feature.kind == "category" else ()
+        levels = common_levels(examples.frame[column]) if feature.kind == "category" else ()
         if column not in config.keep and suspicion and suspicion.leaks:
             left_out[column] = f"{_LEAK}: {suspicion.reason}"
         elif column not in config.keep and feature.kind == "category" and not levels:
@@ -161,8 +168,12 @@ def _add_test(
         np.concatenate([examples.weights, test.weights]),
         notes,
     )
-    all_parts = np.concatenate([parts.parts, np.full(len(groups), HELD_OUT)])
-    return joined, Split(all_parts, np.concatenate([parts.groups, groups]), "with the test data held out")
+    return joined, Split(
+        np.concatenate([parts.parts, np.full(len(groups), HELD_OUT)]),
+        np.concatenate([parts.quarters, np.full(len(groups), LAST_QUARTER)]),
+        np.concatenate([parts.groups, groups]),
+        "with the test data held out",
+    )
 
 
 def _check_unseen(examples: Examples, test: Examples, schema: Schema) -> list[str]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.special import expit
 from xgboost import Booster
 
 from penchant_models.audiences import AudienceReport, SearchConfig, find
@@ -17,18 +17,21 @@ from penchant_models.errors import BadInput
 from penchant_models.fitted import Fitted
 from penchant_models.frames import Frame, like
 from penchant_models.propensity import audit, gate, profiles
-from penchant_models.propensity.batch import Scored, score, scores_of
-from penchant_models.propensity.boosting import Learnable, Size, choose_size, grow
+from penchant_models.propensity.batch import Scored, score
+from penchant_models.propensity.boosting import Rows
 from penchant_models.propensity.compiler import compile_trees
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset, prepare, sample
+from penchant_models.propensity.exam import Exam
+from penchant_models.propensity.kernel import shap_values
 from penchant_models.propensity.leaks import LEAK_AUC
+from penchant_models.propensity.learning import Learner, Learning, own_rows
 from penchant_models.propensity.quality import HeldOut
-from penchant_models.propensity.report import Audit, FeatureReport, PropensityReport, Rival, SplitReport
-from penchant_models.propensity.rivals import logistic_scores
+from penchant_models.propensity.recency import has_moved, moved_note, shift_to_rate
+from penchant_models.propensity.report import Audit, FeatureReport, PropensityReport, SplitReport
 from penchant_models.propensity.rows import kept_rows, readable
 from penchant_models.propensity.scorer import Manifest, Scorer
-from penchant_models.propensity.split import CHOOSE, FIT, PARTS
+from penchant_models.propensity.split import LAST_QUARTER, PARTS
 from penchant_models.propensity.testable import labelled
 from penchant_models.segments.config import SegmentsConfig
 from penchant_models.segments.explained import Explained
@@ -39,8 +42,6 @@ from penchant_models.values import fold
 
 MAX_KEPT_ROWS = 200_000
 _MAX_KEPT_CELLS = 20_000_000
-_MAX_LOGISTIC_ROWS = 100_000
-_MAX_PERMUTED_ROWS = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,19 +75,6 @@ class Propensity(Fitted):
         return f"<Propensity of {report.target}: AUC {report.quality.auc.value:.3f}, {len(report.features)} features>"
 
 
-class Learning(NamedTuple):
-    """The rows that fit the trees, those that choose their size, and both together."""
-
-    fit: Learnable
-    choose: Learnable
-    both: Learnable
-
-
-def _own_rows(dataset: Dataset) -> Learning:
-    rows, parts = dataset.rows, dataset.split.parts
-    return Learning(rows.take(parts == FIT), rows.take(parts == CHOOSE), rows.take(~dataset.held_out))
-
-
 def fit(
     data: Frame,
     config: PropensityConfig,
@@ -94,72 +82,69 @@ def fit(
     *,
     test: Frame | None = None,
     previous: Scorer | None = None,
-    learning: Callable[[Dataset], Learning] = _own_rows,
+    learning: Callable[[Dataset], Learning] = own_rows,
 ) -> Propensity:
     """Raises NoSignal unless the model clearly beats the base rate on held-out rows.
 
-    `test` gives those rows; otherwise a quarter of `data` is set aside. `previous` is the model being replaced: it is
-    measured on the same rows, and segments of the same people keep its names. Where `data` is a sample, `learning`
-    adds the rest of the rows to those that the trees are grown on.
+    `test` gives those rows; otherwise they are of `data`, and the model learns from them once it has been measured.
+    `previous` is the model being replaced: it is measured on the same rows, and segments of the same people keep its
+    names. Where `data` is a sample, `learning` adds the rest of the rows to those that the trees are grown on.
     """
     progress("Choosing features")
     with announce_compiling(progress):
         dataset = prepare(data, config, test)
-        progress("Growing trees")
-        return _fit(dataset, *_grow(dataset, learning(dataset), config), config, progress, previous)
-
-
-def _grow(dataset: Dataset, rows: Learning, config: PropensityConfig) -> tuple[Booster, Size]:
-    size = choose_size(dataset.schema, rows.fit, rows.choose, config.depth, config.seed)
-    own, choose = (
-        dataset.rows.take(sample(among, _MAX_LOGISTIC_ROWS))
-        for among in (~dataset.held_out, dataset.split.parts == CHOOSE)
-    )
-    return grow(dataset.schema, rows.both, size, config.seed, own, choose), size
+        return _fit(dataset, Learner(dataset, learning(dataset), config), config, progress, previous)
 
 
 def _fit(
-    dataset: Dataset,
-    booster: Booster,
-    size: Size,
-    config: PropensityConfig,
-    progress: Progress,
-    previous: Scorer | None,
+    dataset: Dataset, learner: Learner, config: PropensityConfig, progress: Progress, previous: Scorer | None
 ) -> Propensity:
-    schema, rows, parts, is_held_out = dataset.schema, dataset.rows, dataset.split.parts, dataset.held_out
-    tested = rows.take(is_held_out)
-
-    progress("Compiling SHAP values")
-    tables, base = compile_trees(booster, schema.features)
-    manifest = Manifest(reads=schema, base=base, offer=config.offer, segments=("everyone",))
-    everyone = SegmentScorer(manifest.segments, np.zeros((1, len(schema.features))))
-    classifier = Scorer(manifest, tables, everyone, bytes(booster.save_raw()))
+    progress("Growing trees")
+    size, trials = learner.try_out()
 
     progress("Measuring on held-out rows")
-    held_out = HeldOut(tested.bought, tested.weights, dataset.split.groups[is_held_out])
-    scores, rate = scores_of(classifier, tested.matrix), np.average(rows.bought, weights=rows.weights * ~is_held_out)
-    quality, base_rate = held_out.quality(scores), held_out.against(scores, np.full(len(scores), rate))
-    gate.require_signal(base_rate.gain, quality, dataset.leaks)
-    logistic = logistic_scores(schema, rows.take(sample(~is_held_out, _MAX_LOGISTIC_ROWS)), tested.matrix)
-    replaced, notes = _against_previous(previous, dataset, held_out, scores)
+    exam = Exam.of(dataset, trials)
+    quality, base_rate = exam.held_out.quality(exam.scores), exam.against_base_rate()
+    moved = bool(config.time) and not dataset.has_test and has_moved(exam.held_out, exam.scores)
+    gains = [base_rate.gain, *([exam.gain_at_own_rate()] if moved else [])]
+    gate.require_signal(max(gains, key=lambda gain: gain.low), quality, dataset.leaks)
+    replaced, notes = exam.against_previous(previous)
+    notes += [moved_note(exam.held_out, exam.scores)] if moved else []
+
+    trial = trials.boosters[LAST_QUARTER]
+    if not dataset.has_test:
+        progress("Growing trees on every row")
+    booster = trial if dataset.has_test else learner.on_every_row(size, recent_first=moved)
+
+    progress("Compiling SHAP values")
+    everyone = np.ones(len(dataset.rows), bool)
+    kept = sample(everyone, min(MAX_KEPT_ROWS, _MAX_KEPT_CELLS // len(dataset.schema.features)))
+    rows, is_held_out, features = dataset.rows.take(kept), dataset.held_out[kept], readable(dataset, kept)
+    served = _explain(booster, dataset, kept, config)
+    blind = served if dataset.has_test else _explain(trial, dataset, kept, config)
 
     progress("Finding segments")
-    kept = sample(np.ones(len(parts), bool), min(MAX_KEPT_ROWS, _MAX_KEPT_CELLS // len(schema.features)))
-    features = readable(dataset, kept)
-    scored = score(classifier, features)
-    segments = _find_segments(dataset, kept, scored, features, config, previous)
-    manifest = manifest.model_copy(update={"segments": segments.scorer.names})
-    scorer = Scorer(manifest, tables, segments.scorer, classifier.xgboost_model)
-    scored = Scored(scorer, scored.values, scored.shap)
-    stored = kept_rows(dataset, kept, scored, features, config)
+    segments = _find_segments(dataset, kept, blind, served, features, config, previous)
+    scorer = _completed(served.scorer, segments.scorer, {} if dataset.has_test else trials.save())
+    served = Scored(scorer, served.values, served.shap)
+    log_odds = blind.scorer.base + blind.shap.sum(axis=1)
+    log_odds += shift_to_rate(log_odds[is_held_out], rows.take(is_held_out)) if moved else 0
+    names = pl.Series(segments.scorer.names).gather(segments.places)
+    stored = kept_rows(dataset, kept, expit(log_odds), names, features, config)
 
     progress("Describing the features")
-    described = _describe_features(dataset, kept, scored, held_out)
+    described = _describe_features(served, rows, exam)
     report = PropensityReport(
         target=config.target,
-        rows=len(parts),
-        rate=rate,
-        split=SplitReport(method=dataset.split.method, **dict(zip(PARTS, np.bincount(parts).tolist(), strict=True))),
+        rows=len(dataset.rows),
+        rate=np.average(dataset.rows.bought, weights=dataset.rows.weights * dataset.learned),
+        rate_moved=moved,
+        split=SplitReport(
+            method=dataset.split.method,
+            cross_fitted=exam.is_cross_fitted,
+            learned=learner.count(),
+            **dict(zip(PARTS, np.bincount(dataset.split.parts).tolist(), strict=True)),
+        ),
         left_out=dataset.left_out,
         questions=_too_good(quality.auc.value, described) | dataset.questions,
         notes=(*dataset.examples.notes, *notes),
@@ -167,42 +152,46 @@ def _fit(
         depth=size.depth,
         quality=quality,
         base_rate=base_rate,
-        logistic_regression=held_out.against(scores, logistic),
+        logistic_regression=exam.against_logistic_regression(),
         previous=replaced,
-        shap_error=gate.shap_error(scorer, rows.matrix[sample(is_held_out, gate.CHECKED_ROWS)]),
-        gains=held_out.gains(scores),
-        calibration=held_out.calibration(scores),
+        shap_error=gate.shap_error(scorer, dataset.rows.matrix[sample(dataset.held_out, gate.CHECKED_ROWS)]),
+        gains=exam.held_out.gains(exam.scores),
+        calibration=exam.held_out.calibration(exam.scores),
         features=described,
-        scores=profiles.score_distribution(stored.filter(split="held_out"), scorer.segments.names),
+        scores=profiles.score_distribution(served.among(is_held_out), rows.weights[is_held_out]),
         segments=segments.report,
         audits=_audits(dataset, kept, stored, segments),
     )
     return Propensity(scorer, report, stored)
 
 
-def _against_previous(
-    previous: Scorer | None, dataset: Dataset, held_out: HeldOut, scores: NDArray[np.float64]
-) -> tuple[Rival | None, list[str]]:
-    if previous is None:
-        return None, []
-    try:
-        former = score(previous, dataset.examples.frame.filter(dataset.held_out)).scores
-    except BadInput as error:
-        return None, [f"The live version cannot score this data, so it is not compared. {error.message}"]
-    return held_out.against(scores, former), []
+def _explain(booster: Booster, dataset: Dataset, kept: NDArray[np.intp], config: PropensityConfig) -> Scored:
+    """The SHAP values of the kept rows, by a scorer that has no segments yet."""
+    schema = dataset.schema
+    tables, base = compile_trees(booster, schema.features)
+    manifest = Manifest(reads=schema, base=base, offer=config.offer, segments=("everyone",))
+    everyone = SegmentScorer(manifest.segments, np.zeros((1, len(schema.features))))
+    scorer = Scorer(manifest, tables, everyone, bytes(booster.save_raw()))
+    return Scored(scorer, dataset.values[kept], shap_values(schema, tables, dataset.rows.matrix[kept]))
+
+
+def _completed(scorer: Scorer, segments: SegmentScorer, trials: dict[int, bytes]) -> Scorer:
+    described = {"segments": segments.names, "forks": segments.forks, "needs": segments.needs}
+    return Scorer(scorer.manifest.model_copy(update=described), scorer.tables, segments, scorer.xgboost_model, trials)
 
 
 def _find_segments(
     dataset: Dataset,
     kept: NDArray[np.intp],
-    scored: Scored,
+    blind: Scored,
+    served: Scored,
     features: pl.DataFrame,
     config: PropensityConfig,
     previous: Scorer | None,
 ) -> Segments:
     examples = dataset.examples.take(kept)
     explained = Explained(
-        scored.shap,
+        blind.shap,
         features,
         examples.bought,
         dataset.held_out[kept],
@@ -210,9 +199,11 @@ def _find_segments(
         groups=dataset.split.groups[kept],
     )
     dates = tuple(feature.name for feature in dataset.schema.features if feature.kind == "date")
-    former = _former_segments(previous, examples.frame) if previous else None
     return fit_segments(
-        explained, SegmentsConfig(segments=config.segments, without=dates, seed=config.seed), previous=former
+        explained,
+        SegmentsConfig(segments=config.segments, without=dates, seed=config.seed),
+        previous=_former_segments(previous, examples.frame) if previous else None,
+        refitted=None if served is blind else served.shap,
     )
 
 
@@ -222,18 +213,14 @@ def _former_segments(previous: Scorer, frame: pl.DataFrame) -> list[str] | None:
     present = {fold(schema.renamed.get(column, column)) for column in frame.columns}
     absent = {name: pl.lit(None) for name in schema.names if fold(name) not in present}
     try:
-        return score(previous, frame.with_columns(**absent)).segments.to_list()
+        return [previous.segments.names[place] for place in score(previous, frame.with_columns(**absent)).nearest]
     except BadInput:
         return None
 
 
-def _describe_features(
-    dataset: Dataset, kept: NDArray[np.intp], scored: Scored, held_out: HeldOut
-) -> tuple[FeatureReport, ...]:
-    permuted = sample(np.ones(len(held_out.bought), bool), _MAX_PERMUTED_ROWS)
-    matrix = dataset.rows.matrix[np.flatnonzero(dataset.held_out)[permuted]]
-    importances, rows = profiles.importances(scored.scorer, matrix, held_out.among(permuted)), dataset.rows.take(kept)
-    columns = zip(dataset.schema.features, scored.values, scored.shap.T, importances, strict=True)
+def _describe_features(scored: Scored, rows: Rows, exam: Exam) -> tuple[FeatureReport, ...]:
+    importances = exam.importances(scored.scorer)
+    columns = zip(scored.scorer.schema.features, scored.values, scored.shap.T, importances, strict=True)
     reports = [profiles.profile(feature, values, shap, rows, weight) for feature, values, shap, weight in columns]
     return tuple(sorted(reports, key=lambda report: -report.shap_importance.value))
 

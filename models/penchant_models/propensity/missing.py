@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.arrays import Flags, Floats
+from penchant_models.propensity.screening import MAX_LEVELS
 from penchant_models.propensity.trees import Tree, split_at
 
 FEW_MISSING = 10
@@ -57,7 +58,9 @@ def _fork(tree: Tree, node: int, probes: NDArray[np.float32], unlearned: Flags) 
     values = probes[split.feature]
     left, blank = np.zeros(_PROBES, bool), np.isnan(values)
     if split.threshold is None:
-        left[~blank] = np.isin(values[~blank].astype(np.intp), split.right_levels, invert=True, kind="table")
+        goes_left = np.ones(MAX_LEVELS + 1, bool)
+        goes_left[list(split.right_levels)] = False
+        left[~blank] = goes_left[values[~blank].astype(np.intp)]
     else:
         left = values < split.threshold
     return _Fork(left | (blank & split.missing_goes_left), blank & unlearned[split.feature])

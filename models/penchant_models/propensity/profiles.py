@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from penchant_models.estimates import Estimate
-from penchant_models.propensity.batch import scores_of
+from penchant_models.propensity.batch import Scored
 from penchant_models.propensity.bins import are_rare, binning
 from penchant_models.propensity.boosting import Rows
 from penchant_models.propensity.features import Feature
@@ -13,6 +13,7 @@ from penchant_models.propensity.kernel import shap_values
 from penchant_models.propensity.quality import HeldOut, effective_rows, estimate
 from penchant_models.propensity.report import Bin, FeatureReport, ScoreDistribution, SwarmCell
 from penchant_models.propensity.scorer import Scorer
+from penchant_models.propensity.trials import Trials
 
 _RANGES = 20
 _LEVELS = 30
@@ -20,14 +21,15 @@ _SWARM_COLUMNS = 40
 _SWARM_SHADES = 4
 
 
-def importances(scorer: Scorer, matrix: NDArray[np.float32], held_out: HeldOut) -> list[tuple[Estimate, Estimate]]:
-    """Each feature's importance by SHAP and by permutation (Breiman 2001), on the encoded held-out rows."""
-    shap = shap_values(scorer.schema, scorer.tables, matrix)
-    scores = scores_of(scorer, matrix)
-    order, shuffled, found = np.random.default_rng(0).permutation(len(matrix)), matrix.copy("F"), []
+def importances(
+    scorer: Scorer, trials: Trials, matrix: NDArray[np.float32], quarters: NDArray[np.intp], held_out: HeldOut
+) -> list[tuple[Estimate, Estimate]]:
+    """Each feature's importance by SHAP and, for the trials, by permutation (Breiman 2001), on held-out rows."""
+    shap, scores = shap_values(scorer.schema, scorer.tables, matrix), trials.scores(matrix, quarters)
+    order, shuffled, found = np.random.default_rng(0).permutation(len(matrix)), matrix.copy("C"), []
     for place, own in enumerate(shap.T):
         shuffled[:, place] = matrix[order, place]
-        harmed = scores_of(scorer, shuffled) if own.any() else scores
+        harmed = trials.scores(shuffled, quarters) if own.any() else scores
         shuffled[:, place] = matrix[:, place]
         found.append((estimate(held_out.mean(np.abs(own)), 0), held_out.gain(scores, harmed)))
     return found
@@ -87,14 +89,13 @@ def _swarm(numbers: pl.Series, shap: NDArray[np.float64]) -> tuple[SwarmCell, ..
     return tuple(SwarmCell(**cell) for cell in cells.drop("column", "shade").iter_rows(named=True))
 
 
-def score_distribution(rows: pl.DataFrame, names: tuple[str, ...]) -> ScoreDistribution:
-    scores, segments = rows["score"].to_numpy(), rows["segment"]
-    weights = rows["weight"].to_numpy()
+def score_distribution(scored: Scored, weights: NDArray[np.float64]) -> ScoreDistribution:
+    scores, names = scored.scores, scored.scorer.segments.names
     cuts = np.setdiff1d(np.quantile(scores, np.arange(1, _RANGES) / _RANGES, method="higher"), scores.min())
     return ScoreDistribution(
         effective_rows=effective_rows(weights),
         mean=np.average(scores, weights=weights),
         cuts=tuple(cuts),
         shares=tuple(np.bincount(cuts.searchsorted(scores, "right"), weights) / weights.sum()),
-        segments={name: np.average((segments == name).to_numpy(), weights=weights) for name in names},
+        segments=dict(zip(names, np.bincount(scored.nearest, weights, len(names)) / weights.sum(), strict=True)),
     )

@@ -44,15 +44,14 @@ class HeldOut:
         return _ratio(self.sums(values * among), self.sums(among))[:, 0]
 
     def losses(self, scores: Floats) -> Floats:
-        chances: Floats = np.where(self.bought, scores, 1 - scores).clip(1e-15)
-        return -np.log(chances)
+        return log_losses(self.bought, scores)
 
     def gain(self, scores: Floats, over: Floats) -> Estimate:
         """How much lower the log loss of `scores` is than that of `over`, on the same rows."""
         return estimate(self.mean(self.losses(over) - self.losses(scores)))
 
     def against(self, scores: Floats, rival: Floats) -> Rival:
-        return Rival(quality=self.quality(rival), gain=self.gain(scores, rival))
+        return Rival(quality=self.quality(rival), gain=self.gain(scores, rival), rows=len(scores))
 
     def quality(self, scores: Floats) -> Quality:
         bins, (_, ranks) = self._bins(scores, _RANK_BINS), np.unique(scores, return_inverse=True)
@@ -101,6 +100,11 @@ class HeldOut:
         return np.unique((middles * count).astype(np.intp), return_inverse=True)[1][ranks]
 
 
+def log_losses(bought: NDArray[np.bool_], scores: Floats) -> Floats:
+    chances: Floats = np.where(bought, scores, 1 - scores).clip(1e-15)
+    return -np.log(chances)
+
+
 def auc(buyers: NDArray[Any], others: NDArray[Any]) -> Floats:
     """The area under the ROC curve, from the weight of buyers and others at each rising score (the last axis)."""
     beaten = others.cumsum(axis=-1) - others / 2
@@ -114,7 +118,8 @@ def effective_rows(weights: Floats) -> float:
 
 def estimate(figures: Floats, least: float = -np.inf, most: float = np.inf) -> Estimate:
     """A figure with the normal interval that its resamples give."""
-    value, margin = figures[0], Z_95 * np.nanstd(figures[1:])
+    value, resampled = figures[0], figures[1:]
+    margin = Z_95 * resampled[~np.isnan(resampled)].std()
     return Estimate(value=value, low=min(value, max(least, value - margin)), high=max(value, min(most, value + margin)))
 
 

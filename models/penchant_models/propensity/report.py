@@ -1,7 +1,12 @@
 """What training found out. Only aggregates: no figure or label describes one person.
 
-Every `Estimate` is measured on held-out rows, and has a 95% interval.
+Every `Estimate` is measured on rows that were held out from the trees that score them, and has a 95% interval.
 """
+
+from collections.abc import Mapping
+from typing import Self
+
+from pydantic import Field
 
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
@@ -27,6 +32,8 @@ class Rival(Strict):
     quality: Quality
     gain: Estimate
     """How much lower this model's log loss is than the rival's."""
+    rows: int | None = None
+    """How many rows the two were compared on. The first release did not record it."""
 
 
 class GainsPoint(Strict):
@@ -140,6 +147,15 @@ class SplitReport(Strict):
     fit: int
     choose: int
     held_out: int
+    cross_fitted: bool = False
+    """Whether each quarter of the rows was held out in turn. Segments and audits still have `held_out` rows."""
+    learned: int = Field(default_factory=lambda split: split["fit"] + split["choose"])
+    """The rows that the served trees learned from."""
+
+    @property
+    def measured(self) -> int:
+        """The rows on which the model's quality was measured."""
+        return self.learned if self.cross_fitted else self.held_out
 
 
 class PropensityReport(Report):
@@ -149,6 +165,8 @@ class PropensityReport(Report):
     rows: int
     rate: float
     """The purchase rate of the rows that the model learned from."""
+    rate_moved: bool = False
+    """Whether the latest rows belied the trial's scores, so that the served trees favour recent rows."""
     split: SplitReport
     left_out: dict[str, str]
     """Column → why it is no feature."""
@@ -171,6 +189,17 @@ class PropensityReport(Report):
     scores: ScoreDistribution
     segments: SegmentsReport
     audits: tuple[Audit, ...]
+
+    @property
+    def measured_rate(self) -> float:
+        """The purchase rate of the rows on which the model's quality was measured."""
+        return sum(tenth.share * tenth.rate.value for tenth in self.calibration)
+
+    def retitled(self, titles: Mapping[str, str]) -> Self:
+        segments = [
+            each.model_copy(update={"title": titles.get(each.name, each.title)}) for each in self.segments.segments
+        ]
+        return self.model_copy(update={"segments": self.segments.model_copy(update={"segments": tuple(segments)})})
 
     @property
     def shap_agrees(self) -> bool:

@@ -2,10 +2,10 @@
 
 | Column | |
 |---|---|
-| `split` | `fit`, `choose` or `held_out`. Only held-out rows took no part in making the model |
+| `split` | `fit`, `choose` or `held_out` |
 | `outcome`, `weight` | Whether the row bought, and how much it counts |
 | `group` | A number shared by twins, or by one customer's rows, which intervals count as one draw |
-| `score`, `segment` | What the model says of it |
+| `score`, `segment` | What the trial says of it that is blind to the held-out rows, so that those can measure a rule |
 | `features` | A struct of the features, so that any name is allowed |
 | `customer_id` | Only if the model was trained with an id |
 | `sensitive` | A struct of the row's group in each sensitive column, if there are any |
@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 
 from penchant_models.frames import as_dates
 from penchant_models.propensity.audit import group_labels
-from penchant_models.propensity.batch import Scored
 from penchant_models.propensity.columns import find_inputs, spellings
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset
@@ -43,7 +42,12 @@ def as_known(schema: Schema, values: pl.DataFrame, frame: pl.DataFrame) -> pl.Da
 
 
 def kept_rows(
-    dataset: Dataset, kept: NDArray[np.intp], scored: Scored, features: pl.DataFrame, config: PropensityConfig
+    dataset: Dataset,
+    kept: NDArray[np.intp],
+    scores: NDArray[np.float64],
+    segments: pl.Series,
+    features: pl.DataFrame,
+    config: PropensityConfig,
 ) -> pl.DataFrame:
     examples = dataset.examples.take(kept)
     columns = {
@@ -51,8 +55,8 @@ def kept_rows(
         "outcome": pl.Series(examples.bought),
         "weight": pl.Series(examples.weights),
         "group": pl.Series(np.unique(dataset.split.groups[kept], return_inverse=True)[1]),
-        "score": pl.Series(scored.scores),
-        "segment": scored.segments,
+        "score": pl.Series(scores),
+        "segment": segments,
         "features": features.to_struct(),
     }
     if config.id:

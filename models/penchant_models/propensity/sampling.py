@@ -18,7 +18,7 @@ from penchant_models.propensity.dataset import Dataset
 from penchant_models.propensity.features import Schema
 from penchant_models.propensity.outcome import Examples, blanks_mean_no, label_part, read_outcome
 from penchant_models.propensity.screening import screen
-from penchant_models.propensity.split import CHOOSE, FIT, find_groups, last_times, position_at_random, split
+from penchant_models.propensity.split import CHOOSE, FIT, PARTS, find_groups, last_times, position_at_random, split
 
 SAMPLE_ROWS = 500_000
 SAMPLE_CELLS = 20_000_000
@@ -50,8 +50,9 @@ class Sampled:
         rest = frames.map(lambda frame, chosen: frame.filter(~chosen), drawn)
         return cls(rows, sample, rest.only(rest.map(len).fetch()), descriptive)
 
-    def learning(self, dataset: Dataset, config: PropensityConfig, hold_out: bool) -> Parts[tuple[Rows, Rows]]:
-        """The rows outside the sample that fit the trees and that choose their size, given the sample's dataset."""
+    def learning(self, dataset: Dataset, config: PropensityConfig) -> Parts[list[Rows]]:
+        """The rows outside the sample in each part of the split, given the sample's dataset."""
+        hold_out = not dataset.has_test
         cuts = None
         if config.time:
             times = last_times(dataset.examples.frame[config.time], dataset.split.groups if config.unit else None)
@@ -74,14 +75,14 @@ def _learning(
     time_cuts: list[float] | None,
     hold_out: bool,
     frame: pl.DataFrame,
-) -> tuple[Rows, Rows]:
+) -> list[Rows]:
     examples = label_part(frame, read_outcome(frame, config), config, blanks)
     rows = Rows(encode(schema, read_features(schema, examples.frame)), examples.bought, examples.weights)
     if not len(rows):
-        return rows, rows
+        return [rows] * len(PARTS)
     if config.time and time_cuts:
         groups = find_groups(examples, descriptive, config)[0] if config.unit else None
         parts = np.digitize(last_times(examples.frame[config.time], groups), time_cuts, right=True)
     else:
         parts = split(examples, descriptive, config, hold_out).parts
-    return rows.take(parts == FIT), rows.take(parts == CHOOSE)
+    return [rows.take(parts == part) for part in range(len(PARTS))]

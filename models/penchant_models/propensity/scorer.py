@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,8 +13,10 @@ from penchant_models.errors import BadInput
 from penchant_models.propensity.features import NORMALISERS, Schema
 from penchant_models.propensity.tables import RowExplainer, Tables
 from penchant_models.saved import Saved
-from penchant_models.segments.scorer import SegmentScorer
+from penchant_models.segments.scorer import Fork, Needs, SegmentScorer
 from penchant_models.values import Value, fold
+
+_TRIAL = "trial_"
 
 
 class Manifest(Strict):
@@ -24,11 +26,14 @@ class Manifest(Strict):
     """The log-odds before any feature is considered."""
     offer: str | None = None
     segments: tuple[str, ...]
+    forks: tuple[Fork, ...] = ()
+    needs: Needs | None = None
 
 
 class ScoredRow(NamedTuple):
     score: float
-    segment: str
+    segment: str | None
+    """None while features that would decide it are missing."""
     base: float
     contributions: list[float]
     """SHAP values in log-odds, in the order of `Scorer.features`. The score is the sigmoid of `base` plus their sum."""
@@ -39,10 +44,19 @@ class ScoredRow(NamedTuple):
 class Scorer:
     """Names are matched without case or outer spaces. Unknown names are ignored, and absent features are missing."""
 
-    def __init__(self, manifest: Manifest, tables: Tables, segments: SegmentScorer, xgboost_model: bytes) -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        tables: Tables,
+        segments: SegmentScorer,
+        xgboost_model: bytes,
+        trials: Mapping[int, bytes] | None = None,
+    ) -> None:
         self.manifest, self.tables, self.segments = manifest, tables, segments
         self.xgboost_model = xgboost_model
         """The same trees in XGBoost's own UBJSON format."""
+        self.trials = dict(trials or {})
+        """The trees of `trials.Trials`, by which the next version is compared with this one."""
         self.schema, self.base, self.offer = manifest.reads, manifest.base, manifest.offer
         self.features = self.schema.names
         self._readers = _readers(self.schema)
@@ -80,7 +94,11 @@ class Scorer:
         shap = self._shap(bins)
         contributions = shap.tolist()
         score = sigmoid(self.base + sum(contributions))
-        return ScoredRow(score, self.segments.name_of(shap), self.base, contributions, values)
+        return ScoredRow(score, self.segments.name_of(shap, values), self.base, contributions, values)
+
+    def missing_features(self, values: Sequence[Value]) -> list[str]:
+        """The important features that a scored row's `values` lack, strongest first."""
+        return [self.features[place] for place in self.segments.lacking(values)] if None in values else []
 
     def _read(self, sent: Mapping[str, Value]) -> list[Any]:
         values: list[Any] = [None] * self._width
@@ -100,14 +118,20 @@ class Scorer:
     def save(self) -> Saved:
         arrays = {field.name: getattr(self.tables, field.name) for field in fields(Tables)}
         arrays |= {"centres": self.segments.centres, "xgboost": np.frombuffer(self.xgboost_model, np.uint8)}
+        arrays |= {f"{_TRIAL}{quarter}": np.frombuffer(trees, np.uint8) for quarter, trees in self.trials.items()}
         return Saved(self.manifest.model_dump_json(), arrays)
 
     @classmethod
     def load(cls, saved: Saved) -> Self:
         manifest = Manifest.model_validate_json(saved.manifest)
         tables = Tables(**{field.name: saved.arrays[field.name] for field in fields(Tables)})
-        segments = SegmentScorer(manifest.segments, saved.arrays["centres"])
-        return cls(manifest, tables, segments, saved.arrays["xgboost"].tobytes())
+        segments = SegmentScorer(manifest.segments, saved.arrays["centres"], manifest.forks, manifest.needs)
+        trials = {
+            int(name.removeprefix(_TRIAL)): trees.tobytes()
+            for name, trees in saved.arrays.items()
+            if name.startswith(_TRIAL)
+        }
+        return cls(manifest, tables, segments, saved.arrays["xgboost"].tobytes(), trials)
 
 
 def sigmoid(log_odds: float) -> float:

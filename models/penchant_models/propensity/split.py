@@ -2,6 +2,7 @@
 
 A row's part follows from a hash of its contents, or of its customer id. So the order of the file does not matter, and
 a row that is held out today is still held out when the file has grown, which lets two versions be compared fairly.
+The same hash deals the rows into quarters, of which the last is the one held out.
 """
 
 import zlib
@@ -19,7 +20,9 @@ from penchant_models.propensity.outcome import Examples
 
 FIT, CHOOSE, HELD_OUT = range(3)
 PARTS = ("fit", "choose", "held_out")
-HELD_OUT_SHARE = 0.25
+QUARTERS = 4
+LAST_QUARTER = QUARTERS - 1
+HELD_OUT_SHARE = 1 / QUARTERS
 CHOOSE_SHARE = 0.2
 """Of the rows that are not held out."""
 _ENOUGH_TOTALS = 200
@@ -30,6 +33,7 @@ Keys = NDArray[np.uint64]
 @dataclass(frozen=True, slots=True)
 class Split:
     parts: NDArray[np.intp]
+    quarters: NDArray[np.intp]
     groups: Keys
     """Rows with one key are not independent: they are twins, or one customer's."""
     method: str
@@ -45,7 +49,8 @@ def split(examples: Examples, columns: Iterable[str], config: PropensityConfig, 
     learning = 1 - HELD_OUT_SHARE * hold_out
     parts = np.digitize(position, [learning * (1 - CHOOSE_SHARE), learning], right=True)
     method = f"by {config.time}, with the latest rows held out" if config.time else "at random"
-    return Split(parts, groups, f"{method}, keeping {kept_together} together" if kept_together else method)
+    method += f", keeping {kept_together} together" if kept_together else ""
+    return Split(parts, np.digitize(position, np.arange(1, QUARTERS) / QUARTERS, right=True), groups, method)
 
 
 def are_held_out(ids: pl.Series, seed: int) -> NDArray[np.bool_]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from pydantic import JsonValue
 
 from penchant_models.errors import Option
-from penchant_models.segments.report import Segment
-from penchant_models.summary import Block, Facts, Grid, Note, estimated, shown, with_interval
+from penchant_models.segments.summary import segments_grid
+from penchant_models.summary import Block, Facts, Grid, Note, estimated
 
 if TYPE_CHECKING:
     from penchant_models.propensity.report import Audit, PropensityReport, Quality
@@ -24,6 +24,7 @@ def headline(report: PropensityReport) -> dict[str, JsonValue]:
         "features": [feature.name for feature in report.features],
         "left_out": dict(report.left_out),
         "questions": dict(report.questions),
+        "rate": report.rate,
         "trees": report.trees,
         "depth": report.depth,
         "split": report.split.model_dump(),
@@ -44,12 +45,14 @@ def headline(report: PropensityReport) -> dict[str, JsonValue]:
 
 
 def summarise(report: PropensityReport) -> Iterator[Block]:
-    top = report.gains[9]
+    top, split = report.gains[9], report.split
+    measured = f"{split.held_out:,} held-out rows, of which {report.measured_rate:.1%} bought"
     yield Facts(
         f"Predicting {report.target}",
         {
-            "Rows": f"{report.rows:,}, of which {report.rate:.1%} bought",
-            "Split": f"{report.split.method}: {report.split.held_out:,} rows measure the model",
+            "Learned from": f"{split.learned:,} rows, of which {report.rate:.1%} bought",
+            "Measured on": "the same rows, each quarter held out in turn" if split.cross_fitted else measured,
+            "Split": split.method,
             "Model": f"{report.trees} trees of depth {report.depth} on {len(report.features)} features",
             "Best 10%": f"buy {estimated(top.lift, '.2f')} times as often as the average visitor",
         },
@@ -58,11 +61,8 @@ def summarise(report: PropensityReport) -> Iterator[Block]:
     yield _importance(report)
     if report.left_out:
         yield Grid(f"Left out ({Option('keep')} uses one anyway)", ["Column", "Why"], list(report.left_out.items()))
-    yield Grid(
-        "Segments",
-        ["Segment", "Share", "Bought", "Rule", "Precision", "Recall"],
-        [_segment(segment) for segment in report.segments.segments],
-    )
+    found = report.segments
+    yield segments_grid(f"Segments, on held-out rows of which {found.base_rate:.1%} bought", found.segments)
     for audit in report.audits:
         yield from _audit(audit)
     for name, reason in report.questions.items():
@@ -89,6 +89,12 @@ def _comparison(report: PropensityReport) -> Iterator[Block]:
         ["", "AUC", "Log loss", "Calibration error"],
         [[name, *(estimated(figure) for _, figure in quality)] for name, quality in qualities.items()],
     )
+    if report.rate_moved:
+        yield Note(
+            "The purchase rate has moved over time. The model is recalibrated to the latest rows, but its held-out "
+            "figures are from before that. Retrain it often.",
+            "warning",
+        )
     for name, rival in rivals.items():
         if rival and rival.gain.high < 0:
             yield Note(f"{name} is clearly better on these rows, by {-rival.gain.value:.4f} in log loss.", "warning")
@@ -101,12 +107,6 @@ def _importance(report: PropensityReport) -> Grid:
     ]
     part = f" (the top {len(rows)} of {len(report.features)})" if len(rows) < len(report.features) else ""
     return Grid(f"What matters{part}", ["Feature", "Mean |SHAP|", "Log loss added by shuffling it"], rows)
-
-
-def _segment(segment: Segment) -> list[str]:
-    bought = with_interval(segment.rate, segment.rate_low, segment.rate_high, ".1%")
-    precision, recall = shown(segment.precision, ".0%"), shown(segment.recall, ".0%")
-    return [segment.name, f"{segment.share:.1%}", bought, segment.description, precision, recall]
 
 
 def _audit(audit: Audit) -> Iterator[Block]:

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
 from penchant_models.arrays import Floats
@@ -48,7 +48,7 @@ def cluster(shap: NDArray[np.float32], weights: Floats, wanted: int | None, rng:
     if not counts:
         return Clustering(np.average(points, axis=0, weights=weights)[None], 1.0, ())
     # On several threads, the order of k-means' sums, and so its last digits, would vary from run to run.
-    with threadpool_limits(1):
+    with threadpool_limits(1), config_context(assume_finite=True, skip_parameter_validation=True):
         trials = [_try(count, points, weights, samples, rng) for count in counts]
         chosen = _choose(trials)
         final = KMeans(len(chosen.centres), init=chosen.centres, n_init=1).fit(points, sample_weight=weights)
@@ -73,7 +73,7 @@ def _try(
     rows = np.concatenate(samples)
     points, weights = points[rows], weights[rows]
     labels = [fit.predict(points) for fit in fits]
-    stability = np.mean([adjusted_rand_score(one, other) for one, other in combinations(labels, 2)])
+    stability = np.mean([adjusted_rand_index(one, other) for one, other in combinations(labels, 2)])
     offsets = [points - fit.cluster_centers_[own] for fit, own in zip(fits, labels, strict=True)]
     best = int(np.argmin([_spread(offset, weights) for offset in offsets]))
     within, overall = offsets[best], points - np.average(points, axis=0, weights=weights)
@@ -85,6 +85,14 @@ def _try(
     )
     shares = np.bincount(labels[best], weights, count) / weights.sum()
     return _Trial(candidate, fits[best].cluster_centers_, float(shares.min()))
+
+
+def adjusted_rand_index(one: NDArray[np.intp], other: NDArray[np.intp]) -> float:
+    """Hubert and Arabie (1985). scikit-learn's takes as long to check the labels as k-means to find them."""
+    cells = one * (other.max() + 1) + other
+    both, first, second = ((sizes * (sizes - 1.0)).sum() for sizes in map(np.bincount, (cells, one, other)))
+    chance, most = first * second / (len(one) * (len(one) - 1)), (first + second) / 2
+    return float((both - chance) / (most - chance)) if most > chance else 1.0
 
 
 def _spread(offsets: Floats, weights: Floats) -> float:

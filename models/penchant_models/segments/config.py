@@ -4,9 +4,11 @@ from pydantic import Field
 
 from penchant_models.config import Strict
 
+MOST_SEGMENTS = 12
+
 
 class SegmentsConfig(Strict):
-    segments: int | None = Field(None, ge=2, le=12)
+    segments: int | None = Field(None, ge=2, le=MOST_SEGMENTS)
     """How many segments to find. Unless given, it is chosen by stability."""
     without: tuple[str, ...] = ()
     """Features that the segments' rules must not test."""

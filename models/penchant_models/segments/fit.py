@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import polars as pl
+import polars.selectors as cs
 from numpy.typing import NDArray
 
 from penchant_models.arrays import Flags, Floats
@@ -18,21 +21,28 @@ from penchant_models.errors import BadInput
 from penchant_models.segments.clustering import cluster
 from penchant_models.segments.config import SegmentsConfig
 from penchant_models.segments.explained import Explained
+from penchant_models.segments.forks import find_forks
 from penchant_models.segments.naming import fresh_name, inherited_names
 from penchant_models.segments.profiles import Profiler
 from penchant_models.segments.report import FeatureProfile, Segment, SegmentsReport
-from penchant_models.segments.scorer import SegmentScorer
+from penchant_models.segments.scorer import Fork, Needs, SegmentScorer, strongest
 
 MAX_ROWS = 30_000
 RULE_CLAUSES, RULE_CONDITIONS, RULE_RESTARTS = 2, 3, 4
 RULE_GOAL = Goal(price=0.4, condition_cost=0.015)
 """Rows are worth taking in when 40% of them are members, which is best for an F1 of 0.8 (Lipton et al. 2014)."""
+USUALLY_BLANK = 0.5
+"""Where this share of a segment has no value for a feature, a blank is one of its traits."""
 
 
 @dataclass(frozen=True, slots=True)
 class Segments:
+    """The segments that were found, and what gives any other row its own."""
+
     scorer: SegmentScorer
     report: SegmentsReport
+    places: NDArray[np.intp]
+    """The segment of each of the data's rows by its own SHAP values, as a place in the scorer's names."""
 
 
 def fit(
@@ -41,10 +51,13 @@ def fit(
     progress: Progress = silent,
     *,
     previous: Sequence[str | None] | None = None,
+    refitted: Floats | None = None,
 ) -> Segments:
     """Clusters and rules come from at most MAX_ROWS rows that are not held out; every rate from those that are.
 
     `previous` is an earlier version's segment for each row. Segments that hold the same people keep those names.
+    `refitted` are the rows' SHAP values once the classifier has learned from the held-out ones too. The scorer is then
+    for those, but they take no part in the rules or the rates.
     """
     if previous is not None and len(previous) != len(data.shap):
         raise BadInput(f"There are {len(previous):,} previous segments for {len(data.shap):,} rows.", "previous")
@@ -52,30 +65,66 @@ def fit(
     rng = np.random.default_rng(config.seed)
     rows = data.training_sample(MAX_ROWS, rng)
     features, weights = data.features[rows], data.weights[rows] / data.weights[rows].sum()
+    shap = data.shap if refitted is None else refitted
 
     progress("Finding segments")
     clustering = cluster(data.shap[rows], weights, config.segments, rng)
-    centres = clustering.centres
-    labels = SegmentScorer([""] * len(centres), centres).assign(data.shap)
-    members = [labels[rows] == label for label in range(len(centres))]
+    clusters = _unnamed(clustering.centres).assign(data.shap[rows])
+    forks = [] if config.segments else find_forks(features, testable, clusters, clustering.centres, weights)
+    found = _unnamed(clustering.centres, forks)
+    final = found if refitted is None else _unnamed(_means(shap[rows], clusters, weights, clustering.centres), forks)
+    columns = data.features.get_columns()
+    blind, labels = found.assign(data.shap, columns), final.assign(shap, columns)
 
     progress("Describing segments")
-    bins = Bins(features.select(testable))
-    rules = [rule_for(bins, inside, weights, rng) for inside in members]
+    places, bins, profiler = range(len(found.names)), Bins(features.select(testable)), Profiler(features, weights)
+    rules = [rule_for(bins, blind[rows] == place, weights, rng) for place in places]
+    rules = [rule and profiler.commonest_first(rule, labels[rows] == place) for place, rule in enumerate(rules)]
     names = _name(rules, labels, previous, data.weights)
-    profiler = Profiler(features, weights)
-    segments = [
-        _measure(data, labels == label, name, rule, profiler.top_features(inside, centre), len(centres))
-        for label, (name, rule, inside, centre) in enumerate(zip(names, rules, members, centres, strict=True))
-    ]
-    ranked = sorted(range(len(segments)), key=lambda label: -(segments[label].rate or 0))
+    effects = _means(shap[rows], labels[rows], weights, final.centres)
+    segments = []
+    for place, name, rule in zip(places, names, rules, strict=True):
+        profiles = profiler.top_features(labels[rows] == place, effects[place], rule.features if rule else ())
+        segments.append(_measure(data, blind == place, labels == place, name, rule, profiles, len(places)))
+    ranked = sorted(places, key=lambda place: -(segments[place].rate or 0))
     report = SegmentsReport(
-        segments=tuple(segments[label] for label in ranked),
+        segments=tuple(segments[place] for place in ranked),
         base_rate=np.average(data.outcome[data.held_out], weights=data.weights[data.held_out]),
         stability=clustering.stability,
         candidates=clustering.candidates,
     )
-    return Segments(SegmentScorer([names[label] for label in ranked], centres[ranked]), report)
+    ranks = np.argsort(ranked)
+    scorer = SegmentScorer(
+        [names[place] for place in ranked],
+        final.centres[ranked],
+        [Fork(feature=f.feature, cut=f.cut, below=int(ranks[f.below]), above=int(ranks[f.above])) for f in forks],
+        _needs(features, shap[rows], labels[rows], weights, final),
+    )
+    return Segments(scorer, report, ranks[blind])
+
+
+def _unnamed(centres: Floats, forks: Sequence[Fork] = ()) -> SegmentScorer:
+    """The upper side of each fork gets a copy of its cluster's centre."""
+    centres = centres[[*range(len(centres)), *(fork.below for fork in forks)]]
+    return SegmentScorer([""] * len(centres), centres, forks)
+
+
+def _means(values: NDArray[Any], labels: NDArray[np.intp], weights: Floats, if_empty: NDArray[Any]) -> Floats:
+    """The mean row of `values` for each label, or else its row of `if_empty`."""
+    members = weights * (labels == np.arange(len(if_empty))[:, None])
+    totals = members.sum(axis=1, keepdims=True)
+    return np.asarray(np.divide(members @ values, totals, out=if_empty.astype(np.float64), where=totals > 0))
+
+
+def _needs(
+    features: pl.DataFrame, shap: NDArray[Any], labels: NDArray[np.intp], weights: Floats, segments: SegmentScorer
+) -> Needs:
+    forking = (fork.feature for fork in segments.forks)
+    parting = segments.needs.important if len(segments.names) > 1 else ()
+    important = tuple(dict.fromkeys([*strongest(weights @ abs(shap)), *parting, *forking]))
+    blanks = features.with_columns(cs.float().fill_nan(None)).select(pl.all().is_null()).to_numpy()
+    is_usual = _means(blanks, labels, weights, np.zeros_like(segments.centres)).max(axis=0) > USUALLY_BLANK
+    return Needs(important=important, deciding=tuple(place for place in important if not is_usual[place]))
 
 
 def rule_for(bins: Bins, members: Flags, weights: Floats, rng: np.random.Generator) -> Rule | None:
@@ -102,10 +151,17 @@ def _name(
 
 
 def _measure(
-    data: Explained, members: Flags, name: str, rule: Rule | None, features: tuple[FeatureProfile, ...], count: int
+    data: Explained,
+    blind: Flags,
+    members: Flags,
+    name: str,
+    rule: Rule | None,
+    features: tuple[FeatureProfile, ...],
+    count: int,
 ) -> Segment:
-    members, tested = members[data.held_out], data.tested
-    group = measure_group(members, tested)
+    """Rates are of the `blind` members, whom no held-out outcome helped to choose."""
+    blind, members, tested = blind[data.held_out], members[data.held_out], data.tested
+    group = measure_group(blind, tested)
     precision = recall = audience = None
     if rule:
         selected = select(rule, data.features.select(rule.features).filter(data.held_out))
@@ -115,13 +171,13 @@ def _measure(
     return Segment(
         name=name,
         rows=group.rows,
-        share=group.reach,
+        share=np.average(members, weights=tested.weights),
         rate=group.rate,
         rate_low=group.rate_low,
         rate_high=group.rate_high,
         lift=group.lift,
         # Bonferroni: among `count` segments, one would otherwise often look good by chance.
-        above_average=measure_group(members, tested, 1 - 0.05 / count).above_average,
+        above_average=measure_group(blind, tested, 1 - 0.05 / count).above_average,
         features=features,
         rule=rule,
         description=rule.describe() if rule else "",

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.arrays import Floats
+from penchant_models.audiences.kernels import MAX_LISTED
 from penchant_models.audiences.rule import Condition, Rule
 
 MAX_LENGTH = 44
@@ -40,7 +41,8 @@ def fresh_name(rule: Rule | None, taken: set[str]) -> str:
 
 
 def _describes(name: str, rule: Rule | None) -> bool:
-    traits = _traits(rule)
+    traits = {trait for lead in range(MAX_LISTED) for trait in _traits(rule, lead)}
+    traits = {trait for trait in traits if _shortened(trait) in name}
     wordings = ("-and-".join(chosen) for length in (1, 2, 3) for chosen in permutations(traits, length))
     return any(re.fullmatch(rf"{re.escape(_shortened(words))}(-\d+)?", name) for words in wordings)
 
@@ -49,11 +51,10 @@ def _shortened(name: str) -> str:
     return name[:MAX_LENGTH].rstrip("-")
 
 
-def _traits(rule: Rule | None) -> list[str]:
-    """A few words for each feature that the rule's widest clause tests."""
-    conditions = rule.any[0].all if rule else ()
-    by_feature = {c.feature: [other for other in conditions if other.feature == c.feature] for c in conditions}
-    return [trait for tests in by_feature.values() if (trait := _slug(_trait(tests)))] or ["segment"]
+def _traits(rule: Rule | None, lead: int = 0) -> list[str]:
+    """A few words for each feature that the rule's widest clause tests. A list is known by its value at `lead`."""
+    by_feature = rule.any[0].by_feature().values() if rule else ()
+    return [trait for tests in by_feature if (trait := _slug(_trait(tests, lead)))] or ["segment"]
 
 
 def _names(rule: Rule | None) -> Iterator[str]:
@@ -66,13 +67,15 @@ def _names(rule: Rule | None) -> Iterator[str]:
     yield from (f"{fitting[0]}-{number}" for number in count(2))
 
 
-def _trait(tests: Sequence[Condition]) -> str:
+def _trait(tests: Sequence[Condition], lead: int) -> str:
     first = tests[0]
     if first.is_comparison:
         return f"{'mid' if len(tests) > 1 else 'high' if '>' in first.op else 'low'} {first.feature}"
-    value, wanted = first.listed[0], first.op == "in"
+    value, wanted = first.listed[lead % len(first.listed)], first.op == "in"
     if isinstance(value, bool):
         return first.feature if value == wanted else f"not {first.feature}"
+    if isinstance(value, int):
+        return f"low {first.feature}"
     if len(first.listed) > 1:
         return f"{first.feature} like {value}" if wanted else f"other {first.feature}"
     # A word such as "Australia" speaks for itself; a code or a bare "yes" needs its feature.

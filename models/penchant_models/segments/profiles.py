@@ -1,11 +1,13 @@
 """What the visitors of a segment are like, feature by feature."""
 
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 
 from penchant_models.arrays import Flags, Floats
 from penchant_models.audiences.columns import Levels, read_column
-from penchant_models.audiences.rule import spell
+from penchant_models.audiences.rule import Condition, Rule, spell
 from penchant_models.segments.report import CommonValue, FeatureProfile, Quantiles
 
 TOP_FEATURES = 5
@@ -20,15 +22,36 @@ class Profiler:
         self._features, self._weights = features, weights
         self._columns: dict[str, Floats | Levels] = {}
 
-    def top_features(self, members: Flags, centre: Floats) -> tuple[FeatureProfile, ...]:
-        """The features with the largest mean SHAP values, of either sign."""
-        top = [at for at in np.argsort(-abs(centre), kind="stable")[:TOP_FEATURES] if centre[at] and members.any()]
-        return tuple(self._profile(self._features.columns[at], float(centre[at]), members) for at in top)
+    def top_features(self, members: Flags, effects: Floats, tested: Collection[str] = ()) -> tuple[FeatureProfile, ...]:
+        """The features with the largest mean SHAP values, of either sign, and any others that a rule has `tested`."""
+        ranked = [(self._features.columns[at], float(effects[at])) for at in np.argsort(-abs(effects), kind="stable")]
+        return tuple(
+            self._profile(feature, effect, members)
+            for rank, (feature, effect) in enumerate(ranked if members.any() else ())
+            if (effect and rank < TOP_FEATURES) or feature in tested
+        )
 
-    def _profile(self, feature: str, contribution: float, members: Flags) -> FeatureProfile:
+    def commonest_first(self, rule: Rule, members: Flags) -> Rule:
+        """The same rule, whose lists begin with the values that most of the members have."""
+
+        def reordered(test: Condition) -> Condition:
+            if test.op != "in" or not isinstance(column := self._column(test.feature), Levels):
+                return test
+            shares: dict[object, float] = dict(
+                zip(column.spellings, np.bincount(column.codes + 1, self._weights * members)[1:], strict=True)
+            )
+            listed = sorted(test.listed, key=lambda level: -shares[level])
+            return Condition(feature=test.feature, op="in", value=tuple(listed))
+
+        return Rule.of(*(map(reordered, clause.all) for clause in rule.any))
+
+    def _column(self, feature: str) -> Floats | Levels:
         if feature not in self._columns:
             self._columns[feature] = read_column(self._features[feature])
-        column, weights = self._columns[feature], self._weights
+        return self._columns[feature]
+
+    def _profile(self, feature: str, contribution: float, members: Flags) -> FeatureProfile:
+        column, weights = self._column(feature), self._weights
         present = column.codes >= 0 if isinstance(column, Levels) else ~np.isnan(column)
         missing_share = float(np.average(~present[members], weights=weights[members]))
         profile = FeatureProfile(feature=feature, contribution=contribution, missing_share=missing_share)

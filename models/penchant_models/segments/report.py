@@ -1,8 +1,11 @@
 """What segmentation found. Shares, rates, precision and recall are measured on held-out rows, with 95% intervals."""
 
+from pydantic import field_validator
+
 from penchant_models.audiences.report import Measure
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
+from penchant_models.segments.titles import fresh_title
 
 
 class Quantiles(Strict):
@@ -36,6 +39,9 @@ class FeatureProfile(Strict):
 
 class Segment(Strict):
     name: str
+    """What decisions, rules and audiences call it."""
+    title: str = ""
+    """What people call it. A report gives one to each of its segments that has none."""
     rows: int
     """Held-out rows in the segment."""
     share: float
@@ -47,7 +53,7 @@ class Segment(Strict):
     above_average: bool
     """Whether it buys more than everyone else, beyond chance, allowing for the number of segments compared."""
     features: tuple[FeatureProfile, ...]
-    """The features that move its score most."""
+    """The features that move its score most, and any others that its rule tests."""
     rule: Rule | None
     """A short rule that comes close to the segment; null if there is none."""
     description: str
@@ -77,6 +83,15 @@ class SegmentsReport(Strict):
     base_rate: float
     stability: float
     candidates: tuple[Candidate, ...]
+
+    @field_validator("segments")
+    @classmethod
+    def _with_titles(cls, segments: tuple[Segment, ...]) -> tuple[Segment, ...]:
+        titles = [segment.title or ("Everyone" if len(segments) == 1 else "") for segment in segments]
+        for place, segment in enumerate(segments):
+            strongest = [profile.feature for profile in segment.features]
+            titles[place] = titles[place] or fresh_title(segment.rule, strongest, titles)
+        return tuple(each.model_copy(update={"title": title}) for each, title in zip(segments, titles, strict=True))
 
     @property
     def audiences(self) -> dict[str, Rule]:

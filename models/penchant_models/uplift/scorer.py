@@ -79,7 +79,7 @@ class Scorer:
             if (gain := worth * effect - cost) > most:
                 best, most = place, gain
         name, unit, _, _ = self._arms[best]
-        segment = self.segments.name_of(np.concatenate(shaps))
+        segment = self.segments.names[self.segments.assign(np.concatenate(shaps))]
         best_arm = name if most > 0 else self.manifest.control
         return ScoredRow(best_arm, effects, segment, name, (unit * shaps[best]).tolist(), values)
 

@@ -60,6 +60,19 @@ def test_explained_reasons_add_up_to_the_score_however_values_are_spelled(server
     assert values == {"stay": 21, "Party": 2, "channel": "web ", "trip_days": None, "session.events.view": 0}
 
 
+def test_a_stranger_has_no_segment_and_meets_no_rule_on_it_or_on_the_score(server, shop):
+    shop.propensity()
+    shop.site([audience("scored", "score.bags", ">", 0), audience("segmented", "segment.bags", "not_in", ["none"])])
+    stranger = server.decide(session_id="x", features={"channel": "Web"})
+    bags = stranger["propensity"]["bags"]
+    assert (bags["segment"], bags["missing_features"], stranger["audiences"]) == (None, ["stay"], [])
+    assert server.rows(decisions)[0].segments == {"bags": None}
+    known = server.decide(session_id="x", features={"stay": 21})
+    bags = known["propensity"]["bags"]
+    assert (bags["segment"], bags["missing_features"]) == ("high-stay", [])
+    assert known["audiences"] == ["scored", "segmented"]
+
+
 def test_a_model_reads_the_sessions_counters(server, shop):
     shop.propensity()
     server.events(*[{"type": "view", "session_id": "s"}] * 3)

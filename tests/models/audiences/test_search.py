@@ -24,7 +24,7 @@ def either(test):
         ((stay >= 30) & (channel == "Web"), "stay is at least 30 and channel is Web"),
         (member & (fare < 150) & (channel != "App"), "member is yes and fare is under 150 and channel is not App"),
         ((stay < 5) | (route == "R7"), "stay is under 5; or route is R7"),
-        (stay.is_between(10, 14), "stay is at least 10 and stay is under 15"),
+        (stay.is_between(10, 14), "stay is 10 to 14"),
     ],
 )
 def test_a_planted_rule_is_found_with_nothing_added(visitors, labelled, planted, words):

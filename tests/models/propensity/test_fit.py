@@ -10,6 +10,7 @@ from penchant_models.propensity import boosting
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.fit import fit
 from penchant_models.propensity.report import PropensityReport
+from penchant_models.propensity.trials import held_out_scores
 from tests.models.propensity.visits import simulate
 
 CONFIG = PropensityConfig(target="bought")
@@ -19,7 +20,8 @@ ROW = pl.int_range(pl.len())
 def test_figures_are_those_of_the_held_out_rows(model):
     held_out = model.rows.filter(split="held_out")
     assert len(held_out) == model.report.split.held_out
-    assert model.report.quality.auc.value == pytest.approx(roc_auc_score(held_out["outcome"], held_out["score"]))
+    auc = roc_auc_score(held_out["outcome"], held_out["score"])
+    assert model.report.quality.auc.value == pytest.approx(auc, abs=1e-4)  # Rounding breaks some ties.
     assert model.report.base_rate.quality.auc.value == 0.5
     assert 0.65 < model.report.logistic_regression.quality.auc.value < model.report.quality.auc.high
     assert model.report.shap_agrees
@@ -33,9 +35,10 @@ def test_held_out_outcomes_take_no_part_in_the_model(visits):
     assert first.xgboost_model == second.xgboost_model
 
 
-def test_kept_rows_score_as_they_are_stored(model):
-    scored = model.score(model.rows["features"].struct.unnest())
-    assert scored.to_frame().equals(model.rows.select("score", "segment"))
+def test_kept_rows_score_as_by_trees_that_are_blind_to_the_held_out_ones(model):
+    assert model.rows["score"].to_numpy() == pytest.approx(
+        held_out_scores(model.scorer, model.rows["features"].struct.unnest()), abs=1e-5
+    )
     assert model.rows.columns == ["split", "outcome", "weight", "group", "score", "segment", "features"]
 
 

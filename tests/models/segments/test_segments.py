@@ -5,15 +5,16 @@ import shap
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import adjusted_rand_score
 
-from penchant_models.audiences.rule import Rule
 from penchant_models.audiences.selection import select
 from penchant_models.errors import BadInput
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.fit import fit as fit_propensity
 from penchant_models.saved import Saved
+from penchant_models.segments.clustering import adjusted_rand_index
 from penchant_models.segments.config import SegmentsConfig
 from penchant_models.segments.explained import Explained
 from penchant_models.segments.fit import fit
+from penchant_models.segments.report import SegmentsReport
 from penchant_models.segments.scorer import SegmentScorer
 from penchant_models.simulated.bookings import OUTCOMES, planted, simulate_bookings
 
@@ -151,20 +152,66 @@ def overlap(one, other):
 @pytest.mark.parametrize(
     ("outcome", "groups"),
     [
-        # The last two buy hotels about as often, both for their days to travel: one segment, with a clause for each.
-        ("hotel", [["family holiday"], ["last-minute trip", "couple planning ahead"]]),
-        ("cab", [["last-minute trip"], ["family holiday"]]),
-        ("experience", [["couple planning ahead"], ["family holiday"]]),
+        # The last two buy hotels about as often, and both for their days to travel.
+        ("hotel", ["family holiday", "last-minute trip", "couple planning ahead"]),
+        ("cab", ["last-minute trip", "family holiday"]),
+        ("experience", ["couple planning ahead", "family holiday"]),
     ],
 )
 def test_the_demos_planted_travellers_are_recovered(outcome, groups):
     bookings = simulate_bookings()
     model = fit_propensity(bookings.drop(set(OUTCOMES) - {outcome}), PropensityConfig(target=outcome))
     travellers, found = planted(bookings)["traveller"], model.score(bookings).segments
-    audiences = model.report.segments.audiences
+    audiences, titles = model.report.segments.audiences, {s.name: s.title for s in model.report.segments.segments}
     assert len(audiences) == len(groups)
     for group, (name, rule) in zip(groups, audiences.items(), strict=True):
-        assert overlap(found == name, travellers.is_in(group)) > 0.9
-        clauses = [select(Rule(any=[clause]), bookings) for clause in rule.any]
-        for traveller in group:
-            assert max(overlap(clause, (travellers == traveller).to_numpy()) for clause in clauses) > 0.9
+        assert overlap(found == name, travellers == group) > 0.9
+        assert overlap(select(rule, bookings), (travellers == group).to_numpy()) > 0.9
+        assert sorted(titles[name].lower().split(", ")) == TITLES[group]
+
+
+TITLES = {
+    "family holiday": ["party size 3+", "trip length 7+"],
+    "last-minute trip": ["days to travel up to 10", "trip length up to 3"],
+    "couple planning ahead": ["days to travel 60+", "party size 2"],
+}
+
+
+def test_visitors_at_both_ends_of_a_number_are_told_apart_though_their_shap_values_are_equal():
+    stay = FEATURES["stay"].to_numpy()
+    ends = (stay <= 8) | (stay >= 30)
+    found = fit(Explained(np.outer(ends - 0.5, [1, 0, 0]), FEATURES, ends & BOUGHT, HELD_OUT))
+    assert {s.description for s in found.report.segments} == {
+        "stay is at most 8",
+        "stay is 9 to 29",
+        "stay is at least 30",
+    }
+    loaded = SegmentScorer.load(Saved.from_bytes(found.scorer.save().to_bytes()))
+    names = [loaded.name_of(np.array([0.5, 0, 0]), [value, "India", 1.0]) for value in (2.0, 35.0, None)]
+    assert names == ["low-stay", "high-stay", None]
+
+
+def test_the_adjusted_rand_index_is_scikit_learns():
+    other = np.where(BOUGHT, 3, KINDS)
+    assert adjusted_rand_index(KINDS, other) == pytest.approx(adjusted_rand_score(KINDS, other))
+
+
+def test_a_list_leads_with_the_value_that_the_card_leads_with():
+    months = np.random.default_rng(1).choice(["jun", "apr", "may"], ROWS, p=[0.3, 0.2, 0.5])
+    members = (months == "apr") | ((months == "jun") & (np.arange(ROWS) % 20 < 11))
+    months[:600], members[:600] = "sep", False
+    found = fit(Explained(members[:, None] * 2.0 - 0.5, pl.DataFrame({"LastMonth": months}), members, HELD_OUT))
+    top = found.report.segments[0]
+    assert [common.value for common in top.features[0].commonest] == ["apr", "jun"]
+    assert (top.title, top.name) == ("Last month: apr/jun", "last-month-like-apr")
+
+
+def test_a_report_without_titles_gets_them_and_no_two_are_alike(segments):
+    stored = segments.report.model_dump(exclude={"segments": {"__all__": {"title"}}})
+    stored["segments"] += stored["segments"][:1]
+    assert [segment.title for segment in SegmentsReport.model_validate(stored).segments] == [
+        "Stay 30+",
+        "Origin: India, stay under 30",
+        "Origin: not India, stay under 30",
+        "Stay 30+ (2)",
+    ]

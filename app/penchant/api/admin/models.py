@@ -6,9 +6,11 @@ from fastapi import APIRouter, Body, Response
 from pydantic import JsonValue
 
 from penchant.api.admin.access import Admin, PathName
+from penchant.domain.segments import Retitling
 from penchant.domain.versions import Overview, Version
-from penchant.operations import models
+from penchant.operations import models, segments
 from penchant.operations.pool import apart
+from penchant_models.segments.report import Segment
 
 router = APIRouter(prefix="/models", tags=["Models"])
 
@@ -27,7 +29,20 @@ def show_model(admin: Admin, name: PathName, version: int | None = None) -> dict
 @router.get("/{name}/report")
 def show_report(admin: Admin, name: PathName, version: int | None = None) -> Response:
     """Every aggregate that training measured."""
-    return Response(models.stored(admin, name, version).file("report"), media_type="application/json")
+    return Response(models.stored(admin, name, version).report.model_dump_json(), media_type="application/json")
+
+
+@router.get("/{name}/segments")
+def list_segments(admin: Admin, name: PathName, version: int | None = None) -> tuple[Segment, ...]:
+    return segments.of_model(admin, name, version)
+
+
+@router.patch("/{name}/segments/{segment}")
+def rename_segment(
+    admin: Admin, name: PathName, segment: str, wanted: Retitling, version: int | None = None
+) -> Segment:
+    """Gives the segment a title, which it keeps when the model is retrained. Its name stays as it is."""
+    return segments.rename(admin, name, segment, wanted, version)
 
 
 @router.post("/{name}/promote")

@@ -15,7 +15,8 @@ from penchant.console.areas import area_of, current_versions, model_context
 from penchant.console.rendering import url
 from penchant.console.replies import done, download, page
 from penchant.console.report import report
-from penchant.operations import audience_search, models
+from penchant.domain.segments import Retitling
+from penchant.operations import audience_search, models, segments
 from penchant.operations.export import export
 from penchant.operations.pool import apart
 
@@ -79,6 +80,14 @@ def resume(admin: Admin, name: PathName) -> Response:
 def save_best_audience(admin: Admin, name: PathName) -> Response:
     found = apart(audience_search.find, admin, name, audience_search.FindOptions())
     return done(url("audiences", found.name), f"Saved the audience {found.name}.", *found.notes)
+
+
+@router.post("/models/{name}/segments/{segment}/title")
+def rename_segment(
+    admin: Admin, name: PathName, segment: str, title: Annotated[str, Form()] = "", version: int | None = None
+) -> Response:
+    renamed = segments.rename(admin, name, segment, Retitling(title=title), version)
+    return done(url("models", name, version=version), f"The segment is now titled “{renamed.title}”.")
 
 
 @router.post("/models/{name}/delete")

@@ -17,9 +17,9 @@ function penchantDataProvider({ url, key, visit = () => ({}), timeout = 500 }) {
     const decision = await response.json();
     if (!response.ok) throw new Error(decision.detail);
     const parameters = { penchant_audiences: `|${decision.audiences.join("|")}|` };
-    for (const [model, { segment, score }] of Object.entries(decision.propensity)) {
+    for (const [model, { segment, score, missing_features }] of Object.entries(decision.propensity)) {
       parameters[`penchant_segment_${model}`] = segment || "none";
-      parameters[`penchant_score_${model}`] = score.toFixed(4);
+      if (segment || !missing_features.length) parameters[`penchant_score_${model}`] = score.toFixed(4);
     }
     return parameters;
   };

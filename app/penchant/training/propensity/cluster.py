@@ -1,9 +1,9 @@
 """A propensity model whose trees are grown on a cluster, each worker learning from the rows that it holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -23,10 +23,11 @@ from penchant_models.propensity.columns import normalise
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset
 from penchant_models.propensity.features import Schema
-from penchant_models.propensity.fit import Learning, Propensity, fit
+from penchant_models.propensity.fit import Propensity, fit
+from penchant_models.propensity.learning import Learning
 from penchant_models.propensity.sampling import Sampled
 from penchant_models.propensity.scorer import Scorer
-from penchant_models.propensity.split import CHOOSE, FIT
+from penchant_models.propensity.split import PARTS
 
 JOIN_SECONDS = 120
 """How long XGBoost's workers wait for all of them to begin. If one is lost just then, the rest are held that long."""
@@ -131,26 +132,30 @@ def fit_on(
     progress("Drawing a sample")
     if config.time and (unit := config.unit):
         frames = by_key(frames, lambda frame: normalise(frame[unit], "category"), cluster.parts_for(frames.total(len)))
-    sampled, learned = Sampled.of(frames, config), list[int]()
+    sampled = Sampled.of(frames, config)
 
     def learning(dataset: Dataset) -> Learning:
-        rest, workers = sampled.learning(dataset, config, hold_out=test is None), len(cluster.workers())
-        sides = []
-        for side, part in enumerate((FIT, CHOOSE)):
+        rest, workers = sampled.learning(dataset, config), len(cluster.workers())
+        held: list[Parts[Rows]] = []
+        for part in range(len(PARTS)):
             shares = np.array_split(np.flatnonzero(dataset.split.parts == part), workers)
             sent = cluster.send([dataset.rows.take(share) for share in shares])
-            sides.append([*sent.handles, *rest.map(itemgetter(side)).handles])
-        fitting, choosing, both = (
-            ClusterRows(cluster, Parts(handles, cluster)) for handles in (*sides, sides[0] + sides[1])
-        )
-        learned.append(len(both))
-        return Learning(fitting, choosing, both)
+            held.append(Parts([*sent.handles, *rest.map(itemgetter(part)).handles], cluster))
+
+        def rows_of(factors: Mapping[int, float]) -> ClusterRows:
+            weighed = [
+                held[part] if factor == 1 else held[part].map(methodcaller("weighed", factor))
+                for part, factor in factors.items()
+            ]
+            return ClusterRows(cluster, Parts([handle for rows in weighed for handle in rows.handles], cluster))
+
+        return rows_of
 
     model = fit(sampled.sample, config, progress, test=test, previous=previous, learning=learning)
     if not len(sampled.rest):
         return model
     note = (
-        f"The trees learned from {learned[0]:,} of the {sampled.rows:,} rows. The choice of features, the figures, "
-        f"the segments and their audiences come from a sample of {len(sampled.sample):,} rows."
+        f"The trees learned from {model.report.split.learned:,} of the {sampled.rows:,} rows. The choice of "
+        f"features, the figures, the segments and their audiences come from a sample of {len(sampled.sample):,} rows."
     )
     return replace(model, report=model.report.model_copy(update={"notes": (note, *model.report.notes)}))

@@ -14,6 +14,7 @@ from penchant_models.propensity.quality import HeldOut
 from penchant_models.propensity.report import PropensityReport
 from penchant_models.propensity.scorer import Scorer
 from penchant_models.propensity.split import are_held_out, hash_rows
+from penchant_models.propensity.trials import held_out_scores
 from penchant_models.values import fold
 
 _SPLIT = ("seed", "id", "together", "time", "trials")
@@ -44,8 +45,8 @@ def compare(run: Run[Options], new: _Model, live: _Model) -> Comparison:
     unseen = bool(run.options.test) or _splits_alike(run, report, live)
     if not unseen and run.data == JOURNAL and run.rows is not None:
         return _on_later_sessions(run, run.rows, new.scorer, live)
-    require_enough(report.split.held_out, "held-out rows")
-    rows = f"{report.split.held_out:,} held-out rows"
+    require_enough(count := rival.rows or report.split.measured, "held-out rows")
+    rows = f"{count:,} held-out rows"
     return Comparison("log loss", rows, rival.quality.log_loss.value, rival.gain, favours_live=not unseen)
 
 
@@ -67,6 +68,6 @@ def _on_later_sessions(run: Run[Options], rows: pl.DataFrame, new: Scorer, live:
     rows = rows.filter(pl.col(AT) > live.version.trained_at.replace(tzinfo=None))
     require_enough(len(rows), "held-out sessions")
     held_out = HeldOut(rows[run.options.target].to_numpy(), rows[WEIGHT].to_numpy(), hash_rows(rows, [VISITOR]))
-    scores, live_scores = score(new, rows).scores, score(live.scorer, rows).scores
+    scores, live_scores = held_out_scores(new, rows), score(live.scorer, rows).scores
     loss = held_out.mean(held_out.losses(live_scores))[0]
     return Comparison("log loss", f"{len(rows):,} held-out sessions", loss, held_out.gain(scores, live_scores))

@@ -29,7 +29,9 @@ def _spread(name: str, figure: Estimate) -> dict[str, float]:
 
 
 def _segments(model: Stored) -> list[pl.DataFrame]:
-    return [segment_rows(model.of(PROPENSITY).report)]
+    report = model.of(PROPENSITY).report
+    titles = [segment.title for segment in report.segments.segments]
+    return [segment_rows(report).with_columns(title=pl.Series(titles))]
 
 
 def _importance(model: Stored) -> list[pl.DataFrame]:
