@@ -1,5 +1,6 @@
 """What uses what: models, audiences, placements and experiments, and the changes that their ties forbid."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -34,7 +35,7 @@ def needs(user: User) -> Iterator[tuple[str, str]]:
             if dot and fact in ("score", "segment"):
                 yield fact, model
             elif dot and fact == "uplift":
-                yield fact, model.removesuffix(".best_arm").partition(".effects.")[0]
+                yield fact, re.sub(r"\.(best_arm|effect).*", "", model)
             elif fold(feature).startswith(VALUE_BIN):
                 yield "fact", fold(feature)
         return

@@ -16,6 +16,8 @@ from penchant.serving.access import consent_of, customer_of
 from penchant.serving.engine import Engine
 from penchant.serving.senders import BACK_END, Sender
 from penchant.serving.sessions import change_by_event, folded
+from penchant.storage import missed_orders
+from penchant.storage.batching import in_thread
 from penchant.storage.events import EventRow, Reporter
 from penchant.storage.hot.records import combined
 from penchant.storage.hot.store import Change, answered
@@ -33,7 +35,7 @@ EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 async def record_events(
     engine: Engine, key: StoredKey, batch: EventBatch, sender: Sender = BACK_END, reporter: Reporter = "server"
 ) -> Receipt:
-    """Returns once the events are committed, and sessions and profiles know of them. Always safe to call again."""
+    """Returns once the events are committed, and the hot store, if it is up, knows of them. Safe to call again."""
     now = engine.database.clock.now()
     engine.rates.count_bytes(key, sender.address, len(batch.events) * EVENT_BYTES)
     reporter = "browser" if key.role == "browser" else reporter
@@ -117,8 +119,6 @@ def _checked_session(event: Event, field: str) -> str:
 
 async def _store_in_time(engine: Engine, events: Sequence[tuple[Event, EventRow]], *, trusted: bool) -> list[Fate]:
     """A commit that comes too late is still followed through, since the retry will be a duplicate and do nothing."""
-    if not engine.hot.up:
-        raise Unavailable("Redis is not available.")
     seconds = engine.deadline_seconds * DEADLINES_OF_PATIENCE
     storing = engine.follow_through(_store(engine, events, trusted, monotonic() + seconds))
     try:
@@ -132,6 +132,17 @@ async def _store(
     engine: Engine, events: Sequence[tuple[Event, EventRow]], trusted: bool, deadline: float
 ) -> list[Fate]:
     fates = await engine.journal.add_events([row for _, row in events], deadline)
+    try:
+        await _tell_hot_store(engine, events, fates, trusted)
+    except Unavailable:
+        if order_ids := {row.order_id for _, row in events if row.order_id}:
+            await in_thread(missed_orders.add, engine.database, order_ids)
+    return fates
+
+
+async def _tell_hot_store(
+    engine: Engine, events: Sequence[tuple[Event, EventRow]], fates: Sequence[Fate], trusted: bool
+) -> None:
     changes, profiles, repeat_buyers = defaultdict[str, list[Change]](list), [], set()
     revised = set[str]()
     for (event, row), fate in zip(events, fates, strict=True):
@@ -157,4 +168,3 @@ async def _store(
         await engine.profiles.publish(list(repeat_buyers), engine.snapshot.profile_sources)
     if revised:
         await engine.profiles.forget_buyers_of(revised)
-    return fates

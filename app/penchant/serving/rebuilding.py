@@ -1,4 +1,4 @@
-"""Fills the hot store from the database: after a new version or an import, and when the store comes back empty.
+"""Fills the hot store from the database: after a new version or an import, and when the store comes back.
 
 A mark in the store says what has been done, so losing the data loses the mark, and one worker does it again.
 Requests do not wait for any of this: a profile that is not there yet is read from the database.
@@ -16,6 +16,7 @@ from penchant.serving import profiles
 from penchant.serving.caps import count_offers, counts_key, window_seconds
 from penchant.serving.engine import Engine, turn_key
 from penchant.serving.stepping import stepping_over
+from penchant.storage import missed_orders
 from penchant.storage.batching import in_thread
 from penchant.storage.decisions import existing_decisions, offers_between
 from penchant.storage.hot.records import pack
@@ -35,6 +36,9 @@ Result = TypeVar("Result")
 async def publish_profiles(engine: Engine) -> None:
     """Not in a store of the server's own memory, where the database is always at hand."""
     sources = engine.snapshot.profile_sources if engine.hot.shared and engine.watcher.snapshot else None
+    while sources and (missed := await in_thread(missed_orders.oldest, engine.database, PAGE)):
+        await engine.profiles.forget_buyers_of(missed.values())
+        await in_thread(missed_orders.remove, engine.database, missed)
     if sources and (sources.models or sources.files or sources.imports):
         await _once(engine, "profiles", sources.stamp.encode(), _publish(engine, sources))
 

@@ -1,4 +1,4 @@
-"""Imported orders, and the purchases that each version's file showed."""
+"""Imported orders, the purchases that each version's file showed, and the orders that profiles missed."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,4 +22,11 @@ def upgrade() -> None:
         sa.Column("customer_id", sa.Text(), nullable=False),
         sa.Column("bought", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("version_id", "customer_id", name="pk_customer_purchases"),
+    )
+    op.create_table(
+        "missed_orders",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("order_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_missed_orders"),
+        sqlite_autoincrement=True,
     )

@@ -135,6 +135,10 @@ def ids(server, table):
 def assert_only_events_were_refused(load):
     refused = [reply for reply in load.reported.values() if reply.status_code != 200]
     assert {(reply.status_code, reply.headers["retry-after"]) for reply in refused} == {(503, "1")}
+    assert_decisions_went_on(load)
+
+
+def assert_decisions_went_on(load):
     assert {decision["propensity"]["bags"]["score"] for decision in load.decided} == {
         propensity_scorer("bag").explain(SEEN).score
     }
@@ -162,7 +166,8 @@ def test_decisions_go_on_without_redis_and_it_is_refilled(site, own_redis, outag
         with own_redis.client() as redis:
             wait_until(lambda: redis.exists("penchant:profile:bob", "penchant:snapshot:configuration") == 2)
             assert -1 not in {redis.ttl(key) for key in redis.scan_iter()}
-    assert_only_events_were_refused(load)
+    assert_decisions_went_on(load)
+    assert len(load.acknowledged()) == len(load.reported)
     assert {decision["decision_id"] for decision in load.decided} == ids(server, decisions)
 
 

@@ -13,7 +13,7 @@ from penchant.operations.installation import Installation
 from penchant.storage.decisions import decisions
 from tests.servers import ThreadServer
 from tests.services import PgBouncer, Redis, Sentinel, wait_until
-from tests.shop import Shop
+from tests.shop import Shop, audience
 
 
 @contextmanager
@@ -67,6 +67,24 @@ def test_a_full_redis_shows_as_down_until_it_has_room():
         assert "session" in server.decide(features={"stay": 3})["degraded"]
         redis.client().config_set("maxmemory", 0)
         wait_until(hot_store_is_up)
+
+
+def test_a_purchase_while_redis_refuses_is_stored_and_reaches_the_profile_through_another_server(postgres):
+    def purchased(server):
+        return server.admin.post("/preview", json={"customer_id": "ann"}).json()["facts"]["customer.purchased"]
+
+    with Redis() as redis:
+        settings = {"database_url": postgres.new_database(), "redis_url": redis.url()}
+        with serving(**settings) as first:
+            Shop(first.installation).site([audience("bought", "customer.purchased", "in", ["tea"])])
+            assert first.decide(customer_id="ann")["audiences"] == []
+            wait_until(lambda: redis.client().exists("penchant:profile:ann"))
+            redis.client().execute_command("ACL SETUSER default -@write -@scripting")
+            order = {"type": "purchase", "customer_id": "ann", "session_id": "s", "items": [{"item": "tea"}]}
+            assert first.events(order)["accepted"] == 1
+        redis.client().execute_command("ACL SETUSER default +@all")
+        with serving(**settings) as second:
+            wait_until(lambda: purchased(second) == ["tea"])
 
 
 def test_a_session_follows_the_primary_that_sentinels_name():

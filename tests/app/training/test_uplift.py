@@ -24,7 +24,7 @@ def saved(frame, tmp_path):
 
 
 def test_a_file_becomes_decisions_rules_audiences_and_a_mailing_list(cli, server, shop, tmp_path):
-    trained = cli.json("train", "uplift", saved(trial(), tmp_path), *TRAIN, "--value", 10, "--cost", "pitch=1")
+    trained = cli.json("train", "uplift", saved(trial(8000), tmp_path), *TRAIN, "--value", 10, "--cost", "pitch=1")
     assert (trained["live"], trained["best_single_arm"]) == (True, "none")
     shop.site(
         [
