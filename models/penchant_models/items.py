@@ -37,6 +37,12 @@ def encode(column: pl.Series) -> tuple[Codes, pl.Series]:
     return _renumber(codes, positions.to_numpy(writable=True)), ids
 
 
+def encode_sorted(column: pl.Series) -> tuple[Codes, pl.Series]:
+    """Like `encode`, but the ids are sorted, so that a draw by code does not depend on the order of the rows."""
+    codes, ids = encode(column)
+    return _renumber(codes, np.append(_ranks(ids), np.int32(MISSING))), ids.sort()
+
+
 def encode_items(column: pl.Series, repeats: pl.Series | None = None) -> Items:
     """Like `encode`, but ids that differ only in case are one item, and the order of rows does not matter.
 

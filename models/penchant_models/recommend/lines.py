@@ -9,7 +9,7 @@ from scipy import sparse
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.fees import is_fee
 from penchant_models.frames import Frame, as_polars
-from penchant_models.items import Items, commonest, encode, encode_items
+from penchant_models.items import Items, commonest, encode_items, encode_sorted
 from penchant_models.matrices import binary
 from penchant_models.recommend.config import RecommenderConfig
 from penchant_models.recommend.log import Log
@@ -39,9 +39,9 @@ def read_log(data: Frame, config: RecommenderConfig) -> Coded:
     frame = _checked(data, config)
     nothing = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
     items = encode_items(frame[str(config.item)])
-    customers, customer_ids = encode(frame[config.customer] if config.customer else nothing)
+    customers, customer_ids = encode_sorted(frame[config.customer] if config.customer else nothing)
     levels, level_names = _levels(frame[config.attribute] if config.attribute else nothing)
-    orders, _ = encode(frame[config.order] if config.order else nothing)
+    orders, _ = encode_sorted(frame[config.order] if config.order else nothing)
     lines = pl.DataFrame({"item": items.codes, "customer": customers, "order": orders, "level": levels}).with_columns(
         day=as_times(frame[config.date]).dt.epoch("s") / 86_400 if config.date else pl.lit(None, pl.Float64),
         rating=_numbers(frame[config.rating], "rating") if config.rating else None,
@@ -125,6 +125,7 @@ def _with_orders(lines: pl.DataFrame, config: RecommenderConfig) -> pl.DataFrame
     if config.date:
         visit = (day.floor() - day.min().floor()).fill_null(0)
     else:
+        lines = lines.sort("customer", "item", "rating", "level") if (lines["order"] < 0).any() else lines
         visit = pl.lit(np.random.default_rng(config.seed).integers(VISITS_WITHOUT_DATES, size=len(lines)))
     within_customer = pl.when(order < 0).then(-1 - visit.cast(pl.Int64)).otherwise(order)
     key = customer.cast(pl.Int64) * 2**32 + within_customer

@@ -150,8 +150,16 @@ def test_what_is_only_in_held_out_orders_is_never_found():
     assert fit(renamed, QUICK).report.metrics.hit_rate.value == 0
 
 
+@pytest.mark.parametrize("without", [(), ("customer", "date"), ("order", "date")], ids="+".join)
+def test_the_order_of_the_lines_changes_nothing(without):
+    config = quick(**dict.fromkeys(without))
+    model, shuffled = fit(shop(), config), fit(shop().sample(fraction=1, shuffle=True, seed=0), config)
+    assert shuffled.report.metrics == model.report.metrics
+    assert shuffled.scorer.save().to_bytes() == model.scorer.save().to_bytes()
+
+
 def test_shuffled_items_give_no_gain():
-    report = fit(shop().with_columns(pl.col("item").shuffle(0)), quick(blend=True)).report
+    report = fit(shop().with_columns(pl.col("item").shuffle(1)), quick(blend=True)).report
     assert report.gain.low < 0 < report.gain.high
 
 
