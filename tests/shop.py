@@ -76,13 +76,13 @@ class Shop:
     def baskets(self):
         self.publish("baskets", "baskets", basket_scorer().save().to_bytes())
 
-    def value_bins(self, bins):
+    def value_bins(self, bins, name="clv"):
         def fill(connection, version_id):
             zeros = {column.name: 0 for column in customer_values.columns if not column.nullable}
             rows = [zeros | {"version_id": version_id, "customer_id": c, "value_bin": b} for c, b in bins.items()]
             connection.execute(customer_values.insert(), rows)
 
-        self.publish("clv", "clv", fill=fill)
+        self.publish(name, "clv", fill=fill)
 
     def items(self, **fields_by_item):
         items.merge(self.installation, [Item(item=item, **fields) for item, fields in fields_by_item.items()])

@@ -69,9 +69,15 @@ def widen(installation: Installation, name: Name, widening: lifecycle.Widening) 
 
 
 @command(app)
-def read(installation: Installation, name: Name) -> Answer:
+def read(
+    installation: Installation,
+    name: Name,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Break down by this model's segments or value bins.")
+    ] = None,
+) -> Answer:
     """Show the lift and the verdict so far. It is safe to look every day."""
-    reading = readouts.read(installation, name)
+    reading = readouts.read(installation, name, model)
     return Answer(reading, summary.of_reading(reading))
 
 

@@ -181,6 +181,9 @@ def uplift_facts(model: str, arms: list[str]) -> list[str]:
 
 class Customer(TypedDict):
     value_bin: str | None
+    """The customer's bin in the main lifetime value model, which is the first to have gone live."""
+    value_bins: dict[str, str | None]
+    """Their bin in each lifetime value model."""
 
 
 class ShownExperience(TypedDict):

@@ -131,7 +131,9 @@ class Exposure(NamedTuple):
     value_bin: str | None
     covariate: float | None
     address_hash: str | None = None
-    """That of the browser which asked; None if a back end did."""
+    """The hashed address of the browser which asked; None if a back end did."""
+    groups: dict[str, str | None] | None = None
+    """The visitor's segment or value bin in each model. `segment` and `value_bin` are those of the main models."""
 
 
 class Bounds(Strict):
@@ -214,9 +216,10 @@ class Experiment(Design):
         value_bin: str | None = None,
         covariate: object = None,
         address_hash: str | None = None,
+        groups: dict[str, str | None] | None = None,
     ) -> Exposure:
         _, position, number, phase = assignment
-        known = segment, value_bin, _usable(covariate), address_hash
+        known = segment, value_bin, _usable(covariate), address_hash, groups
         return Exposure(self.id, phase, visitor_id, position, number, at, *known)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import mmh3
 from pydantic import JsonValue
 
-from penchant.domain.decisions import Decision, DecisionRequest
+from penchant.domain.decisions import Customer, Decision, DecisionRequest
 from penchant.domain.errors import NotFound
 from penchant.domain.experiments import Assignment, Experiment
 from penchant.domain.placements import OfferRules, Placement
@@ -17,6 +17,7 @@ from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor, facts_of, value_bin
 from penchant.serving.feedback import learning_weight
 from penchant.serving.offers import OfferList
+from penchant.serving.profiles import Profile
 from penchant.serving.snapshot import LivePlacement, Snapshot
 from penchant_models.errors import BadInput
 from penchant_models.experiments.assignment import BUCKETS, bucket
@@ -64,7 +65,7 @@ def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, v
         "propensity": propensities,
         "uplift": uplifts,
         "audiences": audiences,
-        "customer": {"value_bin": value_bin(snapshot, visitor.profile)} if visitor.customer_id else None,
+        "customer": _customer(snapshot, visitor.profile) if visitor.customer_id else None,
         "experience": None,
         "holdback": False,
         "experiment": None,
@@ -134,6 +135,11 @@ def _apply_arm(treatment: Treatment, experiment: Experiment, assignment: Assignm
         treatment.content, treatment.holdback = arm.content, False
     if arm and arm.offers is not None:
         treatment.offers, treatment.holdback = arm.offers, False
+
+
+def _customer(snapshot: Snapshot, profile: Profile | None) -> Customer:
+    bins = {name: profile.of_model(tag) if profile else None for name, tag in snapshot.value_bin_tags.items()}
+    return {"value_bin": value_bin(snapshot, profile), "value_bins": bins}
 
 
 def _unknown(snapshot: Snapshot, request: DecisionRequest) -> list[str]:

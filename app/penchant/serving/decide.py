@@ -201,7 +201,8 @@ def journal_entry(
     if treatment and treatment.enrolment and request.visitor_id:
         experiment, assignment = treatment.enrolment
         covariate = choice.facts.get(fold(experiment.covariate)) if experiment.covariate else None
+        groups = segments | (decision["customer"]["value_bins"] if decision["customer"] else {})
         exposure = experiment.exposure(
-            assignment, request.visitor_id, at, segment, value_bin, covariate, sender.address_hash
+            assignment, request.visitor_id, at, segment, value_bin, covariate, sender.address_hash, groups
         )
     return Decided(journal.encode(row), exposure, (row["placement"] or "", row["experience"] or ""))

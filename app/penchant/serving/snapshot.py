@@ -114,8 +114,8 @@ class Snapshot:
         return {name: model for name, model in self.models.items() if model.version.kind == kind}
 
 
-def _best_first(model: LiveModel) -> tuple[int, str]:
-    return list(KINDS).index(model.version.kind), model.version.name
+def _best_first(model: LiveModel) -> tuple[int, int, str]:
+    return list(KINDS).index(model.version.kind), *model.version.rank
 
 
 def _live(placement: Placement, experiments: Iterable[Experiment]) -> LivePlacement:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import orjson
-from sqlalchemy import Column, ColumnElement, Connection, Double, Integer, SmallInteger, Table, Text, exists, or_
+from sqlalchemy import JSON, Column, ColumnElement, Connection, Double, Integer, SmallInteger, Table, Text, exists, or_
 
 from penchant.domain.experiments import HOLDBACK, TEST, Exposure
 from penchant.storage.experiments import experiments
@@ -23,6 +23,7 @@ exposures = Table(
     Column("value_bin", Text),
     Column("covariate", Double),
     Column("address_hash", Text),
+    Column("groups", JSON(none_as_null=True)),
 )
 
 _FROM_JSON = "INSERT INTO exposures SELECT * FROM json_populate_recordset(NULL::exposures, %s) ON CONFLICT DO NOTHING"

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Integer, Row, Subquery, case, cast, func, literal, or_, select
 
 from penchant.domain.experiments import Bounds, Experiment, Metric
+from penchant.domain.versions import Version
 from penchant.storage.exposures import exposures
 from penchant.storage.metadata import Moment
 from penchant.storage.outcomes import outcomes
@@ -18,6 +19,7 @@ from penchant_models.experiments.moments import Cell, Moments
 
 NEGLIGIBLE = 1e-7
 """Less than this is no money. It is what rounding leaves of a refund, and Postgres refuses a square that underflows."""
+_Groups = tuple[ColumnElement[str], ColumnElement[str]]
 _SUMMED = ("count", "value")
 _MARGIN = timedelta(seconds=1)
 """SQLite rounds the times from which it works out a day, so rows are picked by time with this to spare."""
@@ -58,8 +60,9 @@ def cells(
     end: datetime,
     bounds: Bounds,
     after_day: int = 0,
+    by: Version | None = None,
 ) -> list[Cell]:
-    """Those of a phase up to `end`, without its first `after_day` days."""
+    """The cells of a phase up to `end`, without its first `after_day` days. `by` replaces its kind's main model."""
     prepare_to_scan(connection)
     arrived = enrolled = enrolled_in(experiment, phase, end, bounds.enrolling)
     sent = _sent(experiment, start, end)
@@ -71,9 +74,10 @@ def cells(
         arrived &= exposures.c.at >= since
         counted &= sent.c.visitor_id.in_(select(_sent(experiment, since, end).c.visitor_id))
     metrics = {name: Metric.named(name) for name in experiment.metrics}
+    groups = _groups(by)
     found = (
-        *_visitors(connection, arrived, start),
-        *_outcomes(connection, _running_totals(connection, sent, counted, start), metrics, bounds.caps),
+        *_visitors(connection, arrived, start, groups),
+        *_outcomes(connection, _running_totals(connection, sent, counted, start, groups), metrics, bounds.caps),
     )
     return [cell for cell in found if cell.day > after_day]
 
@@ -134,22 +138,35 @@ def _sent(experiment: Experiment, start: datetime, end: datetime) -> Subquery:
     return outcomes({Metric.named(name).event_type for name in experiment.metrics}, start, end)
 
 
-def _visitors(connection: Connection, enrolled: ColumnElement[bool], start: datetime) -> Iterator[Cell]:
+def _groups(by: Version | None) -> _Groups:
+    """A visitor's segment and value bin."""
+    columns: dict[str, ColumnElement[str]] = {name: exposures.c[name] for name in ("segment", "value_bin")}
+    if by:
+        columns["value_bin" if by.kind == "clv" else "segment"] = exposures.c.groups[by.name].as_string()
+    return columns["segment"].label("segment"), columns["value_bin"].label("value_bin")
+
+
+def _visitors(
+    connection: Connection, enrolled: ColumnElement[bool], start: datetime, groups: _Groups
+) -> Iterator[Cell]:
     x = exposures.c.covariate
     since = days_since(connection, start, exposures.c.at).label("day")
-    keys = exposures.c.arm, exposures.c.segment, exposures.c.value_bin, since
+    keys = exposures.c.arm, *groups, since
     query = select(*keys, func.count(), func.count(x), func.sum(x), func.sum(x * x)).where(enrolled).group_by(*keys)
     for arm, segment, value_bin, day, n, known, xs, xxs in connection.execute(query):
         yield Cell(None, arm, max(day, 0) + 1, Moments(n, known=known, x=xs or 0, xx=xxs or 0), segment, value_bin)
 
 
-def _running_totals(connection: Connection, sent: Subquery, counted: ColumnElement[bool], start: datetime) -> Subquery:
+def _running_totals(
+    connection: Connection, sent: Subquery, counted: ColumnElement[bool], start: datetime, groups: _Groups
+) -> Subquery:
     """Each event that counts, with what it adds, and its visitor's count and value of that type up to and with it."""
     visitor = exposures.c.visitor_id.collate("BINARY" if connection.dialect.name == "sqlite" else "C")
     window: dict[str, Any] = {"partition_by": (visitor, sent.c.type), "order_by": sent.c.at}
     return (
         select(
-            *exposures.c["arm", "segment", "value_bin", "covariate"],
+            *exposures.c["arm", "covariate"],
+            *groups,
             days_since(connection, start, sent.c.at).label("day"),
             sent.c.type,
             *(amount(sent, measure).label(f"{measure}_added") for measure in _SUMMED),

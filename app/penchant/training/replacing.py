@@ -14,6 +14,8 @@ from penchant_models.values import fold
 
 LEAST_COVERED = 0.5
 """The share of the live version's items, and of its customers, that the new one must know."""
+LEAST_SIZE = 0.05
+"""With less than this share of the live version's data, a version is measured too vaguely to be clearly anything."""
 
 
 class Judgement(NamedTuple):
@@ -50,16 +52,20 @@ def _narrower(new: Stored, live: Stored) -> Iterator[str]:
 
 
 def _by_quality(run: Run, new: Stored, live: Stored) -> tuple[bool, str]:
-    """With somebody watching, a version waits if it is shown to be worse. Without, unless it is shown not to be."""
-    rival = f"version {live.version.version}"
+    """A version waits if it is shown to be worse. Unattended, or from far less data, unless it is shown not to be."""
+    trainer, rival = TRAINERS[run.kind.name], f"version {live.version.version}"
+    size, live_size = trainer.size(new), trainer.size(live)
+    slight = (
+        f"It learned from {size / live_size:.1%} as much data as {rival}. " if size < LEAST_SIZE * live_size else ""
+    )
     try:
-        comparison = TRAINERS[run.kind.name].compare(run, new, live)
+        comparison = trainer.compare(run, new, live)
     except (NoSignal, BadInput) as error:
-        if run.unattended:
-            return False, f"It cannot be compared with {rival}. {error.message}"
+        if run.unattended or slight:
+            return False, f"{slight}It cannot be compared with {rival}. {error.message}"
         return _by_own_figures(new, live)
-    if run.unattended:
-        return comparison.is_no_worse, comparison.describe(rival)
+    if run.unattended or slight:
+        return comparison.is_no_worse, slight + comparison.describe(rival)
     if comparison.is_clearly_worse and comparison.favours_live:
         return _by_own_figures(new, live)
     return not comparison.is_clearly_worse, comparison.describe(rival)

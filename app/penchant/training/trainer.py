@@ -49,6 +49,10 @@ class Trainer(ABC, Generic[Options]):
         """The items that a version knows. One that lacks most of them does not replace it unasked."""
         return ()
 
+    def size(self, model: Stored) -> int:
+        """The rows or orders that a version learned from. With far fewer, it must be shown to be no worse."""
+        return 0
+
     def objections(self, new: Stored, live: Stored) -> Iterable[str]:
         """The kind's own reasons, each a sentence, why the new version should wait for somebody to promote it."""
         return ()

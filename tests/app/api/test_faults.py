@@ -162,7 +162,7 @@ def test_decisions_go_on_without_redis_and_it_is_refilled(site, own_redis, outag
         with outage(own_redis):
             load.until_degraded("session", "profile")
             assert server.http.get("/readyz").json()["hot_store"] is False
-        load.until(lambda decision: not decision["degraded"] and decision["customer"] == {"value_bin": "high"})
+        load.until(lambda decision: not decision["degraded"] and decision["customer"]["value_bin"] == "high")
         with own_redis.client() as redis:
             wait_until(lambda: redis.exists("penchant:profile:bob", "penchant:snapshot:configuration") == 2)
             assert -1 not in {redis.ttl(key) for key in redis.scan_iter()}
@@ -186,7 +186,7 @@ def test_decisions_go_on_without_postgres_and_their_rows_follow(
             assert server.http.get("/readyz").json() == {"status": "degraded", "database": False, "hot_store": True}
         load.until_degraded()
     assert (bob["customer"], bob["propensity"], bob["stored"]) == (
-        {"value_bin": "low"},
+        {"value_bin": "low", "value_bins": {"clv": "low"}},
         load.decided[0]["propensity"],
         False,
     )
@@ -324,7 +324,7 @@ def test_a_session_moves_between_two_servers_on_a_redis_cluster(site):
                 other.events({"type": "click", "session_id": session, "features": {"party": 1}}, client=browser)
                 decision = one.decide(session_id=session, customer_id="ann")
                 assert decision["propensity"]["bags"]["score"] == propensity_scorer("bag").explain(SEEN).score
-                assert (decision["customer"], decision["degraded"]) == ({"value_bin": "high"}, [])
+                assert (decision["customer"]["value_bin"], decision["degraded"]) == ("high", [])
 
 
 def test_workers_count_together_log_no_secrets_and_stop_cleanly(site):

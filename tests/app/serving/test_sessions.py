@@ -126,7 +126,8 @@ def test_an_event_finds_its_visitor_and_keeps_its_time_unless_that_is_to_come(se
 def test_customer_ids_are_opaque_text_and_a_blank_one_is_nobody(server, shop):
     shop.value_bins({"7": "low", "900": "high", "41": "medium", "007": "high"})
     bins = [server.decide(customer_id=given)["customer"] for given in (7, "900", 41.0, "007", "8", "", None)]
-    assert bins == [*({"value_bin": name} for name in ("low", "high", "medium", "high", None)), None, None]
+    known = [{"value_bin": name, "value_bins": {"clv": name}} for name in ("low", "high", "medium", "high", None)]
+    assert bins == [*known, None, None]
     shop.value_bins({"7": "high"})
     assert [server.decide(customer_id=given)["customer"]["value_bin"] for given in (7, 900)] == ["high", None]
 

@@ -79,6 +79,17 @@ def test_a_version_that_lacks_most_of_the_live_ones_items_waits(installation):
     assert "It covers 20 of the 80 items that version 2 knows." in train(installation, "baskets", few).version.waiting
 
 
+def test_a_version_from_a_handful_of_orders_must_be_shown_to_be_no_worse(installation):
+    def teas(count):
+        return pl.DataFrame(
+            [(n, f"{kind}{n % 3}") for n in range(count) for kind in ("tea", "cup")], ["order", "item"], orient="row"
+        )
+
+    train(installation, "baskets", teas(2000))
+    assert train(installation, "baskets", teas(60)).version.waiting.startswith("It learned from 3.0% as much data")
+    assert train(installation, "baskets", teas(200)).version.live
+
+
 def test_worse_offers_wait_with_later_orders_to_compare_on_or_without(installation, monkeypatch):
     old, good, poor = orders(30, 0, 0), {"method": ["item_knn"], "blend": False}, {"method": ["best_sellers"]}
     train(replace(installation, now=lambda: ago(days=20)), "recommender", old, **good)

@@ -102,9 +102,9 @@ def end_holdback(admin: Admin, name: PathName) -> Experiment:
 
 
 @router.get("/{name}/readout")
-def read_experiment(admin: Admin, name: PathName) -> Reading:
-    """The verdict, and the interval on every day so far."""
-    return apart(readouts.read, admin, name)
+def read_experiment(admin: Admin, name: PathName, model: Name | None = None) -> Reading:
+    """The verdict, and the interval on every day so far. The breakdown goes by `model`, or else by the main ones."""
+    return apart(readouts.read, admin, name, model)
 
 
 @router.get("/{name}/projection")

@@ -8,13 +8,14 @@ from penchant.console.forms.fields import Sent, checked
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.jobs import JobRequest
-from penchant.domain.names import with_suffix
+from penchant.domain.names import Name, with_suffix
 from penchant.domain.sources import JOURNAL
 from penchant.operations import site
 from penchant.operations.experiments import lifecycle, readouts, summary
 from penchant.operations.experiments.lifecycle import Shipping, Widening
 from penchant.operations.experiments.readouts import Projecting
 from penchant.operations.jobs import control
+from penchant.operations.models import live_names
 from penchant.operations.pool import apart
 from penchant_models.errors import PenchantError
 from penchant_models.experiments.report import Projection
@@ -31,13 +32,13 @@ def list_experiments(request: Request, admin: Admin) -> Response:
 
 
 @router.get("/{name}/overview")
-def show_experiment(request: Request, admin: Admin, name: PathName) -> Response:
-    return page(request, "experiments/experiment.html", experiment=lifecycle.get(admin, name))
+def show_experiment(request: Request, admin: Admin, name: PathName, model: Name | None = None) -> Response:
+    return page(request, "experiments/experiment.html", experiment=lifecycle.get(admin, name), model=model)
 
 
 @router.get("/{name}/readout")
-def read_experiment(request: Request, admin: Admin, name: PathName) -> Response:
-    reading = apart(readouts.read, admin, name)
+def read_experiment(request: Request, admin: Admin, name: PathName, model: Name | None = None) -> Response:
+    reading = apart(readouts.read, admin, name, model)
     best = min if reading.experiment.lower_is_better else max
     leader = best(reading.comparisons, key=lambda each: each.difference or 0)
     shipment = reading.experiment.shipment
@@ -47,7 +48,8 @@ def read_experiment(request: Request, admin: Admin, name: PathName) -> Response:
     except PenchantError:  # too little data, which the verdict says already
         projection = None
     context = {"reading": reading, "arm": arm, "summary": summary, **_projected(projection)}
-    return page(request, "experiments/readout.html", **context)
+    choices = [names for kind in readouts.BREAKDOWN_KINDS if len(names := live_names(admin, kind)) > 1]
+    return page(request, "experiments/readout.html", model=model, choices=choices, **context)
 
 
 @router.post("/{name}/projection")

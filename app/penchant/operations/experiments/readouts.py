@@ -2,10 +2,13 @@
 
 from datetime import datetime, timedelta
 
+from sqlalchemy import Connection
+
 from penchant.domain.errors import Conflict
 from penchant.domain.experiments import HOLDBACK, TEST, Experiment
+from penchant.domain.versions import Version
 from penchant.operations.installation import Installation
-from penchant.storage import experiments, past_days, tallies
+from penchant.storage import experiments, models, past_days, tallies
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.experiments.config import MAX_DAYS, Monitoring, ProjectionConfig
 from penchant_models.experiments.projection import project as project_revenue
@@ -13,6 +16,7 @@ from penchant_models.experiments.projection import scaled
 from penchant_models.experiments.report import MonitoredComparison, Projection, Readout
 
 DAY = timedelta(days=1)
+BREAKDOWN_KINDS = ("propensity", "clv")
 _UNDER_A_DAY = (
     "It has run for under a day, and its visitors so far stand for a whole one. Give your usual daily visitors."
 )
@@ -31,17 +35,38 @@ class Projecting(ProjectionConfig):
     """By default the shipped arm, or the winner, or the only arm beside the control."""
 
 
-def read(installation: Installation, name: str) -> Reading:
+def read(installation: Installation, name: str, model: str | None = None) -> Reading:
+    """`model` is the one whose segments or value bins the breakdown goes by, in place of the main model's."""
     with installation.database.read() as connection:
-        experiment = experiments.get(connection, name)
+        experiment, by = experiments.get(connection, name), _other_model(connection, model)
     if experiment.state == "draft":
         raise Conflict(f"The experiment {name!r} is a draft. Start it first.")
     held = experiment.shipment is not None and experiment.shipment.holdback > 0
     return Reading(
-        **dict(read_phase(installation, experiment, TEST)),
+        **dict(_broken_down(installation, experiment, TEST, by)),
         experiment=experiment,
-        holdback=read_phase(installation, experiment, HOLDBACK) if held else None,
+        holdback=_broken_down(installation, experiment, HOLDBACK, by) if held else None,
     )
+
+
+def _other_model(connection: Connection, name: str | None) -> Version | None:
+    """The model of that name, unless it is the main one of its kind."""
+    if name is None:
+        return None
+    version = models.find(connection, name)
+    if version.kind not in BREAKDOWN_KINDS:
+        raise BadInput(f"{name!r} is a {version.kind} model, which has neither segments nor value bins.", "model")
+    return None if models.live_names(connection, version.kind)[:1] == [name] else version
+
+
+def _broken_down(installation: Installation, experiment: Experiment, phase: int, by: Version | None) -> Readout:
+    readout = read_phase(installation, experiment, phase)
+    if by is None:
+        return readout
+    other = _from_journal(installation, experiment, phase, by)
+    if experiment.period(phase)[1] and other.visitors != readout.visitors:
+        raise Conflict("The test has ended and lost its visitors' rows, so only its stored breakdown is left.", "model")
+    return readout.model_copy(update={"breakdown": other.breakdown})
 
 
 def read_phase(installation: Installation, experiment: Experiment, phase: int) -> Readout:
@@ -56,7 +81,7 @@ def read_phase(installation: Installation, experiment: Experiment, phase: int) -
     return readout
 
 
-def _from_journal(installation: Installation, experiment: Experiment, phase: int) -> Readout:
+def _from_journal(installation: Installation, experiment: Experiment, phase: int, by: Version | None = None) -> Readout:
     from penchant.training.experiment_bounds import bound
     from penchant_models.experiments import readout
     from penchant_models.experiments.sample_ratio import expected_weights
@@ -69,7 +94,9 @@ def _from_journal(installation: Installation, experiment: Experiment, phase: int
         bounds, capped, left_out, doubt = bound(connection, experiment, phase, start, end)
         # Buckets matter only if they opened at different times.
         by_bucket = tallies.visitors_by_bucket(connection, experiment, phase, end, bounds) if openings[1:] else {}
-    cells = past_days.cells(installation.database, experiment, phase, start, end, bounds)
+        cells = tallies.cells(connection, experiment, phase, start, end, bounds, by=by) if by else None
+    if cells is None:
+        cells = past_days.cells(installation.database, experiment, phase, start, end, bounds)
     positions = list(openings[0])
     tally = readout.Tally(
         arms=[experiment.arms[position].name for position in positions],

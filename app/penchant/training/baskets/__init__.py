@@ -43,6 +43,9 @@ class BasketsTrainer(Trainer[Options]):
     def items(self, model: Stored) -> list[str]:
         return model.rows("items", ["item"])["item"].to_list()
 
+    def size(self, model: Stored) -> int:
+        return model.of(BASKETS).report.baskets
+
     def objections(self, new: Stored, live: Stored) -> list[str]:
         from penchant.training.baskets.train import objections
 

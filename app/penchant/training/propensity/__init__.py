@@ -44,6 +44,9 @@ class PropensityTrainer(Trainer[Options]):
         is_yes = positive in (None, "1") or FLAG_WORDS.get(fold(str(positive)))
         return target if is_yes else f"{target} = {positive}"
 
+    def size(self, model: Stored) -> int:
+        return model.of(PROPENSITY).report.rows
+
     def objections(self, new: Stored, live: Stored) -> list[str]:
         from penchant.training.propensity.compare import objections
 

@@ -43,6 +43,9 @@ class RecommenderTrainer(Trainer[RecommenderConfig]):
     def items(self, model: Stored) -> list[str]:
         return model.of(RECOMMENDER).scorer.manifest.items
 
+    def size(self, model: Stored) -> int:
+        return model.of(RECOMMENDER).report.orders
+
     def compare(self, run: "Run[RecommenderConfig]", new: Stored, live: Stored) -> "Comparison":
         from penchant.training.offer_comparison import on_later_orders
 
