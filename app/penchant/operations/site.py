@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict
-from penchant.domain.names import MAX_NAME_LENGTH
+from penchant.domain.names import with_suffix
 from penchant.domain.placements import MAX_AUDIENCES, MAX_PLACEMENTS, Audience, Placement, Site
 from penchant.domain.validation import complaints
 from penchant.operations.installation import Installation
@@ -153,7 +153,7 @@ def follow_segments(
     stays as it is.
     """
     uses = Uses.read(connection)
-    named = {f"{model}-{segment}"[-MAX_NAME_LENGTH:]: segment for segment in [*rules, *segments]}
+    named = {with_suffix(model, f"-{segment}"): segment for segment in [*rules, *segments]}
     wanted = {name: (segment, rules[segment]) for name, segment in named.items() if segment in rules}
     notes = []
     for name in dict.fromkeys([*wanted, *(name for name, old in uses.audiences.items() if old.model == model)]):

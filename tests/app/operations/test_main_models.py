@@ -10,12 +10,13 @@ from penchant.domain.errors import Conflict
 from penchant.domain.experiments import Design
 from penchant.domain.jobs import JobRequest
 from penchant.domain.names import checked_name, with_suffix
-from penchant.operations import models
+from penchant.operations import models, site
 from penchant.operations.experiments import lifecycle, readouts
 from penchant.operations.jobs import control, uploads
 from penchant.storage.exposures import exposures
 from penchant_models.errors import PenchantError
 from tests.browser import signed_in_client
+from tests.journals import train, visits
 from tests.shop import Shop, audience
 
 
@@ -98,3 +99,11 @@ def test_names_that_are_made_from_long_ones_are_valid_and_distinct():
     made = {checked_name(with_suffix(name, suffix)) for name in long for suffix in ("-top-10", "-" + "s" * 44)}
     assert len(made) == 6
     assert with_suffix("bags", "-top-10") == "bags-top-10"
+
+
+def test_a_model_with_the_longest_name_goes_live_with_its_audiences(installation):
+    name = "a b." * 32
+    assert train(
+        installation, "propensity", visits(1000), {"name": name}, target="bag", depth=2, segments=2
+    ).version.live
+    assert [each.model for each in site.current(installation).audiences] == [name]
