@@ -28,8 +28,8 @@ from penchant.operations.experiments import lifecycle, readouts
 from penchant.operations.installation import Installation
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
-from penchant.storage.results.adding import FIGURES
 from penchant.storage.results.hourly import hourly_results
+from penchant.storage.results.sums import FIGURES
 from tests.services import Postgres, Redis, free_port
 
 DAYS, VISITORS, DECISIONS, EVENTS = 28, 2_000_000, 7_000_000, 3_000_000

@@ -11,9 +11,10 @@ from penchant.domain.money import rounded
 from penchant.domain.names import Name
 from penchant.operations.installation import Installation
 from penchant.storage.results import hourly
-from penchant.storage.results.adding import UNATTRIBUTED, UNCONVERTED, Period
 from penchant.storage.results.groups import Grouping, of_model
+from penchant.storage.results.sales import UNATTRIBUTED, UNCONVERTED
 from penchant.storage.results.stale import start_of_hour
+from penchant.storage.results.sums import Period
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
 from penchant_models.summary import Note

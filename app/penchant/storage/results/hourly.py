@@ -17,10 +17,12 @@ from penchant.storage.displays import displays
 from penchant.storage.events import events
 from penchant.storage.metadata import metadata, pages, upsert
 from penchant.storage.orders import Order, orders
-from penchant.storage.results.adding import FIGURES, Period, Sums, add_sales, add_traffic, no_sums
 from penchant.storage.results.credits import Credit
 from penchant.storage.results.groups import Group
+from penchant.storage.results.sales import add_sales
 from penchant.storage.results.stale import Part, stale_hours, start_of_hour
+from penchant.storage.results.sums import FIGURES, Period, Sums, no_sums
+from penchant.storage.results.traffic import add_traffic
 from penchant.storage.settling import ORDERS_AT_ONCE, exclude_others
 
 HOUR = timedelta(hours=1)
