@@ -78,6 +78,10 @@ OptionalId: TypeAlias = Annotated[
     Name | None, BeforeValidator(_optional_id_text, json_schema_input_type=str | int | None)
 ]
 """As `Id`, and blank, `null` or `undefined` means none: visitors must not all become one person."""
+OptionalSessionId: TypeAlias = Annotated[
+    Name | None, BeforeValidator(_id_text, json_schema_input_type=str | int | None)
+]
+"""Whatever a decision takes as a session's id, or blank for none."""
 Items: TypeAlias = Annotated[list[Id], Field(max_length=MAX_ITEMS, fail_fast=True)]
 FeatureValue: TypeAlias = Annotated[Value, PlainValidator(_feature_value, json_schema_input_type=Value)]
 Step: TypeAlias = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
@@ -121,7 +125,7 @@ class Visit(Strict):
 class DecisionRequest(Visit):
     """What should this visitor see now?"""
 
-    session_id: Annotated[Name, BeforeValidator(_optional_id_text, json_schema_input_type=Name | int)]
+    session_id: Id
     """One visit. Make it random: whoever knows it can continue an anonymous session."""
     placement: Name | None = None
     """The slot on the page. Without one, offers come from the best live source."""

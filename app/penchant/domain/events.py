@@ -14,7 +14,7 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from penchant.domain.decisions import MAX_ITEMS, Id, OptionalId, Visit, names_nothing, null_means
+from penchant.domain.decisions import MAX_ITEMS, Id, OptionalId, OptionalSessionId, Visit, names_nothing, null_means
 from penchant.domain.money import Currency
 from penchant_models.config import Strict
 
@@ -46,7 +46,7 @@ class Event(Visit):
     """Unique to the event, and the same on a retry: a repeated id counts once. By default it is the `order_id`."""
     type: EventType
     """`view`, `cart`, `display`, `click`, `purchase`, `refund` or the shop's own word."""
-    session_id: OptionalId = None
+    session_id: OptionalSessionId = None
     """Required from a browser key. A back end may name only the visitor or the customer."""
     decision_id: OptionalId = None
     """The decision that the visitor acted on."""
@@ -87,7 +87,8 @@ class Event(Visit):
     def worth(self) -> float | None:
         if self.value is not None or self.type != "purchase":
             return self.value
-        return sum(line.quantity * line.price for line in self.items if line.price is not None)
+        amounts = [line.quantity * line.price for line in self.items if line.price is not None]
+        return sum(amounts) if amounts else None
 
 
 class EventBatch(Strict):

@@ -119,6 +119,8 @@ def _stored_before(connection: Connection, repeats: Collection[EventRow]) -> dic
 
 def _fate(row: EventRow, namesakes: Sequence[EventRow], is_new: bool) -> Fate:
     """`namesakes` are the earlier events with its subject."""
+    if is_new:
+        namesakes = [other for other in namesakes if not other.voided_at]
     if not namesakes:
         return "accepted" if is_new else "duplicate"
     if any(_says_the_same(row, other) for other in namesakes):
@@ -132,7 +134,8 @@ def _says_the_same(row: EventRow, other: EventRow) -> bool:
     pairs = [(row.session_id, other.session_id), (row.customer_id, other.customer_id)]
     pairs += [(row.visitor_id, other.visitor_id)] if row.visitor_basis == other.visitor_basis == "named" else []
     same_people = all(ours == theirs for ours, theirs in pairs if ours and theirs)
-    return same_people and content(row) == content(other)
+    says_nothing = row.type == "purchase" and row.value is None and not row.items
+    return same_people and (says_nothing or content(row) == content(other))
 
 
 def _settle(connection: Connection, new: Sequence[EventRow], reports: dict[str, list[EventRow]]) -> None:

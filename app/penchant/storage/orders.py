@@ -12,6 +12,8 @@ from penchant.storage.journal import index_where_known
 from penchant.storage.metadata import columns_of, metadata
 from penchant_models.values import Value
 
+BY_BROWSER = "by_browser"
+
 
 @dataclass(slots=True, kw_only=True)
 class Order:
@@ -41,7 +43,7 @@ class Order:
     revenue: float | None
     """The value less refunds, in the installation's currency. Null if there is no rate."""
     items: Lines
-    """What the customer kept."""
+    """What the customer kept. If the back end listed nothing, these are the page's lines, each marked `BY_BROWSER`."""
     features: dict[str, Value]
     credit: list[Any] | None = None
     """What results credited it to, which outlives the decisions. An empty list means nothing, for good."""

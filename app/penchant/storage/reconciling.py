@@ -1,6 +1,6 @@
 """Works out an order from all the events that report on it, whatever the order in which they came.
 
-The back end's latest word stands, then Segment's. A browser's report can only tell which visit led to such an order.
+The back end's latest word stands, then Segment's. A browser's report only fills in what they leave out.
 Until one comes, each session's latest word stands, and sessions that name one person or the same value are one order.
 Other sessions that use the id keep orders of their own, so that nobody can hide or change an order by guessing its id.
 """
@@ -15,7 +15,7 @@ from typing import Literal, TypeAlias
 from penchant.domain.events import MAX_BROWSER_AMOUNT
 from penchant.domain.money import Currencies, rounded
 from penchant.storage.events import EventRow, Lines
-from penchant.storage.orders import Order
+from penchant.storage.orders import BY_BROWSER, Order
 from penchant_models.values import item_key
 
 Why: TypeAlias = Literal["voided", "repeat", "corrected", "outranked", "implausible", "no_order", "no_rate"]
@@ -51,8 +51,11 @@ def reconcile(reports: Iterable[EventRow], currencies: Currencies, now: datetime
     claims = _by_buyer(_ranked([sale for sale in sales if sale.reporter == "browser"]))
     if confirmed:
         found.passed_over |= {report.key: "outranked" for claim in claims for report in claim}
-        claims = [confirmed + next((claim for claim in claims if _same_visit(confirmed, claim)), [])]
-    for standing, *others in claims:
+        claims = [confirmed + _of_the_same_visit(confirmed, claims)]
+    for claim in claims:
+        # A report without any amount says only whose the order is.
+        standing, *others = sorted(claim, key=lambda report: report.value is None)
+        found.passed_over.pop(standing.key, None)
         found.orders.append(_order([standing, *others], currencies, now))
         found.passed_over |= {other.key: _why_not(other, standing) for other in others}
     refunds = _each_once(_ranked(refunds), found)
@@ -115,15 +118,23 @@ def _people(report: EventRow) -> list[tuple[str, str]]:
     return [(kind, one) for kind, one in named.items() if one]
 
 
-def _same_visit(confirmed: Sequence[EventRow], claim: Sequence[EventRow]) -> bool:
-    """Whether a browser reported the back end's order: it names the same person, or the same value and nobody else."""
-    if {one for report in confirmed for one in _people(report)} & {one for report in claim for one in _people(report)}:
-        return True
-    ours, theirs = confirmed[0], claim[0]
-    if ours.visitor_basis in ("named", "decision") or (ours.customer_id and theirs.customer_id):
-        return False
-    leeway = 0 if ours.visitor_id else TAX_AND_SHIPPING
-    return any(isclose(_worth(report), _worth(theirs), rel_tol=leeway) for report in confirmed)
+def _of_the_same_visit(confirmed: Sequence[EventRow], claims: Sequence[list[EventRow]]) -> list[EventRow]:
+    """The browsers' reports of the back end's order: they name the same person, or its value and nobody else."""
+    ours, people = confirmed[0], {one for report in confirmed for one in _people(report)}
+    for claim in claims:
+        if any(people.intersection(_people(report)) for report in claim):
+            return claim
+    if ours.visitor_basis in ("named", "decision"):
+        return []
+    values = [report.value for report in confirmed if report.value is not None]
+    leeway = 1e-9 if ours.visitor_id else TAX_AND_SHIPPING
+    likely = [
+        claim
+        for claim in claims
+        if not (ours.customer_id and claim[0].customer_id)
+        and (not values or any(isclose(value, _worth(claim[0]), rel_tol=leeway) for value in values))
+    ]
+    return min(likely, key=lambda claim: abs(values[0] - _worth(claim[0])) if values else -_worth(claim[0]), default=[])
 
 
 def _why_not(report: EventRow, standing: EventRow) -> Why:
@@ -135,7 +146,6 @@ def _why_not(report: EventRow, standing: EventRow) -> Why:
 def _order(reports: Sequence[EventRow], currencies: Currencies, now: datetime) -> Order:
     """The first report gives the money. What it leaves out is taken from the others."""
     standing, value = reports[0], _worth(reports[0])
-    # A back end's order is not described by a browser.
     peers = [report for report in reports if report.caller == standing.caller]
     # The device on which a customer was last seen is only a guess.
     by_proof = sorted(reports, key=lambda report: report.visitor_basis == "customer")
@@ -159,9 +169,17 @@ def _order(reports: Sequence[EventRow], currencies: Currencies, now: datetime) -
         refunded=0.0,
         rate=rate,
         revenue=rate and rounded(value * rate),
-        items=next((report.items for report in peers if report.items), []),
+        items=_lines(reports),
         features={name: held for report in reversed(peers) for name, held in report.features.items()},
     )
+
+
+def _lines(reports: Sequence[EventRow]) -> Lines:
+    """The lines of the first report that has any."""
+    listing = next((report for report in reports if report.items), reports[0])
+    if listing.reporter == "browser" != reports[0].reporter:
+        return [line | {BY_BROWSER: True} for line in listing.items]
+    return listing.items
 
 
 def _first(values: Iterable[str | None]) -> str | None:

@@ -9,6 +9,7 @@ import polars as pl
 from penchant.domain.sources import JOURNAL
 from penchant.storage import currencies, past_orders, training_queries
 from penchant.storage.database import Database
+from penchant.storage.orders import BY_BROWSER
 from penchant.tables.orders.plan import NAMES
 from penchant.tables.roles import squeeze
 from penchant.training.journal import Journalled
@@ -16,7 +17,7 @@ from penchant.training.overlap import joined
 from penchant.training.reversals import less_reversals
 from penchant.training.run import Run
 from penchant.training.sent import as_texts
-from penchant.training.sessions import LINES, gather
+from penchant.training.sessions import gather
 from penchant.training.stored import Stored
 from penchant.training.unconfirmed import of_known_items, with_capped_values, within_shares
 from penchant_models.errors import NoSignal, Option
@@ -35,6 +36,7 @@ _SCHEMA: dict[str, pl.DataType] = {
 _IMPORTED_LINES = pl.List(
     pl.Struct({"item": pl.String, "quantity": pl.Float64, "name": pl.String, "category": pl.String})
 )
+_JOURNAL_LINES = pl.List(pl.Struct({"item": pl.String, "quantity": pl.Float64, BY_BROWSER: pl.Boolean}))
 _DATE = pl.col("at").dt.replace_time_zone(None).alias("date")
 
 
@@ -62,7 +64,8 @@ def read_items(run: Run, extent: Callable[[Stored], Extent], features: Sequence[
     imported = _exploded(_imported(run.database), _IMPORTED_LINES).rename(
         {"name": "item_name", "category": "item_category"}
     )
-    journal = _exploded(_journal(run, features, len(imported)), LINES).drop("price")
+    journal = _exploded(_journal(run, features, len(imported)), _JOURNAL_LINES)
+    journal = journal.with_columns(pl.col("from_browser") | pl.col(BY_BROWSER).fill_null(False)).drop(BY_BROWSER)
     lines = of_known_items(run, _as_one(run, extent, file, imported, journal))
     took_customers_as_baskets = (file["order"] == file["customer_id"]).mean() == 1
     return lines.with_columns(order=pl.coalesce("customer_id", "order")) if took_customers_as_baskets else lines
@@ -141,7 +144,7 @@ def _in_own_currency(run: Run, file: pl.DataFrame) -> pl.DataFrame:
     if (rate := ours.rate_of(theirs)) is None:
         raise NoSignal(
             f"The model's file is in {theirs}, and later orders are in {ours.currency}. "
-            "Give a rate with `penchant currencies set`."
+            "Give a rate with `penchant currency set`."
         )
     return file.with_columns(pl.col("amount") * rate)
 

@@ -143,9 +143,13 @@ def _convert_some() -> int:
     connection = op.get_bind()
     address = "rowid" if connection.dialect.name == "sqlite" else "ctid"
     page = f"SELECT {address} FROM events WHERE {_UNCONVERTED} ORDER BY received_at LIMIT {ROWS_AT_ONCE}"
+    nobody = ", ".join(
+        f"{column} = CASE WHEN lower({column}) NOT IN ('null', 'undefined') THEN {column} END"
+        for column in ("visitor_id", "customer_id")
+    )
     convert = sa.text(
         f"""UPDATE events SET reporter = CASE caller WHEN '' THEN 'server' ELSE 'browser' END,
-        order_id = CASE type WHEN 'purchase' THEN id END
+        order_id = CASE type WHEN 'purchase' THEN id END, {nobody}
         WHERE {f"rowid IN ({page})" if address == "rowid" else f"ctid = ANY(ARRAY({page}))"}
         RETURNING order_id, at, received_at"""
     )

@@ -19,7 +19,7 @@ from penchant.storage.events import EventRow, events
 from penchant.storage.intake import MAX_REPORTS, add_events
 from penchant.storage.orders import orders, read_orders
 from penchant.storage.results import hourly
-from tests.journals import _DECISION, lines, write
+from tests.journals import BLANK_DECISION, lines, write
 
 START = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(days=3)
 MINUTE = timedelta(minutes=1)
@@ -29,7 +29,7 @@ KINDS = "click", "purchase"
 def decision(name, minutes, person, placement="top"):
     who = {"session_id": f"s-{person}", "visitor_id": f"v-{person}", "customer_id": f"c-{person}"}
     offers = [{"item": "Bag", "source": "pinned"}]
-    return _DECISION | who | {"id": name, "at": START + minutes * MINUTE, "placement": placement, "offers": offers}
+    return BLANK_DECISION | who | {"id": name, "at": START + minutes * MINUTE, "placement": placement, "offers": offers}
 
 
 def happened(name, minutes, kind="purchase", **fields):
@@ -159,3 +159,16 @@ def test_the_work_for_a_long_session_grows_no_faster_than_the_session(installati
         return len(steps)
 
     assert work(400) < 5 * work(100)
+
+
+def test_what_the_back_end_leaves_out_is_taken_from_the_page_and_marked(installation):
+    page = happened("A", 1, page="s", value=240, items=lines("bag"))
+    with installation.database.write() as connection:
+        add_events(connection, [page, happened("A", 2, customer_id="c")])
+        assert [(one.value, one.reporter, one.customer_id) for one in read_orders(connection)] == [
+            (240, "browser", "c")
+        ]
+        add_events(connection, [happened("A", 3, customer_id="c", value=260)])
+        (order,) = read_orders(connection)
+    assert (order.value, order.reporter, order.session_id) == (260, "server", "s")
+    assert order.items == [lines("bag")[0] | {"by_browser": True}]

@@ -205,5 +205,5 @@ def test_orders_that_overtake_their_decisions_are_counted_when_those_arrive(shop
     assert shop.tested() == (20, 20)
 
 
-def refuse(*_):
+def refuse(*_, **__):
     raise Unavailable("The database is away.")

@@ -12,6 +12,7 @@ from penchant.serving.decide import decide
 from penchant.storage.audit import audit_log
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
+from penchant.storage.orders import orders
 from penchant.storage.retention import prune_audit_log, prune_decisions, prune_events
 from tests.servers import ThreadServer
 from tests.services import wait_until
@@ -98,8 +99,8 @@ def test_without_consent_the_request_alone_is_used_and_nothing_is_stored(server,
 def test_two_purchases_of_one_item_and_a_retry_of_the_second_are_two_events(server):
     first, second = (purchase("tea", id=number, session_id="s", customer_id="c") for number in ("1", "2"))
     assert server.events(first, second, second)["accepted"] == 2
-    assert server.events(second | {"value": 99})["duplicates"] == 1
-    assert [row.value for row in server.rows(events)] == [5, 5]
+    assert server.events(second | {"value": 99})["corrections"] == 1
+    assert [row.value for row in server.rows(orders)] == [5, 99]
     server.decide(session_id="s")
     assert last(server).features["session.events.purchase"] == 2
 

@@ -7,6 +7,7 @@ from sqlalchemy import update
 
 from penchant.operations import people
 from penchant.storage.events import events
+from penchant.storage.orders import orders
 from penchant.storage.retention import prune_traits
 from penchant.storage.traits import customer_traits
 from tests.servers import ThreadServer
@@ -96,7 +97,7 @@ def test_an_order_counts_once_however_it_comes(server, audiences_of):
     taken = segment(server, [order, order | {"messageId": "again"}, nameless, nameless, {"type": "page"}])
     assert (taken["purchases"], taken["ignored"]) == (2, 1)
     assert server.events({"id": "o1", "type": "purchase", "customer_id": "42"})["duplicates"] == 1
-    anonymous, known = sorted(server.rows(events), key=lambda row: row.value)
+    anonymous, known = sorted(server.rows(orders), key=lambda row: row.value)
     assert (anonymous.visitor_id, anonymous.value, known.value, known.at) == ("v", 3, 5, START)
     assert known.items == [{"item": "tea", "quantity": 2, "price": 2.5}, {"item": "17", "quantity": 1, "price": None}]
     assert audiences_of("42") == ["buyer"]
