@@ -62,7 +62,7 @@ _HEADERS = {
 _IN_ORDERS = {
     "customer": [
         f"(customer|buyer)unique{_ID}|unique(customer|buyer){_ID}|(person|contact|loyalty|loyaltycard|passenger){_ID}",
-        "(customer|client|buyer|user|billing|contact)?email(address)?(billing)?",
+        "(customer|client|buyer|user|billing|contact|from|payer)?email(address)?(billing)?",
         "buyer|shopper|household|buyerusername|(customer|client|buyer)name",
     ],
     "order": [f"(sales?|salesorder|ticket|payment|charge|checkout){_ID}|ordername|receipt"],
@@ -71,10 +71,12 @@ _IN_ORDERS = {
     "price": ["(sale|sales|selling|retail|variant)price|price(usd|eur|gbp)|itemcost"],
     "amount": [
         "net(sales|amount|revenue|total)|(item|row|product|lineitem)(total|revenue|subtotal)|line(price|subtotal)",
-        "(order)?subtotal|ordertotalamount|(invoice|basket|cart|receipt|transaction)total|extendedprice|gross(sales|amount)",
+        "(order)?subtotal|ordertotalamount|(invoice|basket|cart|receipt|transaction)total|extendedprice|gross(sales|amount)?",
         "(amount|total)(paid|spent)|(paid|payment)(amount|value)|purchaserevenue|totalsales|value",
     ],
-    "date": ["created(date|on)?|date(created|paid|ordered)|(paid|placed|processed|completed)(at|date|on)|paymentdate"],
+    "date": [
+        "created(date|on)?|date(created|paid|ordered)|(paid|placed|processed|completed|purchased|ordered|sold)(at|date|on)|paymentdate"
+    ],
     "currency": ["(order|transaction|payment|price)?currency(code)?|ccy"],
     "status": ["(order|payment|financial|transaction|invoice|purchase|booking|item|line|post)?(status|state|type)"],
     "event": ["event(name|type)?|action(type)?|behaviou?r(type)?|interaction(type)?|activity(type)?"],

@@ -46,6 +46,9 @@ WHOLE = {
     "total without order ids": written(LINES, "customer", "date", "item", revenue="total"),
     "total beside the line's": written(LINES, *WHO, "item", order_total="total", line_total="line"),
     "total with shipping": written(LINES, *WHO, "item", "quantity", "price", shipping=5, total=col("total") + 5),
+    "total with each line's freight": written(
+        LINES, *WHO, sku="item", product_id=1, price="line", freight=2, total=col("total") + 2 * pl.len().over("order")
+    ),
     "total on the first line": written(LINES, *WHO, "item", amount=once("total")),
     "price is the line's": written(LINES, *WHO, "item", "quantity", price="line"),
     "amount counts units": written(LINES, *WHO, "item", "price", amount="quantity"),

@@ -35,7 +35,10 @@ class Headers:
         own = {name: field for name, field in fields.items() if self.is_listed(name)}
         others = {name: field for name, field in fields.items() if name not in own and role != "status"}
         spellings = own, {name: f"item {field}" for name, field in own.items()}, {name: name for name in free}, others
-        return [rank for headers in spellings for rank in roles.in_orders(role, headers)]
+        ranks = [rank for headers in spellings for rank in roles.in_orders(role, headers)]
+        # Beside a platform's own number for a product, its SKU is what catalogues and pages go by.
+        skus = [name for name in chain.from_iterable(ranks[:1]) if role == "item" and name.lower().endswith("sku")]
+        return [skus, *ranks] if skus else ranks
 
     def every(self, role: str) -> list[str]:
         return list(dict.fromkeys(chain.from_iterable(self.ranks(role))))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import product
 from typing import NamedTuple
 
 import polars as pl
@@ -21,6 +21,7 @@ _TOLERANCE = 0.005
 """Sums that differ by less than this share are the same money."""
 _USUAL_UNITS = 20
 _ENOUGH_ORDERS = 5
+_MOST_SURCHARGES = 4
 _OF_AN_ORDER = re.compile("(order|grand|transaction|purchase|invoice|basket|cart|receipt).+")
 _OF_A_LINE = re.compile("(line|item|row|product|extended).+")
 
@@ -30,10 +31,12 @@ class TwoReadings(BadInput):
 
 
 @dataclass(frozen=True)
-class Deduction:
+class Adjustment:
+    """A column of discounts, refunds or surcharges."""
+
     column: str
     per_order: bool
-    """Whether the order's whole discount or refund stands on each of its lines."""
+    """Whether the order's whole sum stands on each of its lines."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,12 @@ class Money:
     times: str | None = None
     """The column of quantities, if `column` has the price of one unit."""
     per_order: bool = False
-    discount: Deduction | None = None
-    refunded: Deduction | None = None
+    discount: Adjustment | None = None
+    refunded: Adjustment | None = None
     remark: str = ""
 
     @property
-    def deductions(self) -> list[Deduction]:
+    def deductions(self) -> list[Adjustment]:
         return [each for each in (self.discount, self.refunded) if each]
 
     def __str__(self) -> str:
@@ -148,10 +151,10 @@ class MoneyReader:
         numbers = self._sample.numbers(name)
         return squeeze(name) != "refunded" or not numbers.drop_nulls().is_in([0, 1]).all()
 
-    def _deduction(self, name: str | None) -> Deduction | None:
+    def _deduction(self, name: str | None) -> Adjustment | None:
         if name is None:
             return None
-        return Deduction(name, not _OF_A_LINE.fullmatch(squeeze(name)) and self._repeats(name))
+        return Adjustment(name, not _OF_A_LINE.fullmatch(squeeze(name)) and self._repeats(name))
 
     def _units(self, amounts: list[str]) -> str | None:
         """The column called `amount`, if it counts units: small whole numbers that do not follow the money."""
@@ -214,20 +217,28 @@ class MoneyReader:
         """The lines' own money, if it comes to the orders' totals with the table's shipping, tax and discounts."""
         priced = self._priced(self._price)
         whole = [*others, *([priced] if priced and priced.times else [])]
-        surcharges = [name for name in self._headers.every("surcharge") if self._sample.holds_numbers(name)][:4]
-        discounts = [name for name in self._headers.every("discount") if self._sample.holds_numbers(name)][:1]
-        sums = {name: abs(self._total(Money(name, per_order=self._repeats(name)))) for name in surcharges + discounts}
+        sample, headers = self._sample, self._headers
+        surcharges = [name for name in headers.every("surcharge") if sample.holds_numbers(name)][:_MOST_SURCHARGES]
+        discounts = [name for name in headers.every("discount") if sample.holds_numbers(name)][:1]
+        choices = [self._adjustments(name, -1 if name in discounts else 1) for name in surcharges + discounts]
+        paid = self._total(total)
         for lines in [*whole, *([Money(priced.column)] if priced else [])]:
-            gap = self._total(total) - self._total(lines)
-            for some in chain.from_iterable(combinations(sums, count) for count in range(len(sums) + 1)):
-                explained = sum(-sums[name] if name in discounts else sums[name] for name in some)
-                if abs(gap - explained) <= _TOLERANCE * abs(self._total(total)):
-                    extras = " and ".join(name for name in some if name in surcharges)
-                    discount = self._deduction(next((name for name in some if name in discounts), None))
+            gap = paid - self._total(lines)
+            for adjustments in product(*choices):
+                if abs(gap - sum(amount for _, amount in adjustments)) <= _TOLERANCE * abs(paid):
+                    used = {each.column: each for each, _ in adjustments if each}
+                    extras = " and ".join(name for name in surcharges if name in used)
+                    discount = used.get(discounts[0]) if discounts else None
                     return replace(lines, discount=discount, remark=extras and f"{total.column} adds {extras}")
         if whole:
             raise self._refusal(total, whole[0])
         return total
+
+    def _adjustments(self, name: str, sign: int) -> list[tuple[Adjustment | None, float]]:
+        """What a column may add to the orders' totals: nothing, its value once an order, or that of each line."""
+        scopes = [True] if name in self._of_orders else [True, False] if self._repeats(name) else [False]
+        sums = ((Adjustment(name, once), abs(self._total(Money(name, per_order=once)))) for once in scopes)
+        return [(None, 0), *((adjustment, sign * amount) for adjustment, amount in sums)]
 
     def _confirmed(self, amount: Money, others: list[Money]) -> Money:
         """A line's amount, unless an equally good column, or the prices, say otherwise."""

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from penchant.tables.orders.currencies import currencies_of, spellings_of
-from penchant.tables.orders.money import Deduction, Money, line_values
+from penchant.tables.orders.money import Adjustment, Money, line_values
 from penchant.tables.orders.sales import Sales
 from penchant.tables.orders.tally import Distinct, Tally
 from penchant.tables.reshaping import ROW
@@ -152,7 +152,7 @@ class Plan:
             lines = lines.with_columns(amount=pl.when(amount > 0).then(amount * (1 - share)).otherwise(amount))
         return lines
 
-    def _share(self, deduction: Deduction) -> pl.Expr:
+    def _share(self, deduction: Adjustment) -> pl.Expr:
         """The share of each line's money that a deduction takes. With tax or shipping, it may exceed the lines."""
         amount = pl.col("amount")
         less = pl.when(amount >= 0).then(pl.col(f"\0less {deduction.column}")).otherwise(None)
