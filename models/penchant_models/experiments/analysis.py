@@ -1,6 +1,8 @@
 """A single look at the table of a finished test."""
 
+import operator
 from collections.abc import Sequence
+from functools import reduce
 from itertools import combinations
 from typing import Literal
 
@@ -23,6 +25,8 @@ MAX_LEVELS = 50
 MAX_CROSSOVERS = 0.05
 """The share of visitors that may be in two arms before it is clear that visitors were not what was randomised."""
 COVARIATE_ALARM = 1e-5
+MOST_UNRECORDED = 0.25
+"""Past this share, blank rows are taken for visitors who did nothing."""
 
 
 def analyze(data: Frame, config: AnalysisConfig) -> Analysis:
@@ -77,6 +81,9 @@ def _rows(data: Frame, config: AnalysisConfig, notes: list[str]) -> pl.DataFrame
         x=columns.numbers(frame[config.covariate]) if config.covariate else pl.lit(None, pl.Float64),
         **{f"by{place}": _slices_of(frame[name]).fill_null("(none)") for place, name in enumerate(config.by)},
     )
+    if (unrecorded := _unrecorded(frame, rows["y"], config)).any():
+        notes.append(f"Left out {unrecorded.sum():,} rows whose measures are all blank, as not recorded.")
+        frame, rows = frame.filter(~unrecorded), rows.filter(~unrecorded)
     required = {"arm": config.arm}
     if config.day:
         rows, required["unit"] = rows.with_columns(unit=columns.days(frame[config.day])), config.day
@@ -106,6 +113,23 @@ def _slices_of(column: pl.Series) -> pl.Series:
     )
     fifths = pl.DataFrame({"number": columns.numbers(column)}).with_columns(fifth=rank.rank("dense"))
     return fifths.select(pl.format("{} of {}: {} to {}", "fifth", pl.col("fifth").max(), *ends)).to_series()
+
+
+def _unrecorded(frame: pl.DataFrame, metric: pl.Series, config: AnalysisConfig) -> pl.Series:
+    """Marks the rows in which nothing was measured, such as a day on which tracking failed.
+
+    Those who bought nothing may be as blank, but they are the many, or have a measure that everyone has.
+    """
+    blank, none = metric.is_null(), pl.repeat(False, len(metric), eager=True)
+    if not blank.any() or metric.drop_nulls().n_unique() < 2:
+        return none
+    roles = {config.arm, config.metric, config.visitor, config.day, config.covariate, *config.by}
+    gaps = [
+        gap for column in frame if column.name not in roles and (gap := columns.gaps_in_measure(column)) is not None
+    ]
+    shared = [gap for gap in gaps if gap.any() and not (gap & ~blank).any()]
+    unrecorded = reduce(operator.and_, shared, blank)
+    return unrecorded if (shared or not gaps) and unrecorded.sum() <= MOST_UNRECORDED * len(metric) else none
 
 
 def _without_blanks(rows: pl.DataFrame, metric: str, notes: list[str]) -> pl.DataFrame:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import polars as pl
 
 from penchant_models.errors import BadInput
-from penchant_models.frames import as_dates
-from penchant_models.values import as_category, as_day, as_number
+from penchant_models.frames import as_dates, folded
+from penchant_models.values import MISSING_NUMBER_WORDS, as_category, as_day, as_number
 
 LARGEST = 1e15
 
@@ -19,6 +19,18 @@ def numbers(column: pl.Series) -> pl.Series:
     if (column.abs() > LARGEST).any():
         raise BadInput(f"Column {column.name!r} holds a number that is infinite or beyond {LARGEST:g}.")
     return column
+
+
+def gaps_in_measure(column: pl.Series) -> pl.Series | None:
+    """Where a column of measured numbers is blank. None for text, and for numbers that only count the rows."""
+    if column.dtype != pl.String and not column.dtype.is_numeric():
+        return None
+    text = column.cast(pl.String)
+    gaps = folded(text).is_in(list(MISSING_NUMBER_WORDS)).fill_null(True)
+    filled = text.filter(~gaps)
+    steps = filled.cast(pl.Int64, strict=False).diff()
+    counts_rows = not gaps.any() and steps.count() > 0 and steps.is_in([0, 1]).all() and steps.sum() > len(steps) / 20
+    return gaps if filled.head(1_000).str.contains(r"^\W{0,2}\d[\d., ]*\W?$").all() and not counts_rows else None
 
 
 def days(column: pl.Series) -> pl.Series:

@@ -19,6 +19,7 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|ref|reference|pnr|key|index|unnamed 0|(order|booking|row) (no|number))$")
 _PERSON_NAME = re.compile(r"(^| )(customer|cust|client|user|member|guest|visitor|session|account) ?(id|no|number|key)$")
 _DATE_NAME = re.compile(r"date|time|(^| )(at|ts|day)$")
+_DAY_NAME = re.compile(r"\bdate|(?<!up)date\b|birth|timestamp|(^| )(at|on|dob|since)$|^day$")
 _DATE_TEXT = r"^\d{1,2}[-/.]\d{1,2}[-/.]\d{2}(\d{2})?( |$)"
 
 AN_ID = "an id, or text that hardly repeats"
@@ -133,7 +134,7 @@ def _why_unfit(column: pl.Series, kind: Kind | None, source_rows: int) -> str | 
         return AN_ID
     if kind == "category":
         return AN_ID if distinct > max(2, len(filled) / 2) else None
-    if _spells_days(filled) or (_DATE_NAME.search(words) and _counts_time(filled)):
+    if _spells_days(filled) or _counts_days(filled, words) or (_DATE_NAME.search(words) and _counts_time(filled)):
         return A_DATE
     return AN_ID if _numbers_rows(filled, distinct) else None
 
@@ -143,6 +144,13 @@ def _spells_days(numbers: pl.Series) -> bool:
     if not numbers.is_between(19000101, 21001231).all():
         return False
     return ((numbers // 100 % 100).is_between(1, 12) & (numbers % 100).is_between(1, 31)).all()
+
+
+def _counts_days(numbers: pl.Series, header: str) -> bool:
+    """Whether the numbers are all Excel's days since 1900: any under a date's header, or else those of 2009 to 2036."""
+    if _DAY_NAME.search(header):
+        return numbers.is_between(5_000, 73_050).all()
+    return numbers.is_between(40_000, 50_000).all() and numbers.n_unique() > 10
 
 
 def _counts_time(numbers: pl.Series) -> bool:

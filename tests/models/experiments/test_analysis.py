@@ -167,6 +167,22 @@ def test_a_blank_amount_is_a_visitor_who_bought_nothing():
     assert analysed(blank).comparisons == analysed(frame).comparisons
 
 
+@pytest.mark.parametrize(
+    ("others", "old_days"),
+    [
+        ({}, 54),
+        ({"clicks": pl.col("y") * 9, "day number": pl.int_range(120) // 2}, 54),
+        ({"clicks": pl.lit(4000)}, 60),
+        ({"clicks": pl.when(pl.int_range(120) >= 6).then(4000).otherwise("y")}, 57),
+    ],
+    ids=["alone", "all measures blank", "clicks recorded", "clicks recorded on some"],
+)
+def test_a_row_whose_measures_are_all_blank_was_not_recorded(others, old_days):
+    purchases = [None if row < 12 and row % 2 == 0 else 500 + row // 2 % 7 for row in range(120)]
+    frame = pl.DataFrame({"arm": ["a", "b"] * 60, "y": purchases}).with_columns(**others)
+    assert analysed(frame).visitors == {"a": old_days, "b": 60}
+
+
 def test_a_breakdown_is_each_levels_own_comparison():
     frame = pl.DataFrame(converted(a=(100, 600), b=(150, 600))).with_columns(channel=pl.int_range(1200) % 3)
     slices = analysed(frame, by=["channel"]).breakdown

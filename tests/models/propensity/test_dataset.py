@@ -104,6 +104,8 @@ def test_too_little_data_says_so(visits):
         ("bookingId", ROW // 3, "an id"),
         ("customer_id", ROW % 50, "an id"),
         ("booked", DAY, "a raw date"),
+        ("booked", DAY.cast(pl.Date).cast(pl.Int64) + 25_569.5, "a raw date"),
+        ("birth date", DAY.cast(pl.Date).cast(pl.Int64) + 5_000, "a raw date"),
         ("booked", DAY.cast(pl.String), "a raw date"),
         ("booking_date", DAY.dt.strftime("%Y%m%d").cast(pl.Int64), "a raw date"),
         ("booked", DAY.dt.strftime("1/%m/%Y"), "a raw date"),

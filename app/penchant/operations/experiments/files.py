@@ -34,6 +34,9 @@ def analyze(data: str, reading: ReadOptions, given: AnalysisConfig) -> Analysis:
     frame = _read(
         table, *attributes, (covariate, "auto"), (day, "date"), (visitor, "id"), (metric, "auto"), (arm, "id")
     )
+    if frame[metric].has_nulls():  # The other measures tell a row that was not recorded from one with nothing bought.
+        others = [name for name in table.columns if name not in frame.columns]
+        frame = frame.hstack(table.read(dict.fromkeys(others, "text"))) if others else frame
     names = {"arm": arm, "metric": metric, "covariate": covariate, "by": by, "day": day, "visitor": visitor}
     result = analysis.analyze(frame, given.model_copy(update=names))
     return result.model_copy(update={"notes": [*table.notes, *result.notes]})

@@ -60,7 +60,7 @@ class HitReader:
         return []
 
     def _text(self, stream: IO[bytes], name: str) -> str:
-        return b"".join(as_utf8(iter([read_lookup(stream, name)]), self._options.encoding, name)).decode()
+        return b"".join(as_utf8(iter([read_lookup(stream, name)]), None, name)).decode()
 
     def _file_batches(self, file: File, columns: Columns) -> Iterator[pl.DataFrame]:
         parts, first_hit, hit = [], 1, 1

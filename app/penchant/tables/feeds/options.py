@@ -24,8 +24,8 @@ class FeedOptions(Strict):
     """An event whose hits so far are counted, as a further feature."""
     customer: str | None = Field(None, title="COL")
     """The feed column with the id that your pages send as customer_id. By default, Adobe's visitor id."""
-    encoding: str = "iso-8859-1"
-    """The encoding of the feed."""
+    encoding: str | None = None
+    """The encoding of the hits, if it is neither UTF-8 nor Western European."""
     format: Literal["parquet", "csv"] = "parquet"
     """The format of the three tables."""
 

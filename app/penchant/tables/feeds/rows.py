@@ -33,7 +33,7 @@ def count_hits(block: Bytes) -> int:
     return int(np.count_nonzero(block == _LINE_FEED))
 
 
-def blocks(stream: IO[bytes], file: File, encoding: str) -> Iterator[Bytes]:
+def blocks(stream: IO[bytes], file: File, encoding: str | None) -> Iterator[Bytes]:
     """Whole rows in UTF-8, with stand-ins for the escaped tabs and line feeds."""
     rest = b""
     for chunk in as_utf8(_chunks(stream, file), encoding, file.name):
@@ -64,7 +64,7 @@ def parse(block: Bytes, columns: Columns, name: str, first_hit: int) -> pl.DataF
 def _chunks(stream: IO[bytes], file: File) -> Iterator[bytes]:
     while chunk := stream.read(BLOCK_BYTES):
         file.check_expansion(stream.tell())
-        yield chunk
+        yield chunk + stream.readline(MIB)  # So that no letter is cut in two.
 
 
 def _replace_escaped(data: Bytes) -> None:

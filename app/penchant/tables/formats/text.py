@@ -1,20 +1,14 @@
 """A text file as blocks of whole lines in UTF-8, which is what Polars parses."""
 
 import codecs
-import math
 from collections.abc import Iterator
-
-import numpy as np
 
 from penchant.tables.files import File
 from penchant.tables.limits import MAX_LINE_BYTES, MIB
 from penchant_models.errors import BadInput, Option
 
 BLOCK_BYTES = 4 * MIB
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_TELLING_BYTES = MIB // 32
-
-_KEEP_ASCII = {"utf_8", "cp1252", "iso-8859-1"}
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 
 def text_blocks(
@@ -62,18 +56,19 @@ def _chunks(file: File, span: range | None, size: int) -> Iterator[bytes]:
 
 
 def as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterator[bytes]:
-    """ASCII is passed on untouched. The first chunk that holds anything else tells the encoding."""
+    """One file's chunks in UTF-8. Unless the encoding is given, chardet tells it from the first that is not ASCII."""
     decoder = None
     try:
         for chunk in chunks:
             if decoder is None and (encoding or not chunk.isascii()):
-                encoding = encoding or _encoding_of(chunk)
+                from chardet import detect
+
+                encoding = encoding or detect(chunk, max_bytes=len(chunk), include_encodings=ENCODINGS)["encoding"]
+                if encoding is None:
+                    raise BadInput(f"{name} is damaged, or is not text, Parquet or Excel.")
                 "".encode(encoding)  # Refuses the codecs that are not for text.
                 decoder = codecs.getincrementaldecoder(encoding)()
-            if decoder and not (encoding in _KEEP_ASCII and chunk.isascii()):
-                text = decoder.decode(chunk)
-                chunk = (chunk if encoding == "utf_8" else text.encode()).removeprefix(codecs.BOM_UTF8)
-            yield chunk
+            yield decoder.decode(chunk).encode().removeprefix(codecs.BOM_UTF8) if decoder else chunk
         if decoder:
             decoder.decode(b"", final=True)
     except LookupError:
@@ -83,19 +78,3 @@ def as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterato
             f"{name} is not all {encoding} text. If it is a table, name its encoding with {Option('encoding')}.",
             "encoding",
         ) from None
-
-
-def _encoding_of(chunk: bytes) -> str:
-    """The first of `ENCODINGS` that fits the first lines that are not ASCII.
-
-    The library's own ranking can put cp1252 before valid UTF-8.
-    """
-    from charset_normalizer import from_bytes
-
-    start = chunk.rfind(b"\n", 0, int(np.argmax(np.frombuffer(chunk, np.uint8) > 127))) + 1
-    lines = chunk[start : chunk.find(b"\n", start + _TELLING_BYTES) + 1 or None]
-    even = lines + b"\n" * (len(lines) % 2)  # UTF-16 lines can end halfway through a line feed.
-    matches = from_bytes(even, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    return min(
-        (name for match in matches for name in match.could_be_from_charset), key=ENCODINGS.index, default="utf_8"
-    )

@@ -81,10 +81,12 @@ def test_the_step_and_the_outcome_can_be_chosen(tmp_path, options, outcomes):
     assert convert(deliver(tmp_path / "feed", HITS), **options)[1]["outcome"].to_list() == outcomes
 
 
-def test_features_and_the_customer_can_be_chosen(tmp_path):
-    delivery = deliver(tmp_path / "feed", HITS, encoding="utf-8")
+@pytest.mark.parametrize(("written", "given"), [("utf-8", None), ("utf-8", "utf-8"), ("iso-8859-1", None)])
+def test_features_and_the_customer_can_be_chosen_and_each_file_has_its_own_encoding(tmp_path, written, given):
+    lookups = LOOKUPS | {"languages.tsv": "1\tNorwegian (Bokmål)\n".encode("iso-8859-1")}
+    delivery = deliver(tmp_path / "feed", HITS, lookups=lookups, encoding=written)
     report, visits, _, purchases = convert(
-        delivery, feature=("post_eVar1=city",), customer="cust_visid", encoding="utf-8"
+        delivery, feature=("post_eVar1=city",), customer="cust_visid", encoding=given
     )
     assert report.features == ["visit_number", "hour", "weekday", "city"]
     assert (visits["city"][0], purchases["customer_id"][0]) == ("Zürich", "0042")
