@@ -64,6 +64,30 @@ def _own_installation(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="session")
+def _fits():
+    return {}
+
+
+@pytest.fixture
+def shared_fits(monkeypatch, _fits):
+    """A propensity training takes the fit of an earlier test with the same rows and settings. All else runs as usual.
+
+    It is for tests that need a model, and not for those of how one is fitted.
+    """
+    from penchant.training.propensity import train
+
+    def fit_once(data, config, progress, fit=train.fit, **others):
+        if any(other is not None for other in others.values()):
+            return fit(data, config, progress, **others)
+        key = repr((config, data.schema)), data.hash_rows().to_numpy().tobytes()
+        if key not in _fits:
+            _fits[key] = fit(data, config, progress)
+        return _fits[key]
+
+    monkeypatch.setattr(train, "fit", fit_once)
+
+
+@pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
         yield server

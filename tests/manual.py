@@ -1,8 +1,8 @@
 """Runs a page of the manual as a reader would, in a shell.
 
 A block marked `sh` or `python` is run, and one with `title="FILE"` is saved under that name. Others are not.
-A page starts a server with `penchant serve &` and finds it at 127.0.0.1:8000. Here it gets a free port, and is stopped
-at the end.
+A page starts a server with `penchant serve &` and finds it at 127.0.0.1:8000. Here it gets a free port, and a
+deadline that a busy machine can meet, and is stopped at the end.
 """
 
 import io
@@ -89,7 +89,7 @@ def check_output(page, printed):
 def run(script, meanwhile=lambda: None, **options):
     """All that the script prints. It must end well. The options are those of `Popen`."""
     port = free_port()
-    serve = f'penchant serve --port {port} &\ntrap "kill $!; wait $!" EXIT'
+    serve = f'PENCHANT_DECISION_DEADLINE_MS=30000 penchant serve --port {port} &\ntrap "kill $!; wait $!" EXIT'
     script = script.replace("penchant serve &", serve).replace("127.0.0.1:8000", f"127.0.0.1:{port}")
     command = ["bash", "-euo", "pipefail", "-c", f"trap 'echo \"Failed: $BASH_COMMAND\"' ERR\n{script}"]
     with TemporaryFile("w+") as output:

@@ -16,7 +16,7 @@ def demo_files(cli, tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if script_of(page)], ids=lambda page: page.name)
-def test_the_examples_run(page, demo_files, tmp_path):
+def test_the_examples_run(page, demo_files, shared_fits, tmp_path):
     script, folder = script_of(page), tmp_path / "work"
     if "penchant demo --files" in script:
         folder.mkdir()

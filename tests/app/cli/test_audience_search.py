@@ -8,6 +8,8 @@ import pytest
 from penchant_models.audiences.rule import Rule
 from penchant_models.simulated.bookings import simulate_bookings
 
+pytestmark = pytest.mark.usefixtures("shared_fits")
+
 BOOKINGS = simulate_bookings(4000).drop("cab", "experience")
 FAMILIES = {
     "any": [

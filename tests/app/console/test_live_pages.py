@@ -24,6 +24,8 @@ from penchant_models.simulated.bookings import simulate_bookings
 from penchant_models.simulated.extras import simulate_items
 from tests.browser import signed_in_client
 
+pytestmark = pytest.mark.usefixtures("shared_fits")
+
 MARKUP = "<b onclick=x>"
 TEST = f"/experiments/{traffic.EXPERIMENT}"
 SLOT = {"name": "slot", "experiences": [{"name": "usual", "offers": {}}]}

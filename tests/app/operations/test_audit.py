@@ -4,6 +4,8 @@ import pytest
 from tests.journals import train, visits, write_sessions
 from tests.shop import Shop, audience
 
+pytestmark = pytest.mark.usefixtures("shared_fits")
+
 
 def test_any_audience_is_measured_by_group_or_the_reason_is_given(installation, cli):
     """Everyone with a party of 4 is in the group `family`, and so are a third of the rest."""

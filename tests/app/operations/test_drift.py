@@ -11,6 +11,8 @@ from tests.journals import ago, listen, train, visits, write, write_sessions
 from tests.servers import ThreadServer
 from tests.services import wait_until
 
+pytestmark = pytest.mark.usefixtures("shared_fits")
+
 
 @pytest.fixture(autouse=True)
 def _model(installation):

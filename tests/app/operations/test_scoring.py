@@ -9,6 +9,8 @@ from penchant.operations import models
 from penchant_models.propensity.boosting import as_dmatrix, load_booster
 from tests.models.propensity.visits import simulate
 
+pytestmark = pytest.mark.usefixtures("shared_fits")
+
 
 @pytest.fixture
 def scorer(cli, installation, tmp_path):

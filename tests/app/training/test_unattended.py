@@ -12,6 +12,8 @@ from penchant.training.comparison import Comparison
 from penchant_models.estimates import Estimate
 from tests.journals import ago, lines, listen, train, visits, write, write_sessions
 
+pytestmark = pytest.mark.usefixtures("shared_fits")
+
 ALONE = {"unattended": True}
 QUICK = {"target": "bag", "depth": 2, "segments": 2}
 
