@@ -5,10 +5,25 @@ by less than its standard error, while a large site leaves room for offices and 
 """
 
 import math
+from typing import NamedTuple
 
 LEAST_SHARE = 5
+LEAST_CROWD = 50
 ENOUGH_ROWS = 100
 PROXY_ADVICE = "If the server is behind a proxy, list it in `PENCHANT_TRUSTED_PROXIES`: all visitors have its address."
+
+
+class Crowds(NamedTuple):
+    """The addresses that are left out, and how many visitors' data goes with them and stays."""
+
+    addresses: list[str]
+    left_out: int
+    kept: int
+
+
+def most_enrolled(everyone: int) -> int:
+    """The most visitors that one address may enrol in an experiment which has `everyone`."""
+    return max(LEAST_CROWD, math.isqrt(everyone))
 
 
 def fair_share(squares: float, typical: float = 1) -> float:

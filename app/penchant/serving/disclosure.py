@@ -2,7 +2,7 @@
 
 import re
 
-from penchant.domain.decisions import Decision
+from penchant.domain.decisions import Decision, Propensity, Uplift
 from penchant.serving.facts import Visitor
 from penchant.serving.snapshot import Snapshot
 from penchant_models.values import fold
@@ -16,10 +16,8 @@ def withhold_from_browser(decision: Decision, snapshot: Snapshot, visitor: Visit
         _withhold_names(decision, snapshot, _with_derived(snapshot, set(visitor.from_traits)))
     if not (private := _private_features(snapshot, visitor)):
         return
-    for reasons in (
-        answer["reasons"] for answers in (decision["propensity"], decision["uplift"]) for answer in answers.values()
-    ):
-        for reason in reasons:
+    for answer in _answers(decision).values():
+        for reason in answer["reasons"]:
             if fold(reason["feature"]) in private:
                 reason["value"] = None
     for offer in decision["offers"]:
@@ -27,8 +25,12 @@ def withhold_from_browser(decision: Decision, snapshot: Snapshot, visitor: Visit
     texts = {_words(value) for name in private if isinstance(value := visitor.session.features.get(name), str)}
     if texts:
         decision["audiences"] = [name for name in decision["audiences"] if not _spells(name, texts)]
-        for answer in decision["propensity"].values():
+        for answer in _answers(decision).values():
             answer["segment"] = None if _spells(answer["segment"] or "", texts) else answer["segment"]
+
+
+def _answers(decision: Decision) -> dict[str, Propensity | Uplift]:
+    return {**decision["propensity"], **decision["uplift"]}
 
 
 def _words(text: str) -> str:
@@ -43,8 +45,8 @@ def _spells(name: str, texts: set[str]) -> bool:
 def _withhold_names(decision: Decision, snapshot: Snapshot, traits: set[str]) -> None:
     """The names of segments and audiences spell out values, such as `gold-and-high-income`."""
     decision["audiences"] = [name for name in decision["audiences"] if traits.isdisjoint(snapshot.rules[name].features)]
-    for name, answer in decision["propensity"].items():
-        if not traits.isdisjoint(snapshot.propensity_scorers[name].inputs):
+    for name, answer in _answers(decision).items():
+        if not traits.isdisjoint(snapshot.propensities.scorers[name].inputs):
             answer["segment"] = None
 
 

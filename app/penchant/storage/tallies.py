@@ -15,6 +15,7 @@ from penchant.domain.versions import Version
 from penchant.storage.exposures import exposures
 from penchant.storage.metadata import Moment
 from penchant.storage.outcomes import outcomes
+from penchant_models.crowds import Crowds, most_enrolled
 from penchant_models.experiments.moments import Cell, Moments
 
 NEGLIGIBLE = 1e-7
@@ -90,16 +91,21 @@ def visitors_by_bucket(
     return dict(connection.execute(query.group_by(exposures.c.bucket)).all())
 
 
-def visitors_by_address(
-    connection: Connection, experiment: Experiment, phase: int, end: datetime, over: int
-) -> tuple[dict[str, int], int]:
-    """The visitors of each address that enrolled more than `over`, and the visitors in all."""
+def crowded_addresses(connection: Connection, experiment: Experiment, phase: int, end: datetime) -> Crowds:
+    """The addresses that enrolled too many visitors.
+
+    Counting by a hash's first three digits takes half the time, and nearly always shows that there is none.
+    """
     prepare_to_scan(connection)
-    enrolled, address = enrolled_in(experiment, phase, end), exposures.c.address_hash
-    each = select(address, func.count().label("count"), func.sum(func.count()).over().label("total"))
-    counts = each.where(enrolled).group_by(address).subquery()
-    rows = connection.execute(select(counts).where(counts.c["count"] > over)).all()
-    return {address: count for address, count, _ in rows if address}, int(rows[0].total) if rows else 0
+    enrolled, address, count = enrolled_in(experiment, phase, end), exposures.c.address_hash, func.count()
+    digits = func.substr(address, 1, 3).label("digits")
+    by_digits = dict(connection.execute(select(digits, count).where(enrolled).group_by(digits)).all())
+    everyone = sum(by_digits.values())
+    most = most_enrolled(everyone)
+    suspects = [start for start, visitors in by_digits.items() if start and visitors > most]
+    query = select(address, count).where(enrolled, digits.in_(suspects)).group_by(address).having(count > most)
+    crowded = dict(connection.execute(query).all()) if suspects else {}
+    return Crowds(sorted(crowded), sum(crowded.values()), everyone - sum(crowded.values()))
 
 
 def visitor_totals(

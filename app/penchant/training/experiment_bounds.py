@@ -9,11 +9,10 @@ from sqlalchemy import Connection
 
 from penchant.domain.experiments import Bounds, Experiment, Metric
 from penchant.storage import tallies
-from penchant_models.crowds import ENOUGH_ROWS, PROXY_ADVICE, rests_on_few
+from penchant_models.crowds import ENOUGH_ROWS, PROXY_ADVICE, Crowds, rests_on_few
 from penchant_models.experiments import screening
 from penchant_models.experiments.extremes import capped
 from penchant_models.experiments.report import Capped, LeftOut
-from penchant_models.experiments.screening import Crowds
 
 ENOUGH_VISITORS = 1000
 _TOTALS = {
@@ -34,8 +33,7 @@ class Bounded(NamedTuple):
 
 
 def bound(connection: Connection, experiment: Experiment, phase: int, start: datetime, end: datetime) -> Bounded:
-    busy, everyone = tallies.visitors_by_address(connection, experiment, phase, end, screening.LEAST_CROWD)
-    enrolling = screening.enrolling_crowds(busy, everyone)
+    enrolling = tallies.crowded_addresses(connection, experiment, phase, end)
     doubt = _doubt(enrolling, "visitors", ENOUGH_VISITORS)
     metrics = {name: Metric.named(name) for name in experiment.metrics}
 

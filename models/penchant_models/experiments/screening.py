@@ -1,34 +1,16 @@
 """Finds what a readout must bound, so that no one visitor or address decides it. Nothing here is told the arms."""
 
-import math
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from penchant_models.crowds import fair_share
+from penchant_models.crowds import Crowds, fair_share
 from penchant_models.experiments.extremes import cap_of
 
-LEAST_CROWD = 50
 HOUSEHOLD = 2
 """An address is never left out for the outcomes of so few visitors. The cap bounds those."""
-
-
-class Crowds(NamedTuple):
-    """The addresses that are left out, and how many visitors' data goes with them and stays."""
-
-    addresses: list[str]
-    left_out: int
-    kept: int
-
-
-def enrolling_crowds(visitors_by_address: Mapping[str, int], everyone: int) -> Crowds:
-    """The addresses that enrolled more than `LEAST_CROWD` visitors, and more than the square root of `everyone`."""
-    limit = max(LEAST_CROWD, math.isqrt(everyone))
-    crowded = {address: count for address, count in visitors_by_address.items() if count > limit}
-    return Crowds(sorted(crowded), sum(crowded.values()), everyone - sum(crowded.values()))
 
 
 def totals(outcomes: pl.DataFrame, measure: str) -> NDArray[np.float64]:
