@@ -56,7 +56,7 @@ def _rate(installation: Installation, currency: str | None, notes: list[str]) ->
     if (rate := ours.rate_of(currency)) is None:
         raise BadInput(
             f"The orders are in {currency}, and this installation's are in {ours.currency}. "
-            "Give a rate with `penchant currencies set`.",
+            "Give a rate with `penchant currency set`.",
             "currency",
         )
     notes.append(f"Converted {currency} to {ours.currency} at {rate:g}.")
