@@ -91,9 +91,10 @@ def test_an_erased_customer_is_in_no_dump_even_after_rollback_retraining_and_res
         "outbox": 1,
         "customer_values": 2,
         "customer_histories": 1,
-        "model_rows": own.height + own["order"].n_unique(),
+        "customer_purchases": 2,
+        "model_rows": 5 * own.height + own["order"].n_unique(),  # each version's lines, and the baskets
     }
-    baskets = [row["items"] for row in exported.json()["rows"]["model_rows"] if row["model"] == "baskets"]
+    baskets = [row["items"] for row in exported.json()["rows"]["model_rows"] if "items" in row]
     assert sorted(item for basket in baskets for item in basket) == sorted(own["item"])
     assert exported.json()["hot_state"]["penchant:session:{ann-early-session}"]["note"] == "ann-secret"
     assert "bob" not in exported.text
