@@ -16,6 +16,7 @@ from penchant.api.drift import DRIFT_DUTIES
 from penchant.api.front import Front
 from penchant.api.jobs import JOB_DUTIES
 from penchant.api.problems import handle_problems, problem_of
+from penchant.api.results import RESULT_DUTIES
 from penchant.console.mount import Console
 from penchant.domain.settings import Settings
 from penchant.operations import pool
@@ -26,7 +27,7 @@ from penchant.serving.engine import SHUTDOWN_SECONDS, Engine
 from penchant.storage.batching import finish_threads
 
 ROUTERS = [online.described, target.router, webhooks.router, browser.router, health.router, admin]
-DUTIES = [*SERVING_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES, *DRIFT_DUTIES]
+DUTIES = [*SERVING_DUTIES, *RESULT_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES, *DRIFT_DUTIES]
 
 
 def create_app(settings: Settings) -> Front:

@@ -15,6 +15,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from penchant.api import logs
+from penchant.api.whole_replies import WholeReplies
 from penchant.domain.settings import Settings
 from penchant.operations.orphans import when_orphaned
 from penchant.serving import metrics
@@ -80,6 +81,7 @@ def _config(factory: Callable[[], Any] | str, settings: Settings, workers: int) 
         factory=True,
         workers=workers,
         lifespan="on",
+        http=WholeReplies,
         ws="none",
         log_config=logs.CONFIGURATION,
         access_log=False,

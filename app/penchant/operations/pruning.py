@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from penchant.domain.errors import Conflict
+from penchant.operations import results
 from penchant.operations.installation import Installation
 from penchant.serving.duties import RETENTION
 from penchant.storage import retention_clock
@@ -19,6 +20,7 @@ def prune(installation: Installation, *, trust_clock: bool = False) -> datetime:
     reading = retention_clock.read(database, settings)
     if reading.warning:
         raise Conflict(f"{reading.warning} If the time is right, add {Option('trust_clock')}.")
+    results.add_up(installation, reading.moment)
     for _, _, work in RETENTION:
         work(database, settings, reading.moment)
     return reading.moment

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from pydantic import Field
@@ -51,6 +51,10 @@ class Result(Strict):
     def per_session(self, figure: float) -> float:
         """A late purchase may fall on a day when no session began."""
         return figure / self.sessions if self.sessions else 0
+
+
+def add_up(installation: Installation, now: datetime) -> None:
+    hourly.add_up(installation.database, installation.settings, now)
 
 
 def results(installation: Installation, question: Question) -> list[Result]:

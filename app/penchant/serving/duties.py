@@ -20,7 +20,6 @@ from penchant.storage import duties, retention, retention_clock
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
 from penchant.storage.duties import DutyState
-from penchant.storage.results import hourly
 from penchant_models.errors import PenchantError
 
 WATCH_SECONDS = 0.5
@@ -138,7 +137,6 @@ def _advance_retention_clock(database: Database, settings: Settings, _: datetime
 
 
 RETENTION: tuple[tuple[str, int, Upkeep], ...] = (
-    ("add up results", 300, hourly.add_up),
     ("prune decisions", 60, retention.prune_decisions),
     ("prune events", 3600, retention.prune_events),
     ("prune orders", 3600, retention.prune_orders),

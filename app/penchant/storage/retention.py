@@ -16,6 +16,7 @@ from penchant.storage.decisions import decisions
 from penchant.storage.displays import displays
 from penchant.storage.events import events
 from penchant.storage.orders import orders
+from penchant.storage.past_orders import past_orders
 from penchant.storage.traits import customer_traits
 
 ROWS_AT_ONCE = 1000
@@ -71,7 +72,10 @@ def prune_events(database: Database, settings: Settings, now: datetime) -> None:
 
 
 def prune_orders(database: Database, settings: Settings, now: datetime) -> None:
-    """Each goes with all its reports, once the last of them is old. The reports go first, so none is left behind."""
+    """Each goes with all its reports, once the last of them is old. The reports go first, so none is left behind.
+
+    An imported order grows old from its import.
+    """
     cutoff, later = now - timedelta(settings.order_days), events.alias()
 
     def stays(order_id: ColumnElement[str]) -> ColumnElement[bool]:
@@ -81,6 +85,7 @@ def prune_orders(database: Database, settings: Settings, now: datetime) -> None:
     reports = events.c.order_id.is_not(None) & (events.c.received_at < cutoff)
     delete_gently(database, events, reports & ~stays(events.c.order_id))
     delete_gently(database, orders, (orders.c.at < cutoff) & ~exists().where(events.c.order_id == orders.c.id))
+    delete_gently(database, past_orders, past_orders.c.imported_at < cutoff)
 
 
 def prune_traits(database: Database, settings: Settings, now: datetime) -> None:

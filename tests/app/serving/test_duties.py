@@ -7,7 +7,7 @@ import pytest
 import time_machine
 from sqlalchemy import select, text
 
-from penchant.api import app
+from penchant.api import app, results
 from penchant.api.logs import JsonLines
 from penchant.domain.errors import Unavailable
 from penchant.operations.installation import Installation
@@ -111,7 +111,7 @@ def test_a_replica_whose_clock_is_ahead_goes_by_the_databases(both_storages, ins
     with time_machine.travel(began + timedelta(days)), ThreadServer(installation) as server:
         server.decide(session_id="s")
         server.events({"type": "view", "session_id": "s"})
-        wait_until(lambda: {name for name, _, _ in duties.RETENTION} | {"set the clock"} <= set(server.engine.duties))
+        wait_until(lambda: {duty.name for duty in app.DUTIES} <= set(server.engine.duties))
         assert not duties.stuck(server.engine)
         assert metrics.CLOCK_AHEAD._value.get() == pytest.approx(days * 86_400, abs=60)
     for table in decisions, events:
@@ -152,3 +152,14 @@ def test_a_servers_statement_has_a_limit_that_a_pooler_passes_to_nobody_else(bot
             assert connection.scalar(text("SHOW statement_timeout")) == "0"
         server.close()
         command.close()
+
+
+def test_a_busy_hour_is_added_up_in_another_process(installation, monkeypatch):
+    write(installation, [{"at": ago(hours=2), "session_id": "s"}] * 3)
+    apart = []
+    monkeypatch.setattr(results, "MOST_IN_THE_SERVER", 3)
+    monkeypatch.setattr(results.pool, "once", lambda work, *arguments: apart.append(work(*arguments)))
+    for _ in range(2):  # the second time, nothing is left to add up
+        results._add_up(installation.database, installation.settings, ago())
+    with installation.database.read() as connection:
+        assert (len(apart), connection.scalar(text("SELECT max(decisions) FROM hourly_results"))) == (1, 3)

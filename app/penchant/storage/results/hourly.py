@@ -93,6 +93,16 @@ def add_up(database: Database, settings: Settings, now: datetime) -> None:
         connection.execute(delete(hourly_results).where(hourly_results.c.hour < _spelled(oldest)))
 
 
+def decisions_to_add_up(connection: Connection, now: datetime, most: int) -> int:
+    """About how many `add_up` would read, counted no further than `most`."""
+    end = start_of_hour(now - SETTLED_AFTER)
+    reopened = connection.scalar(select(func.min(stale_hours.c.hour))) or end
+    waiting = select(decisions.c.at).where(
+        Period(min(reopened, _added_up_until(connection)), end).holds(decisions.c.at)
+    )
+    return connection.execute(select(func.count()).select_from(waiting.limit(most).subquery())).scalar_one()
+
+
 def _replace(database: Database, period: Period, parts: Sequence[Part]) -> bool:
     """Adds up these parts of a period's hours afresh. False if another run wrote meanwhile, and may know better."""
     sums, kept = no_sums(), hourly_results.c
