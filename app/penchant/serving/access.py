@@ -1,5 +1,7 @@
 """Who may call, from where, and for whom."""
 
+from datetime import datetime
+
 from penchant.domain.decisions import Visit
 from penchant.domain.errors import Forbidden, Unauthorized
 from penchant.domain.events import Event
@@ -39,14 +41,14 @@ def consent_of(key: StoredKey, said: bool | None) -> bool:
     return (key.role != "browser" or key.assume_consent) if said is None else said
 
 
-def customer_of(key: StoredKey, visit: Visit) -> str | None:
+def customer_of(key: StoredKey, visit: Visit, now: datetime) -> str | None:
     """A secret key's word is taken. A browser speaks for a customer only with a token.
 
     An event may have waited out an outage, so one whose token has expired is kept, without the customer.
     """
     if key.role == "browser":
         token, is_event = visit.customer_token, isinstance(visit, Event)
-        return customer_in(token, key.token_secret or "", may_have_expired=is_event) if token else None
+        return customer_in(token, key.token_secret or "", now, may_have_expired=is_event) if token else None
     if visit.customer_token and not visit.customer_id:
         raise BadInput("A customer token goes with a browser key. With this key, send customer_id.", "customer_token")
     return visit.customer_id

@@ -49,7 +49,7 @@ async def decide(
     snapshot.propensities.check(request.features)
     trusted, degraded = key.role != "browser", list[Part]()
     if consent_of(key, request.consent) and not sender.crawler:
-        visitor = await _recall(engine, snapshot, request, customer_of(key, request), trusted, now, mark, degraded)
+        visitor = await _recall(engine, snapshot, request, customer_of(key, request, at), trusted, now, mark, degraded)
         engine.rates.count_bytes(key, sender.address, visitor.session.size)
     else:
         visitor = Visitor(Session.after(change_by_request(request, None, now)), now, consents=False)

@@ -43,7 +43,7 @@ class Engine:
             partial(erased.in_backlog, self.hot, database),
             counts_displays=lambda: bool(self.watcher.snapshot and self.snapshot.counts_displays),
         )
-        self.rates = Rates(self.hot)
+        self.rates = Rates(self.hot, lambda: database.clock.now().timestamp())
         self.duties: dict[str, DutyState] = {}
         self._unfinished: set[asyncio.Task[Any]] = set()
 

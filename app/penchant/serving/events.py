@@ -76,7 +76,7 @@ def _row(
         received_at=now,
         session_id=event.session_id,
         visitor_id=event.visitor_id,
-        customer_id=customer_of(key, event),
+        customer_id=customer_of(key, event, now),
         decision_id=event.decision_id,
         value=event.worth,
         items=[vars(line) for line in event.items],

@@ -1,6 +1,6 @@
 """Customer tokens: how a shop's back end tells Penchant, through the browser, who is signed in."""
 
-import time
+from datetime import datetime
 from functools import lru_cache
 
 from penchant.domain.decisions import MAX_ID, names_nothing
@@ -10,10 +10,10 @@ from penchant_models.values import as_id
 CLOCK_SKEW_SECONDS = 60
 
 
-def customer_in(token: str, secret: str, *, may_have_expired: bool = False) -> str | None:
+def customer_in(token: str, secret: str, now: datetime, *, may_have_expired: bool = False) -> str | None:
     """The `sub` of an HS256 JSON Web Token that has an `exp`. Once that has passed, the token names nobody."""
     customer_id, expiry = _claims(token, secret)
-    if expiry + CLOCK_SKEW_SECONDS >= time.time():
+    if expiry + CLOCK_SKEW_SECONDS >= now.timestamp():
         return customer_id
     if may_have_expired:
         return None

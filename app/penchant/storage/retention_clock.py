@@ -40,12 +40,15 @@ class Reading(NamedTuple):
         return leapt if self.lag else None
 
 
+def longest_step(settings: Settings) -> timedelta:
+    return max(SHORTEST_LEAP, timedelta(settings.journal_days * LEAP_SHARE))
+
+
 def read(database: Database, settings: Settings, step: timedelta = timedelta()) -> Reading:
     """After a leap, the time is `step` later than at the last reading."""
-    leap = max(SHORTEST_LEAP, timedelta(settings.journal_days * LEAP_SHARE))
     with database.write() as connection:
         told, last = clock.now(connection), connection.scalar(select(retention_clock.c.at))
-        moment = told if last is None or told - last <= leap else min(told, last + step)
+        moment = told if last is None or told - last <= longest_step(settings) else min(told, last + step)
         put_row(connection, retention_clock, id=1, at=moment)
     return Reading(moment, told - moment)
 

@@ -19,6 +19,7 @@ from penchant.storage import retention_clock
 from penchant.storage.batching import in_thread
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
+from penchant.storage.results import hourly
 from tests.journals import ago, write
 from tests.servers import ThreadServer
 from tests.services import PgBouncer, wait_until
@@ -163,3 +164,21 @@ def test_a_busy_hour_is_added_up_in_another_process(installation, monkeypatch):
         results._add_up(installation.database, installation.settings, ago())
     with installation.database.read() as connection:
         assert (len(apart), connection.scalar(text("SELECT max(decisions) FROM hourly_results"))) == (1, 3)
+
+
+def test_hours_that_a_clock_closed_early_open_again_once_it_is_set_back(installation):
+    def add_up(**age):
+        hourly.add_up(installation.database, installation.settings, ago(**age))
+
+    def counted():
+        with installation.database.read() as connection:
+            return connection.scalar(text("SELECT sum(decisions) FROM hourly_results WHERE grouping = 'experience'"))
+
+    write(installation, [{"at": ago(hours=hours), "session_id": "s"} for hours in (5, -20)])
+    add_up(days=-1)
+    write(installation, [{"at": ago(hours=3), "session_id": "s"}])
+    add_up(days=500)
+    assert counted() == 2
+    add_up()
+    add_up(days=-1)
+    assert counted() == 3

@@ -46,7 +46,7 @@ async def device_decision(
         "at": at,
         "session_id": event.session_id,
         "visitor_id": visitor_id,
-        "customer_id": customer_of(key, event),
+        "customer_id": customer_of(key, event, at),
         "sequence": None,
         "placement": placement,
         "experience": treatment.experience,

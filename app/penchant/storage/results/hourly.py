@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, Column, Connection, Double, Table, Text, bind
 
 from penchant.domain.decision_ids import first_id_at
 from penchant.domain.settings import Settings
-from penchant.storage import revisions
+from penchant.storage import retention_clock, revisions
 from penchant.storage.database import Database
 from penchant.storage.decisions import decisions
 from penchant.storage.displays import displays
@@ -71,6 +71,7 @@ def add_up(database: Database, settings: Settings, now: datetime) -> None:
     It is safe to run twice at once.
     """
     end, oldest = start_of_hour(now - SETTLED_AFTER), start_of_hour(now - timedelta(days=settings.event_days))
+    _reopen_the_future(database, settings, end)
     with database.read() as connection:
         start = until = max(oldest, _added_up_until(connection))
         notes = connection.scalars(select(stale_hours.c.id).where(stale_hours.c.hour < end)).all()
@@ -91,6 +92,13 @@ def add_up(database: Database, settings: Settings, now: datetime) -> None:
         for some in pages(notes):
             connection.execute(delete(stale_hours).where(stale_hours.c.id.in_(some)))
         connection.execute(delete(hourly_results).where(hourly_results.c.hour < _spelled(oldest)))
+
+
+def _reopen_the_future(database: Database, settings: Settings, end: datetime) -> None:
+    """Takes back the hours that a clock closed before it was set back. If they are many, it is wrong now instead."""
+    with database.write() as connection:
+        if end < _added_up_until(connection) <= end + HOUR + retention_clock.longest_step(settings):
+            connection.execute(delete(hourly_results).where(hourly_results.c.hour >= _spelled(end)))
 
 
 def decisions_to_add_up(connection: Connection, now: datetime, most: int) -> int:
