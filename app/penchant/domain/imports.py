@@ -32,7 +32,7 @@ IMPORTS = {
     "customers": Import("Import customers' traits", CustomerColumns),
     "orders": Import("Import past orders", OrderImport),
 }
-"""By the job's kind."""
+"""The import that each kind of job stands for."""
 
 
 class Loaded(Strict):

@@ -41,7 +41,7 @@ class Dossier(Strict):
     erased_at: datetime | None
     """When they were last erased, if ever."""
     rows: dict[str, list[dict[str, Any]]]
-    """By table. The rows that are kept with model versions are under `model_rows`."""
+    """The rows of each table. Those that are kept with model versions are under `model_rows`."""
     hot_state: dict[str, dict[str, Any]]
     """Their live sessions, profile and offer counts, by key."""
     hot_keys: HotKeys = Field(default_factory=dict, exclude=True)
@@ -51,10 +51,10 @@ class Erased(Strict):
     """What an erasure removed. It names nobody."""
 
     rows: dict[str, int]
-    """By table. The rows that were kept with model versions are under `model_rows`."""
+    """The number of rows of each table. Those that were kept with model versions are under `model_rows`."""
     sessions: int
     visitors: int
     """The devices that were theirs alone."""
     shared_devices: int
-    """Those on which other customers' rows were left."""
+    """The devices on which other customers' rows were left."""
     uploads: int

@@ -37,7 +37,7 @@ class Voided(Strict):
     orders: int
     """The orders that go. One stays if another report of it was not chosen."""
     revenue: float
-    """By how much revenue falls. It rises if refunds are voided."""
+    """The amount by which revenue falls. It rises if refunds are voided."""
 
 
 def export(installation: Installation, out: Path, selection: Selection) -> int:

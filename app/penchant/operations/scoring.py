@@ -34,11 +34,11 @@ _READ_AS: "Mapping[str, ColumnType]" = {"number": "measure", "flag": "measure", 
 class ScoredFile:
     name: str
     version: int
-    """Of the first model."""
+    """The version of the first model."""
     versions: dict[str, int]
-    """Of every model, by name."""
+    """The version of every model, by name."""
     rows: int
-    """Those that were scored."""
+    """The number of rows that were scored."""
     out: str
     notes: list[str]
 

@@ -111,7 +111,7 @@ def retrain(
 
 
 def required_options(model: Stored) -> dict[str, JsonValue]:
-    """Those of a version's options without which its kind cannot be trained."""
+    """The options of a version without which its kind cannot be trained."""
     fields = TRAINERS[model.version.kind].options.model_fields
     return {option: model.origin.options[option] for option, field in fields.items() if field.is_required()}
 

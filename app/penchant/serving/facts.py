@@ -34,13 +34,13 @@ class Visitor:
 
     @property
     def purchases(self) -> list[Entry]:
-        """Those of the profile and of the session, which may have begun before the customer signed in."""
+        """The purchases of the profile and of the session, which may have begun before the customer signed in."""
         held = (*self.profile.purchases, *self.profile.earlier(IMPORTED)) if self.profile else ()
         return sorted({entry for entry in (*self.session.purchases, *held) if entry[1] != NO_ITEM})
 
 
 def value_bin(snapshot: Snapshot, profile: Profile | None) -> str | None:
-    """That of the first lifetime value model, by name."""
+    """The customer's bin in the main lifetime value model."""
     tag = next(iter(snapshot.value_bin_tags.values()), None)
     return profile.of_model(tag) if profile and tag else None
 

@@ -38,9 +38,9 @@ class Sources:
     """What profiles are made from, besides the journal."""
 
     models: Mapping[str, tuple[ProfileColumn, int]]
-    """By each live version's tag: where its customers' values are, and its id."""
+    """For each live version's tag: where its customers' values are, and its id."""
     files: Mapping[str, int]
-    """By its tag, the id of each live version whose file may have shown what customers bought."""
+    """The id, under its tag, of each live version whose file may have shown what customers bought."""
     imports: int
     """The number of the latest import."""
 

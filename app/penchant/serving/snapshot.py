@@ -50,7 +50,7 @@ class LivePlacement:
     placement: Placement
     experiments: tuple[Experiment, ...]
     caps: tuple[FrequencyCap, ...]
-    """Those of its experiences and of its experiments' arms. If there is one, all its offers are counted."""
+    """The caps of its experiences and of its experiments' arms. If there is one, all its offers are counted."""
     offer_rules: tuple[OfferRules, ...]
 
 
@@ -108,7 +108,7 @@ class Snapshot:
         self.trait_features = frozenset(name for name in self.known_features if not name.startswith(FACT_PREFIXES))
         """The features for which a customer's trait of the same name can stand in."""
         self.event_counters = sorted(name for name in self.known_features if name.startswith("session.events."))
-        """Those that a model or rule reads. Before the first such event they are 0, not missing."""
+        """The counters that a model or rule reads. Before the first such event they are 0, not missing."""
 
     def _of_kind(self, kind: str) -> Mapping[str, LiveModel]:
         return {name: model for name, model in self.models.items() if model.version.kind == kind}

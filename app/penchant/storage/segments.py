@@ -27,7 +27,7 @@ segments = Table(
     Column("rule_recall", Double),
 )
 titles = Documents("segment_titles", "model", Titles)
-"""By model, so that a title outlives the version."""
+"""Titles are kept by model, so that a title outlives the version."""
 
 
 def given_titles(connection: Connection, model: str) -> dict[str, str]:

@@ -87,7 +87,7 @@ def settle_the_rest(connection: Connection) -> None:
 
 
 def fall_without(connection: Connection, chosen: Collection[EventRow]) -> tuple[int, float]:
-    """By how much the number of orders, and their revenue, would fall if these events were voided."""
+    """The amounts by which the orders and their revenue would fall if these events were voided."""
     money, now, keys = currencies.read(connection), clock.now(connection), {row.key for row in chosen}
     count, revenue = 0, 0.0
     for some in pages({row.order_id for row in chosen}):

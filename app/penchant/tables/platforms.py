@@ -42,12 +42,12 @@ class Platform(Strict):
     """Products: words that stand where a number is not known."""
 
     def columns_for(self, role: str, columns: Sequence[str]) -> list[str]:
-        """Those of `columns` that have this role, the best first."""
+        """The columns that have this role, the best first."""
         return [name for header in self.columns.get(role, ()) for name in named(header, columns)]
 
 
 def named(header: str, columns: Sequence[str]) -> list[str]:
-    """Those of `columns` that are this header."""
+    """The columns that are this header."""
     stem, is_open = squeeze(header), header.endswith("*")
     return [name for name in columns if stem and (squeeze(name).startswith(stem) if is_open else squeeze(name) == stem)]
 

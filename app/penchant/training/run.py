@@ -102,4 +102,4 @@ class Trained:
     tables: Iterable[tuple[SqlTable, pl.DataFrame]] = ()
     """Rows for the ordinary tables that analysts query, without their `version_id`."""
     audiences: Mapping[str, Rule] = field(default_factory=dict)
-    """By segment. They are saved, as `<model>-<segment>`, when the version goes live."""
+    """The segments' rules. They are saved, as `<model>-<segment>`, when the version goes live."""

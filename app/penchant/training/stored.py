@@ -35,7 +35,7 @@ class Origin(Strict):
     notes: tuple[str, ...]
     audiences: dict[str, Rule]
     currency: str | None = None
-    """That of the amounts in its history, if the file named one."""
+    """The currency of the amounts in its history, if the file named one."""
     source: str | None = None
     """What it learned from, in a word or a file's name. The first release did not record it."""
 

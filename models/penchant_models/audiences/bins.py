@@ -74,7 +74,7 @@ class Bins:
         return [self._condition(test, ends_range=tested.count(test.feature) > 1) for test in clause]
 
     def _condition(self, test: Test, *, ends_range: bool) -> Condition:
-        """Of whole numbers, people name the last one that passes, unless the first that fails is round."""
+        """With whole numbers, people name the last one that passes, unless the first that fails is round."""
         feature = self.features[test.feature]
         values = tuple(feature.values[place - FIRST_NAMED] for place in test.bins)
         op, value = OPERATORS[test.op], values if feature.is_category else values[0]

@@ -143,7 +143,7 @@ def _is_relied_on(feature: FeatureReport, strongest: FeatureReport) -> bool:
 
 
 def _conversion(scorer: Scorer, training: PropensityReport, settled: Settled, scale: float) -> Iterator[Conversion]:
-    """By segment too, since who buys can change while the rate of all stays as it was."""
+    """Conversion is compared by segment too, since who buys can change while the rate of all stays as it was."""
     scored, segments = score(scorer, settled.inputs), training.segments
     scores, names = scored.scores, scored.segments.to_numpy()
     groups = [(None, segments.base_rate, 1.0), *((s.name, s.rate, s.share) for s in segments.segments)]

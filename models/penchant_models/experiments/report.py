@@ -118,11 +118,11 @@ class Result(Strict):
     metric: str
     control: str
     visitors: dict[str, int]
-    """By arm. In a test of days, these are days."""
+    """The count of each arm. In a test of days, these are days."""
     sample_ratio_p: float | None
     sample_ratio: SampleRatio
     confidence: float
-    """Of the two-sided intervals."""
+    """The level of the two-sided intervals."""
     verdict: Verdict | None
     winner: str | None
     reason: str
@@ -174,7 +174,7 @@ class History(Strict):
     unit: Literal["visitor", "day"]
     is_rate: bool
     windows: list[Window]
-    """Of 1 to 8 weeks. Returning visitors count once in each, so they do not grow in proportion."""
+    """The figures for 1 to 8 weeks. Returning visitors count once in each, so they do not grow in proportion."""
     daily_spread: float
     """The standard deviation of the daily figure, as a share of its mean. It is context, not an effect to plan for."""
     days: list[HistoryDay]

@@ -54,7 +54,7 @@ class Bin(Strict):
 
     label: str
     share: float
-    """Of the rows kept with the model, by weight."""
+    """The bin's share of the rows kept with the model, by weight."""
     rate: float
     """The purchase rate of those rows."""
     middle: float | None
@@ -185,7 +185,7 @@ class PropensityReport(Report):
     gains: tuple[GainsPoint, ...]
     calibration: tuple[CalibrationBin, ...]
     features: tuple[FeatureReport, ...]
-    """By falling SHAP importance."""
+    """The features, by falling SHAP importance."""
     scores: ScoreDistribution
     segments: SegmentsReport
     audits: tuple[Audit, ...]

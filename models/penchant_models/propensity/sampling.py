@@ -23,7 +23,7 @@ from penchant_models.propensity.split import CHOOSE, FIT, PARTS, find_groups, la
 SAMPLE_ROWS = 500_000
 SAMPLE_CELLS = 20_000_000
 _PILOT_SHARE = 0.1
-"""Of the sample. So many rows tell which columns describe a visit."""
+"""This share of the sample tells which columns describe a visit."""
 _SAMPLE_SEED = 2**40
 """Beyond any seed of a split, so that being in the sample says nothing of being held out."""
 

@@ -24,7 +24,7 @@ QUARTERS = 4
 LAST_QUARTER = QUARTERS - 1
 HELD_OUT_SHARE = 1 / QUARTERS
 CHOOSE_SHARE = 0.2
-"""Of the rows that are not held out."""
+"""This is a share of the rows that are not held out."""
 _ENOUGH_TOTALS = 200
 
 Keys = NDArray[np.uint64]

@@ -30,7 +30,7 @@ _STRIDE = 5
 @dataclass(frozen=True, slots=True)
 class Trials:
     boosters: dict[int, xgb.Booster]
-    """By the quarter that each has not learned from."""
+    """The trials' trees, by the quarter that each has not learned from."""
 
     @classmethod
     def of(cls, scorer: Scorer) -> Self:

@@ -19,9 +19,9 @@ class Quantiles(Strict):
 class CommonValue(Strict):
     value: str
     share: float
-    """Of the segment."""
+    """The share of the segment."""
     overall_share: float
-    """Of everyone."""
+    """The share of everyone."""
 
 
 class FeatureProfile(Strict):

@@ -36,7 +36,7 @@ class Needs(Strict):
     important: tuple[int, ...]
     """The features that move the score or set the segments apart, strongest first. Without any, there is no segment."""
     deciding: tuple[int, ...] = ()
-    """Those of them that are usually known, so that a blank is no trait of a segment but a gap."""
+    """The features that are usually known, so that a blank is no trait of a segment but a gap."""
 
 
 class _Contests(NamedTuple):

@@ -108,7 +108,7 @@ def _is_blank(column: NDArray[np.float32], assignment: Assignment) -> bool:
 
 
 def _p_value(column: NDArray[np.float32], is_category: bool, assignment: Assignment) -> float:
-    """Of a chi-square test that each arm has its share of every level, or every tenth, of the column."""
+    """The p-value of a chi-square test that each arm has its share of every level, or every tenth, of the column."""
     known = column[~np.isnan(column)]
     cuts = np.unique(known if is_category else np.quantile(known[:_PROBED_ROWS], np.linspace(0, 1, _BINS + 1)))
     # A cut is a bin of its own, since a value such as zero often stands apart from its neighbours.

@@ -19,7 +19,7 @@ class ArmReport(Strict):
     name: str
     rows: int
     mean: float
-    """Of the metric."""
+    """The arm's mean of the metric."""
     cost: float
     effect: Estimate | None
     """On the metric, over the control."""
@@ -83,9 +83,9 @@ class UpliftSegment(Strict):
     untreated: float
     """The metric's mean under the control."""
     effect: Estimate
-    """Of that arm on the metric."""
+    """The effect of that arm on the metric."""
     gain: Estimate
-    """Of that arm, for 1,000 members and after its cost."""
+    """The gain of that arm, for 1,000 members and after its cost."""
     rule: Rule | None
     description: str
     features: tuple[FeatureProfile, ...]

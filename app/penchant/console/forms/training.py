@@ -63,7 +63,7 @@ class Control:
 
 
 def goals() -> dict[str, Goal]:
-    """By kind. One that is not described here is offered in its own words."""
+    """The goal of each kind. One that is not described here is offered in its own words."""
     others = {name: kind for name, kind in KINDS.items() if name not in _GOALS}
     return _GOALS | {name: Goal(kind.purpose.rstrip("."), "A table", {}) for name, kind in others.items()}
 

@@ -84,7 +84,7 @@ class _OrderEvent(Foreign):
 
 
 def check_signature(secret: str | None, body: bytes, signature: str) -> None:
-    """Of the whole body. One that covers only a batch's first message would let anyone add to the batch."""
+    """The signature must cover the whole body. One of a batch's first message would let anyone add to the batch."""
     if not secret:
         raise Forbidden("Set PENCHANT_SEGMENT_SECRET to the shared secret of the Segment destination.")
     if not hmac.compare_digest(hmac.digest(secret.encode(), body, "sha1").hex().encode(), signature.lower().encode()):

@@ -32,7 +32,7 @@ class Reading(Readout):
 
 class Projecting(ProjectionConfig):
     arm: str | None = None
-    """By default the shipped arm, or the winner, or the only arm beside the control."""
+    """The arm to project. By default the shipped arm, or the winner, or the only arm beside the control."""
 
 
 def read(installation: Installation, name: str, model: str | None = None) -> Reading:

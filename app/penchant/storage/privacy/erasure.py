@@ -72,7 +72,7 @@ class Ledger:
         return bool(self.hashed.meanings)
 
     def erased(self, kind: IdKind, ids: Iterable[str]) -> dict[str, datetime]:
-        """Those of `ids`, which stand in a column of this kind, that were erased; each with the latest time."""
+        """The erased ones among `ids`, which stand in a column of this kind, each with the latest time."""
         ids = list(ids)
         former = {spelling: text for text in ids for spelling in former_spellings(text)}
         known = self.hashed.among(ids) + [(former[text], times) for text, times in self.hashed.among(former)]
