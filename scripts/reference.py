@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 import penchant
 import penchant_models
-from penchant_models.summary import Report
+from penchant_models.report import Report
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 HEAD = """# Library reference

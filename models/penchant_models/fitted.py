@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from penchant_models.offers import Offer, OfferSource, Shopper, first_offers, with_best_sellers
-from penchant_models.summary import Report
+from penchant_models.report import Report
 from penchant_models.values import as_id, fold
 
 

@@ -8,23 +8,23 @@ from rich.console import Console
 
 from penchant_models.errors import as_field, worded
 from penchant_models.printing import PIPED_WIDTH, print_blocks
-from penchant_models.summary import Bars, Block, Facts, Note, Report
+from penchant_models.summary import Bars, Block, Facts, Note
 
 _TONES = {"plain": "", "good": "color:#1a7f37", "warning": "color:#b35900", "quiet": "opacity:.7"}
 
 
-def as_text(report: Report) -> str:
+def as_text(blocks: Iterable[Block]) -> str:
     console = Console(file=(text := io.StringIO()), width=PIPED_WIDTH, color_system=None, force_jupyter=False)
-    print_blocks(console, report.summarise(), as_field)
+    print_blocks(console, blocks, as_field)
     return text.getvalue().rstrip()
 
 
-def as_html(report: Report) -> str:
+def as_html(title: str, bars: Bars | None, blocks: Iterable[Block]) -> str:
     """The HTML has no script and fetches nothing, so it also shows in a notebook that is saved or shared."""
-    parts = [f"<h3>{_text(report.in_a_line())}</h3>"]
-    if bars := report.bars():
+    parts = [f"<h3>{_text(title)}</h3>"]
+    if bars:
         parts.append(_bars(bars))
-    return f"<div>{''.join([*parts, *map(_block, report.summarise())])}</div>"
+    return f"<div>{''.join([*parts, *map(_block, blocks)])}</div>"
 
 
 def _block(block: Block) -> str:

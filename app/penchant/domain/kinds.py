@@ -10,7 +10,7 @@ from penchant.domain.names import checked_name
 from penchant.domain.placements import BEST_SELLERS
 from penchant_models import baskets, lifetime, propensity, recommend, similar, uplift
 from penchant_models.errors import BadInput, Option
-from penchant_models.summary import Report
+from penchant_models.report import Report
 
 if TYPE_CHECKING:
     from penchant_models.saved import Saved

@@ -16,7 +16,7 @@ from penchant.training.stored import Stored
 from penchant_models import uplift
 from penchant_models.config import Progress, silent
 from penchant_models.errors import BadInput, Option
-from penchant_models.summary import Report
+from penchant_models.report import Report
 from penchant_models.values import fold
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from penchant.operations.installation import Installation
 from penchant.operations.models import Described, describe, go_live, prune, stored
 from penchant.storage import models
 from penchant.storage.webhooks.outbox import announce
-from penchant.training.kinds import TRAINERS
+from penchant.training.kinds import TRAINERS, items_of
 from penchant.training.stored import Stored
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
@@ -73,6 +73,7 @@ def train(
             installation.now(),
             workers,
             publishing.unattended,
+            items_of=items_of,
         )
         with database.read() as connection:
             models.check_name(connection, run.name, kind)

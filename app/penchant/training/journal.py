@@ -1,16 +1,16 @@
 """Training from Penchant's own journal. Each kind makes a table of it, and is then trained as if on a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from penchant.domain.reading import ReadOptions
 from penchant.domain.sources import data_file_fields
 from penchant.domain.validation import complaint
-from penchant.training.run import Run
+from penchant.training.run import Options, Run
 from penchant_models.errors import BadInput, Option
 
 _OF_ONE_PERIOD = ("since", "until", "as_of", "holdout_from")
@@ -22,7 +22,7 @@ class Journalled(NamedTuple):
     """The options that name these rows' columns, and None for those that name a column which the journal lacks."""
 
 
-def from_journal(run: Run[Any], read: Callable[[Run[Any]], Journalled]) -> Run[Any]:
+def from_journal(run: Run[Options], read: Callable[[Run[Options]], Journalled]) -> Run[Options]:
     """An option that was not given is the live version's, unless it names a file, a column or a period."""
     if run.reading != ReadOptions(where=run.reading.where):
         raise BadInput("The options for reading a file do not apply to the journal. For a file, write ./journal.")
@@ -39,7 +39,7 @@ def from_journal(run: Run[Any], read: Callable[[Run[Any]], Journalled]) -> Run[A
     return replace(run, options=_checked(shape, inherited | given | settings), rows=rows)
 
 
-def _checked(shape: type[BaseModel], options: dict[str, Any]) -> Any:
+def _checked(shape: type[Options], options: Mapping[str, object]) -> Options:
     try:
         return shape.model_validate(options)
     except ValidationError as error:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from penchant.storage import models
 from penchant.training.comparison import has_clearly_fallen
-from penchant.training.kinds import TRAINERS
+from penchant.training.kinds import TRAINERS, items_of
 from penchant.training.run import Run
 from penchant.training.stored import Stored
 from penchant_models.errors import BadInput, NoSignal
@@ -41,7 +41,7 @@ def _other_outcome(new: Stored, live: Stored) -> Iterator[str]:
 
 
 def _narrower(new: Stored, live: Stored) -> Iterator[str]:
-    items, live_items = ({*map(fold, TRAINERS[new.kind.name].items(model))} for model in (new, live))
+    items, live_items = ({*map(fold, items_of(model))} for model in (new, live))
     counts = {"items": (len(items & live_items), len(live_items))}
     if profile := new.kind.profile:
         with new.database.read() as connection:

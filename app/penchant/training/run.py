@@ -1,6 +1,6 @@
 """What a kind's `train` function is given, and what it gives back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -25,8 +25,8 @@ from penchant.training.history import History
 from penchant.training.stored import Stored
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Progress
+from penchant_models.report import Report
 from penchant_models.saved import Saved
-from penchant_models.summary import Report
 
 Options = TypeVar("Options", bound=BaseModel, covariant=True, default=BaseModel)
 
@@ -43,6 +43,8 @@ class Run(Generic[Options]):
     now: datetime
     cluster: Cluster | None = None
     unattended: bool = False
+    items_of: Callable[[Stored], Iterable[str]] = field(kw_only=True)
+    """Gives the items that a version of any kind knows."""
     rows: pl.DataFrame | None = None
     """What to read in place of `data`: the journal's rows, or a part of the data."""
     notes: list[str] = field(default_factory=list)

@@ -18,8 +18,8 @@ from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 from penchant_models.propensity.report import PropensityReport
+from penchant_models.report import Report
 from penchant_models.saved import Saved
-from penchant_models.summary import Report
 
 if TYPE_CHECKING:
     import polars as pl

@@ -3,7 +3,6 @@
 import polars as pl
 
 from penchant.storage import models, training_queries
-from penchant.training.kinds import TRAINERS
 from penchant.training.run import Run
 from penchant.training.sessions import gather
 from penchant.training.stored import Stored
@@ -80,5 +79,5 @@ def of_known_items(run: Run, lines: pl.DataFrame) -> pl.DataFrame:
 def _items_on_record(run: Run) -> set[str]:
     with run.database.read() as connection:
         live = [Stored(run.database, version) for version in models.live_versions(connection)]
-    learned = {fold(item) for model in live for item in TRAINERS[model.kind.name].items(model)}
+    learned = {fold(item) for model in live for item in run.items_of(model)}
     return learned.union(gather(run.database, training_queries.catalogue())["folded"])

@@ -5,7 +5,8 @@ from typing import Self
 from penchant_models.baskets import summary
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
-from penchant_models.summary import Bars, Figure, Report, counted
+from penchant_models.report import Report
+from penchant_models.summary import Bars, Figure, counted
 
 
 class Thresholds(Strict):

@@ -7,7 +7,8 @@ from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.lifetime import summary
 from penchant_models.lifetime.config import ModelName, Period
-from penchant_models.summary import Bars, Report, counted
+from penchant_models.report import Report
+from penchant_models.summary import Bars, counted
 
 ValueBin: TypeAlias = Literal["high", "medium", "low"]
 BINS: tuple[ValueBin, ...] = ("high", "medium", "low")

@@ -31,7 +31,7 @@ from penchant_models.propensity.split import (
 MIN_PER_PART = 5
 """Buyers, and others, that each part of the split must have."""
 ENOUGH = 60
-"""So many buyers and others are needed in all. The smallest part then has its five about 19 times in 20."""
+"""So many buyers, and as many others, are enough. The smallest part then has its five about 19 times in 20."""
 _PROBE_ROWS, _PAIRED_ROWS = 200_000, 2000
 _LEAK = "gives the outcome away"
 _USES = {FIT: "fit the trees", CHOOSE: "choose their number", HELD_OUT: "measure the model"}

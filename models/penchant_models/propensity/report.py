@@ -12,8 +12,9 @@ from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.propensity import summary
 from penchant_models.propensity.features import Kind
+from penchant_models.report import Report
 from penchant_models.segments.report import SegmentsReport
-from penchant_models.summary import Bars, Figure, Report
+from penchant_models.summary import Bars, Figure
 
 SHAP_TOLERANCE = 1e-4
 """In log-odds. XGBoost's own single-precision sums are good to about 1e-5."""

@@ -5,7 +5,8 @@ from typing import Literal, TypeAlias
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.recommend import summary
-from penchant_models.summary import Bars, Figure, Report
+from penchant_models.report import Report
+from penchant_models.summary import Bars, Figure
 
 Situation: TypeAlias = Literal["visit", "anonymous_cart", "one_item", "customer_alone"]
 """What a method is told: the cart and the customer, the cart, one viewed item, or the customer."""

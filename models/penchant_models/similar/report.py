@@ -2,8 +2,9 @@
 
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
+from penchant_models.report import Report
 from penchant_models.similar import summary
-from penchant_models.summary import Figure, Report, counted
+from penchant_models.summary import Figure, counted
 
 
 class Precision(Strict):

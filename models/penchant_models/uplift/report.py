@@ -8,8 +8,9 @@ from pydantic import JsonValue
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
+from penchant_models.report import Report
 from penchant_models.segments.report import FeatureProfile
-from penchant_models.summary import Block, Figure, Report
+from penchant_models.summary import Block, Figure
 from penchant_models.uplift import summary
 
 Response: TypeAlias = Literal["won over", "buy anyway", "unmoved", "put off"]

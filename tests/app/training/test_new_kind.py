@@ -16,7 +16,8 @@ from penchant.training.kinds import TRAINERS
 from penchant.training.run import Trained
 from penchant.training.trainer import Trainer
 from penchant_models.config import Strict
-from penchant_models.summary import Note, Report
+from penchant_models.report import Report
+from penchant_models.summary import Note
 from tests.app.operations.test_jobs import claim
 from tests.browser import signed_in_client
 from tests.servers import ThreadServer
