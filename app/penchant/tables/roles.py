@@ -80,7 +80,7 @@ _IN_ORDERS = {
     "currency": ["(order|transaction|payment|price)?currency(code)?|ccy"],
     "status": ["(order|payment|financial|transaction|invoice|purchase|booking|item|line|post)?(status|state|type)"],
     "event": ["event(name|type)?|action(type)?|behaviou?r(type)?|interaction(type)?|activity(type)?"],
-    "undone": ["(is)?(cancell?ed|refunded|returned|void|voided|test)"],
+    "undone": ["(is)?(cancell?ed|refund(ed)?|returned|void|voided|test)"],
     "refunded": ["(amount|total)refunded|refund(ed)?(amount|value|total)|(order)?refunds?|refunded"],
     "discount": ["(order|cart|total)?discounts?(amount|total)?"],
     "surcharge": ["(order|total)?(shipping|delivery|postage|freight|tax|taxes|vat|tip)(amount|total|cost|fee|value)?"],

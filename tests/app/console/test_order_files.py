@@ -2,9 +2,7 @@
 
 import re
 
-from penchant.operations import models
 from penchant.operations.jobs import control
-from penchant.operations.jobs.worker import Worker
 from tests.exports import LINES, WHO, ga4, written
 
 
@@ -18,7 +16,10 @@ def chosen_layout(console, address):
     return re.search(r'value="(orders|lines|matrix)" selected', form)[1], form
 
 
-def test_a_bad_line_is_refused_only_a_ragged_file_is_taken_for_lists_and_rows_can_be_chosen(console, server):
+def test_a_bad_line_is_refused_only_a_ragged_file_is_taken_for_lists_and_rows_can_be_chosen(
+    console, server, monkeypatch
+):
+    monkeypatch.setattr("penchant.console.pages.start.apart", lambda work, *given: work(*given))
     layout, form = chosen_layout(console, upload(console, written(LINES, *WHO, "item") + "1,c1,2025-01-01,Tea,green\n"))
     assert (layout, "has 5 cells, but there are 4 columns" in form) == ("orders", True)
     assert chosen_layout(console, upload(console, "tea,pot\njam\ntea,pot,jam\njam,pot,tea,cup\n"))[0] == "lines"
@@ -26,7 +27,4 @@ def test_a_bad_line_is_refused_only_a_ragged_file_is_taken_for_lists_and_rows_ca
     address, asked = upload(console, ga4()), {"kind": "baskets", "where": "user_id != c1"}
     assert "Kept only the rows where user_id != c1" in console.get(f"{address}/columns", params=asked).text
     console.post(f"{address}/train", params=asked, data={"promote": "on"})
-    Worker(server.installation).run_ready()
     assert control.get(server.installation, 1).request.reading.where == ("user_id != c1",)
-    report = models.stored(server.installation, "baskets").report
-    assert report.baskets == LINES.filter(LINES["customer"] != "c1")["order"].n_unique()

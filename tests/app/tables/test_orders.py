@@ -91,6 +91,7 @@ WITH_OTHER_ROWS = {
     "statuses": written(LINES, *WHO, "item", amount="line", order_status=off_or("wc-cancelled", "Shipped")),
     "views": written(LINES, *WHO, "item", price="line", event_type=off_or("hover", "purchase")),
     "a flag": written(LINES, *WHO, "item", amount="line", is_canceled=IS_OFF),
+    "a flag called refund": written(LINES, *WHO, "item", amount="line", refund=off_or("yes", "no")),
     "refunds in full": written(LINES, *WHO, "item", amount="line", refund_amount=IS_OFF * col("total")),
     "WooCommerce": written(
         LINES,

@@ -30,6 +30,11 @@ def test_a_customer_id_that_never_recurs_is_named_as_the_cause(cli, saved):
     assert "Each value of customer id is in one order only" in cli("train", "clv", path, status=3).stderr
 
 
+def test_a_recommender_does_not_go_on_without_most_of_its_lines(cli, saved):
+    path = saved(written(LINES, "date", "item", user=pl.when(IS_OFF).then("customer")))
+    assert "user is empty in" in cli("train", "recommender", path, status=2).stderr
+
+
 def test_a_matrix_may_hold_quantities_but_not_totals(cli, saved):
     matrix = LINES.pivot("item", index=["order", "total"], values="quantity")
     assert "'total' holds" in cli("train", "baskets", saved(matrix.write_csv()), "--layout", "matrix", status=2).stderr

@@ -8,6 +8,7 @@ from penchant.tables.orders.headers import Headers
 from penchant.tables.orders.sample import Sample
 from penchant.tables.platforms import named
 from penchant.tables.reshaping import ROW
+from penchant.tables.roles import candidates
 from penchant.tables.values.text import ids_and_rounded
 from penchant_models.errors import BadInput, Option
 from penchant_models.values import fold
@@ -17,9 +18,9 @@ _PLACEHOLDERS = ("(not set)", "(none)", "guest", "anonymous", "unknown")
 
 
 class Columns:
-    """`found` has the column of each role. Roles that are not `wanted` are only evidence, and never refused.
+    """The column of each role, in `found`.
 
-    Neither is the order where no items are wanted.
+    Roles that are not `wanted` are only evidence, and are never refused. Nor is the order where no items are wanted.
     """
 
     def __init__(self, sample: Sample, headers: Headers, wanted: Collection[str]) -> None:
@@ -91,7 +92,7 @@ class Columns:
         if not all(self._are_alike(role, best[0], name) for name in best[1:]):
             if role in ("item_name", "item_category"):
                 return None
-            if role in self._wanted:
+            if role in self._wanted and len(candidates(role, best)) > 1:
                 raise BadInput(f"The {role} column could be {' or '.join(best)}. Name it with {Option(role)}.", role)
         first = next(name for rank in fitting for name in rank)
         if sample.filled(first) < enough and role in self._wanted:
@@ -113,21 +114,22 @@ class Columns:
             return ids_and_rounded(sample.text(name), ())[1].is_empty()
         if role == "item_name" and fold(name) == "name":  # It is as likely the buyer's.
             return "item" in self.found and follows(sample.text(self.found["item"]), sample.text(name))
-        return (
-            sample.holds_dates(name) if role == "date" else sample.holds_numbers(name) if role == "quantity" else True
-        )
+        if role == "date":
+            return sample.holds_dates(name)
+        return role != "quantity" or sample.holds_numbers(name)
+
+    def _bare_id(self) -> str | None:
+        """A column called just `id` is the order's, unless the rows are lines and it numbers them."""
+        for name in set(named("id", self._sample.cells.columns)) - set(self.found.values()):
+            numbers_lines = "item" in self.found and self._sample.text(name).is_unique().all()
+            if "customer" in self.found and self._fits("order", name) and not numbers_lines:
+                return name
+        return None
 
     def _confirm_order(self) -> None:
         sample, found = self._sample, self.found
-        if "order" not in found:
-            # A column called just `id` numbers the lines, if the rows are lines and none shares it.
-            for name in set(named("id", sample.cells.columns)) - set(found.values()):
-                if (
-                    "customer" in found
-                    and self._fits("order", name)
-                    and ("item" not in found or not sample.text(name).is_unique().all())
-                ):
-                    found["order"] = name
+        if "order" not in self._headers.given and self.lacks_orders() and (bare := self._bare_id()):
+            found["order"] = bare
         if "order" in self._headers.given or not {"order", "customer"} <= found.keys():
             return
         order, customer = found["order"], found["customer"]

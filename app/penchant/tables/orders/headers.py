@@ -12,7 +12,7 @@ _HEADER_ROLES = {"item_name": "name", "item_category": "category"}
 
 
 class Headers:
-    """`listed` is the column whose lists were spread over rows, if any."""
+    """The proposals for each role. `listed` is the column whose lists were spread over rows, if any."""
 
     def __init__(self, table: Table, given: OrderOptions, listed: str | None = None) -> None:
         self._listed = listed

@@ -14,10 +14,8 @@ from penchant.tables.orders.tally import Distinct, Tally
 from penchant.tables.reshaping import ROW
 from penchant.tables.survey import ColumnType
 
-NAMES = {
-    role: role for role in ("order", "customer", "date", "item", "quantity", "amount", "item_name", "item_category")
-}
-NAMES["customer"] = "customer_id"
+ROLES = ("order", "customer", "date", "item", "quantity", "amount", "item_name", "item_category")
+NAMES = {role: role for role in ROLES} | {"customer": "customer_id"}
 """The column that each role has in order lines."""
 
 _TYPES: dict[str, ColumnType] = {"date": "date", "quantity": "number", "item": "id", "order": "id", "customer": "id"}
@@ -26,7 +24,7 @@ _MEANING, _REASON, _CURRENCY, _GROUP = "\0meaning", "\0reason", "\0currency", "\
 
 @dataclass(frozen=True)
 class Plan:
-    """It can be pickled."""
+    """Turns rows that were read as `types` into order lines. It can be pickled for a cluster."""
 
     columns: Mapping[str, str]
     """The table's column for each role that is read."""
@@ -145,10 +143,8 @@ class Plan:
             share = lines.select(self._share(deduction)).to_series()
             if deduction is money.refunded:
                 is_whole = share >= 1 - 1e-9
-                lines, share = (
-                    _without(lines, pl.lit(is_whole), pl.lit("refunded", pl.String), left_out),
-                    share.filter(~is_whole),
-                )
+                lines = _without(lines, pl.lit(is_whole), pl.lit("refunded"), left_out)
+                share = share.filter(~is_whole)
             lines = lines.with_columns(amount=pl.when(amount > 0).then(amount * (1 - share)).otherwise(amount))
         return lines
 
@@ -162,12 +158,10 @@ class Plan:
         return pl.when(worth > 0).then((less / worth).clip(upper_bound=1)).fill_null(0.0)
 
     def _order_or_day(self, lines: pl.DataFrame) -> pl.Expr:
-        day = (
-            [pl.format("{} {}", "customer", pl.col("date").dt.date())]
-            if {"customer", "date"} <= set(lines.columns)
-            else []
-        )
-        return pl.coalesce(*(role for role in ("order", ROW) if role in lines), *day)
+        keys = [pl.col(role) for role in ("order", ROW) if role in lines]
+        if "customer" in lines and "date" in lines:
+            keys.append(pl.format("{} {}", "customer", pl.col("date").dt.date()))
+        return pl.coalesce(keys)
 
     def _count(self, lines: pl.DataFrame, tally: Tally) -> None:
         tally.lines = len(lines)

@@ -9,8 +9,9 @@ from penchant.tables.orders.currencies import currency_of
 from penchant.tables.orders.headers import Headers
 from penchant.tables.orders.layout import find_blanks, find_list
 from penchant.tables.orders.lines import OrderLines
-from penchant.tables.orders.money import Money, MoneyReader, TwoReadings
-from penchant.tables.orders.plan import NAMES, Plan
+from penchant.tables.orders.money import Money
+from penchant.tables.orders.plan import NAMES, ROLES, Plan
+from penchant.tables.orders.readings import MoneyReader, TwoReadings
 from penchant.tables.orders.sales import Sales
 from penchant.tables.orders.sample import Sample
 from penchant.tables.reshaping import ROW
@@ -21,7 +22,6 @@ from penchant_models.errors import BadInput
 
 __all__ = ["ROLES", "OrderLines", "read_orders"]
 
-ROLES = tuple(NAMES)
 SAMPLE_ROWS = 20_000
 MOST_SAMPLE_ROWS = 2_000_000
 """So many are looked at before two readings of the money are refused, or if the first rows hold few sales."""
@@ -53,6 +53,8 @@ def read_orders(
 
 @dataclass(frozen=True)
 class _Request:
+    """What a caller asks of a table, and the steps by which a plan is made for it."""
+
     table: Table
     given: OrderOptions
     needs: Collection[str]

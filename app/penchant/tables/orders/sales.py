@@ -70,6 +70,8 @@ class Status:
 
 @dataclass(frozen=True)
 class Sales:
+    """The columns of a table that can say that a row is no sale."""
+
     statuses: tuple[Status, ...] = ()
     are_views: bool = False
     """Whether what is kept is known to be views or the like, rather than purchases."""

@@ -17,6 +17,8 @@ _DATES_TRIED = 50
 
 @dataclass(frozen=True)
 class Sample:
+    """Some rows as the file has them. `is_whole` says that they are all of its rows."""
+
     cells: pl.DataFrame
     options: ReadOptions
     is_whole: bool

@@ -50,9 +50,11 @@ class Distinct:
 
 @dataclass
 class Tally:
+    """The counts and sums of some order lines."""
+
     rows: int = 0
-    """The rows that were read, and `lines` of them that were kept."""
     lines: int = 0
+    """Those of the rows that were kept."""
     left_out: Counter[str] = field(default_factory=Counter)
     blank: Counter[str] = field(default_factory=Counter)
     """For each column, the number of lines that have no value in it."""

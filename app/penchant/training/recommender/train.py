@@ -57,7 +57,9 @@ def _lines(run: Run[RecommenderConfig]) -> tuple[OrderLines, dict[str, str]]:
     )
     attribute = options.attribute and table.column("attribute", options.attribute)
     others: dict[str, tuple[str | None, ColumnType]] = {"rating": (rating, "number"), "attribute": (attribute, "id")}
-    lines = order_lines(run, options, ["item"], _WANTS, {name: kind for name, kind in others.values() if name})
+    # Without the only column that says which items go together, a line is lost.
+    needs = ["item", *(() if bool(has_order) == bool(has_customer) else ["order" if has_order else "customer"])]
+    lines = order_lines(run, options, needs, _WANTS, {name: kind for name, kind in others.values() if name})
     if not lines.names.keys() & {"order", "customer"}:
         raise BadInput(
             f"Name a column with {Option('order')} or {Option('customer')}. The columns are: "
