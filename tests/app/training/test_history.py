@@ -229,3 +229,25 @@ def lines_of(*rows):
 )
 def test_an_order_that_both_hold_counts_once_and_no_other_is_lost(file, journal, orders):
     assert joined(lines_of(*file), lines_of(*journal))[0]["order"].n_unique() == orders
+
+
+@pytest.mark.parametrize("layout", ["lines", "matrix"])
+def test_baskets_in_any_layout_are_kept_and_their_numbers_are_no_order_ids(layout, cli, installation, tmp_path):
+    texts = {"lines": "tea,cup\njam\n" * 20, "matrix": "tea,cup,jam,total\n" + "1,1,0,9.5\n0,0,1,3.5\n" * 20}
+    (tmp_path / "baskets.csv").write_text(texts[layout])
+    ignored = ["--ignore", "total"] * (layout == "matrix")
+    cli("train", "baskets", tmp_path / "baskets.csv", "--layout", layout, *ignored)
+    report(installation, SHOP.head(2).with_columns(order_id=pl.lit("1"), order_date=CUT, customer_id=pl.lit("c")))
+    assert cli.json("models", "retrain", "baskets")["baskets"] == 41
+
+
+def test_a_recommender_keeps_its_ratings_and_attribute_beside_later_purchases(cli, installation, saved):
+    ratings = SHOP.unique(["customer_id", "sku"]).select(
+        "customer_id", "sku", Stars=pl.col("unit_price").floor(), Land=pl.lit("FR")
+    )
+    options = ["--method", "best_sellers", "--attribute", "land"]
+    first = cli.json("train", "recommender", saved(ratings), *options)
+    report(installation, SHOP.head(2).with_columns(order_id=pl.lit("1"), order_date=CUT, customer_id=pl.lit("new")))
+    assert cli.json("models", "retrain", "recommender")["customers"] == first["customers"] + 1
+    second = models.stored(installation, "recommender", 2)
+    assert (second.origin.options["rating"], second.scorer.manifest.levels) == ("rating", ["fr"])
