@@ -81,3 +81,9 @@ def test_an_installation_of_the_release_gives_the_same_answers(stored, cli, tmp_
             answers |= ask_of_redis(installation, stored["given"])
     changes = [line for topic in recorded for line in islice(differences(recorded[topic], answers[topic], topic), 3)]
     assert not changes, "\n".join(changes)
+
+
+@pytest.mark.parametrize("stored", ["home"], indirect=True)
+def test_a_version_of_the_release_is_not_replaced_by_one_that_knows_less(stored, cli):
+    for model in "baskets", "clv", "recommender":
+        assert "penchant orders import" in cli("models", "retrain", model, status=3).stderr

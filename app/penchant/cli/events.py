@@ -24,7 +24,10 @@ def void(installation: Installation, chosen: Voiding) -> Answer:
     """Take wrong events out of results, experiments and later trainings."""
     voided = events.void(installation, chosen)
     if not voided.events:
-        return Answer(voided, [Note("The journal has no such events.")])
+        in_files = " If a file holds that order, later trainings leave it out." * (
+            chosen.conditions == ["order"] and not chosen.dry_run
+        )
+        return Answer(voided, [Note(f"The journal has no such events.{in_files}")])
     types = ", ".join(f"{kind} {count:,}" for kind, count in sorted(voided.types.items()))
     done, falls = ("Would void", "would change") if voided.dry_run else ("Voided", "changes")
     notes = [Note(f"{done} {counted(voided.events, 'event')}: {types}.")]

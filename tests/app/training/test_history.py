@@ -99,14 +99,15 @@ def test_what_was_erased_refunded_or_voided_is_taken_out_of_the_file(
     for kind, options in OPTIONS.items():
         cli("train", kind, saved(EARLY), *options)
     report(installation, since(30))
-    whole, halved = EARLY["order_id"].unique(maintain_order=True)[:2]
-    refunded = since(30)["order_id"][0]
+    whole, halved, unseen = EARLY["order_id"].unique(maintain_order=True)[:3]
+    refunded, voided = since(30)["order_id"].unique(maintain_order=True)[:2]
     of_halved = pl.col("order_id") == halved
     half = SHOP.filter(of_halved).select((pl.col("quantity") * pl.col("unit_price")).sum() / 2).item()
     refunds = [{"order_id": whole}, {"order_id": refunded}, {"order_id": halved, "value": half}]
     write(installation, events=[refund | {"type": "refund", "at": ago(days=1)} for refund in refunds])
+    cli("events", "void", "--order", voided, "--order", unseen)
     people.erase(installation, "customer", ["c20"])
-    left = SHOP.remove(pl.col("order_id").is_in([whole, refunded]) | (pl.col("customer_id") == "c20"))
+    left = SHOP.remove(pl.col("order_id").is_in([whole, refunded, voided, unseen]) | (pl.col("customer_id") == "c20"))
     for kind in OPTIONS:
         cli("models", "retrain", kind)
         assert_learned_from(kind, left.with_columns(pl.col("unit_price") / (1 + of_halved)))
