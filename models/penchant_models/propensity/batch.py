@@ -11,6 +11,7 @@ from penchant_models.frames import Frame, as_polars
 from penchant_models.propensity.columns import encode, read_features
 from penchant_models.propensity.kernel import shap_values
 from penchant_models.propensity.scorer import Scorer, sigmoid
+from penchant_models.segments.scorer import SegmentScorer
 
 if TYPE_CHECKING:
     from shap import Explanation
@@ -36,15 +37,7 @@ class Scored:
     @property
     def segments(self) -> pl.Series:
         """Null where features that would decide it are missing."""
-        segments, places = self.scorer.segments, self.nearest
-        important = np.array(segments.needs.important)
-        blanks = self.values[:, important.tolist()].select(pl.all().is_null())
-        if blanks.select(pl.any_horizontal(pl.all()).any()).item():
-            alike = blanks.select(blank=pl.struct(pl.all()), rows=pl.int_range(pl.len())).group_by("blank").agg("rows")
-            for blank, rows in zip(alike["blank"].struct.unnest().to_numpy(), alike["rows"], strict=True):
-                at, lacking = rows.to_numpy(), tuple(important[blank].tolist())
-                places[at] = segments.decide(self.shap[at], self.values[at].get_columns(), lacking)
-        return pl.Series("segment", [*segments.names, None]).gather(places)
+        return segments_of(self.scorer.segments, self.shap, self.values)
 
     def among(self, rows: NDArray[np.bool_]) -> "Scored":
         return Scored(self.scorer, self.values.filter(rows), self.shap[rows])
@@ -69,6 +62,18 @@ class Scored:
             display_data=np.array(self.values.fill_null(np.nan).fill_null("(missing)").rows(), dtype=object),
             feature_names=list(self.scorer.features),
         )
+
+
+def segments_of(segments: SegmentScorer, shap: NDArray[np.float64], values: pl.DataFrame) -> pl.Series:
+    """Each row's segment. Rows that lack the same important features are decided together."""
+    places, important = segments.assign(shap, values.get_columns()), np.array(segments.needs.important)
+    blanks = values[:, important.tolist()].select(pl.all().is_null())
+    if blanks.select(pl.any_horizontal(pl.all()).any()).item():
+        alike = blanks.select(blank=pl.struct(pl.all()), rows=pl.int_range(pl.len())).group_by("blank").agg("rows")
+        for blank, rows in zip(alike["blank"].struct.unnest().to_numpy(), alike["rows"], strict=True):
+            at, lacking = rows.to_numpy(), tuple(important[blank].tolist())
+            places[at] = segments.decide(shap[at], values[at].get_columns(), lacking)
+    return pl.Series("segment", [*segments.names, None]).gather(places)
 
 
 def score(scorer: Scorer, data: Frame) -> Scored:

@@ -98,7 +98,7 @@ def fit(
         [names[place] for place in ranked],
         final.centres[ranked],
         [Fork(feature=f.feature, cut=f.cut, below=int(ranks[f.below]), above=int(ranks[f.above])) for f in forks],
-        _needs(features, shap[rows], labels[rows], weights, final),
+        needs_of(features, shap[rows], labels[rows], weights, final),
     )
     return Segments(scorer, report, ranks[blind])
 
@@ -116,7 +116,7 @@ def _means(values: NDArray[Any], labels: NDArray[np.intp], weights: Floats, if_e
     return np.asarray(np.divide(members @ values, totals, out=if_empty.astype(np.float64), where=totals > 0))
 
 
-def _needs(
+def needs_of(
     features: pl.DataFrame, shap: NDArray[Any], labels: NDArray[np.intp], weights: Floats, segments: SegmentScorer
 ) -> Needs:
     forking = (fork.feature for fork in segments.forks)

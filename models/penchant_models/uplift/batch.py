@@ -7,6 +7,7 @@ import polars as pl
 
 from penchant_models.arrays import Floats
 from penchant_models.frames import Frame, as_polars
+from penchant_models.propensity.batch import segments_of
 from penchant_models.propensity.columns import encode, read_features
 from penchant_models.propensity.kernel import shap_values
 from penchant_models.uplift.evidence import best_arms
@@ -41,11 +42,16 @@ class Scored:
         arms = [arm.name for arm in manifest.arms]
         columns = {"best_arm": pl.Series([manifest.control, *arms]).gather(best_arms(self.gains))}
         columns |= {f"effect_{arm}": pl.Series(own) for arm, own in zip(arms, self.effects.T, strict=True)}
-        columns["segment"] = pl.Series(segments.names).gather(segments.assign(np.hstack(self.shaps)))
+        columns["segment"] = segments_of(segments, np.hstack(self.shaps), for_each_arm(self.values, len(arms)))
         for arm, shap in zip(manifest.arms, self.shaps, strict=True) if explain else ():
             named = zip(self.scorer.features, arm.unit * shap.T, strict=True)
             columns |= {f"shap_{arm.name}_{feature}": pl.Series(own) for feature, own in named}
         return pl.DataFrame(columns)
+
+
+def for_each_arm(features: pl.DataFrame, arms: int) -> pl.DataFrame:
+    """The features once for each arm, as they stand beside all the arms' SHAP values."""
+    return pl.DataFrame({str(place): column for place, column in enumerate(features.get_columns() * arms)})
 
 
 def score(scorer: Scorer, data: Frame) -> Scored:

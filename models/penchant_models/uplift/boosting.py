@@ -24,6 +24,8 @@ class Stage(NamedTuple):
     depth: int
     learning_rate: float
     leaf_share: float
+    least_gain: float = 0
+    """What a split must explain, in variances of the target. Noise alone seldom reaches 10."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,7 @@ def grow(
     """Learns from the rows `among`. After the `least` first stages, it goes on while blind predictions improve."""
     target = target - np.average(target[among], weights=weights[among])
     weights = weights / weights[among].mean()
+    variance = np.mean((weights * target)[among] ** 2)
 
     def begin(model: int) -> tuple[xgb.Booster, xgb.DMatrix]:
         rows = among & (trial.folds != model)
@@ -67,7 +70,14 @@ def grow(
         (booster, binned), place = models[model], len(ends) - 1
         stage = stages[place]
         leaf_rows = max(_MIN_LEAF_ROWS, stage.leaf_share * binned.num_row())
-        booster.set_param({"max_depth": stage.depth, "eta": stage.learning_rate, "min_child_weight": leaf_rows})
+        booster.set_param(
+            {
+                "gamma": stage.least_gain * variance,
+                "max_depth": stage.depth,
+                "eta": stage.learning_rate,
+                "min_child_weight": leaf_rows,
+            }
+        )
         for tree in range(ends[-1], ends[-1] + stage.trees):
             booster.update(binned, tree)
         if model < FOLDS and len(unseen[model]):

@@ -10,7 +10,7 @@ grows with the base rate. Weights are fitted to blind predictions, which also sh
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 
 from penchant_models.arrays import Flags, Floats
 from penchant_models.propensity.compiler import compile_leaves
@@ -27,12 +27,15 @@ OUTCOME_STAGES = (
     Stage(120, 5, 0.1, 0.001),
 )
 EFFECT_STAGES = (
-    Stage(10, 2, 0.1, 0.03),
-    Stage(15, 2, 0.1, 0.03),
-    Stage(20, 3, 0.08, 0.02),
-    Stage(50, 4, 0.08, 0.005),
-    Stage(120, 4, 0.08, 0.002),
+    Stage(8, 4, 0.15, 0.01, least_gain=12),
+    Stage(12, 4, 0.2, 0.01, least_gain=12),
+    Stage(25, 3, 0.08, 0.02, least_gain=4),
+    Stage(50, 4, 0.08, 0.005, least_gain=4),
+    Stage(120, 4, 0.08, 0.002, least_gain=2),
 )
+"""First only the splits that chance cannot explain, which find sharply bounded groups; then fainter ones."""
+MOST_STRETCH = 2
+"""The greatest weight in a blend. More could only be a fit to noise."""
 MAX_WEIGHT = 100
 """The most that a row with a small chance of its arm counts while trees are grown."""
 
@@ -110,7 +113,10 @@ def _blend(parts: Floats, readings: Floats) -> Floats:
     """The constant and weights that best predict the readings. The outcome's weight has the mean effect's sign."""
     signs = np.ones(parts.shape[1])
     signs[0] = np.sign(readings.mean())
-    weights = signs * nnls((parts - parts.mean(axis=0)) * signs, readings - readings.mean())[0]
+    weights = (
+        signs
+        * lsq_linear((parts - parts.mean(axis=0)) * signs, readings - readings.mean(), (0, MOST_STRETCH), "bvls").x
+    )
     return np.array([readings.mean() - parts.mean(axis=0) @ weights, *weights])
 
 

@@ -103,6 +103,7 @@ def _describe(trial: Trial, learned: list[Effect], config: UpliftConfig, progres
         arms=tuple(Arm(name=name, cost=cost, unit=own.unit, base=own.base) for name, cost, own in arms),
         value=config.value,
         segments=segmenter.names,
+        needs=segmenter.needs,
     )
     importances = zip(trial.schema.names, compiled[0].unit * abs(by_arm).mean(axis=(0, 1)), strict=True)
     report = UpliftReport(

@@ -1,5 +1,6 @@
 """What an uplift model found. Every measured figure is from predictions that were blind to the rows measured."""
 
+import math
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
@@ -128,6 +129,13 @@ class UpliftReport(Report):
     def verdict(self) -> str:
         """The answer to "is targeting worth it?"."""
         return summary.verdict(self)
+
+    @property
+    def effect_format(self) -> str:
+        """Enough decimals to show two digits of the margin of the first arm's effect."""
+        effect = self.arms[1].effect
+        margin = effect.high - effect.value if effect else 0
+        return f"z,.{max(0, 1 - math.floor(math.log10(margin or 1)))}f"
 
     def headline(self) -> dict[str, JsonValue]:
         return self.model_dump(mode="json", exclude={"curve", "notes"}) | {"verdict": self.verdict}

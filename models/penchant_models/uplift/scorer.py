@@ -11,7 +11,7 @@ from penchant_models.propensity.features import Schema
 from penchant_models.propensity.one_row import RowReader, RowShap
 from penchant_models.propensity.tables import Tables
 from penchant_models.saved import Saved
-from penchant_models.segments.scorer import SegmentScorer
+from penchant_models.segments.scorer import Needs, SegmentScorer
 from penchant_models.values import Value
 
 
@@ -39,6 +39,8 @@ class Manifest(Strict):
     """All but the control."""
     value: float
     segments: tuple[str, ...]
+    """The name of each centre. Several may share one."""
+    needs: Needs
 
 
 class ScoredRow(NamedTuple):
@@ -46,7 +48,8 @@ class ScoredRow(NamedTuple):
     """The one that earns most after its cost, which may be the control."""
     effects: dict[str, float]
     """Of each arm but the control, in the metric's unit."""
-    segment: str
+    segment: str | None
+    """None while features that would decide it are missing."""
     explained_arm: str
     """The best arm apart from the control."""
     contributions: list[float]
@@ -79,7 +82,7 @@ class Scorer:
             if (gain := worth * effect - cost) > most:
                 best, most = place, gain
         name, unit, _, _ = self._arms[best]
-        segment = self.segments.names[self.segments.assign(np.concatenate(shaps))]
+        segment = self.segments.name_of(np.concatenate(shaps), values * len(shaps))
         best_arm = name if most > 0 else self.manifest.control
         return ScoredRow(best_arm, effects, segment, name, (unit * shaps[best]).tolist(), values)
 
@@ -98,4 +101,4 @@ class Scorer:
             Tables(**{field.name: saved.arrays[f"{field.name}_{place}"] for field in fields(Tables)})
             for place in range(len(manifest.arms))
         ]
-        return cls(manifest, tables, SegmentScorer(manifest.segments, saved.arrays["centres"]))
+        return cls(manifest, tables, SegmentScorer(manifest.segments, saved.arrays["centres"], needs=manifest.needs))

@@ -21,7 +21,7 @@ def verdict(report: UpliftReport) -> str:
         return f"Effects do not differ between visitors beyond chance. Give everybody {best}."
     amount = f"{money(added, '+')} for every 1,000 visitors"
     if added.low > 0:
-        return f"Targeting pays: beside giving everybody {best}, the model earns {amount}."
+        return f"Targeting pays: the model earns {amount} over giving everybody {best}."
     return (
         f"Effects differ, but choosing an arm for each visitor does not clearly beat giving everybody {best}: {amount}."
     )
@@ -69,7 +69,7 @@ def money(amount: Estimate, sign: str = "", times: float = 1) -> str:
 
 def policy_title(policy: Policy) -> str:
     return {
-        "nobody": f"Nobody: {policy.arm} for all",
+        "nobody": f"Nobody (all get {policy.arm})",
         "everybody": f"Everybody gets {policy.arm}",
         "likeliest": f"The likeliest buyers get {policy.arm}",
         "model": "The model chooses",
@@ -78,8 +78,9 @@ def policy_title(policy: Policy) -> str:
 
 
 def _arms(report: UpliftReport) -> Grid:
+    spec = report.effect_format
     rows = [
-        [arm.name, f"{arm.rows:,}", f"{arm.mean:.4g}", estimated(arm.effect, "+.3g"), f"{arm.cost:g}"]
+        [arm.name, f"{arm.rows:,}", f"{arm.mean:{spec}}", estimated(arm.effect, f"+{spec}"), f"{arm.cost:g}"]
         for arm in report.arms
     ]
     return Grid("The test", ["Arm", "Rows", f"Mean {report.metric}", "Effect", "Cost"], rows)
@@ -100,9 +101,9 @@ def _policies(report: UpliftReport) -> Grid:
 
 
 def _segments(report: UpliftReport) -> Grid:
-    several = len(report.arms) > 2
+    several, spec = len(report.arms) > 2, report.effect_format
     rows = [
-        [each.name, f"{each.share:.0%}", f"{each.untreated:.3g}", estimated(each.effect, "+.3g")]
+        [each.name, f"{each.share:.0%}", f"{each.untreated:{spec}}", estimated(each.effect, f"+{spec}")]
         + [each.arm] * several
         + [each.description]
         for each in report.segments

@@ -41,6 +41,9 @@ def check_the_request(curl):
     assert 0.5 < decision["propensity"]["hotel"]["score"] < 0.7
     assert decision["experience"]["name"] == "hotel-pitch"
     assert [offer["item"] for offer in decision["offers"]][:1] == ["hotel"]
+    hurried = {"session_id": "s", "features": {"trip_length": 2, "party_size": 1, "days_to_travel": 3}}
+    pitch = httpx.post(url, headers=[header.split(": ")], json=hurried, timeout=60, trust_env=False).json()["uplift"]
+    assert (pitch["uplift"]["segment"], pitch["uplift"]["best_arm"]) == ("put-off", "none")
 
 
 def check_the_booking_page(tab, url):

@@ -50,7 +50,7 @@ def test_the_report_promises_what_the_planted_truth_gives():
         assert earns[name].earns.low < truth < earns[name].earns.high, name
     assert earns["likeliest"].gain.high < 0
     assert earns["model"].treated == pytest.approx(0.35, abs=0.02)
-    assert pitch().report.verdict.startswith("Targeting pays: beside giving everybody none")
+    assert pitch().report.verdict.startswith("Targeting pays: the model earns +")
 
 
 def test_a_rule_selects_those_who_are_won_over_or_the_reach_that_is_asked_for():
@@ -69,6 +69,11 @@ def test_a_row_is_answered_alone_as_in_a_batch_and_its_reasons_add_up():
         assert alone.effects["pitch"] == batch["effect_pitch"]
         assert alone.contributions == [batch[f"shap_pitch_{name}"] for name in pitch().scorer.features]
         assert pitch().scorer.manifest.arms[0].base + sum(alone.contributions) == pytest.approx(batch["effect_pitch"])
+
+
+def test_a_stranger_gets_the_mean_effect_and_no_segment():
+    stranger = pitch().scorer.explain({})
+    assert (stranger.segment, stranger.effects["pitch"]) == (None, pytest.approx(0.045, abs=0.04))
 
 
 def test_three_arms_of_unequal_shares_each_go_to_those_whom_they_suit():

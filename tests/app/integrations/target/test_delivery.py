@@ -9,6 +9,7 @@ import pytest
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
 from penchant.storage.exposures import exposures
+from penchant.storage.orders import orders
 from tests.app.integrations.target.calls import (
     SDKS,
     Target,
@@ -227,12 +228,12 @@ def test_a_bad_call_gets_targets_400_and_stores_nothing(server, shop, target, bo
     assert server.rows(decisions) == server.rows(events) == []
 
 
-def test_while_redis_is_down_pages_are_answered_and_orders_are_refused(installation):
+def test_while_redis_is_down_pages_are_answered_and_orders_are_stored(installation):
     with Redis() as redis, ThreadServer(installation, redis_url=redis.url()) as server:
         target = Target(server)
         redis.stop()
         reply = target.deliver(**execute(mbox("penchant"), requestId="r-1"))
         assert option(reply)["responseTokens"]["penchant.degraded"] == ["session"]
         response = target.http.post("/rest/v1/delivery?sessionId=s", json=execute({"name": "penchant", "order": ORDER}))
-        assert (response.status_code, response.headers["retry-after"]) == (503, "1")
+        assert (response.status_code, len(server.rows(orders))) == (200, 1)
         assert len(server.rows(decisions)) == 1
