@@ -175,6 +175,7 @@ def _time_of_day() -> pl.Expr:
         pl.col(name).cast(pl.Int64, strict=False).fill_null(0) for name in ("hour", "minute", "second")
     )
     fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False).fill_null(0)
-    clock = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
+    afternoon = (pl.col("half") == "p").cast(pl.Int64)
+    clock = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * afternoon)
     elapsed = pl.duration(hours=clock, minutes=minute, seconds=second, microseconds=fraction, time_unit="us")
     return pl.when((hour <= 24) & (minute < 60) & (second <= 60)).then(elapsed)
