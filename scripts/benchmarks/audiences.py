@@ -74,7 +74,7 @@ def against_pysubgroup(name: str, data: Labelled) -> None:
 
 
 def lift_kept(tasks: dict[str, Labelled]) -> None:
-    for reach, most_lost in [(0.1, 10), (0.2, 15)]:
+    for reach, most_lost in [(0.1, 5), (0.2, 10)]:
         found = [find(data, SearchConfig(reach=reach)) for data in tasks.values()]
         lost = 100 - 100 * np.mean([audience.lift_kept for audience in found])
         against_limit(f"Lift lost to the model at {reach:.0%} reach, mean of five tasks", lost, most_lost, "%")

@@ -1,6 +1,6 @@
 """SHAP values beside XGBoost and woodelf-explainer, and the train and score commands beside an analyst's script.
 
-python scripts/benchmarks/propensity.py [row | batch | large | commands]...
+python scripts/benchmarks/propensity.py [row | batch | large | commands | noise]...
 
 Most of the time that it takes is the peers'.
 """
@@ -8,6 +8,7 @@ Most of the time that it takes is the peers'.
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import xgboost as xgb
 from harness import DATA, against_limit, against_peer, best_seconds, command_cost, python_cost
 from woodelf import WoodelfExplainer
 
+from penchant_models.errors import NoSignal
 from penchant_models.propensity.batch import score
 from penchant_models.propensity.boosting import as_dmatrix, load_booster
 from penchant_models.propensity.columns import encode
@@ -143,7 +145,23 @@ def commands() -> None:
         against_peer("`score --explain`, 200,000 rows", ours.seconds, "Polars and XGBoost", theirs.seconds, 2)
 
 
-PARTS = {"row": one_row, "batch": partial(many_rows, 1), "large": partial(many_rows, 10), "commands": commands}
+def noise(shuffles: int = 100) -> None:
+    """Small tables are cross-fitted, and their trials share rows, which the gate's interval does not allow for."""
+    frame, passed = airline().sample(1000, seed=0), 0
+    for seed in range(shuffles):
+        with suppress(NoSignal):
+            fit(frame.with_columns(pl.col(TARGET).shuffle(seed)), PropensityConfig(target=TARGET))
+            passed += 1
+    against_limit("Shuffled labels that pass the gate, 1,000 airline rows", 100 * passed / shuffles, 5, "%")
+
+
+PARTS = {
+    "row": one_row,
+    "batch": partial(many_rows, 1),
+    "large": partial(many_rows, 10),
+    "commands": commands,
+    "noise": noise,
+}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -29,13 +29,13 @@ def fitted(data, target):
 
 
 @pytest.mark.parametrize(
-    ("target", "tuned_auc", "allowed"),
-    [*zip(EXTRAS, [0.740, 0.624, 0.649, 0.784], [0.005] * 4, strict=True), ("Revenue", 0.768, 0.01)],
+    ("target", "tuned_auc"), [*zip(EXTRAS, [0.740, 0.624, 0.649, 0.784], strict=True), ("Revenue", 0.768)]
 )
-def test_defaults_match_tuned_xgboost_and_are_calibrated(models, target, tuned_auc, allowed):
+def test_defaults_match_tuned_xgboost_and_are_calibrated(models, target, tuned_auc):
+    """The pinned XGBoost reaches every figure. Other versions draw other columns, which moves an AUC by about 0.001."""
     report = models[target].report
     assert report.left_out == {}
-    assert report.quality.auc.value >= tuned_auc - allowed
+    assert report.quality.auc.value >= tuned_auc - 0.002
     assert report.quality.calibration_error.value <= 0.02
     assert report.shap_error < 1e-5
 

@@ -6,20 +6,21 @@ from itertools import chain, count, product
 
 from penchant_models.audiences.rule import Condition, Rule, spell, spell_range
 
-MAX_LENGTH = 80
+SHORT_LENGTH, MAX_LENGTH = 60, 80
 _VALUES_SHOWN, _VALUE_LENGTH = 3, 24
 _BOUNDS = {"<": "under {}", "<=": "up to {}", ">": "over {}", ">=": "{}+"}
 
 
 def fresh_title(rule: Rule | None, strongest: Sequence[str], taken: Sequence[str]) -> str:
-    """The fullest title that fits and is not `taken`, with its features in the order of `strongest`.
+    """The fullest short title, or a longer one if that is `taken`, with its features in the order of `strongest`.
 
     Lists are cut short first, and then a clause's last conditions, which narrow it least.
     """
     options = [words[0].upper() + words[1:] for words in _wordings(rule, strongest)] if rule else ["Other visitors"]
-    fitting = [title for title in options if len(title) <= MAX_LENGTH] or options[-1:]
-    numbered = (f"{fitting[0]} ({number})" for number in count(2))
-    return next(title for title in chain(fitting, numbered) if title not in taken)
+    short = next((place for place, title in enumerate(options) if len(title) <= SHORT_LENGTH), len(options) - 1)
+    fuller = [title for title in reversed(options[:short]) if len(title) <= MAX_LENGTH]
+    numbered = (f"{options[short]} ({number})" for number in count(2))
+    return next(title for title in chain([options[short]], fuller, numbered) if title not in taken)
 
 
 def _wordings(rule: Rule, strongest: Sequence[str]) -> Iterator[str]:

@@ -223,12 +223,12 @@ def test_trees_learn_from_all_rows_and_segments_from_a_sample(
     assert 2_700 < len(sample) < 3_300
     assert "of the 12,000 rows" in there.report.notes[0]
     assert f"a sample of {len(sample):,} rows" in there.report.notes[0]
-    assert learned == pytest.approx(9_000, rel=0.04)
+    assert learned == 12_000
     if "--id" in split:
         assert (sample["customer_id"].value_counts()["count"] == 2).all()
-    unseen = here.rows("sample").filter(split="held_out")
-    aucs = [auc_of(version, unseen) for version in (here, there)]
-    assert aucs[0] == pytest.approx(here.report.quality.auc.value)
+    held_out = here.rows("sample").filter(split="held_out")
+    aucs = [auc_of(version, held_out) for version in (here, there)]
+    assert here.report.quality.auc.value < aucs[0] < here.report.quality.auc.high
     assert aucs[1] == pytest.approx(aucs[0], abs=0.005)
 
 
