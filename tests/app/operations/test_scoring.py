@@ -34,7 +34,7 @@ def test_cells_come_back_as_they_were_each_row_with_its_own_answer(cli, scorer, 
     assert "input_segment" in answer["notes"][-1]
     for line, (cells, score, segment) in zip(lines[1:], written, strict=True):
         alone = scorer.explain(dict(zip(lines[0].split(","), line.split(","), strict=True)))
-        assert (cells, float(score), segment) == (line, alone.score, alone.segment)
+        assert (cells, float(score), segment or None) == (line, alone.score, alone.segment)
 
 
 @pytest.mark.parametrize("block_bytes", [20, 1_000])
