@@ -1,12 +1,20 @@
 """Currencies, and sums of money."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field
 
 from penchant_models.config import Strict
 
-Currency = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^\s*[A-Za-z]{3}\s*$")]
+
+def _code(text: str) -> str:
+    if not re.fullmatch("[A-Za-z]{3}", code := text.strip()):
+        raise ValueError("a currency is a code of three letters, such as USD")
+    return code.upper()
+
+
+Currency = Annotated[str, AfterValidator(_code)]
 """A code of ISO 4217, such as USD."""
 Rates = Annotated[dict[Currency, Annotated[float, Field(ge=1e-9, le=1e9)]], Field(max_length=200)]
 

@@ -75,11 +75,12 @@ def results(installation: Installation, question: Question) -> list[Result]:
             elif figures.get("revenue"):
                 apart[key][name] = rounded(apart[key].get(name, 0) + figures["revenue"])
     totals = {key: {name: rounded(total) for name, total in sums[key].items()} for key in sorted({*sums, *apart})}
-    return [
+    rows = [
         Result.model_validate({"placement": key[0] or None, "name": key[1] or None, "unconverted": apart[key], **own})
         for key, own in totals.items()
         if any(own.values()) or apart[key]
     ]
+    return sorted(rows, key=lambda row: row.placement is None and not row.decisions)
 
 
 def note_on_unconverted(amounts: Iterable[Mapping[str, float]]) -> list[Note]:

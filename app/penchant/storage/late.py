@@ -18,6 +18,7 @@ from penchant.storage.results import stale
 from penchant.storage.results.credits import CLOCKS_APART
 
 PEOPLE = ("session_id", "visitor_id", "customer_id")
+_WHO_AND_WHEN = select(*decisions.c[("at", *PEOPLE)])
 
 
 def reopen_for(connection: Connection, changed: Sequence[EventRow], now: datetime) -> None:
@@ -56,8 +57,7 @@ def _follow(connection: Connection, ids: Collection[str], now: datetime) -> None
 
 
 def _decisions(connection: Connection, ids: Collection[str | None]) -> list[Row[Any]]:
-    query = select(*decisions.c[("at", *PEOPLE)])
-    return [row for some in pages(ids) for row in connection.execute(query.where(decisions.c.id.in_(some)))]
+    return [row for some in pages(ids) for row in connection.execute(_WHO_AND_WHEN.where(decisions.c.id.in_(some)))]
 
 
 def _after(table: Table, made: Sequence[Row[Any]], *kinds: str) -> Iterator[ColumnElement[bool]]:

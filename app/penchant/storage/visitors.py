@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import Connection, Select, bindparam, func, select
 
 from penchant.storage.decisions import decisions
 from penchant.storage.events import Basis, EventRow
@@ -49,13 +50,18 @@ def _take(event: EventRow, seen: Collection[str], likeliest: str | None, basis: 
 def _visitors_by(connection: Connection, column: str, keys: Collection[str | None]) -> dict[str, dict[str, _Span]]:
     """When each visitor had decisions, for each of these values of the column."""
     found = defaultdict[str, dict[str, _Span]](dict)
-    pair, at = decisions.c[column, "visitor_id"], decisions.c.at
-    query: Select[*tuple[Any, ...]] = select(*pair, func.min(at), func.max(at)).group_by(*pair)
     for some in pages(keys):
-        for key, visitor_id, first, last in connection.execute(query.where(decisions.c[column].in_(some))):
+        for key, visitor_id, first, last in connection.execute(_spans_query(column), {"keys": some}):
             if visitor_id is not None:
                 found[key][visitor_id] = _Span(first, last)
     return dict(found)
+
+
+@cache
+def _spans_query(column: str) -> Select[*tuple[Any, ...]]:
+    """Built once, since that takes longer than running it, and decisions share the journal's writer."""
+    pair, at = decisions.c[column, "visitor_id"], decisions.c.at
+    return select(*pair, func.min(at), func.max(at)).where(decisions.c[column].in_(bindparam("keys"))).group_by(*pair)
 
 
 def _last_seen(connection: Connection, event: EventRow, spans: dict[str, _Span]) -> str | None:

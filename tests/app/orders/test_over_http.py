@@ -153,7 +153,7 @@ def test_currencies_are_never_added_as_they_are(shop, cli):
     shop.segment("Order Completed", order_id="2", total=15_000, currency="JPY")
     assert shop.sales() == {"top": (2, 100)}
     assert shop.tested() == (1, 100)
-    assert [row.get("unconverted") for row in cli.json("results")] == [{"JPY": 15_000}, None]
+    assert [row.get("unconverted") for row in cli.json("results")] == [None, {"JPY": 15_000}]
     assert "leaves out 15,000.00 JPY" in cli("results").output
     cli("currency", "set", "--rate", "JPY=0.01")
     assert shop.sales() == {"top": (2, 250)}

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, Select, Text, cast, select
+from sqlalchemy import ColumnElement, Connection, Text, cast, select
 
 from penchant.storage.decisions import decisions
 from penchant_models.values import item_key
@@ -14,8 +14,6 @@ from penchant_models.values import item_key
 Grouping: TypeAlias = Literal["placement", "experience", "segment", "source"]
 Group: TypeAlias = tuple[str, str, str]
 """The grouping, the placement and the name. Empty text stands for no placement or no name."""
-
-ROWS_AT_ONCE = 2000
 
 
 class Made(NamedTuple):
@@ -40,15 +38,12 @@ class Made(NamedTuple):
     @property
     def sources(self) -> dict[str, Group]:
         """The group of each offer's source, by the item's key."""
-        return _sources(self.placement or "", self.offers)
-
-
-def made() -> Select[*tuple[Any, ...]]:
-    return select(*decisions.c[Made._fields[:-2]], cast(decisions.c.segments, Text), cast(decisions.c.offers, Text))
+        return sources_of(self.placement or "", self.offers)
 
 
 def read_made(connection: Connection, *conditions: ColumnElement[bool]) -> Iterator[Made]:
-    rows = connection.execute(made().where(*conditions), execution_options={"yield_per": ROWS_AT_ONCE})
+    query = select(*decisions.c[Made._fields[:-2]], cast(decisions.c.segments, Text), cast(decisions.c.offers, Text))
+    rows = connection.execute(query.where(*conditions)).all()
     return map(Made._make, rows)
 
 
@@ -65,5 +60,5 @@ def _groups(placement: str, experience: str | None, segment: str | None, segment
 
 
 @lru_cache(1024)
-def _sources(placement: str, offers: str) -> dict[str, Group]:
+def sources_of(placement: str, offers: str) -> dict[str, Group]:
     return {item_key(offer["item"]): ("source", placement, offer["source"]) for offer in orjson.loads(offers)}

@@ -11,7 +11,8 @@ from datetime import timedelta
 from functools import cache
 from typing import Any, TypeAlias
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Integer, Text, cast, column, func, select, table
+import orjson
+from sqlalchemy import ColumnElement, Connection, FromClause, Integer, Select, Text, cast, column, func, select, table
 
 from penchant.domain.decision_ids import first_id_at
 from penchant.storage.decisions import decisions
@@ -20,7 +21,7 @@ from penchant.storage.events import STANDING, events
 from penchant.storage.metadata import pages
 from penchant.storage.partitions import parent_of
 from penchant.storage.results.credits import CLOCKS_APART, trails
-from penchant.storage.results.groups import Group, Made, made, read_made
+from penchant.storage.results.groups import Group, read_made, sources_of
 from penchant.storage.results.sums import Period, Sums, hour_of
 from penchant_models.values import item_key
 
@@ -33,11 +34,14 @@ def add_traffic(connection: Connection, period: Period, sums: Sums) -> None:
     start, (rows, form) = hour_of(period.start), _forms(connection.dialect.name)
     theirs = rows.c.session_id.in_(select(rows.c.session_id).where(period.holds(rows.c.at)).correlate(None))
     query = select(rows.c.id, form, _hour(connection, rows.c.at), rows.c.session_id, rows.c.displayed)
-    found = connection.execute(query.where(theirs, rows.c.at < period.end)).all()
+    found = _tuples(connection, query.where(theirs, rows.c.at < period.end))
     form_of: dict[str, str] = {row[0]: row[1] for row in found}
-    shown = {(row[2], row[0]) for row in found if row[4] and row[2] >= start} | _displays(connection, period)
+    shown = _displays(connection, period)
+    shown.update((row[2], row[0]) for row in found if row[4] and row[2] >= start)
     clicked = _acts(connection, period, "click")
-    for some in pages({decision_id for _, decision_id in shown | clicked} - form_of.keys()):
+    for some in pages(
+        {decision_id for acts in (shown, clicked) for _, decision_id in acts if decision_id not in form_of}
+    ):
         form_of |= dict(connection.execute(select(rows.c.id, form).where(rows.c.id.in_(some))).all())
     groups_of = _groups_by_form(connection, form_of)
 
@@ -55,6 +59,12 @@ def add_traffic(connection: Connection, period: Period, sums: Sums) -> None:
                     sums[hour, group][figure] += count
     for hour, _, source in set(_clicked_offers(connection, period)):
         sums[hour, source]["clicks"] += 1
+
+
+def _tuples(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Any]:
+    """The driver's own rows, which cost a third of SQLAlchemy's. Only text and numbers come as they should."""
+    with connection.execute(query) as result:
+        return list(result.cursor.fetchall())
 
 
 @cache
@@ -107,31 +117,32 @@ def _displays(connection: Connection, period: Period) -> set[_Act]:
     """The table of displays has no index of time, but holds none that came over a day after its decision."""
     first, last = (first_id_at(at.timestamp()) for at in (period.start - timedelta(days=1), period.end + CLOCKS_APART))
     query = select(_hour(connection, displays.c.at), displays.c.decision_id)
-    plain = connection.execute(query.where(displays.c.decision_id.between(first, last), period.holds(displays.c.at)))
-    return {(row[0], row[1]) for row in plain.all()} | _acts(connection, period, "display")
+    plain = _tuples(connection, query.where(displays.c.decision_id.between(first, last), period.holds(displays.c.at)))
+    return _acts(connection, period, "display").union(plain)
 
 
 def _acts(connection: Connection, period: Period, event_type: str) -> set[_Act]:
     query = select(_hour(connection, events.c.at), events.c.decision_id).where(events.c.decision_id.is_not(None))
-    rows = connection.execute(query.where(events.c.type == event_type, period.holds(events.c.at), STANDING))
-    return {(row[0], row[1]) for row in rows.all()}
+    return set(_tuples(connection, query.where(events.c.type == event_type, period.holds(events.c.at), STANDING)))
 
 
 def _clicked_offers(connection: Connection, period: Period) -> Iterator[tuple[int, str, Group]]:
     """A clicked item goes to its source in the decision named, or else in the last of the session that offered it."""
-    query = made().add_columns(*events.c["at", "session_id", "items"])
+    items, offers = cast(events.c["items"], Text), cast(decisions.c.offers, Text)
+    query: Select[*tuple[Any, ...]] = select(
+        *events.c["at", "session_id"], items, *decisions.c["id", "placement"], offers
+    )
     query = query.outerjoin_from(events, decisions, decisions.c.id == events.c.decision_id)
+    query = query.where(events.c.type == "click", period.holds(events.c.at), STANDING, items != "[]")
     elsewhere = []
-    for *named, at, session_id, items in connection.execute(
-        query.where(events.c.type == "click", period.holds(events.c.at), STANDING)
-    ).all():
-        decision = Made._make(named)
-        for item in (item_key(line["item"]) for line in items):
-            if decision.id and item in decision.sources:
-                yield hour_of(at), decision.id, decision.sources[item]
+    for at, session_id, lines, decision_id, placement, offered in connection.execute(query).all():
+        sources = sources_of(placement or "", offered or "[]")
+        for line in orjson.loads(lines):
+            if (item := item_key(line["item"])) in sources:
+                yield hour_of(at), decision_id, sources[item]
             else:
                 elsewhere.append((at, session_id, item))
     theirs = trails(connection, "session_id", {session_id for _, session_id, _ in elsewhere})
     for at, session_id, item in elsewhere:
-        if session_id in theirs and (offered := theirs[session_id].last_made(at, item)):
-            yield hour_of(at), offered.id, offered.sources[item]
+        if session_id in theirs and (last := theirs[session_id].last_made(at, item)):
+            yield hour_of(at), last.id, last.sources[item]
