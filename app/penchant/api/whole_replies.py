@@ -1,4 +1,4 @@
-"""Sends a reply's head and body in one write. Uvicorn sends them in two, and a write costs a tenth of a decision."""
+"""Sends a reply's head and body in one write, where uvicorn would make two system calls and wake the caller twice."""
 
 import asyncio
 from typing import Any, cast
