@@ -21,7 +21,7 @@ from penchant.storage import exposures, journal, tallies
 from penchant.storage.decisions import add_decisions
 from penchant.storage.events import EventRow, events
 from penchant.storage.intake import add_events
-from penchant.storage.retention import prune_events
+from penchant.storage.retention import prune_events, prune_orders
 from penchant_models.errors import BadInput
 from penchant_models.experiments.analysis import analyze
 from penchant_models.experiments.config import AnalysisConfig
@@ -206,14 +206,16 @@ def test_a_stopped_test_cannot_restart_and_its_id_is_never_used_again(shop, both
 def test_retention_changes_no_readout(shop, both_storages):
     shop.sell(shop.start(traffic=0.5), VISITORS, 0.5, {"control": 10, "new": 5})
     shop.send([("never-enrolled", 0.5, "purchase", 1.0)])
-    shop.now += (shop.installation.settings.event_days + 10) * DAY
+    shop.now += (shop.installation.settings.order_days + 10) * DAY
     before, sent = read(shop.installation, "test"), shop.count(events)
-    prune_events(shop.installation.database, shop.installation.settings, shop.now)
+    for prune in prune_events, prune_orders:
+        prune(shop.installation.database, shop.installation.settings, shop.now)
     assert (read(shop.installation, "test"), shop.count(events)) == (before, sent - 1)
 
     lifecycle.stop(shop.installation, "test")
     final = read(shop.installation, "test")
-    prune_events(shop.installation.database, shop.installation.settings, shop.now)
+    for prune in prune_events, prune_orders:
+        prune(shop.installation.database, shop.installation.settings, shop.now)
     assert (shop.count(events), shop.count(exposures.exposures)) == (0, 0)
     assert read(shop.installation, "test") == final
     assert final.comparisons[0].mean == before.comparisons[0].mean > 0

@@ -13,7 +13,7 @@ from penchant.storage.audit import audit_log
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
 from penchant.storage.orders import orders
-from penchant.storage.retention import prune_audit_log, prune_decisions, prune_events
+from penchant.storage.retention import prune_audit_log, prune_decisions, prune_events, prune_orders
 from tests.servers import ThreadServer
 from tests.services import wait_until
 from tests.shop import audience
@@ -158,10 +158,10 @@ def test_old_rows_go_but_for_the_events_that_an_experiment_still_counts(server, 
     server.catch_up()
     server.decide(placement="slot", visitor_id="enrolled")
     server.events(purchase(visitor_id="enrolled"), purchase(visitor_id="other"))
-    left = []
+    left, settings = [], server.installation.settings.model_copy(update={"order_days": 400})
     for days in (89, 91, 401):
-        for prune in (prune_decisions, prune_events):
-            prune(server.installation.database, server.installation.settings, datetime.now(UTC) + timedelta(days))
+        for prune in (prune_decisions, prune_events, prune_orders):
+            prune(server.installation.database, settings, datetime.now(UTC) + timedelta(days))
         left.append((len(server.rows(decisions)), {row.visitor_id for row in server.rows(events)}))
     assert left == [(1, {"enrolled", "other"}), (0, {"enrolled", "other"}), (0, {"enrolled"})]
 
