@@ -54,7 +54,7 @@ def _table(title: str, rows: Iterable[list[str]]) -> str:
 
 
 def _cell(text: str, tag: str = "td", side: str = "left") -> str:
-    return f'<{tag} style="text-align:{side}">{_text(text)}</{tag}>'
+    return f'<{tag} style="text-align:{side};padding:.2em .6em">{_text(text)}</{tag}>'
 
 
 def _text(text: str) -> str:

@@ -19,6 +19,7 @@ from tests.app.operations.test_jobs import claim
 from tests.app.training.test_unattended import QUICK, orders
 from tests.browser import signed_in_client
 from tests.journals import ago, train, visits, write_sessions
+from tests.servers import ThreadServer
 
 
 def bookings():
@@ -118,7 +119,7 @@ def test_a_source_is_named_without_its_folder_or_address(cli, tmp_path, data, so
     assert cli.json("train", "baskets", data.format(tmp_path), *query)["source"] == source
 
 
-def test_the_command_the_job_and_the_lists_show_the_same(cli, installation, server, tmp_path):
+def test_the_command_the_job_and_the_lists_show_the_same(cli, installation, tmp_path):
     random = np.random.default_rng(0)
     frame = visits(2000).with_columns(PageValues=pl.col("bag") * 2.2 + random.normal(size=2000))
     upload = uploads.save(installation, "visits.csv", io.BytesIO(frame.write_csv().encode()))
@@ -127,9 +128,10 @@ def test_the_command_the_job_and_the_lists_show_the_same(cli, installation, serv
 
     (version,) = models.overviews(installation)
     assert (version.outcome, version.source) == ("bag", "visits.csv")
-    console = signed_in_client(server)
-    del console.headers["X-Requested-With"]
-    pages = [console.get(page).text for page in (f"/jobs/{job.id}", "/models/bag/versions")]
+    with ThreadServer(installation) as server:
+        console = signed_in_client(server)
+        del console.headers["X-Requested-With"]
+        pages = [console.get(page).text for page in (f"/jobs/{job.id}", "/models/bag/versions")]
     for shown in *pages, cli("models", "show", "bag").stdout, cli("models", "list").stdout:
         assert shown.count("Is PageValues known before the purchase?") == 1
         assert "visits.csv" in shown
