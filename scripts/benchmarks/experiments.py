@@ -42,7 +42,7 @@ _JOURNAL = [
     f"""INSERT INTO exposures SELECT :id, 0, md5(v::text), v % 2, v % 2 * 5000 + v / 2 % 5000, {_FIRST},
         'segment-' || v / 2 % 5, (ARRAY['high', 'medium', 'low', NULL])[v / 10 % 4 + 1], random()
         FROM generate_series(1, {VISITORS}) v""",
-    f"""INSERT INTO decisions (id, at, session_id, visitor_id, placement, holdback, experiment, features, cart,
+    f"""INSERT INTO decision_rows (id, at, session_id, visitor_id, placement, holdback, experiment, features, cart,
         versions, scores, segments, audiences, offers, degraded)
         SELECT lpad(n::text, 32, '0'), {_FIRST}, 's' || v, md5(v::text), 'flight-summary', false, 'bags',
         '{{"length_of_stay": 21, "route": "COKSYD"}}', '[]', '{{}}', '{{}}', '{{}}', '["trip-1"]', '[]', '[]'
