@@ -10,7 +10,7 @@ from typing import NamedTuple
 LEAST_SHARE = 5
 LEAST_CROWD = 50
 ENOUGH_ROWS = 100
-PROXY_ADVICE = "If the server is behind a proxy, list it in `PENCHANT_TRUSTED_PROXIES`: all visitors have its address."
+PROXY_ADVICE = "Behind a proxy, all visitors seem to have its address until it is in `PENCHANT_TRUSTED_PROXIES`."
 
 
 class Crowds(NamedTuple):

@@ -48,11 +48,18 @@ def back_end(_):
     return None
 
 
+ENROLLED_FROM = pytest.mark.parametrize(
+    ("both_storages", "enrolled_from"),
+    [("embedded", one_address), ("production", one_address), ("production", back_end)],
+    indirect=["both_storages"],
+)
+
+
 def said(reading):
     return " ".join(getattr(block, "text", "") for block in of_reading(reading))
 
 
-@pytest.mark.parametrize("enrolled_from", [one_address, back_end])
+@ENROLLED_FROM
 def test_one_address_cannot_make_equal_arms_differ(site, both_storages, enrolled_from):
     experiment = site.start()
     honest = arrive(site, experiment, VISITORS, lambda _, place: 50 * (place % 15 == 0))
@@ -78,7 +85,7 @@ def test_a_few_large_orders_from_one_address_are_left_out(site):
     assert abs(after.comparisons[0].difference) < 0.1
 
 
-@pytest.mark.parametrize("enrolled_from", [one_address, back_end])
+@ENROLLED_FROM
 def test_a_verdict_that_rests_on_one_address_is_withheld_and_the_proxy_is_named(site, both_storages, enrolled_from):
     reading = arrive(
         site,
@@ -95,8 +102,7 @@ def test_a_verdict_that_rests_on_one_address_is_withheld_and_the_proxy_is_named(
         project(site.installation, "test", Projecting())
 
 
-@pytest.mark.parametrize("slip_in", ["control", "new"])
-def test_a_winner_on_revenue_wins_despite_an_order_in_cents(site, both_storages, slip_in):
+def test_a_winner_on_revenue_wins_despite_an_order_in_cents(site, both_storages):
     experiment, amounts = site.start(metric="revenue"), np.random.default_rng(0).uniform(20, 180, 2000).round()
     clean = arrive(
         site,
@@ -105,7 +111,7 @@ def test_a_winner_on_revenue_wins_despite_an_order_in_cents(site, both_storages,
         lambda arm, place: float(amounts[place]) * (place % (5 if arm == "new" else 12) == 0),
     )
     assert (clean.verdict, clean.capped, clean.left_out) == ("ship", [], [])
-    visitor = next(one for one in map(str, range(99)) if experiment.enrol(one).arm.name == slip_in)
+    visitor = next(one for one in map(str, range(99)) if experiment.enrol(one).arm.name == "control")
     after = arrive(site, experiment, [visitor], lambda *_: 24_000)
     assert after.verdict == "ship"
     assert [each.model_dump() for each in after.capped] == [

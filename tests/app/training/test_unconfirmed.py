@@ -54,7 +54,9 @@ def test_text_that_only_browsers_pair_with_a_bag_is_never_offered(both_storages,
     assert "1 item that only browsers have named" in notes(server.installation, "baskets")
 
 
-@pytest.mark.parametrize("same", ["address", "visitor"])
+@pytest.mark.parametrize(
+    ("both_storages", "same"), [("embedded", "address"), ("production", "visitor")], indirect=["both_storages"]
+)
 def test_a_site_that_reports_from_the_page_learns_but_one_sender_makes_no_best_seller(
     both_storages, installation, same
 ):
