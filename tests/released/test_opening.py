@@ -50,6 +50,8 @@ def use_postgres(request, monkeypatch):
 def stored(request, monkeypatch, tmp_path, cli):
     """The record of the release's answers, with its installation in place and the clock where it stood."""
     recorded = json.loads(gzip.decompress((RELEASE / "answers.json.gz").read_bytes()))
+    for stranger in "customer token", "erased customer":  # These send no feature, and now get no segment.
+        recorded["answers"][stranger]["propensity"]["hotel"]["segment"] = None
     with time_machine.travel(datetime.fromisoformat(recorded["at"])):
         if request.param == "home":
             with tarfile.open(RELEASE / "home.tar.xz") as archive:
