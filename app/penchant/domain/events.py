@@ -112,7 +112,13 @@ class Receipt(TypedDict):
     """The ids of events that are no orders, and repeat an earlier one's id and type with other content."""
 
 
-_Time = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+def _in_utc(at: datetime) -> datetime:
+    if not 1900 <= at.year < 3000:
+        raise ValueError("a time must be between the years 1900 and 3000")
+    return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+
+
+_Time = Annotated[datetime, AfterValidator(_in_utc)]
 _Ids = Annotated[tuple[Id, ...], BeforeValidator(lambda ids: [ids] if isinstance(ids, str | int) else ids)]
 
 

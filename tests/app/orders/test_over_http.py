@@ -171,6 +171,8 @@ def test_voided_events_count_nowhere_and_stay_void(shop, cli):
     shop.buy("B1", value=50, customer_id="bob", items=HOTEL, **bob)
     shop.buy("old", value=5, customer_id="bob", at="1970-01-03T00:00:00Z")
     assert "name an id" in cli("events", "void", "--type", "purchase", status=2).output.lower()
+    long_ago = {"since": "0001-01-01T00:00:00+05:00"}
+    assert shop.admin.post("/events/void", json=long_ago).status_code == 422
     would = cli.json("events", "void", "--order", "A1", "--dry-run")
     assert (would["events"], would["orders"], would["revenue"]) == (1, 1, 240)
     assert shop.tested() == (2, 290)
