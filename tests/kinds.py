@@ -67,6 +67,7 @@ class KindSuite:
         assert (type(loaded), type(loaded.report)) == (type(fitted), type(fitted.report))
         assert len(self.answers(fitted)) > 1
         assert_frame_equal(self.answers(loaded), self.answers(fitted), abs_tol=1e-5)  # XGBoost has single precision
+        assert loaded.report.in_a_line() == fitted.report.in_a_line()
 
     def test_what_is_saved_comes_back_whole(self, fitted):
         kind = KINDS[self.kind]

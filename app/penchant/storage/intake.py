@@ -21,7 +21,7 @@ Fate: TypeAlias = Literal["accepted", "duplicate", "correction", "conflict"]
 """A `conflict` is refused: it is no order, and has an earlier id with other content; or is one report too many."""
 
 MAX_REPORTS = 20
-"""Of one order from browsers, since each new report reads all the others. A back end may send ten times as many."""
+"""Browsers' reports of one order, since each new report reads all the others. A back end may send ten times as many."""
 
 
 def add_events(connection: Connection, sent: Sequence[EventRow]) -> list[Fate]:

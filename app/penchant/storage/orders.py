@@ -36,7 +36,7 @@ class Order:
     customer_id: str | None
     decision_id: str | None
     currency: str | None
-    """That of `value`, `refunded` and the prices. Null stands for the installation's own."""
+    """The currency of `value`, `refunded` and the prices. Null stands for the installation's own."""
     value: float
     refunded: float
     rate: float | None

@@ -47,7 +47,7 @@ class ScoredRow(NamedTuple):
     best_arm: str
     """The one that earns most after its cost, which may be the control."""
     effects: dict[str, float]
-    """Of each arm but the control, in the metric's unit."""
+    """The effect of each arm but the control, in the metric's unit."""
     segment: str | None
     """None while features that would decide it are missing."""
     explained_arm: str

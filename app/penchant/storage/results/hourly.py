@@ -27,7 +27,7 @@ from penchant.storage.settling import ORDERS_AT_ONCE, exclude_others
 
 HOUR = timedelta(hours=1)
 SETTLED_AFTER = timedelta(minutes=10)
-"""By when the journal's rows have been committed, unless they are late and say so."""
+"""The time by which the journal's rows have been committed, unless they are late and say so."""
 HOURS_AT_ONCE = 3
 _SPELLING = "%Y-%m-%d %H"
 _KEY = ("hour", "placement", "name", "grouping")

@@ -54,7 +54,7 @@ class Tally:
 
     rows: int = 0
     lines: int = 0
-    """Those of the rows that were kept."""
+    """The lines among the rows that were kept."""
     left_out: Counter[str] = field(default_factory=Counter)
     blank: Counter[str] = field(default_factory=Counter)
     """For each column, the number of lines that have no value in it."""
