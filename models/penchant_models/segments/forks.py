@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from penchant_models.arrays import Flags, Floats
-from penchant_models.segments.clustering import MIN_SHARE
+from penchant_models.segments.clustering import MAX_SEGMENTS, MIN_SHARE
 from penchant_models.segments.config import MOST_SEGMENTS
 from penchant_models.segments.scorer import Fork
 
@@ -30,7 +30,9 @@ def find_forks(
     forks: list[Fork] = []
     for label, centre in enumerate(centres):
         members = labels == label
-        if LEAST_SIDE * members.sum() < LEAST_ROWS or len(centres) + len(forks) == MOST_SEGMENTS:
+        # Only those who buy more than most are worth a longer list than clustering alone would give.
+        most = MOST_SEGMENTS if centre.sum() > 0 else MAX_SEGMENTS
+        if LEAST_SIDE * members.sum() < LEAST_ROWS or len(centres) + len(forks) >= most:
             continue
         for place in np.argsort(-abs(centre), kind="stable")[:TOP_FEATURES].tolist():
             column = features.to_series(place)

@@ -110,7 +110,7 @@ def test_retraining_replaces_unused_audiences_and_says_that_it_kept_those_in_use
     bookings = simulate_bookings(4000)
 
     def learn(shift):
-        shifted = bookings.select(pl.col("trip_length") + shift, "party_size", "days_to_travel", bought="hotel")
+        shifted = bookings.select(pl.col("trip_length", "days_to_travel") + shift, "party_size", bought="hotel")
         shifted.write_csv(tmp_path / "b.csv")
         options = TRAINERS["propensity"].options(target="bought")
         path = str(tmp_path / "b.csv")
