@@ -12,6 +12,7 @@ from playwright.sync_api import Error
 from penchant.domain.experiments import Design
 from penchant.operations.experiments import lifecycle, readouts
 from penchant.storage.decisions import decisions
+from penchant.storage.orders import orders
 from tests.browser import chromium, open_tab
 from tests.services import wait_until
 
@@ -132,6 +133,14 @@ def test_a_purchase_outlives_its_page_and_an_outage_and_its_token_is_never_store
     page.context.unroute_all()
     wait_until(lambda: page.clock.fast_forward("00:31") or list(entries(page)) == ["penchant"])
     assert [(row.value, row.session_id, row.customer_id) for row in sent(server, "purchase")] == [(240, session, "ann")]
+
+
+def test_a_purchase_after_a_pause_counts_for_the_visitor_though_checkout_has_no_decision(server, page):
+    shown = page.visit(consent=True).evaluate("show()")
+    page.clock.install(time=time.time() + 3600)
+    assert page.visit(consent=True).evaluate("client.track('view'), client.track('purchase', {value: 5})")
+    (decision,), (order,) = server.rows(decisions), server.rows(orders)
+    assert (decision.id, order.visitor_id) == (shown["decision_id"], decision.visitor_id)
 
 
 def test_a_purchase_with_an_expired_or_wrong_token_is_stored_without_the_customer(server, page):

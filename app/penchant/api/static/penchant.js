@@ -58,24 +58,26 @@
     }
 
     // The ids are read anew each time, so that tabs share them.
-    function renewIds() {
+    function renewIds(asking) {
       const now = Date.now(), last = read(STORED) ?? ids;
       const own = typeof visitorId === "function" ? orNothing(visitorId) : visitorId;
       const visitor = String(own || last.visitor || newId());
-      ids = { visitor, session: visitor === last.visitor && now - last.seen < IDLE_MS ? last.session : newId(), seen: now };
+      const same = visitor === last.visitor ? last : {};
+      const session = now - same.seen < IDLE_MS ? same.session : newId();
+      ids = { visitor, session, seen: now, asked: asking ? session : same.asked };
       written = write(STORED, ids) || written;
     }
 
-    function identity() {
+    function identity(asking) {
       if (!consents()) return { consent: false, session_id: newId() };
-      renewIds();
+      renewIds(asking);
       return { consent: true, session_id: ids.session, visitor_id: ids.visitor, customer_token: customerToken };
     }
 
     function visit(fields = {}) {
       const layer = typeof dataLayer === "string" ? window[dataLayer] : dataLayer;
       const values = Object.entries(features).map(([name, path]) => [name, valueAt(layer, path)]);
-      return { ...fields, ...identity(), features: { ...Object.fromEntries(values), ...fields.features } };
+      return { ...fields, ...identity(true), features: { ...Object.fromEntries(values), ...fields.features } };
     }
 
     // The body goes as plain text, which needs no preflight.
@@ -141,6 +143,8 @@
       const { customer_token: token, ...event } = { type, ...fields, id: fields?.id ?? newId(), ...identity() };
       const name = /^\s*purchase\s*$/i.test(type) && UNSENT + newId();
       if (name) {
+        // The server believes a page's visitor id only in a session that had a decision, and checkout may have none.
+        event.session_id = ids.asked ?? ids.session;
         const kept = { event, at: Date.now(), customer: customerIn(token) };
         unsent.set(name, { ...kept, token });
         write(name, kept);
