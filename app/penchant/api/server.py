@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from penchant.api import logs
 from penchant.api.whole_replies import WholeReplies
 from penchant.domain.settings import Settings
+from penchant.operations import logs
 from penchant.operations.orphans import when_orphaned
 from penchant.serving import metrics
 from penchant.storage.hot.claim import sole_server

@@ -15,7 +15,7 @@ app = typer.Typer()
 @app.command()
 def worker() -> None:
     """Run jobs and schedules, one at a time, until stopped. Start several to run several."""
-    from penchant.api import logs
+    from penchant.operations import logs
     from penchant.operations.jobs.worker import Worker
 
     logging.config.dictConfig(logs.CONFIGURATION)

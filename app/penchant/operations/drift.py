@@ -8,8 +8,8 @@ from penchant.domain.kinds import PROPENSITY
 from penchant.domain.versions import Version
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
-from penchant.serving.stepping import for_each
 from penchant.storage import drift, models, training_queries
+from penchant.storage.stepping import for_each
 from penchant.storage.webhooks.outbox import announce
 from penchant_models.drift.report import MIN_SESSIONS, Shift
 from penchant_models.errors import BadInput

@@ -1,5 +1,6 @@
 """Runs heavy operations in other processes, so that a server stays small and its decisions never wait for them."""
 
+import logging.config
 import multiprocessing
 import os
 import sys
@@ -14,6 +15,7 @@ from weakref import WeakSet
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
+from penchant.operations import logs
 from penchant.operations.installation import Installation
 from penchant.operations.orphans import when_orphaned
 
@@ -119,6 +121,7 @@ def yield_to_decisions() -> None:
 
 
 def _begin() -> None:
+    logging.config.dictConfig(logs.CONFIGURATION)
     yield_to_decisions()
     when_orphaned(partial(os._exit, 1))
 

@@ -17,13 +17,13 @@ from typing import NamedTuple, TypeAlias
 from penchant.domain.errors import Unavailable
 from penchant.domain.experiments import Exposure
 from penchant.serving import metrics
-from penchant.serving.stepping import stepping_over
 from penchant.storage import late
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
 from penchant.storage.events import EventRow
 from penchant.storage.intake import Fate
 from penchant.storage.journal_writer import JournalWriter
+from penchant.storage.stepping import stepping_over
 
 MAX_BACKLOG_BYTES = 64 * 2**20
 BACKLOG_COMMIT_ROWS = 250

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
+from penchant.storage import stepping
+
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 REGISTRY = CollectorRegistry()
 
@@ -50,6 +52,7 @@ DUTY_SUCCEEDED = Gauge(
     registry=REGISTRY,
 )
 STEPPED_OVER = Counter("penchant_rows_stepped_over", "Rows that a duty could not handle.", registry=REGISTRY)
+stepping.counters.append(STEPPED_OVER.inc)
 CLOCK_AHEAD = Gauge(
     "penchant_clock_ahead_seconds",
     "How far the host's clock is ahead of the database's, by which the server goes.",

@@ -25,6 +25,7 @@ from penchant.storage.database import Database
 from penchant.storage.hot.records import apply, unpack
 from penchant.storage.hot.store import Change, Entry, Hold, HotStore, Record, Reply, answered
 from penchant.storage.orders import customers_of
+from penchant.storage.stepping import stepping_over
 from penchant_models.values import Value, fold
 
 HOLD = Hold(seconds=7 * 86_400, max_bytes=256 * 1024)
@@ -110,12 +111,11 @@ class Profiles:
         """Brings these customers' profiles up to date with the database."""
         asked = [self.ask(customer_id) for customer_id in customer_ids]
         changes = await in_thread(read_profiles, self._database, customer_ids, sources)
-        writes = [
-            self._store.merge(
-                profile_key(customer_id), _replacing_the_outdated(changes[customer_id], unpack(old)), self._hold
-            )
-            for customer_id, old in zip(customer_ids, await answered(asked), strict=True)
-        ]
+        writes = []
+        for customer_id, old in zip(customer_ids, await answered(asked), strict=True):
+            with stepping_over("a profile that cannot be published"):
+                change = _replacing_the_outdated(changes[customer_id], unpack(old))
+                writes.append(self._store.merge(profile_key(customer_id), change, self._hold))
         await answered(writes)
 
     async def forget_buyers_of(self, order_ids: Collection[str]) -> None:
@@ -151,7 +151,9 @@ def read_profiles(database: Database, customer_ids: Sequence[str], sources: Sour
             for customer_id, fields in put.items():
                 fields[MODEL + tag] = values.get(customer_id) or ""
         for customer_id, at, items in stored.purchases(connection, customer_ids, RECENT_PURCHASES):
-            keep[customer_id].setdefault(PURCHASES, (RECENT_PURCHASES, []))[1].extend(_bought(at, items))
+            with stepping_over("a purchase that cannot join its profile"):
+                bought_then = _bought(at, items)
+                keep[customer_id].setdefault(PURCHASES, (RECENT_PURCHASES, []))[1].extend(bought_then)
         earlier = {
             IMPORTED: past_orders.imported(connection, customer_ids, RECENT_PURCHASES),
             TRAINED: past_orders.trained(connection, list(sources.files.values()), customer_ids),

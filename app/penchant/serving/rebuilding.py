@@ -15,7 +15,6 @@ from penchant.domain.decision_ids import first_id_at
 from penchant.serving import profiles
 from penchant.serving.caps import count_offers, counts_key, window_seconds
 from penchant.serving.engine import Engine, turn_key
-from penchant.serving.stepping import stepping_over
 from penchant.storage import missed_orders
 from penchant.storage.batching import in_thread
 from penchant.storage.decisions import existing_decisions, offers_between
@@ -23,6 +22,7 @@ from penchant.storage.hot.records import pack
 from penchant.storage.hot.store import answered
 from penchant.storage.privacy import erasure
 from penchant.storage.profiles import known_after
+from penchant.storage.stepping import stepping_over
 
 PAGE = 200
 PAUSE_SECONDS = 0.005

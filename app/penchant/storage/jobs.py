@@ -144,10 +144,15 @@ def blank_messages(connection: Connection, is_doomed: Callable[[str], bool], ins
         connection.execute(update(jobs).where(jobs.c.message == message).values(message=instead))
 
 
-def every_schedule(connection: Connection, due_by: datetime | None = None) -> list[Scheduled]:
-    query = select(schedules).order_by(schedules.c.name)
-    rows = connection.execute(query.where(schedules.c.next_at <= due_by) if due_by else query)
+def every_schedule(connection: Connection) -> list[Scheduled]:
+    rows = connection.execute(select(schedules).order_by(schedules.c.name))
     return [Scheduled(name=row.name, next_at=row.next_at, **row.schedule) for row in rows]
+
+
+def due_schedules(connection: Connection, now: datetime) -> list[tuple[str, datetime, Any]]:
+    """The name of each, when it came due, and its `Schedule` as stored, which this host may be unable to read."""
+    query = select(*schedules.c["name", "next_at", "schedule"]).where(schedules.c.next_at <= now)
+    return list(map(tuple, connection.execute(query.order_by(schedules.c.name))))
 
 
 def put_schedule(connection: Connection, name: str, schedule: Schedule, next_at: datetime) -> None:
@@ -155,9 +160,9 @@ def put_schedule(connection: Connection, name: str, schedule: Schedule, next_at:
     put_row(connection, schedules, name=name, schedule=plan, next_at=next_at)
 
 
-def advance(connection: Connection, schedule: Scheduled, next_at: datetime) -> bool:
+def advance(connection: Connection, name: str, due_at: datetime, next_at: datetime) -> bool:
     """True for only one of those who saw the schedule come due."""
-    unchanged = (schedules.c.name == schedule.name) & (schedules.c.next_at == schedule.next_at)
+    unchanged = (schedules.c.name == name) & (schedules.c.next_at == due_at)
     return bool(connection.execute(update(schedules).where(unchanged).values(next_at=next_at)).rowcount)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from penchant.api.logs import JsonLines
 from penchant.operations import models
+from penchant.operations.logs import JsonLines
 from penchant.storage.hot.claim import sole_server
 
 

@@ -8,19 +8,23 @@ import time_machine
 from sqlalchemy import select, text
 
 from penchant.api import app, results
-from penchant.api.logs import JsonLines
 from penchant.domain.errors import Unavailable
+from penchant.domain.jobs import JobRequest, Schedule
 from penchant.operations.installation import Installation
+from penchant.operations.jobs import upkeep
+from penchant.operations.logs import JsonLines
 from penchant.serving import duties, metrics
 from penchant.serving.duties import Duty, running
 from penchant.serving.engine import Engine
-from penchant.serving.stepping import for_each, stepping_over
-from penchant.storage import retention_clock
+from penchant.serving.profiles import Sources, read_profiles
+from penchant.storage import jobs, retention_clock
 from penchant.storage.batching import in_thread
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
+from penchant.storage.orders import orders
 from penchant.storage.results import hourly
-from tests.journals import ago, write
+from penchant.storage.stepping import for_each, stepping_over
+from tests.journals import ago, lines, write
 from tests.servers import ThreadServer
 from tests.services import PgBouncer, wait_until
 
@@ -102,6 +106,29 @@ def test_a_bad_item_does_not_keep_the_others_from_their_turn():
     assert done == [2, 1, 0.5]
     with pytest.raises(Unavailable), stepping_over("a store"):
         raise Unavailable("Down.")
+
+
+def test_results_profiles_and_schedules_step_over_rows_that_they_cannot_handle(both_storages, installation):
+    ann = {"at": ago(hours=3), "session_id": "a", "customer_id": "ann"}
+    bob = {"at": ago(hours=2), "session_id": "b", "customer_id": "bob"}
+    offered = [ann | {"offers": [{"source": "pinned"}]}, bob | {"offers": [{"item": "tea", "source": "pinned"}]}]
+    bought = {"value": 5, "items": lines("tea")}
+    write(installation, offered, [ann | bought, bob | bought, ann | {"type": "click", "items": [{}]}])
+    plan = Schedule(cron="0 3 * * *", job=JobRequest(kind="baskets", data="journal"))
+    with installation.database.write() as connection:
+        connection.execute(orders.update().where(orders.c.customer_id == "ann").values(items=[{}]))
+        jobs.put_schedule(connection, "abroad", plan.model_copy(update={"timezone": "Not/Here"}), ago(hours=1))
+        jobs.put_schedule(connection, "nightly", plan, ago(hours=1))
+    before = metrics.REGISTRY.get_sample_value("penchant_rows_stepped_over_total")
+
+    hourly.add_up(installation.database, installation.settings, ago(hours=0))
+    with installation.database.read() as connection:
+        added_up = connection.execute(select(hourly.hourly_results).filter_by(grouping="placement")).all()
+    assert [(row.decisions, row.conversions, row.revenue) for row in added_up] == [(1, 1, 5)] * 2
+    profiles = read_profiles(installation.database, ["ann", "bob"], Sources({}, {}, 0))
+    assert [name for name, change in profiles.items() if change.keep] == ["bob"]
+    assert [len(upkeep.tend(installation)) for _ in range(2)] == [0, 1]
+    assert metrics.REGISTRY.get_sample_value("penchant_rows_stepped_over_total") > before
 
 
 @pytest.mark.parametrize("both_storages", ["production"], indirect=True)

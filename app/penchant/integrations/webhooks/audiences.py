@@ -13,10 +13,10 @@ from sqlalchemy import Connection, Row
 
 from penchant.domain.decision_ids import first_id_at
 from penchant.domain.webhooks import EventType
-from penchant.serving.stepping import stepping_over
 from penchant.storage import site
 from penchant.storage.database import Database
 from penchant.storage.decisions import existing_decisions
+from penchant.storage.stepping import stepping_over
 from penchant.storage.webhooks import memberships, outbox, registry
 from penchant.storage.webhooks.memberships import Membership
 from penchant.storage.webhooks.outbox import Announcement

@@ -11,13 +11,17 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from penchant.domain.jobs import Schedule
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import uploads
 from penchant.storage import jobs, retention_clock
+from penchant.storage.stepping import stepping_over
 from penchant.storage.webhooks import outbox
 
 MAX_ATTEMPTS = 3
 RETRY_AFTER = timedelta(seconds=10)
+PUT_OFF = timedelta(hours=1)
+"""How soon a schedule that cannot be read is tried again."""
 KEPT_FOR = timedelta(days=90)
 KEPT_JOBS = 1000
 PRUNE_SECONDS = 300
@@ -31,15 +35,18 @@ def tend(installation: Installation) -> list[int]:
     """Starts the schedules that are due and takes back lapsed leases. Returns the ids of the jobs that may start."""
     now = installation.now()
     with installation.database.read() as connection:
-        schedules, lapsed = jobs.every_schedule(connection, due_by=now), jobs.due(connection, "running", now)
+        schedules, lapsed = jobs.due_schedules(connection, now), jobs.due(connection, "running", now)
         ready = jobs.due(connection, "queued", now)
-    for schedule in schedules:
+    for name, due_at, stored in schedules:
+        next_at, request = now + PUT_OFF, None
+        with stepping_over(f"the schedule {name!r}"):
+            schedule = Schedule.model_validate(stored)
+            next_at, request = schedule.next_after(now), schedule.job.model_copy(update={"unattended": True})
         with installation.database.write() as connection:
             # Runs that were missed become one, and none is added while the one before is unfinished.
-            mine = jobs.advance(connection, schedule, schedule.next_after(now))
-            if mine and not jobs.count_unfinished(connection, schedule.name):
-                request = schedule.job.model_copy(update={"unattended": True})
-                jobs.add(connection, request, f"schedule {schedule.name}", now, schedule.name)
+            mine = jobs.advance(connection, name, due_at, next_at)
+            if mine and request and not jobs.count_unfinished(connection, name):
+                jobs.add(connection, request, f"schedule {name}", now, name)
     for lease in lapsed:
         with installation.database.write() as connection:
             if (held := jobs.lock(connection, lease)) and held.due_at <= now:

@@ -11,10 +11,10 @@ from penchant.operations.experiments.readouts import read_phase
 from penchant.operations.installation import Installation
 from penchant.serving.duties import Duty, upkeep
 from penchant.serving.engine import Engine
-from penchant.serving.stepping import for_each
 from penchant.storage import experiments
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
+from penchant.storage.stepping import for_each
 from penchant.storage.webhooks import deliveries, outbox, registry
 
 VERDICT_SECONDS = 300

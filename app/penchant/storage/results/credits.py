@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from penchant.storage.events import STANDING, events
 from penchant.storage.metadata import pages
 from penchant.storage.orders import Order
 from penchant.storage.results.groups import Group, Made, read_made
+from penchant.storage.stepping import stepping_over
 from penchant_models.values import item_key
 
 CREDIT_DAYS = 7
@@ -106,21 +107,28 @@ def _credit(order: Order, named: Made | None, trail: Trail) -> Credit | None:
     def if_recent(*candidates: Made | None) -> Made | None:
         return next((one for one in candidates if one and one.at >= since), None)
 
+    def offering(item: str) -> Made | None:
+        return named if named and item in named.sources else if_recent(trail.last_made(until, item))
+
     decision = named or if_recent(trail.last_clicked(order.at), trail.last_made(order.at), trail.last_made(until))
     if decision is None:
         return None
+    with stepping_over("an order's items"):
+        return Credit(decision.id, decision.groups, _shares(order, offering))
+    return Credit(decision.id, decision.groups, [])
+
+
+def _shares(order: Order, offering: Callable[[str], Made | None]) -> list[tuple[Group, float]]:
     amounts, total = defaultdict[Group, float](float), 0.0
     for line in order.items:
         item, amount = item_key(line["item"]), line["quantity"] * (line["price"] or 0)
         amount = max(0, -amount if order.state == "return" else amount)
         total += amount
-        offered = named if named and item in named.sources else if_recent(trail.last_made(until, item))
-        if offered:
+        if offered := offering(item):
             amounts[offered.sources[item]] += amount
     # A discount or a refund that names no item is spread over all the lines.
     whole = max(total, abs(order.value - order.refunded)) or 1
-    shares = sorted(((group, amount / whole) for group, amount in amounts.items()), key=lambda one: (-one[1], one[0]))
-    return Credit(decision.id, decision.groups, shares)
+    return sorted(((group, amount / whole) for group, amount in amounts.items()), key=lambda one: (-one[1], one[0]))
 
 
 def _kept(order: Order) -> Credit | None:

@@ -9,6 +9,7 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, Text, cast, select
 
 from penchant.storage.decisions import decisions
+from penchant.storage.stepping import stepping_over
 from penchant_models.values import item_key
 
 Grouping: TypeAlias = Literal["placement", "experience", "segment", "source"]
@@ -55,10 +56,13 @@ def of_model(model: str) -> str:
 @lru_cache(4096)
 def _groups(placement: str, experience: str | None, segment: str | None, segments: str) -> tuple[Group, ...]:
     names = {"placement": placement, "experience": experience, "segment": segment}
-    names |= {of_model(model): name for model, name in orjson.loads(segments).items()}
+    with stepping_over("a decision's segments"):
+        names |= {of_model(model): name for model, name in orjson.loads(segments).items()}
     return tuple((grouping, placement, name or "") for grouping, name in names.items())
 
 
 @lru_cache(1024)
 def sources_of(placement: str, offers: str) -> dict[str, Group]:
-    return {item_key(offer["item"]): ("source", placement, offer["source"]) for offer in orjson.loads(offers)}
+    with stepping_over("a decision's offers"):
+        return {item_key(offer["item"]): ("source", placement, offer["source"]) for offer in orjson.loads(offers)}
+    return {}

@@ -8,7 +8,7 @@ the counting is done by form, and only one decision of each form is read whole, 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import orjson
@@ -23,6 +23,7 @@ from penchant.storage.partitions import parent_of
 from penchant.storage.results.credits import CLOCKS_APART, trails
 from penchant.storage.results.groups import Group, read_made, sources_of
 from penchant.storage.results.sums import Period, Sums, hour_of
+from penchant.storage.stepping import stepping_over
 from penchant_models.values import item_key
 
 _Act: TypeAlias = tuple[int, str]
@@ -137,8 +138,8 @@ def _clicked_offers(connection: Connection, period: Period) -> Iterator[tuple[in
     elsewhere = []
     for at, session_id, lines, decision_id, placement, offered in connection.execute(query).all():
         sources = sources_of(placement or "", offered or "[]")
-        for line in orjson.loads(lines):
-            if (item := item_key(line["item"])) in sources:
+        for item in _items(lines):
+            if item in sources:
                 yield hour_of(at), decision_id, sources[item]
             else:
                 elsewhere.append((at, session_id, item))
@@ -146,3 +147,10 @@ def _clicked_offers(connection: Connection, period: Period) -> Iterator[tuple[in
     for at, session_id, item in elsewhere:
         if session_id in theirs and (last := theirs[session_id].last_made(at, item)):
             yield hour_of(at), last.id, last.sources[item]
+
+
+@lru_cache(1024)
+def _items(lines: str) -> tuple[str, ...]:
+    with stepping_over("a click's items"):
+        return tuple(item_key(line["item"]) for line in orjson.loads(lines))
+    return ()
