@@ -1,6 +1,5 @@
 """Finding an audience by reach, and measuring any rule, on the rows kept with a propensity or uplift model."""
 
-import re
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -62,11 +61,13 @@ def find(
     suffix, description = f"-top-{share}", f"The best {share}% of visitors by {model} version {version}."
     report: AudienceReport | RuleReport
     if stored.kind is UPLIFT:
-        from penchant_models.uplift import evidence, rules
+        from penchant_models.uplift import config, evidence, rules
 
         reach = options.reach if "reach" in options.model_fields_set else None
-        report = rules.find(evidence.Evidence.of(stored.rows("evidence")), options, reach, options.arm).report
-        suffix = re.sub(r"\W+", "-", f"-{report.arm}") * bool(options.arm) + (suffix if reach else "-best")
+        known = evidence.Evidence.of(stored.rows("evidence"))
+        report = rules.find(known, options, reach, options.arm).report
+        slug = config.slugs(known.arms)[known.arms.index(report.arm)]
+        suffix = f"-{slug}" * bool(options.arm) + (suffix if reach else "-best")
         description = f"Those on whom {report.arm} earns most, by {model} version {version}."
     elif options.arm is not None:
         raise BadInput(f"{Option('arm')} goes with an uplift model.", "arm")

@@ -1,17 +1,20 @@
 """The settings of an uplift model."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 
-from pydantic import Field, FiniteFloat
+from pydantic import Field, FiniteFloat, field_validator
 
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 from penchant_models.propensity.config import Name, PropensityConfig, Span
-from penchant_models.values import FLAG_WORDS, as_category, fold
+from penchant_models.values import as_category, as_number
 
 MAX_ARMS = 10
 MAX_ROWS = 500_000
 """A larger test is sampled."""
+_SLUG_LENGTH = 24
 
 
 class Preferences(Strict):
@@ -42,6 +45,13 @@ class Preferences(Strict):
     seed: int = Field(0, ge=0, lt=2**31)
     """The same data and seed give the same model."""
 
+    @field_validator("value")
+    @classmethod
+    def _is_worth_something(cls, value: float) -> float:
+        if not value:
+            raise ValueError("if the metric is worth 0, no arm can be better than another")
+        return value
+
 
 class UpliftConfig(Preferences):
     """What `fit` is told: the columns of the arm and the metric, the control, and what things are worth."""
@@ -49,7 +59,7 @@ class UpliftConfig(Preferences):
     arm: str = Field(title="COL")
     """The column that says which arm each row got."""
     control: str = Field(title="VALUE")
-    """The arm against which effects are measured."""
+    """The arm against which effects are measured. If its cells are empty, write none."""
     metric: str = Field(title="COL")
     """The outcome: a yes/no column, a count or revenue."""
 
@@ -64,9 +74,28 @@ class UpliftConfig(Preferences):
 
 
 def arm_called(name: str, arms: Sequence[str], field: str) -> str:
-    """A column of yes and no is read as flags, so `No` also names the arm `false`."""
-    for same in as_category, lambda text: FLAG_WORDS.get(fold(text), {"1": True, "0": False}.get(text, text)):
+    """The arm that a user means by a name. `No` also names the arm `false`, and `0.10` the arm `0.1`."""
+    for same in as_category, _as_number:
         for arm in arms:
             if same(arm) == same(name):
                 return arm
     raise BadInput(f"There is no arm {name!r}. The arms are: {', '.join(arms)}.", field)
+
+
+def arm_in_words(arm: str) -> str:
+    """An arm's name as it stands in a sentence, where a bare `1` or `No` would not read as one."""
+    return arm if _as_number(arm) == arm else f"arm {arm}"
+
+
+def slugs(arms: Sequence[str]) -> list[str]:
+    """Each arm's part in the name of a segment or audience. `10% off` and `$10 off` are told apart by a number."""
+    plain = ["-".join(re.findall(r"[^\W_]+", arm.lower()))[:_SLUG_LENGTH].rstrip("-") for arm in arms]
+    is_clear = all(plain) and len(set(plain)) == len(plain)
+    return plain if is_clear else [f"{slug}-{number}".lstrip("-") for number, slug in enumerate(plain, 1)]
+
+
+def _as_number(text: str) -> float | str:
+    with suppress(ValueError):
+        if (number := as_number(text)) is not None:
+            return number
+    return text

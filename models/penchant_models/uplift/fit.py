@@ -90,7 +90,7 @@ def _describe(trial: Trial, learned: list[Effect], config: UpliftConfig, progres
     gains = (config.value * each - trial.costs[1:] for each in (readings, blind, predicted))
     evidence = Evidence(trial.arms[1:], features, trial.folds, trial.groups, *gains)
     untreated, likelihood = effects.untreated(trial, config.seed)
-    policies, rule = Policies(evidence, trial.arms[0], config.value * untreated, config.value * likelihood), None
+    policies, rule = Policies(evidence, trial.arms[0], config.value * untreated, likelihood), None
     with suppress(NoSignal):
         rule = rules.find(evidence, SearchConfig(seed=config.seed)) if differ else None
 

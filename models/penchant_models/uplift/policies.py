@@ -13,7 +13,7 @@ CURVE_SHARES = np.linspace(0, 1, 21)
 
 
 class Policies:
-    """`untreated` is what each row would have earned under the control, and `likelihood` its blind prediction."""
+    """`untreated` is what each row would have earned under the control, and `likelihood` its blind metric there."""
 
     def __init__(self, evidence: Evidence, control: str, untreated: Floats, likelihood: Floats) -> None:
         self._evidence, self._control, self._untreated = evidence, control, untreated

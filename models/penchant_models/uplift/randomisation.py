@@ -29,7 +29,7 @@ NOT_RANDOM = 1e-4
 """How often a test that was randomised is refused."""
 CHANGED = 0.01
 """The p-value at which a column that is named like an outcome counts as changed."""
-_BINS, _MIN_BIN_ROWS, _PROBED_ROWS = 10, 50, 20_000
+_BINS, _MIN_BIN_ROWS, _PROBED_ROWS, _NAMED = 10, 50, 20_000, 5
 _OUTCOME = re.compile(
     r"\b(visit|click|open|view|conver|purchas|bought|order|spen[dt]|revenue|sale|amount|basket|cart|checkout|redeem"
     r"|redempt|coupon|discount|respon|retain|retention|churn|cancel|unsub|sign ?up|expos|impression|sent|deliver|after"
@@ -49,16 +49,30 @@ class Assignment(NamedTuple):
         return np.asarray((self.arms == arm) / self.chances - 1)
 
 
-def read_chances(given: NDArray[np.intp], arms: tuple[str, ...], logged: pl.Series | None) -> Floats:
-    """Each row's chance of its own arm. Of two arms, a column that holds the second's chance is understood too."""
+def assign(
+    given: NDArray[np.intp], arms: tuple[str, ...], logged: pl.Series | None, draws: NDArray[np.intp]
+) -> tuple[Assignment, Assignment]:
+    """The assignment of all rows, and that of the rows `draws`, which are independent of each other."""
     if logged is None:
-        return np.asarray((np.bincount(given) / len(given))[given])
+        every, drawn = (Assignment(own, (np.bincount(own) / len(own))[own]) for own in (given, given[draws]))
+        return every, drawn
+    chances = _read_chances(given, arms, logged, draws)
+    return Assignment(given, chances), Assignment(given[draws], chances[draws])
+
+
+def named_like_outcome(feature: str) -> bool:
+    words = words_of(feature)
+    return bool(_OUTCOME.search(words)) and not _EARLIER.search(words)
+
+
+def _read_chances(given: NDArray[np.intp], arms: tuple[str, ...], logged: pl.Series, draws: NDArray[np.intp]) -> Floats:
+    """Each row's chance of its own arm. Of two arms, a column that holds the second's chance is understood too."""
     chances = numbers(logged).to_numpy()
     if not ((chances > 0) & (chances < 1)).all():
         raise BadInput(f"Every row needs a {logged.name} above 0 and below 1, such as 0.25.", "probability")
 
     def misfit(reading: Floats) -> float:
-        surprises = (Assignment(given, reading).surprise(arm) for arm in range(len(arms)))
+        surprises = (Assignment(given[draws], reading[draws]).surprise(arm) for arm in range(len(arms)))
         return max(float(each.sum() ** 2 / (each @ each)) for each in surprises)
 
     best = min([chances, np.where(given, chances, 1 - chances)][: 1 + (len(arms) == 2)], key=misfit)
@@ -81,8 +95,7 @@ def changed_by_arm(
     bought = outcomes[probed] > np.median(outcomes[probed]) if outcomes.all() else outcomes[probed] != 0
     rows = np.arange(len(bought), dtype=np.uint64)
     for feature, column in zip(schema.features, matrix.T, strict=True):
-        p_value, words = _p_value(column, feature.kind == "category", assignment), words_of(feature.name)
-        is_outcome = bool(_OUTCOME.search(words)) and not _EARLIER.search(words)
+        p_value, is_outcome = _p_value(column, feature.kind == "category", assignment), named_like_outcome(feature.name)
         leak = (
             suspect(values[feature.name][probed], bought, np.ones(len(rows)), rows) if 0 < bought.mean() < 1 else None
         )
@@ -91,16 +104,24 @@ def changed_by_arm(
         elif feature.name not in kept and p_value < CHANGED and (is_outcome or _is_blank(column, assignment)):
             changed[feature.name] = "the arm changed it, so it came afterwards"
         elif p_value < NOT_RANDOM / len(schema.features):
-            telling.append(feature.name)
+            telling.append((p_value, feature.name))
     earlier = [place for place, name in enumerate(schema.names) if name not in changed]
     if telling or (earlier and _trees_tell_arms(schema, matrix, earlier, assignment)):
-        raise BadInput(
-            f"The arms were not given at random: {', '.join(telling) or 'a combination of the columns'} tells them "
-            f"apart. If the chances were logged, name their column with {Option('probability')}. If a column was "
-            f"filled in after the arm was given, leave it out with {Option('drop', telling[0] if telling else None)}.",
-            "arm",
-        )
+        raise _not_random([name for _, name in sorted(telling)])
     return changed
+
+
+def _not_random(telling: list[str]) -> BadInput:
+    """The refusal that names the columns which tell the arms apart, the plainest first."""
+    named = ", ".join(telling[:_NAMED]) or "a combination of the columns"
+    more = f" and {len(telling) - _NAMED} more" * (len(telling) > _NAMED)
+    return BadInput(
+        f"The arms were not given at random: {named}{more} {'tell' if telling[1:] else 'tells'} them apart. If the "
+        f"chances were logged, name their column with {Option('probability')}. Leave a column out with "
+        f"{Option('drop', telling[0] if len(telling) == 1 else None)} only if it was filled in after the arm was "
+        "given: without one that helped to choose the arm, the effects would be wrong.",
+        "arm",
+    )
 
 
 def _is_blank(column: NDArray[np.float32], assignment: Assignment) -> bool:

@@ -131,6 +131,11 @@ class UpliftReport(Report):
         return summary.verdict(self)
 
     @property
+    def likeliest(self) -> str:
+        """What to call those whom a propensity model would pick."""
+        return "The likeliest buyers" if self.value > 0 else "Those most at risk"
+
+    @property
     def effect_format(self) -> str:
         """Enough decimals to show two digits of the margin of the first arm's effect."""
         effect = self.arms[1].effect

@@ -18,7 +18,7 @@ from penchant_models.audiences.rule import Rule
 from penchant_models.audiences.search import MAX_FEATURES, best_of_reach, promising
 from penchant_models.audiences.selection import select
 from penchant_models.errors import BadInput, NoSignal
-from penchant_models.uplift.config import arm_called
+from penchant_models.uplift.config import arm_called, arm_in_words
 from penchant_models.uplift.evidence import PER, Evidence
 from penchant_models.uplift.report import RuleReport
 from penchant_models.values import fold
@@ -57,7 +57,7 @@ def find(evidence: Evidence, config: SearchConfig, reach: float | None = None, a
     rule = search(np.ones(len(gains), bool), gains, _ROWS, _RESTARTS)
     if rule is None:
         whom = "everybody" if gains.mean() > 0 else "nobody"
-        raise NoSignal(f"No rule earns more than giving {evidence.arms[place]} to {whom}.")
+        raise NoSignal(f"No rule earns more than giving {arm_in_words(evidence.arms[place])} to {whom}.")
     chosen = np.zeros(len(gains), bool)
     for fold_rows in (evidence.folds == each for each in np.unique(evidence.folds)):
         own = search(fold_rows, evidence.blind[:, place], _FOLD_ROWS, _FOLD_RESTARTS)

@@ -1,6 +1,5 @@
 """Visitors who respond alike, and for the same reasons: k-means on the SHAP values of the effects."""
 
-import re
 from collections import defaultdict
 
 import numpy as np
@@ -14,7 +13,7 @@ from penchant_models.segments.fit import needs_of, rule_for
 from penchant_models.segments.profiles import Profiler
 from penchant_models.segments.scorer import SegmentScorer
 from penchant_models.uplift.batch import for_each_arm
-from penchant_models.uplift.config import UpliftConfig
+from penchant_models.uplift.config import UpliftConfig, slugs
 from penchant_models.uplift.evidence import PER, Evidence
 from penchant_models.uplift.report import Response, UpliftSegment
 
@@ -43,7 +42,7 @@ def find_segments(
         # Bonferroni: among several clusters, one would otherwise often seem won over or put off by chance.
         worth = evidence.mean(config.value * effects[:, arm], measured, -ndtri(0.05 / len(centres)))
         response = _response(worth, evidence.mean(surpluses, measured))
-        name = _name(response, evidence.arms[arm] if len(gains) > 1 else None, pays=gains[arm] > 0)
+        name = _name(response, slugs(evidence.arms)[arm] if len(gains) > 1 else None, pays=gains[arm] > 0)
         by_name[name].append(place)
         kinds.setdefault(name, (response, arm))
 
@@ -78,7 +77,7 @@ def _name(response: Response, arm: str | None, *, pays: bool) -> str:
     words = (
         f"{response}{f' by {arm}' if arm else ''}{' at a loss' * (not pays)}" if response == "won over" else response
     )
-    return "-".join(re.findall(r"[^\W_]+", words.lower()))
+    return words.replace(" ", "-")
 
 
 def _response(worth_of_effect: Estimate, worth_over_average: Estimate) -> Response:

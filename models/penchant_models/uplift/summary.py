@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from penchant_models.errors import Option
 from penchant_models.summary import Block, Facts, Grid, Note, estimated
+from penchant_models.uplift.config import arm_in_words
 
 if TYPE_CHECKING:
     from penchant_models.estimates import Estimate
@@ -16,7 +17,7 @@ _DRIVERS_SHOWN = 8
 
 
 def verdict(report: UpliftReport) -> str:
-    best, added = report.best_single_arm, report.over_best_single_arm
+    best, added = arm_in_words(report.best_single_arm), report.over_best_single_arm
     if not report.effects_differ:
         return f"Effects do not differ between visitors beyond chance. Give everybody {best}."
     amount = f"{money(added, '+')} for every 1,000 visitors"
@@ -31,7 +32,7 @@ def in_a_line(report: UpliftReport) -> str:
     if not report.effects_differ:
         return f"Effects on {report.metric} do not differ"
     added = money(report.over_best_single_arm, "+")
-    return f"{added} per 1,000 visitors over {report.best_single_arm} for everybody"
+    return f"{added} per 1,000 visitors over {arm_in_words(report.best_single_arm)} for everybody"
 
 
 def summarise(report: UpliftReport) -> Iterator[Block]:
@@ -39,7 +40,7 @@ def summarise(report: UpliftReport) -> Iterator[Block]:
     yield _arms(report)
     yield _policies(report)
     if report.rule:
-        yield Facts("", {"The rule": f"Give {report.rule.arm} where {report.rule.description}"})
+        yield Facts("", {"The rule": _instruction(report.rule)})
     if report.effects_differ:
         yield _segments(report)
         rows = [[each.feature, f"{each.importance:.3g}"] for each in report.drivers[:_DRIVERS_SHOWN] if each.importance]
@@ -52,7 +53,7 @@ def summarise_rule(report: RuleReport) -> Iterator[Block]:
     yield Facts(
         "",
         {
-            "Rule": f"Give {report.arm} where {report.description}",
+            "Rule": _instruction(report),
             "Reach": f"{report.reach:.1%}",
             "Gain over nobody": f"{money(report.gain, '+')} for every 1,000 visitors",
             "Gain over everybody": money(report.over_everybody, "+"),
@@ -67,11 +68,16 @@ def money(amount: Estimate, sign: str = "", times: float = 1) -> str:
     return estimated(scaled, f"{sign},.{0 if size >= 100 else 1 if size >= 10 else 2}f") if size else "0"
 
 
-def policy_title(policy: Policy) -> str:
+def _instruction(rule: RuleReport) -> str:
+    return f"Give {arm_in_words(rule.arm)} where {rule.description}"
+
+
+def _policy_title(policy: Policy, report: UpliftReport) -> str:
+    arm = arm_in_words(policy.arm or "")
     return {
-        "nobody": f"Nobody (all get {policy.arm})",
-        "everybody": f"Everybody gets {policy.arm}",
-        "likeliest": f"The likeliest buyers get {policy.arm}",
+        "nobody": f"Nobody (all get {arm})",
+        "everybody": f"Everybody gets {arm}",
+        "likeliest": f"{report.likeliest} get {arm}",
         "model": "The model chooses",
         "rule": "The model's rule chooses",
     }[policy.name]
@@ -90,7 +96,7 @@ def _policies(report: UpliftReport) -> Grid:
     yearly = 365 * (report.visitors_per_day or 0) / 1000
     columns = ["Who is treated", "Share", "Earns", "Gain over nobody", *["Gain in a year"] * bool(yearly)]
     rows = [
-        [policy_title(each), f"{each.treated:.0%}", money(each.earns), money(each.gain, "+")]
+        [_policy_title(each, report), f"{each.treated:.0%}", money(each.earns), money(each.gain, "+")]
         + [money(each.gain, "+", yearly)] * bool(yearly)
         for each in report.policies
     ]

@@ -9,20 +9,25 @@ from numpy.typing import NDArray
 
 from penchant_models.arrays import Floats
 from penchant_models.errors import BadInput, NoSignal, Option
-from penchant_models.experiments.columns import levels, numbers
+from penchant_models.experiments.columns import levels, numbers, visitors
 from penchant_models.frames import Frame, as_polars
 from penchant_models.propensity.columns import encode, read_features
 from penchant_models.propensity.features import Schema
 from penchant_models.propensity.outcome import Examples
 from penchant_models.propensity.screening import common_levels, screen
 from penchant_models.propensity.split import find_groups, hash_rows, position_at_random
+from penchant_models.summary import counted
 from penchant_models.uplift.config import MAX_ARMS, MAX_ROWS, UpliftConfig, arm_called
-from penchant_models.uplift.randomisation import Assignment, changed_by_arm, read_chances
+from penchant_models.uplift.randomisation import Assignment, assign, changed_by_arm
+from penchant_models.values import MISSING_NUMBER_WORDS, as_category, fold
 
 FOLDS = 4
 MIN_ARM_ROWS, MIN_OUTCOMES = 100, 20
 CAP_QUANTILE, CAP_TIMES = 0.9, 3
 """An outcome counts up to this many times this quantile of those that are not zero, whatever its arm."""
+FEW, FEW_SHARE = 20, 0.01
+"""The cap rises until no more outcomes exceed it than this many, or this share of those that are not zero."""
+BLANK_CONTROL = "none"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,12 +64,13 @@ def prepare(data: Frame, config: UpliftConfig) -> Trial:
 
     arms = _arms(frame[config.arm], config)
     given = frame[config.arm].cast(pl.Enum(arms)).to_physical().to_numpy().astype(np.intp)
-    assignment = Assignment(given, read_chances(given, arms, frame[config.probability] if config.probability else None))
+    draws = _independent_rows(frame, config)
+    assignment, drawn = assign(given, arms, frame[config.probability] if config.probability else None, draws)
     outcomes = _capped(frame[config.metric], notes)
     _check_enough(arms, given, outcomes, config.metric)
 
     left_out = {column: why for column, why in screened.left_out.items() if column not in config.design_columns()}
-    schema = _choose_features(frame, screened.schema, assignment, outcomes, config, left_out)
+    schema = _choose_features(frame, screened.schema, draws, drawn, outcomes, config, left_out)
     values = read_features(schema, frame)
     groups, folds = np.unique(keys, return_inverse=True)[1], np.minimum(places * FOLDS, FOLDS - 1).astype(np.intp)
     costs, matrix = _costs(arms, config), encode(schema, values)
@@ -92,7 +98,7 @@ def _known_rows(frame: pl.DataFrame, config: UpliftConfig, notes: list[str]) -> 
     if outcomes.has_nulls() and not (outcomes == 0).any():
         notes.append(f"{outcomes.null_count():,} rows with no {config.metric} count as 0.")
         outcomes = outcomes.fill_null(0)
-    frame = frame.with_columns(levels(frame[config.arm]), outcomes)
+    frame = frame.with_columns(_with_blank_control(levels(frame[config.arm]), config.control, notes), outcomes)
     for column in config.arm, config.metric:
         if blanks := frame[column].null_count():
             notes.append(f"Skipped {blanks:,} rows with no {column}.")
@@ -102,11 +108,38 @@ def _known_rows(frame: pl.DataFrame, config: UpliftConfig, notes: list[str]) -> 
     return frame
 
 
+def _with_blank_control(arms: pl.Series, control: str, notes: list[str]) -> pl.Series:
+    """The arms, where a control that is called `none`, `NA` or the like, and that no cell names, is the empty cells."""
+    is_named = fold(control) in map(fold, arms.drop_nulls().unique())
+    if is_named or fold(control) not in MISSING_NUMBER_WORDS or not arms.has_nulls():
+        return arms
+    notes.append(f"The control is the {counted(arms.null_count(), 'row')} with no {arms.name}.")
+    return arms.fill_null(_control(control))
+
+
+def _control(name: str) -> str:
+    return name.strip() if as_category(name) else BLANK_CONTROL
+
+
+def _independent_rows(frame: pl.DataFrame, config: UpliftConfig) -> NDArray[np.intp]:
+    """The rows that each got their arm by a draw of their own: all, or one of each customer if customers keep theirs.
+
+    Counting all of such a customer's rows would make a chance difference between the arms look like a bias.
+    """
+    if not config.id:
+        return np.arange(len(frame))
+    rows = pl.DataFrame({"person": visitors(frame[config.id]), "arm": frame[config.arm]}).with_row_index()
+    shuffled = rows.sample(fraction=1, shuffle=True, seed=config.seed)
+    people = shuffled.group_by("person").agg(pl.first("index"), pl.len(), arms=pl.n_unique("arm"))
+    keep_theirs = (people["arms"] > 1).sum() <= (people["len"] > 1).sum() / 10
+    return (people if keep_theirs else rows)["index"].sort().to_numpy().astype(np.intp)
+
+
 def _arms(column: pl.Series, config: UpliftConfig) -> tuple[str, ...]:
     found = column.unique().sort().to_list()
     if not 2 <= len(found) <= MAX_ARMS:
         raise BadInput(f"A test has 2 to {MAX_ARMS} arms, but {config.arm} holds {len(found):,} values.", "arm")
-    control = arm_called(config.control, found, "control")
+    control = arm_called(_control(config.control), found, "control")
     return control, *(arm for arm in found if arm != control)
 
 
@@ -117,10 +150,13 @@ def _costs(arms: tuple[str, ...], config: UpliftConfig) -> Floats:
 
 def _capped(column: pl.Series, notes: list[str]) -> Floats:
     outcomes = column.to_numpy()
-    sizes = np.abs(outcomes[outcomes != 0])
-    cap = CAP_TIMES * np.quantile(sizes, CAP_QUANTILE) if len(sizes) else 0
+    sizes = np.sort(np.abs(outcomes[outcomes != 0]))
+    usual = sizes[: -max(FEW, int(FEW_SHARE * len(sizes)))].max(initial=0)
+    cap = max(CAP_TIMES * np.quantile(sizes, CAP_QUANTILE), usual) if len(sizes) else 0
     if over := np.count_nonzero(sizes > cap):
-        notes.append(f"{column.name} counts up to {cap:,.6g}, which {over:,} rows exceed, so that they decide nothing.")
+        notes.append(
+            f"{column.name} counts up to {cap:,.6g}, so that {counted(int(over), 'larger value')} cannot decide."
+        )
     return np.asarray(np.clip(outcomes, -cap, cap))
 
 
@@ -138,7 +174,8 @@ def _check_enough(arms: tuple[str, ...], given: NDArray[np.intp], outcomes: Floa
 def _choose_features(
     frame: pl.DataFrame,
     candidates: Schema,
-    assignment: Assignment,
+    draws: NDArray[np.intp],
+    drawn: Assignment,
     outcomes: Floats,
     config: UpliftConfig,
     left_out: dict[str, str],
@@ -152,7 +189,7 @@ def _choose_features(
         for each in candidates.features
     ]
     schema = candidates.model_copy(update={"features": tuple(features)})
-    changed = changed_by_arm(schema, read_features(schema, frame), assignment, outcomes, config)
+    changed = changed_by_arm(schema, read_features(schema, frame[draws]), drawn, outcomes[draws], config)
     for feature in schema.features:
         is_bare = feature.kind == "category" and not feature.levels
         if why := "no value is common enough to learn from" if is_bare else changed.get(feature.name):

@@ -1,17 +1,11 @@
 """Uplift models through the command, the API and the console: from a file or an experiment to a decision."""
 
-from dataclasses import replace
-from datetime import timedelta
-
 import polars as pl
 import pytest
 
 import penchant
-from penchant.domain.experiments import TEST, Arm, Design, Exposure
-from penchant.operations.experiments import lifecycle
-from penchant.storage import exposures
 from penchant_models.errors import BadInput
-from tests import journals
+from tests.past_experiment import run_experiment
 from tests.shop import audience
 from tests.trials import PEOPLE, PITCH_EFFECTS, trial
 
@@ -32,6 +26,7 @@ def test_a_file_becomes_decisions_rules_audiences_and_a_mailing_list(cli, server
             audience("spare", "uplift.pitch.effects.pitch", "<", -0.1),
         ]
     )
+    assert "newer file" in cli("models", "retrain", "pitch", status=2).stderr
     found = cli.json("audiences", "find", "pitch")
     assert (found["name"], found["reach"]) == ("pitch-best", pytest.approx(0.35, abs=0.03))
     assert "stay" in cli("audiences", "export", "pitch-best", "--as", "sql").stdout
@@ -63,33 +58,27 @@ def test_a_file_becomes_decisions_rules_audiences_and_a_mailing_list(cli, server
 
 def test_effects_that_do_not_differ_end_with_status_3_and_the_arm_to_give(cli, tmp_path):
     rows = trial(6000, shares=(0.4, 0.2, 0.4)).filter(pl.col("arm") != "pitch")
-    said = cli("train", "uplift", saved(rows, tmp_path), *TRAIN, status=3).stdout
-    assert "Give everybody gift." in " ".join(said.split())
+    done = cli("train", "uplift", saved(rows.rename({"noise": "retention_1"}), tmp_path), *TRAIN, status=3)
+    said = " ".join((done.stdout + done.stderr).split())
+    assert "Give everybody gift." in said
+    assert "and so used: retention_1" in said
     assert (
         "Missing: --control, --metric" in cli("train", "uplift", tmp_path / "test.csv", "--arm", "arm", status=2).stderr
     )
     assert "--experiment" in cli("train", "uplift", status=2).stderr
 
 
-def test_an_experiment_is_learned_from_as_visitors_were_at_first_exposure(both_storages, cli, shop, installation):
-    shop.slot()
-    design = Design(name="test", placement="slot", arms=(Arm(name="usual"), Arm(name="pitch", content={"text": "Go"})))
-    earlier = replace(installation, now=lambda: journals.ago(days=2))
-    experiment = lifecycle.start(earlier, lifecycle.save(earlier, design).name)
-    at, decisions, orders, enrolled = journals.ago(days=1), [], [], []
-    for number, row in enumerate(trial(2000).iter_rows(named=True)):
-        position, who = int(row.pop("arm") == "pitch"), {"visitor_id": f"v{number}", "session_id": f"s{number}"}
-        enrolled.append(Exposure(experiment.id, TEST, who["visitor_id"], position, 0, at, None, None, None))
-        if row.pop("bought"):
-            orders.append(who | {"at": at + timedelta(minutes=1), "value": 30})
-            decisions.append(who | {"at": at + timedelta(minutes=2), "experiment": "test", "features": {"paid": 1}})
-        decisions.append(who | {"at": at, "experiment": "test", "features": row})
-    with installation.database.write() as connection:
-        exposures.record(connection, enrolled)
-    journals.write(installation, decisions, orders)
-
+def test_an_experiment_is_learned_from_as_visitors_were_at_first_exposure(both_storages, cli, shop):
+    run_experiment(shop, trial(2000))
     trained = cli.json("train", "uplift", "--experiment", "test", "--metric", "revenue", "--segments", 2)
     assert (trained["rows"], {driver["feature"] for driver in trained["drivers"]}) == (2000, set(PEOPLE.columns))
     effects = penchant.load("uplift").predict(PEOPLE)["effect_pitch"] / 30
     assert effects.to_list() == pytest.approx(PITCH_EFFECTS, abs=0.12)
     assert "--name" in cli("train", "uplift", "--experiment", "other", status=2).stderr
+    assert cli.json("models", "retrain", "uplift", "--unattended")["live"]
+
+
+def test_where_less_is_better_a_value_is_what_one_less_is_worth(cli, shop):
+    run_experiment(shop, trial(2000), lower_is_better=True)
+    assert cli.json("train", "uplift", "--experiment", "test", "--value", 40, "--segments", 2)["value"] == -40
+    assert penchant.load("uplift").predict(PEOPLE)["best_arm"][::2].to_list() == ["usual", "pitch"]

@@ -104,6 +104,43 @@ def test_a_few_huge_orders_make_no_segment():
     assert "bought counts up to 150" in " ".join(report.notes)
 
 
+def test_large_orders_that_are_more_than_a_few_count_in_full():
+    rows = trial().with_columns(bought=pl.col("bought") * pl.when(pl.col("noise") > 1.5).then(300).otherwise(10))
+    assert prepare(rows, config()).outcomes.sum() == rows["bought"].sum()
+
+
+def test_customers_who_keep_their_arm_over_many_rows_are_not_taken_for_a_bias():
+    rows = pl.concat([trial(600).with_row_index("who")] * 12)
+    assert prepare(rows, config(id="who")).schema.names == prepare(trial(600), config()).schema.names
+    with pytest.raises(BadInput, match="not given at random"):
+        prepare(chosen_by_stay().drop("own", "of_pitch").with_columns(who=pl.int_range(6000) % 9), config(id="who"))
+
+
+@pytest.mark.parametrize("control", ["", "none"])
+def test_empty_cells_may_be_the_control(control):
+    rows = trial(shares=(0.4, 0.3, 0.3)).with_columns(pl.col("arm").replace("none", None))
+    prepared = prepare(rows, config(control=control))
+    assert (prepared.arms, len(prepared.frame)) == (("none", "gift", "pitch"), len(rows))
+
+
+def test_arms_that_are_numbers_are_named_as_arms_and_risk_is_ranked_from_the_highest():
+    rows = trial(2000).with_columns(arm=(pl.col("arm") == "pitch") * 0.1)
+    report = uplift.fit(rows, config(control="0.0", value=-1, cost={"0.10": 0.01})).report
+    assert report.verdict.endswith("over giving everybody arm 0.")
+    most_at_risk = next(policy for policy in report.policies if policy.name == "likeliest")
+    assert most_at_risk.gain.low > 0
+
+
+def test_arms_that_differ_only_in_their_signs_have_segments_of_their_own():
+    rows = trial(6000, shares=(0.2, 0.5, 0.3)).with_columns(
+        pl.col("arm").replace({"pitch": "10% off", "gift": "$10 off"})
+    )
+    assert uplift.fit(rows, config()).predict(PEOPLE)["segment"][::2].to_list() == [
+        "won-over-by-10-off-2",
+        "won-over-by-10-off-1",
+    ]
+
+
 def test_arms_that_the_features_predict_are_refused_unless_their_chances_are_given():
     rows = chosen_by_stay()
     with pytest.raises(BadInput, match=r"not given at random: stay tells them apart.*`probability`"):

@@ -22,6 +22,11 @@ MAX_FEATURES, LEAST_SHARE_SENT = 200, 0.01
 
 def read(run: Run[Options]) -> Journalled:
     options = run.options
+    if options.experiment is None and run.forerunner:
+        raise BadInput(
+            f"{run.name} learned from a file, and the journal does not say who got which of its arms. Train it on a "
+            "newer file of the test."
+        )
     if options.experiment is None:
         raise BadInput(f"Give a test's file, or name a Penchant test with {Option('experiment')}.", "experiment")
     if run.forerunner and run.forerunner.origin.options["experiment"] != options.experiment:
@@ -63,5 +68,6 @@ def read(run: Run[Options]) -> Journalled:
         each: typed(texts, likely_kind(texts)) for each, texts in as_texts(visitors["features"], usable).items()
     }
     settings = {"arm": ARM, "control": options.control or arms[0], "metric": name, "id": CUSTOMER, "probability": None}
-    is_inverted = experiment.lower_is_better and name == experiment.metric and "value" not in options.model_fields_set
-    return Journalled(pl.DataFrame(own | features), {**settings, "value": -1 if is_inverted else options.value})
+    is_inverted = experiment.lower_is_better and name == experiment.metric
+    value = -abs(options.value) if is_inverted else options.value
+    return Journalled(pl.DataFrame(own | features), {**settings, "value": value})

@@ -9,7 +9,7 @@ class Options(Preferences):
     arm: str | None = Field(None, title="COL")
     """The column that says which arm each row got."""
     control: str | None = Field(None, title="VALUE")
-    """The arm against which effects are measured."""
+    """The arm against which effects are measured. If its cells are empty, write none."""
     metric: str | None = Field(None, title="COL")
     """The outcome: a yes/no column, a count or revenue."""
     experiment: str | None = Field(None, title="NAME")

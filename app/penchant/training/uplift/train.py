@@ -12,6 +12,7 @@ from penchant.training.uplift.options import Options
 from penchant_models.errors import BadInput, Option
 from penchant_models.uplift.config import UpliftConfig
 from penchant_models.uplift.fit import fit
+from penchant_models.uplift.randomisation import named_like_outcome
 from penchant_models.uplift.report import UpliftReport
 from penchant_models.uplift.trial import sampled
 
@@ -26,6 +27,12 @@ def train(run: Run[Options]) -> Trained:
         types[dropped] = "text"
     model = fit(sampled(run.table.batches(types, others=True), config.seed, run.notes), config, run.progress)
     run.notes += model.report.notes
+    doubtful = [name for name in model.scorer.features if named_like_outcome(name) and name not in config.keep]
+    if doubtful and run.data != JOURNAL:
+        run.notes.append(
+            f"Named like an outcome, but no different between the arms, and so used: {', '.join(doubtful)}. Leave out "
+            f"with {Option('drop')} whatever was not known before the arm was given."
+        )
     differ = model.report.effects_differ
     return Trained(
         gate=Gate(
