@@ -9,8 +9,11 @@ from playwright.sync_api import expect
 from penchant.operations import models, site
 from penchant.operations.experiments import lifecycle
 from penchant.operations.jobs.worker import Worker
+from tests.browser import wait_for_plots
+from tests.past_experiment import run_experiment
 from tests.servers import ThreadServer
 from tests.shop import audience
+from tests.trials import trial
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -144,3 +147,44 @@ def test_a_new_key_is_shown_once_and_works_until_it_is_revoked(tab, server):
     tab.get_by_role("row", name=re.compile("back-end")).get_by_text("Revoke").click()
     expect(tab.get_by_role("status")).to_contain_text("revoked")
     server.decide(server.client(secret), status=401)
+
+
+def test_whom_an_offer_changes_from_a_file_and_from_an_experiment(tab, server, shop, tmp_path):
+    rows = trial(2000)
+    rows.with_columns(arm=rows["arm"].replace("pitch", MARKUP), pages=rows["arm"] == "none").write_csv(
+        tmp_path / "a.csv"
+    )
+    tab.goto("/console/start")
+    tab.locator("[type=file]").set_input_files(tmp_path / "a.csv")
+    follow(tab, "Whom an offer changes")
+    tab.get_by_label("The control's value").fill("none")
+    tab.get_by_role("combobox", name="Arm").select_option("arm")
+    tab.get_by_role("combobox", name="Outcome").select_option("bought")
+    tab.get_by_text("More settings").click()
+    tab.get_by_role("group", name="Drop").get_by_role("button").click()
+    tab.get_by_role("combobox", name="Drop").select_option("pages")
+    tab.get_by_label("Segments").fill("2")
+    press(tab, "Train the model")
+    expect(tab.get_by_role("progressbar")).to_be_visible()
+    Worker(server.installation).run_ready()
+    follow(tab, "See what it learned")
+    expect(tab.locator("main")).to_contain_text("Targeting pays")
+    wait_for_plots(tab)
+    press(tab, "Save as an audience")
+    expect(tab.get_by_role("status")).to_have_text("Saved the audience uplift-best.")
+
+    follow(tab, "Playground")
+    tab.get_by_label("stay").fill("12")
+    tab.get_by_label("purpose").select_option("leisure")
+    expect(tab.locator("#decision .plot")).to_contain_text("purpose = leisure")
+    expect(tab.locator("#decision .stats")).to_contain_text(MARKUP)
+    expect(tab.locator("#decision .facts dd").first).to_have_text(re.compile(r"\+0\.[23]\d\d"))
+
+    run_experiment(shop, rows[:600].with_columns(rows["arm"][:600].shuffle(1)))
+    tab.goto("/console/experiments/test/overview")
+    press(tab, "Whom did it work for?")
+    expect(tab.get_by_role("progressbar")).to_be_visible()
+    Worker(server.installation).run_ready()
+    expect(tab.locator(".verdict h2")).to_have_text("There is nobody to single out")
+    follow(tab, "See the report")
+    expect(tab.locator("main")).to_contain_text("Give everybody")

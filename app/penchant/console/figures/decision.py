@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from penchant.console.figures import theme
 from penchant.console.figures.theme import Figure, Trace, axis, bars, figure, line
-from penchant.domain.decisions import Propensity
+from penchant.domain.decisions import Propensity, Uplift
 
 MAX_STEPS = 10
 _CHANCES = (0.0001, 0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99, 0.999)
@@ -37,6 +37,16 @@ def waterfall(answer: Propensity) -> Figure:
         y=theme.labelled(["On average", *labels, "This visitor"], range=[len(steps) + 1.5, -0.5]),
         height=70 + 30 * (len(steps) + 2),
     )
+
+
+def effect_reasons(answer: Uplift) -> Figure | None:
+    """What moves the visitor's effect away from the average, in the metric's unit."""
+    if not (reasons := [reason for reason in answer["reasons"][:MAX_STEPS] if reason["contribution"]]):
+        return None
+    labels = [_stated(reason["feature"], reason["value"]) for reason in reasons]
+    sizes = [reason["contribution"] for reason in reasons]
+    colours = [theme.ACCENT if size > 0 else theme.WARM for size in sizes]
+    return theme.ranking(labels, sizes, "%{text}: %{x:+.3~r}", axis("Change in the effect"), colour=colours)
 
 
 def _chance(log_odds: float) -> float:

@@ -14,7 +14,7 @@ def gains(report: UpliftReport) -> Figure:
     return figure(
         band(shares, lows, highs),
         line(shares, values, tip, name="By uplift"),
-        line(shares, likeliest, tip, theme.WARM, name="Likeliest buyers first"),
+        line(shares, likeliest, tip, theme.WARM, name=f"{report.likeliest} first"),
         line([0, 1], [0, likeliest[-1]], colour=theme.FAINT, dash="dot", name="At random"),
         x=axis("Share of visitors treated", ".0%"),
         y=axis("Gain per 1,000 visitors"),

@@ -42,7 +42,7 @@ _GOALS = {
         {"id": "Item", "text": "Text", "attribute": "Attributes"},
     ),
 }
-_NOT_ASKED = ("cluster", "drop", "rules", "experiment", *JournalOptions.model_fields)
+_NOT_ASKED = ("cluster", "rules", "experiment", *JournalOptions.model_fields)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def controls(kind: str) -> list[Control]:
     found = [
         _control(name, main.get(name) or label_of(name), shape.model_fields[name].title or "", schema)
         for name, schema in shape.model_json_schema()["properties"].items()
-        if name not in _NOT_ASKED
+        if name not in _NOT_ASKED and (kind, name) != ("propensity", "drop")
     ]
     return sorted(found, key=lambda control: [*main, control.name].index(control.name))
 

@@ -6,7 +6,7 @@ import orjson
 from fastapi import APIRouter, Request, Response
 
 from penchant.console.access import Admin
-from penchant.console.figures.decision import waterfall
+from penchant.console.figures.decision import effect_reasons, waterfall
 from penchant.console.forms.fields import Fields, Sent, checked
 from penchant.console.forms.treatments import Choices
 from penchant.console.replies import page
@@ -43,7 +43,9 @@ async def decide(request: Request, _: Admin, form: Sent) -> Response:
     model = asked if (asked := form.one("model")) in scores else highest
     reply = orjson.dumps(result.decision, option=orjson.OPT_INDENT_2).decode()
     plot = waterfall(scores[model]) if model else None
-    return page(request, "playground/decision.html", preview=result, model=model, waterfall=plot, reply=reply)
+    effects = {name: effect_reasons(answer) for name, answer in result.decision["uplift"].items()}
+    plots = {"waterfall": plot, "effect_reasons": effects}
+    return page(request, "playground/decision.html", preview=result, model=model, reply=reply, **plots)
 
 
 def _features(form: Fields) -> dict[str, object]:
