@@ -21,7 +21,7 @@ from penchant_models.experiments.verdicts import comparison_fields, conclude
 from penchant_models.frames import Frame, as_polars
 from penchant_models.values import as_category
 
-MAX_LEVELS = 50
+MAX_LEVELS, _MAX_FRACTIONS = 50, 10
 MAX_CROSSOVERS = 0.05
 """The share of visitors that may be in two arms before it is clear that visitors were not what was randomised."""
 COVARIATE_ALARM = 1e-5
@@ -102,9 +102,10 @@ def _rows(data: Frame, config: AnalysisConfig, notes: list[str]) -> pl.DataFrame
 
 def _slices_of(column: pl.Series) -> pl.Series:
     """A column's levels, or for a number with many values its fifths, as in `2 of 5: 20.5 to 31`."""
-    levels = columns.levels(column) if column.n_unique() <= MAX_LEVELS or not column.dtype.is_numeric() else None
-    if levels is not None:
-        return levels
+    # Whole numbers may be codes, of which each is a level.
+    is_measured = column.dtype.is_float() and (column != column.round()).any()
+    if not column.dtype.is_numeric() or column.n_unique() <= (_MAX_FRACTIONS if is_measured else MAX_LEVELS):
+        return columns.levels(column)
     number = pl.col("number")
     rank = (number.rank("min") - 1) * 5 // number.count()
     ends = (

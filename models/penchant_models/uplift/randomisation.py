@@ -30,11 +30,13 @@ NOT_RANDOM = 1e-4
 CHANGED = 0.01
 """The p-value at which a column that is named like an outcome counts as changed."""
 _BINS, _MIN_BIN_ROWS, _PROBED_ROWS, _NAMED = 10, 50, 20_000, 5
-_OUTCOME = re.compile(
-    r"\b(visit|click|open|view|conver|purchas|bought|order|spen[dt]|revenue|sale|amount|basket|cart|checkout|redeem"
-    r"|redempt|coupon|discount|respon|retain|retention|churn|cancel|unsub|sign ?up|expos|impression|sent|deliver|after"
-    r"|post\b)"
+_DEEDS = (
+    r"(visit(?!or)|click|open|view|conver|purchas|order|spend|revenue|sale|amount|basket|cart|checkout|redeem|redempt"
+    r"|coupon|discount|respon|retain|retention|churn|cancel|unsub|sign ?up|expos|impression|deliver)"
 )
+_MEASURES = r"(flag|yn|count|cnt|total|sum|value|amt|rate|pct|usd|eur|gbp|d|days|h|w|[dhw]?\d+[dhw]?)"
+_OUTCOME = re.compile(rf"\b({_DEEDS}\w*( {_MEASURES})*$|{_DEEDS}\w*ed\b|(bought|spent|sent|after|post)\b)")
+"""A deed that ends the name, as in `order_value` but not `sales_channel`, or one in the past tense."""
 _EARLIER = re.compile(r"\b(prior|prev|previous|past|pre|before|last|hist|history|historic|lifetime|since|recency)\b")
 
 
@@ -103,6 +105,8 @@ def changed_by_arm(
             changed[feature.name] = f"gives {config.metric} away: {leak.reason}"
         elif feature.name not in kept and p_value < CHANGED and (is_outcome or _is_blank(column, assignment)):
             changed[feature.name] = "the arm changed it, so it came afterwards"
+        elif feature.name not in kept and is_outcome and feature.kind != "category" and _implies(column, outcomes):
+            changed[feature.name] = f"never comes without {config.metric}, so it came afterwards"
         elif p_value < NOT_RANDOM / len(schema.features):
             telling.append((p_value, feature.name))
     earlier = [place for place, name in enumerate(schema.names) if name not in changed]
@@ -122,6 +126,12 @@ def _not_random(telling: list[str]) -> BadInput:
         "given: without one that helped to choose the arm, the effects would be wrong.",
         "arm",
     )
+
+
+def _implies(column: NDArray[np.float32], outcomes: Floats) -> bool:
+    """Whether every row with some of the column has some of the outcome, as chance would not have it."""
+    among = outcomes[np.nan_to_num(column) != 0]
+    return bool(among.all() and np.mean(outcomes != 0) ** len(among) < NOT_RANDOM)
 
 
 def _is_blank(column: NDArray[np.float32], assignment: Assignment) -> bool:

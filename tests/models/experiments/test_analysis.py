@@ -195,6 +195,7 @@ def test_a_number_of_many_values_is_broken_down_in_fifths():
     slices = analysed(frame, by=["age"]).breakdown
     assert [each.level for each in slices] == [f"{n + 1} of 5: {20 * n}.5 to {20 * n + 19}.5" for n in range(5)]
     assert slices[0].high == analysed(frame.filter(pl.col("age") < 20)).comparisons[0].high
+    assert len(analysed(frame.with_columns(pl.col("age") % 20), by=["age"]).breakdown) == 5
 
 
 def test_arms_are_also_compared_with_each_other():

@@ -156,6 +156,12 @@ def test_arms_that_the_features_predict_are_refused_unless_their_chances_are_giv
         prepare(rows.with_columns(own=0.3), config(probability="own"))
 
 
+@pytest.mark.parametrize("name", ["purchase_lead", "sales_channel", "VisitorType", "past_orders"])
+def test_a_column_that_chose_the_arm_is_not_left_out_for_a_word_in_its_name(name):
+    with pytest.raises(BadInput, match=f"{name} tells them apart"):
+        prepare(chosen_by_stay().drop("own", "of_pitch").rename({"stay": name}), config())
+
+
 def test_arms_that_only_two_columns_together_predict_are_refused():
     pitched = (pl.col("stay") >= 8) ^ (pl.col("noise") > 0)
     with pytest.raises(BadInput, match="a combination of the columns"):
@@ -168,9 +174,10 @@ def test_columns_that_came_after_the_arm_are_left_out_by_name():
         clicked=is_pitched & (pl.col("noise") > 0),
         banner=pl.when(is_pitched).then(pl.col("stay") % 3),
         total=pl.col("bought") * pl.col("stay"),
+        coupon=pl.col("bought") & (pl.col("noise").abs() < 0.1),
         past_orders=pl.col("stay") % 4,
     )
-    assert set(prepare(rows, config()).left_out) == {"clicked", "banner", "total"}
+    assert set(prepare(rows, config()).left_out) == {"clicked", "banner", "total", "coupon"}
 
 
 @pytest.mark.parametrize(
