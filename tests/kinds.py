@@ -66,7 +66,7 @@ class KindSuite:
         loaded = penchant.load("own")
         assert (type(loaded), type(loaded.report)) == (type(fitted), type(fitted.report))
         assert len(self.answers(fitted)) > 1
-        assert_frame_equal(self.answers(loaded), self.answers(fitted), abs_tol=1e-5)  # XGBoost has single precision
+        assert_frame_equal(self.answers(loaded), self.answers(fitted), abs_tol=1e-9, rel_tol=1e-7)
         assert loaded.report.in_a_line() == fitted.report.in_a_line()
 
     def test_what_is_saved_comes_back_whole(self, fitted):

@@ -1,6 +1,7 @@
 """The door through which a caller's frame enters the library, and what whole columns of values mean."""
 
 from datetime import date
+from numbers import Real
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union
 
 import polars as pl
@@ -22,13 +23,26 @@ def as_polars(data: Frame, *required: str | None) -> pl.DataFrame:
     if not hasattr(data, "columns"):
         raise BadInput(f"Give a pandas or Polars frame, not a {type(data).__name__}.")
     try:
-        frame = data if isinstance(data, pl.DataFrame) else pl.from_pandas(data)
+        frame = data if isinstance(data, pl.DataFrame) else pl.from_pandas(_words_among_numbers_as_text(data))
     except (TypeError, ValueError) as error:
         raise BadInput(f"Each column of the frame must hold values of one type. {error}") from None
     for name in required:
         if name is not None and name not in frame.columns:
             raise BadInput(f"There is no column {name!r}. The columns are: {', '.join(frame.columns)}.")
     return frame
+
+
+def _words_among_numbers_as_text(data: "pd.DataFrame") -> "pd.DataFrame":
+    """A pandas column may hold both 31 and "unknown", which Arrow refuses."""
+    from pandas.api.types import infer_dtype
+
+    mixed = [
+        name
+        for name, column in data.items()
+        if infer_dtype(column) in ("mixed", "mixed-integer")
+        and all(isinstance(value, str | Real) for value in column.dropna())
+    ]
+    return data.astype(dict.fromkeys(mixed, "string")) if mixed else data
 
 
 def folded(texts: Column) -> Column:
@@ -60,7 +74,7 @@ def as_digits(text: pl.Series) -> pl.Series | None:
 
 
 def changes(column: pl.Series) -> pl.Series:
-    """Marks each row that differs from the one before. An order's lines usually follow one another, so few do."""
+    """Says of each row whether it differs from the one before. An order's lines usually follow one another, so few do."""
     return column.ne_missing(column.shift())
 
 

@@ -7,7 +7,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from penchant_models.errors import BadInput
+from penchant_models.frames import Frame, as_polars
 from penchant_models.propensity.features import NORMALISERS, Feature, Kind, Schema
+from penchant_models.strays import without_strays
 from penchant_models.threads import in_threads
 from penchant_models.values import fold
 
@@ -66,6 +68,13 @@ def find_inputs(schema: Schema, columns: Iterable[str]) -> dict[str, str]:
             "If a feature is not known, add it as an empty column."
         )
     return found
+
+
+def with_numbers(schema: Schema, data: Frame) -> pl.DataFrame:
+    """A caller's frame in which stray words among the model's numbers are missing, as they are in a file."""
+    frame, kinds = as_polars(data), schema.inputs()
+    numbers = [column for name, column in find_inputs(schema, frame.columns).items() if kinds[name] == "number"]
+    return without_strays(frame, numbers, known=True)[0]
 
 
 def read_features(schema: Schema, frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """From a frame as the user has it to the rows and features that a model may learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from penchant_models.errors import BadInput, NoSignal, Option
 from penchant_models.frames import Frame, as_polars
 from penchant_models.propensity.boosting import Rows, choose_size
-from penchant_models.propensity.columns import encode, find_inputs, read_features
+from penchant_models.propensity.columns import encode, find_inputs, read_features, with_numbers
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.features import Feature, Schema
 from penchant_models.propensity.leaks import Suspicion, leaking_pairs, suspect
 from penchant_models.propensity.outcome import Examples, label
-from penchant_models.propensity.screening import Screened, common_levels, screen
+from penchant_models.propensity.screening import Screened, common_levels, screen, untyped
 from penchant_models.propensity.split import (
     CHOOSE,
     FIT,
@@ -24,9 +24,11 @@ from penchant_models.propensity.split import (
     Split,
     find_groups,
     hash_rows,
+    in_own_order,
     read_times,
     split,
 )
+from penchant_models.strays import without_strays
 
 MIN_PER_PART = 5
 """Buyers, and others, that each part of the split must have."""
@@ -64,12 +66,15 @@ class Dataset:
         return [column for column, reason in self.left_out.items() if reason.startswith(_LEAK)]
 
 
-def prepare(data: Frame, config: PropensityConfig, test: Frame | None = None) -> Dataset:
+def prepare(data: Frame, config: PropensityConfig, test: Frame | None = None, *, typed: bool = False) -> Dataset:
     """Raises BadInput for wrong data or settings, and NoSignal if too few rows or no features are left."""
     frame = as_polars(data, *config.columns())
+    frame, notes = without_strays(frame, () if typed else untyped(frame.columns, config), known=False)
     examples = label(frame, config)
+    examples = replace(examples, notes=(*notes, *examples.notes))
     screened = screen(examples.frame, config, len(frame))
     parts = split(examples, screened.descriptive, config, hold_out=test is None)
+    examples, parts = in_own_order(examples, parts, screened.descriptive, config)
     _check_enough(examples, parts, (FIT, CHOOSE) if test is not None else (FIT, CHOOSE, HELD_OUT))
     schema, left_out, questions = _choose_features(examples, parts, screened, config)
     if test is not None:
@@ -84,7 +89,7 @@ def prepare(data: Frame, config: PropensityConfig, test: Frame | None = None) ->
 
 
 def sample(among: NDArray[np.bool_], most: int) -> NDArray[np.intp]:
-    """The places of up to `most` of the marked rows, in order."""
+    """The places of up to `most` of the rows that `among` picks, in order."""
     places = np.flatnonzero(among)
     return places if len(places) <= most else np.sort(np.random.default_rng(0).choice(places, most, replace=False))
 
@@ -154,7 +159,7 @@ def _add_test(
     """The training rows followed by the test rows, which are all held out."""
     own = find_inputs(schema, examples.frame.columns)
     frame = frame.rename({column: own.get(name, column) for name, column in find_inputs(schema, frame.columns).items()})
-    test = label(frame, config)
+    test = label(with_numbers(schema, frame), config)
     shared = [column for column in own.values() if column in frame.columns]
     groups, _ = find_groups(
         test,

@@ -19,6 +19,7 @@ from penchant_models.frames import Frame, like
 from penchant_models.propensity import audit, gate, profiles
 from penchant_models.propensity.batch import Scored, score
 from penchant_models.propensity.boosting import Rows
+from penchant_models.propensity.columns import with_numbers
 from penchant_models.propensity.compiler import compile_trees
 from penchant_models.propensity.config import PropensityConfig
 from penchant_models.propensity.dataset import Dataset, prepare, sample
@@ -64,7 +65,7 @@ class Propensity(Fitted):
 
     def score(self, data: Frame) -> Scored:
         """The rows' scores, segments and SHAP values. Its `to_explanation()` is what the shap package plots."""
-        return score(self.scorer, data)
+        return score(self.scorer, with_numbers(self.scorer.schema, data))
 
     def audience(self, reach: float = 0.1) -> AudienceReport:
         """The readable rule that best picks that share of visitors, measured on held-out rows."""
@@ -83,16 +84,18 @@ def fit(
     test: Frame | None = None,
     previous: Scorer | None = None,
     learning: Callable[[Dataset], Learning] = own_rows,
+    typed: bool = False,
 ) -> Propensity:
     """Raises NoSignal unless the model clearly beats the base rate on held-out rows.
 
     `test` gives those rows; otherwise they are of `data`, and the model learns from them once it has been measured.
     `previous` is the model being replaced: it is measured on the same rows, and segments of the same people keep its
     names. Where `data` is a sample, `learning` adds the rest of the rows to those that the trees are grown on.
+    Unless the columns are already `typed`, numbers with a few stray words are read as numbers, as in a file.
     """
     progress("Choosing features")
     with announce_compiling(progress):
-        dataset = prepare(data, config, test)
+        dataset = prepare(data, config, test, typed=typed)
         return _fit(dataset, Learner(dataset, learning(dataset), config), config, progress, previous)
 
 

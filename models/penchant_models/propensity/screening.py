@@ -56,6 +56,12 @@ def screen(frame: pl.DataFrame, config: PropensityConfig, source_rows: int) -> S
     return Screened(Schema(features=tuple(features), renamed=renamed), left_out, descriptive)
 
 
+def untyped(columns: list[str], config: PropensityConfig) -> list[str]:
+    """The columns whose type the settings leave to their values."""
+    given = {*config.categorical, *config.outcome_columns(), config.id, config.together, config.time}
+    return [column for column in columns if column not in given]
+
+
 def common_levels(column: pl.Series) -> tuple[str, ...]:
     """The levels with enough rows to learn from, commonest first. A small table needs fewer."""
     enough = min(MIN_LEVEL_ROWS, max(5, len(column) // 100))

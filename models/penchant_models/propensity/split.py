@@ -38,6 +38,9 @@ class Split:
     """Rows with one key are not independent: they are twins, or one customer's."""
     method: str
 
+    def take(self, rows: NDArray[np.intp]) -> "Split":
+        return Split(self.parts[rows], self.quarters[rows], self.groups[rows], self.method)
+
 
 def split(examples: Examples, columns: Iterable[str], config: PropensityConfig, hold_out: bool = True) -> Split:
     """`columns` are those by which twins are known. Without `hold_out`, every row fits or chooses."""
@@ -51,6 +54,19 @@ def split(examples: Examples, columns: Iterable[str], config: PropensityConfig, 
     method = f"by {config.time}, with the latest rows held out" if config.time else "at random"
     method += f", keeping {kept_together} together" if kept_together else ""
     return Split(parts, np.digitize(position, np.arange(1, QUARTERS) / QUARTERS, right=True), groups, method)
+
+
+def in_own_order(
+    examples: Examples, parts: Split, columns: Iterable[str], config: PropensityConfig
+) -> tuple[Examples, Split]:
+    """The rows in an order that follows from their contents, so that no sample or sum depends on the file's order."""
+    keys = _mix(_mix(parts.groups ^ examples.weights.view(np.uint64))) + examples.bought
+    if config.unit:  # otherwise a row's group is already the hash of its contents
+        keys += hash_rows(examples.frame, columns)
+    if config.time:
+        keys += _hash_values(read_times(examples.frame[config.time]))
+    order = np.argsort(keys)
+    return examples.take(order), parts.take(order)
 
 
 def are_held_out(ids: pl.Series, seed: int) -> NDArray[np.bool_]:

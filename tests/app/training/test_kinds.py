@@ -76,6 +76,11 @@ class TestPropensity(KindSuite):
         assert chances == pytest.approx(np.column_stack([1 - explained["score"], explained["score"]]))
         assert chances[rows["Stay"] > 20, 1].min() > chances[rows["Stay"] <= 20, 1].max()
 
+    def test_a_stray_word_among_numbers_scores_as_a_blank(self, fitted):
+        rows = visits(5, seed=1).to_pandas()
+        blank, worded = (rows.assign(Stay=[*rows["Stay"][:3], odd, odd]) for odd in (None, "unknown"))
+        assert fitted.explain(worded).equals(fitted.explain(blank))
+
     def test_an_audience_is_one_call_and_finds_the_planted_group(self, fitted):
         rows = visits(200, seed=1)
         assert rows.filter(audiences.select(fitted.audience(0.2).rule, rows))["Stay"].min() > 20

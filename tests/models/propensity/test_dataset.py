@@ -39,8 +39,8 @@ def either(buyers, others):
     ],
 )
 def test_outcome_may_be_a_flag_a_count_an_amount_or_a_named_value(visits, target, positive):
-    dataset = prepared(visits.with_columns(bought=target), positive=positive)
-    assert dataset.examples.bought.tolist() == visits["bought"].to_list()
+    examples = prepared(visits.with_columns(bought=target).with_row_index("row"), positive=positive).examples
+    assert examples.bought.tolist() == visits["bought"].gather(examples.frame["row"]).to_list()
 
 
 def test_rows_without_outcome_or_weight_are_skipped_and_counted(visits):
@@ -157,42 +157,50 @@ def test_a_value_that_almost_only_buyers_or_no_buyers_have_is_asked_about(visits
     }
 
 
-def test_a_sorted_file_is_split_like_a_shuffled_one(visits):
-    ordered = visits.sort("bought", "stay")
-    held_out = [data.filter(prepared(data).held_out).sort(pl.all()) for data in (visits, ordered)]
-    assert held_out[0].equals(held_out[1])
-    assert len(held_out[0]) == pytest.approx(750, abs=75)
-    assert held_out[0]["bought"].mean() == pytest.approx(visits["bought"].mean(), abs=0.05)
+@pytest.mark.parametrize("settings", [{}, {"id": "who"}, {"time": "day"}])
+def test_a_sorted_file_gives_the_rows_and_the_split_of_a_shuffled_one(visits, settings):
+    data = visits.with_columns(who=pl.format("c{}", ROW % 400), day=DAY)
+    one, other = prepared(data, **settings), prepared(data.sort("bought", "stay"), **settings)
+    assert one.values.equals(other.values)
+    assert (one.rows.bought == other.rows.bought).all()
+    assert (one.split.parts == other.split.parts).all()
+    assert one.held_out.sum() == pytest.approx(750, abs=150 if "id" in settings else 75)
+    assert one.rows.bought[one.held_out].mean() == pytest.approx(visits["bought"].mean(), abs=0.05)
 
 
 def test_a_held_out_row_stays_held_out_when_the_file_grows_or_a_column_is_dropped(visits):
-    grown = prepared(pl.concat([visits, simulate(seed=1)]), drop=["member"])
-    assert grown.held_out[:3000].tolist() == prepared(visits).held_out.tolist()
+    def held_out(data, **settings):
+        dataset = prepared(data.with_row_index("row"), **settings)
+        return {row for row in dataset.examples.frame["row"].filter(dataset.held_out) if row < 3000}
+
+    assert held_out(pl.concat([visits, simulate(seed=1)]), drop=["member"]) == held_out(visits)
 
 
-def sides(data, dataset, *by):
-    return data.with_columns(part=dataset.split.parts).group_by(*by).agg(pl.col("part").n_unique())["part"]
+def sides(dataset, *by):
+    rows = dataset.examples.frame.with_columns(part=dataset.split.parts)
+    return rows.group_by(*by).agg(pl.col("part").n_unique())["part"]
 
 
 @pytest.mark.parametrize("copied", [500, 3000])
 def test_twins_stay_on_one_side_even_with_row_ids(visits, copied):
     data = pl.concat([visits, visits[:copied]]).with_row_index("row")
-    assert sides(data, prepared(data), *FEATURES).max() == 1
+    assert sides(prepared(data), *FEATURES).max() == 1
 
 
 def test_twins_in_a_narrow_table_are_different_people(visits):
     data = visits.drop("lead", "stay")
-    assert sides(data, prepared(data), "channel", "member").min() == 3
+    assert sides(prepared(data), "channel", "member").min() == 3
 
 
 def test_a_customers_rows_stay_on_one_side(visits):
     data = visits.with_columns(who=pl.format("c{}", ROW % 400))
-    assert sides(data, prepared(data, id="who"), "who").max() == 1
+    assert sides(prepared(data, id="who"), "who").max() == 1
 
 
 def test_time_holds_out_the_latest_rows(visits):
     data = visits.with_columns(day=DAY).sample(fraction=1, shuffle=True, seed=0)
-    held_out = prepared(data, time="day").held_out
+    dataset = prepared(data, time="day")
+    data, held_out = dataset.examples.frame, dataset.held_out
     assert data.filter(~held_out)["day"].max() + timedelta(days=1) == data.filter(held_out)["day"].min()
     assert held_out.mean() == pytest.approx(0.25, abs=0.01)
 
@@ -200,8 +208,9 @@ def test_time_holds_out_the_latest_rows(visits):
 def test_time_with_id_learns_nothing_from_the_future(visits):
     data = visits.with_columns(day=DAY, who=(ROW + ROW * 7919 % 200) // 4)
     dataset = prepared(data, time="day", id="who")
+    data = dataset.examples.frame
     last_days = data.filter(dataset.held_out).group_by("who").agg(pl.col("day").max())["day"]
-    assert sides(data, dataset, "who").max() == 1
+    assert sides(dataset, "who").max() == 1
     assert data.filter(~dataset.held_out)["day"].max() < last_days.min()
 
 
@@ -225,6 +234,25 @@ def test_totals_stand_for_their_visits(visits, scale):
 def test_each_of_many_totals_stays_on_one_side_and_extra_orders_are_capped():
     totals = pl.DataFrame({"day": np.arange(600) // 2 / 7, "channel": ["app", "web"] * 300, "n": 20})
     dataset = prepared(totals.with_columns(bought=pl.when(ROW == 0).then(25).otherwise(ROW % 7)), trials="n")
-    assert sides(dataset.examples.frame, dataset, "day", "channel").max() == 1
+    assert sides(dataset, "day", "channel").max() == 1
     assert len(dataset.examples.frame) == 600 * 20
     assert "capped at n, which it exceeds in 1 of" in dataset.examples.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("ages", "kind"),
+    [
+        ([*range(18, 50), "unknown"], "number"),
+        ([*map(str, range(18, 50)), *["unknown"] * 10], "number"),
+        ([*map(str, range(18, 50)), "-"], "number"),
+        ([*map(str, range(18, 50))], "category"),
+        ([*map(str, range(1, 4)), "4+"], "category"),
+        ([*(f"0{code}" for code in range(100, 132)), "unknown"], "category"),
+    ],
+)
+def test_stray_words_among_a_frames_numbers_are_missing_as_in_a_file(visits, ages, kind):
+    data = visits.to_pandas().assign(age=(ages * 1000)[:3000])
+    dataset = prepared(data, data.tail(300).assign(stay=lambda rows: rows["stay"] + 0.123))
+    assert dataset.schema.inputs()["age"] == kind
+    assert any("age is read as numbers" in note for note in dataset.examples.notes) == (kind == "number")
+    assert prepared(data, categorical=["age"]).schema.inputs()["age"] == "category"

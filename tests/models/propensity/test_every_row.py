@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from penchant_models.propensity.config import PropensityConfig
+from penchant_models.propensity.dataset import prepare
 from penchant_models.propensity.fit import fit
 from penchant_models.propensity.report import SplitReport
 from penchant_models.summary import Facts
@@ -17,7 +18,8 @@ DAY = pl.int_range(pl.len()) // 10
 
 
 def test_held_out_outcomes_teach_the_served_trees_but_choose_no_rule(model, visits):
-    held_out = model.rows["split"] == "held_out"
+    dataset = prepare(visits, PropensityConfig(target="bought"))
+    visits, held_out = dataset.examples.frame, pl.Series(dataset.held_out)
     changed = visits.with_columns(
         bought=pl.col("bought") | (held_out & (visits["channel"] == "app") & (visits["stay"] > 14))
     )

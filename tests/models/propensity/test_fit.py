@@ -125,14 +125,14 @@ def test_a_new_version_is_measured_against_the_old_one(model):
 def test_a_kept_date_is_a_feature_that_no_rule_tests(visits):
     data = visits.with_columns(stay=pl.lit(date(2026, 1, 1)) + pl.duration(days="stay"))
     model = fit(data, PropensityConfig(target="bought", keep=["stay"]))
-    assert model.rows["features"].struct["stay"].equals(data["stay"])
+    assert model.rows["features"].struct["stay"].sort().equals(data["stay"].sort())
     assert model.scorer.explain({"stay": "2026-01-25"}).score > model.scorer.explain({"stay": "2026-01-05"}).score + 0.2
     assert not any("stay" in segment.description for segment in model.report.segments.segments)
 
 
 def test_only_the_rows_hold_customer_ids(visits):
     model = fit(visits.with_columns(who=pl.format("person-{}", ROW % 60)), PropensityConfig(target="bought", id="who"))
-    assert model.rows["customer_id"][61] == "person-1"
+    assert model.rows.filter(customer_id="person-1")["outcome"].sum() == visits["bought"].gather_every(60, 1).sum() > 0
     assert b"person-" not in model.scorer.save().to_bytes() + model.report.model_dump_json().encode()
 
 
@@ -148,6 +148,6 @@ def test_a_sensitive_column_is_no_feature_but_is_audited():
     assert age.proxies[0].association == pytest.approx(0.8, abs=0.03)
     assert (height.proxies, len(height.groups)) == ((), 5)
     old = next(group for group in age.groups if group.group == "old")
-    own = model.rows.filter(pl.Series(older), split="held_out")
+    own = model.rows.filter(pl.col("sensitive").struct["age"] == "old", split="held_out")
     assert (old.mean_score.value, old.rate.value) == pytest.approx((own["score"].mean(), own["outcome"].mean()))
     assert old.audience_share[model.report.segments.segments[0].name] == pytest.approx(0.9, abs=0.05)

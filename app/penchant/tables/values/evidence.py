@@ -1,6 +1,5 @@
 """What the text of a column shows about its numbers and its dates."""
 
-import re
 from typing import Self, get_args
 
 import polars as pl
@@ -11,16 +10,11 @@ from penchant.tables.values.dates import iso_dates, parse_dates
 from penchant.tables.values.numbers import all_whole, has_digits, parse_numbers, plain_numbers
 from penchant.tables.values.text import not_missing, unparsed
 from penchant_models.errors import BadInput, Option
+from penchant_models.strays import CODE, FEW_LEVELS, MAX_STRAY_WORDS, are_strays
 from penchant_models.values import fold
 
-MAX_STRAY_WORDS = 10
-MAX_STRAY_SHARE = 0.05
-_FEW_LEVELS = 10
 _FIRST_LOOK_ROWS = 1_000
 """The first rows show most columns to be text, which spares the others the costly checks."""
-_LETTERED_CODE = re.compile(r"[a-z]{1,3}-?\d{4,}|\d{4,}[a-z]{1,2}")
-_CODE = r"^ *(?:0[0-9]{2,}|[0-9]{17,}) *$"
-"""Digits that a number would not give back: a postcode, or an id too long for a float."""
 _ONLY_WITH_POINT = r"^-?(?:0\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))$"
 
 
@@ -53,15 +47,8 @@ class NumberEvidence:
 
     @property
     def words_are_strays(self) -> bool:
-        """True of ages with a few '?' or many 'unknown'; false of 1, 2, 3, '4+' and of invoices 536365, C536379."""
-        share = 1 - self.count / self.filled
-        rare = share <= MAX_STRAY_SHARE or self.filled - self.count == 1 < self.count
-        graded = len(self._levels) <= _FEW_LEVELS
-        if len(self.words) > MAX_STRAY_WORDS or (graded and any(map(_is_grade, self.words))):
-            return False
-        if any(map(_LETTERED_CODE.fullmatch, self.words)):
-            return False
-        return rare or (not graded and len(self.words) <= 3 and share < 0.5)
+        few_levels = len(self._levels) <= FEW_LEVELS
+        return are_strays(self.words, self.filled - self.count, self.count, few_levels=few_levels)
 
     def add(self, cells: Cells) -> None:
         text, plain = cells.values, cells.once(plain_numbers)
@@ -80,7 +67,7 @@ class NumberEvidence:
 
     def absorb(self, later: Self) -> None:
         """Takes in what later rows showed."""
-        self._levels |= later._levels if len(self._levels) <= _FEW_LEVELS else set()
+        self._levels |= later._levels if len(self._levels) <= FEW_LEVELS else set()
         self.words |= later.words if len(self.words) <= MAX_STRAY_WORDS else set()
         self.count += later.count
         self.filled += later.filled
@@ -117,7 +104,7 @@ class NumberEvidence:
     def _add_numbers(self, distinct: pl.Series, cells: Cells) -> pl.Series:
         """Returns the values that are no number under either mark."""
         self.is_spelled |= distinct.cast(pl.Float64, strict=False).has_nulls()
-        self.has_codes |= self._thorough and distinct.str.contains(_CODE).any()
+        self.has_codes |= self._thorough and distinct.str.contains(CODE).any()
         point, comma = (parse_numbers(distinct, mark) for mark in get_args(DecimalMark))
         readings: dict[DecimalMark, tuple[pl.Series, pl.Series]] = {"point": (point, comma), "comma": (comma, point)}
         for mark, (own, other) in readings.items():
@@ -135,8 +122,8 @@ class NumberEvidence:
 
     def _tally(self, numbers: pl.Series, *marks: DecimalMark) -> None:
         for some in (numbers.head(100), numbers):
-            if len(self._levels) <= _FEW_LEVELS:
-                self._levels |= set(some.unique().head(_FEW_LEVELS + 2).to_list()) - {None}
+            if len(self._levels) <= FEW_LEVELS:
+                self._levels |= set(some.unique().head(FEW_LEVELS + 2).to_list()) - {None}
         if numbers.dtype.is_float() and any(self.is_whole[mark] for mark in marks) and not all_whole(numbers):
             self.is_whole |= dict.fromkeys(marks, False)
 
@@ -144,12 +131,7 @@ class NumberEvidence:
 def _has_codes(text: pl.Series, numbers: pl.Series) -> bool:
     """Only the cells that begin with 00 to 09, or stand for a huge number, are worth a pattern."""
     likely = ((text >= "00") & (text < "0:")) | (numbers >= 10**16)
-    return likely.any() and text.filter(likely).str.contains(_CODE).any()
-
-
-def _is_grade(word: str) -> bool:
-    """Such as 4+ or 10-20, unlike a spreadsheet's #DIV/0!."""
-    return not word.startswith("#") and any(map(str.isdigit, word))
+    return likely.any() and text.filter(likely).str.contains(CODE).any()
 
 
 class DateEvidence:

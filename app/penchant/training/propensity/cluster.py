@@ -151,7 +151,7 @@ def fit_on(
 
         return rows_of
 
-    model = fit(sampled.sample, config, progress, test=test, previous=previous, learning=learning)
+    model = fit(sampled.sample, config, progress, test=test, previous=previous, learning=learning, typed=True)
     if not len(sampled.rest):
         return model
     note = (

@@ -40,7 +40,7 @@ def train(run: Run[Options]) -> Trained:
 
         model = fit_on(run.cluster, frames, config, run.progress, test=test, previous=previous)
     else:
-        model = fit(pl.concat(frames), config, run.progress, test=test, previous=previous)
+        model = fit(pl.concat(frames), config, run.progress, test=test, previous=previous, typed=True)
     run.notes += model.report.notes
     run.notes += [
         f"Pages send {column} as {name}, since names that begin like it are Penchant's own."
