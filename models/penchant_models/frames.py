@@ -74,7 +74,7 @@ def as_digits(text: pl.Series) -> pl.Series | None:
 
 
 def changes(column: pl.Series) -> pl.Series:
-    """Says of each row whether it differs from the one before. An order's lines usually follow one another, so few do."""
+    """Flags each row that differs from the one before. An order's lines usually follow one another, so few do."""
     return column.ne_missing(column.shift())
 
 

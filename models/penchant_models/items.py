@@ -138,7 +138,7 @@ def _number(hashes: NDArray[np.uint64]) -> tuple[Codes, NDArray[np.int64], NDArr
 
 @kernel
 def _renumber(codes: Codes, new_codes: Codes) -> Codes:
-    """In place, where NumPy would make two copies."""
+    """Renumbers the codes in place, where NumPy would make two copies."""
     for row in range(len(codes)):
         codes[row] = new_codes[codes[row]]
     return codes

@@ -25,7 +25,7 @@ class Seeds(NamedTuple):
 
 
 def seeds_of(shopper: Shopper, codes: dict[str, int]) -> Seeds:
-    """Newest first. Items that the model does not know are passed over."""
+    """Gives the items that offers start from, newest first. Those that the model does not know are passed over."""
     newest = [shopper.viewing or "", *shopper.cart[: -MAX_SEEDS - 1 : -1]]
     weights = dict.fromkeys([codes[item] for item in newest if item in codes], 1.0)
     present = len(weights)

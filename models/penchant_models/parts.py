@@ -70,7 +70,7 @@ class Parts(Generic[Part]):
         return Parts(list(compress(self.handles, kept)), self.runner)
 
     def merged(self, merge: Callable[[Sequence[Part]], Result], into: int = 1) -> "Parts[Result]":
-        """At most so many parts, each made of a run of neighbours."""
+        """Merges runs of neighbours, so that at most `into` parts are left."""
         count = min(into, len(self))
         cuts = [len(self) * at // count for at in range(count + 1)]
         runs = (self.handles[start:end] for start, end in pairwise(cuts))

@@ -18,7 +18,7 @@ def threads_for(rows: int) -> int:
 
 
 def spread(job: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:
-    """Like `map`. Tasks that have not begun when the caller stops reading are dropped.
+    """Maps a job over tasks in threads. Tasks that have not begun when the caller stops reading are dropped.
 
     The pool ends with the call, so a process may fork at any time.
     """

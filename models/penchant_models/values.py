@@ -75,7 +75,7 @@ def as_quantity(value: object) -> float | None:
 
 
 def as_number(value: object) -> float | None:
-    """As `as_quantity`, and a flag in any spelling is 1 or 0."""
+    """Reads a number as `as_quantity` does, and a flag in any spelling as 1 or 0."""
     if isinstance(value, (int, float)) and -1e308 < value < 1e308:
         return float(value)
     if isinstance(value, str) and (text := fold(value)) in FLAG_WORDS:

@@ -41,6 +41,6 @@ async def readiness(engine: Serving) -> Readiness:
 
 @router.get("/metrics", dependencies=[BEARER], response_class=Response)
 async def prometheus_metrics(request: Request) -> Response:
-    """For all the workers of this server. Needs an admin or server key."""
+    """Gives the metrics of all the workers of this server. Needs an admin or server key."""
     await secret_key(request, "admin", "server")
     return Response(await in_thread(metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -43,7 +43,7 @@ def _percent(share: float | None, decimals: int = 1) -> str:
 
 
 def _plain(figure: float | None, times: int = 1) -> str:
-    """As one would type it: 2.0 is 2, and None is nothing."""
+    """Spells a figure as one would type it: 2.0 is 2, and None is nothing."""
     return "" if figure is None else f"{figure * times:.12g}"
 
 

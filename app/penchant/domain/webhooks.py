@@ -57,7 +57,7 @@ class StoredWebhook(NewWebhook):
 
 
 class WebhookStatus(Webhook):
-    """With the number of its messages in each state."""
+    """A webhook with the number of its messages in each state."""
 
     queued: int = 0
     delivered: int = 0

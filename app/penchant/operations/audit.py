@@ -19,7 +19,7 @@ def log(installation: Installation, query: LogQuery) -> list[audit.Entry]:
 def groups(
     installation: Installation, model: str, audiences: Sequence[str] = (), version: int | None = None
 ) -> GroupsAudit:
-    """For the audiences named, or else for all."""
+    """Audits the audiences that are named, or else all of them, by sensitive group."""
     from penchant.training.propensity.groups import audit_audiences
 
     stored = models.stored(installation, model, version).of(PROPENSITY)

@@ -71,7 +71,7 @@ def back_up(
 
 
 def restore(installation: Installation, path: Path, *, replace: bool = False, erasures: Path | None = None) -> Restored:
-    """In one transaction. What is erased or revoked here, in the backup or in the later one `erasures` stays so.
+    """Restores in one transaction. What is erased or revoked here, in the backup or in `erasures` stays so.
 
     A backup without the journal leaves the installation's own in place.
     """

@@ -35,7 +35,7 @@ def latest(installation: Installation) -> list[Drift]:
 
 
 def check(installation: Installation, name: str, days: float = DAYS) -> Drift:
-    """As of now. Nothing is stored or announced."""
+    """Measures a model's drift as of now. Nothing is stored or announced."""
     from penchant.training.propensity.drift import compare
 
     if not 0 < days <= MAX_DAYS:

@@ -36,7 +36,7 @@ class Installation:
 
     @classmethod
     def of_server(cls, engine: "Engine") -> Self:
-        """For a server's duties, on the server's own connections."""
+        """Opens the installation for a server's duties, on the server's own connections."""
         return cls(engine.settings, engine.database, "server", now=engine.database.clock.now)
 
     def acting_as(self, actor: str) -> Self:

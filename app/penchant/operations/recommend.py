@@ -95,7 +95,7 @@ class _Batch:
 def offers_page(
     installation: Installation, name: str, options: BatchOptions, after: str, size: int, number: int | None = None
 ) -> list[CustomerOffers]:
-    """For the `size` customers whose ids follow `after`."""
+    """Gives the offers for the `size` customers whose ids follow `after`."""
     return _Batch(installation, stored(installation, name, number), options).page(after, size)
 
 

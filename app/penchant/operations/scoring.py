@@ -110,7 +110,7 @@ class _Job:
     explain: bool
 
     def answers(self, values: "pl.DataFrame") -> "pl.DataFrame":
-        """With several models, each column's name ends in its model's."""
+        """Gives the columns that scoring adds. With several models, each column's name ends in its model's."""
         import polars as pl
 
         return pl.DataFrame(
@@ -153,7 +153,7 @@ class _Job:
 
 
 def _spaced(frame: "pl.DataFrame", gaps: "pl.Series") -> "pl.DataFrame":
-    """With that many empty rows above each row."""
+    """Puts as many empty rows above each row as `gaps` says."""
     import polars as pl
 
     places = (gaps + 1).cum_sum() - 1

@@ -52,7 +52,7 @@ class Catalogue:
 
     @classmethod
     def of(cls, rows: Iterable[Sequence[Any]], revisions: tuple[int, int] = (-1, -1)) -> Self:
-        """From rows of the folded id and the fields of a listing."""
+        """Makes a catalogue from rows of the folded id and the fields of a listing."""
         packed, sensitive, pack = {}, [], msgpack.Packer().pack
         for folded, item, *fields in rows:
             packed[folded] = pack((None if item == folded else item, *fields))
@@ -62,7 +62,7 @@ class Catalogue:
 
     @classmethod
     def read(cls, database: Database) -> Self:
-        """As it stands now, for work outside a server."""
+        """Reads the catalogue as it stands now, for work outside a server."""
         with database.read() as connection:
             return cls.of(changed_since(connection))
 

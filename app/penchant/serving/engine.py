@@ -83,7 +83,7 @@ class Engine:
             self.watcher.adopt(copied[0])
 
     async def takes_turn(self, work: str, seconds: int) -> bool:
-        """True for one worker of all in `seconds`. It only spares effort: the work must be safe to do twice at once."""
+        """Lets in one worker every `seconds`. It only spares effort: the work must be safe to do twice at once."""
         return await self.hot.put(turn_key(work), b"", seconds, if_absent=True)
 
     def follow_through(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:

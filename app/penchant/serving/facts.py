@@ -46,7 +46,7 @@ def value_bin(snapshot: Snapshot, profile: Profile | None) -> str | None:
 
 
 def facts_of(snapshot: Snapshot, catalogue: Catalogue, visitor: Visitor, viewing: str | None) -> dict[str, object]:
-    """Only the groups of facts that some rule tests are worked out."""
+    """Works out a visitor's facts, but only the groups of them that some rule tests."""
     session = visitor.session
     for name in snapshot.event_counters:
         session.features.setdefault(name, 0)

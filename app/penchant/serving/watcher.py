@@ -93,7 +93,7 @@ class Watcher:
         return callers
 
     def read_snapshot(self) -> Snapshot | None:
-        """None if nothing has changed."""
+        """Reads a new snapshot, or gives None if nothing has changed."""
         with self._database.read() as connection:
             current = revisions.current(connection)
             revision = current["site"]

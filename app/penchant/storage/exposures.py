@@ -42,7 +42,7 @@ def record(connection: Connection, batch: Sequence[Exposure]) -> None:
 
 
 def needs(visitor_id: ColumnElement[str], received_at: ColumnElement[datetime]) -> ColumnElement[bool]:
-    """True of an event that a readout still counts. Pruning it would make early visitors look like non-buyers."""
+    """Tests whether a readout still counts an event. Pruning it would make early visitors look like non-buyers."""
     return exists().where(_counted(), exposures.c.visitor_id == visitor_id, exposures.c.at <= received_at)
 
 

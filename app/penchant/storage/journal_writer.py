@@ -21,7 +21,7 @@ _PROGRAM_LIMITS = "54"
 
 
 class JournalWriter:
-    """For one thread at a time.
+    """Writes batches to the journal, for one thread at a time.
 
     It keeps a connection to itself, on which a lone statement commits by itself. So the usual batch is one round trip
     where a pooled transaction is four, and the journal never waits for a connection that a report is using.

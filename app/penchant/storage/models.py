@@ -139,7 +139,7 @@ def read_part(connection: Connection, version: Version, part: str) -> bytes | No
 
 
 def part_bytes(connection: Connection, version_id: int, part: str) -> bytes:
-    """In whatever format, and of a draft too."""
+    """Reads a part of a version or of a draft, in whatever format it has."""
     query = select(version_parts.c.data).filter_by(version_id=version_id, part=part).order_by(version_parts.c.piece)
     return b"".join(connection.scalars(query))
 
@@ -206,7 +206,7 @@ def point_at(connection: Connection, version: Version, replaced: int | None) -> 
 
 
 def lock(connection: Connection, name: str) -> None:
-    """Until the transaction ends. On SQLite, every writer runs alone anyway."""
+    """Locks a model until the transaction ends. On SQLite, every writer runs alone anyway."""
     connection.execute(select(models.c.name).filter_by(name=name).with_for_update())
 
 

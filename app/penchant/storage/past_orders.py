@@ -76,7 +76,7 @@ def imported(connection: Connection, customer_ids: Sequence[str], limit: int) ->
 
 
 def trained(connection: Connection, version_ids: Collection[int], customer_ids: Sequence[str]) -> Iterator[Bought]:
-    """From the files of these versions. A model of lifetime value knows only the day of the last purchase."""
+    """Reads customers' purchases from these versions' files. A lifetime value model knows only the last one's day."""
 
     def theirs(table: Table, *columns: str) -> Sequence[Any]:
         chosen = table.c.version_id.in_(version_ids), table.c.customer_id.in_(customer_ids)

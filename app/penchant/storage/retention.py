@@ -56,7 +56,7 @@ _EVENTS = Expiry(events, "received_at", "received_at", stays=_outlasts_other_eve
 
 
 def prune_decisions(database: Database, settings: Settings, now: datetime) -> None:
-    """Also their displays."""
+    """Deletes expired decisions and their displays."""
     for expiry in _DECISIONS, _DISPLAYS:
         _expire(database, expiry, now, timedelta(settings.journal_days))
     if database.engine.dialect.name == "postgresql":
@@ -66,7 +66,7 @@ def prune_decisions(database: Database, settings: Settings, now: datetime) -> No
 
 
 def prune_events(database: Database, settings: Settings, now: datetime) -> None:
-    """Also the exposures that no readout needs any more."""
+    """Deletes expired events, and the exposures that no readout needs any more."""
     _expire(database, _EVENTS, now, timedelta(settings.event_days))
     delete_gently(database, exposures.exposures, exposures.spent())
 

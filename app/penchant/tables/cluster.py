@@ -122,7 +122,7 @@ class Cluster:
 
 @contextmanager
 def connect(address: str | None) -> Iterator[Cluster | None]:
-    """None without an address. Whatever goes wrong on the cluster ends as one clear refusal."""
+    """Connects to a cluster, if there is an address. Whatever goes wrong on it ends as one clear refusal."""
     if address is None:
         yield None
         return

@@ -15,7 +15,7 @@ from penchant_models.errors import BadInput, PenchantError
 
 
 def write_to(frames: Iterable[pl.DataFrame], out: str) -> int:
-    """As `write_table`, where `out` may also name an object."""
+    """Writes a table as `write_table` does, where `out` may also name an object."""
     if not in_object_store(out):
         return write_table(frames, out)
     with TemporaryDirectory() as folder:
@@ -66,7 +66,7 @@ class Folder:
             store.pipe_file(f"{key}/_SUCCESS", b"")
 
     def _remove(self, names: set[str]) -> None:
-        """With them go the drafts that a lost worker left."""
+        """Removes these parts, and the drafts that a lost worker left."""
         unwanted = [name for name in self._contents() if name in names or PurePosixPath(name).match(".*.part")]
         with self._store() as (store, key):
             for name in unwanted:

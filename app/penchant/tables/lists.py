@@ -30,7 +30,7 @@ def read_lists(data: str | File, options: ReadOptions | None = None) -> pl.DataF
 
 
 def list_batches(data: str | File, options: ReadOptions | None = None) -> Iterator[pl.DataFrame]:
-    """As `read_lists`, in bounded memory. A line is never split between batches."""
+    """Reads what `read_lists` does, in bounded memory. A line is never split between batches."""
     options = options or ReadOptions()
     first_line, missing = 1, frozenset(map(fold, options.missing))
     for file in [data] if isinstance(data, File) else list_files(data, options):
@@ -75,7 +75,7 @@ def _lists(file: File, options: ReadOptions) -> Iterator[pl.Series]:
 
 
 def _lists_in_table(file: File, options: ReadOptions) -> Iterator[pl.Series]:
-    """From the one column that holds lists."""
+    """Reads the one column of a table that holds lists."""
     source = open_file(file, options, Notes())
     for batch in source.batches(source.columns, Notes()):
         found = [column for column in batch.frame if column.dtype == pl.List]

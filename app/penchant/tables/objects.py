@@ -25,7 +25,7 @@ def in_object_store(data: str) -> bool:
 
 @dataclass(frozen=True)
 class StoredObject:
-    """As much of a `Path` as reading needs."""
+    """An object in a store, with as much of a `Path` as reading needs."""
 
     url: str
     size: int

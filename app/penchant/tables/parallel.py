@@ -14,7 +14,7 @@ MAX_THREADS = 4
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """As `map`, in order, with a bounded number of items under way."""
+    """Maps `work` over the items in threads, in order, with a bounded number of them under way."""
     threads = min(pl.thread_pool_size(), MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         under_way: deque[Future[Result]] = deque()

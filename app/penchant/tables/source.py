@@ -37,7 +37,7 @@ class Cells:
         return self if self.values.dtype == pl.String else replace(self, values=as_text(self.values))
 
     def quote(self, value: object) -> str:
-        """For a message: "'abc' (orders.csv, line 7)"."""
+        """Quotes a value with its place, for a message: "'abc' (orders.csv, line 7)"."""
         return f"{shorten(str(value))!r} ({self.place} {self.lines.filter(self.values == value)[0]})"
 
     def head(self, rows: int) -> "Cells":

@@ -80,7 +80,7 @@ class Survey:
         return Survey(self.column, self._asked, self._options, lambda _: None)
 
     def absorb(self, later: "Survey") -> None:
-        """As if the rows that `later` saw had been added here."""
+        """Takes in the rows that `later` saw, as if they had been added here."""
         if not self.is_settled:
             self._typed |= later._typed
             self._numbers.absorb(later._numbers)

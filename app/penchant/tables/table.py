@@ -125,7 +125,7 @@ class Table:
         return pl.concat(in_parallel(lambda convert: convert(), self._conversions(types, others, math.inf)))
 
     def batches(self, types: Types, others: bool = False) -> Iterator[pl.DataFrame]:
-        """As `read`, in bounded memory. There is always a batch, if only an empty one."""
+        """Gives the rows of `read` in bounded memory. There is always a batch, if only an empty one."""
         return (convert() for convert in self._conversions(types, others, HELD_BYTES))
 
     def partitions(self, types: Types, others: bool = False, spread: Spread = map) -> list[Callable[..., pl.DataFrame]]:
@@ -138,7 +138,7 @@ class Table:
         return [partial(_read_piece, piece, self._settle(surveys)) for piece in pieces]
 
     def rows(self, types: Types, *, typed: bool = False) -> Iterator[Rows]:
-        """Each of `batches` beside the cells that it came from.
+        """Gives each of `batches` beside the cells that it came from.
 
         A text file's cells are text. For writing to a format that has types, `typed` makes numbers and dates of the
         columns that hold nothing else.
@@ -150,7 +150,7 @@ class Table:
     def partitioned_rows(
         self, types: Types, spread: Spread, *, typed: bool = False
     ) -> list[Callable[[Notes], Iterator[Rows]]]:
-        """As `partitions`, with each reader giving its share of `rows`."""
+        """Gives a reader for each of `partitions`, which yields its share of `rows`."""
         surveys, of_cells = self._surveys(types, others=False), self._cell_surveys(typed)
         pieces = self._survey_apart([*surveys, *of_cells], spread)
         return [partial(_rows_of_piece, piece, self._to_rows(surveys, of_cells)) for piece in pieces]

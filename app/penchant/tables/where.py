@@ -85,7 +85,7 @@ class Filter:
         return [condition.column for condition in self.conditions]
 
     def with_columns(self, named: Callable[[str], str]) -> Self:
-        """With the real name of each column."""
+        """Gives the same condition with the real name of each column."""
         renamed = (tuple(replace(one, column=named(one.column)) for one in each) for each in self.alternatives)
         return replace(self, alternatives=tuple(renamed))
 

@@ -23,7 +23,7 @@ _FOLDED = folded(pl.col("item"))
 
 
 def on_later_orders(run: Run[Options], live: Stored, train: Callable[[Run[Options]], Trained]) -> Comparison:
-    """For a kind that learns from order lines. Both are told the same earlier purchases of the customer."""
+    """Compares two versions' offers on later order lines. Both are told the customer's same earlier purchases."""
     if getattr(run.options, "layout", "orders") != "orders":
         raise NoSignal("Only dated order lines show which baskets it has seen.")
     trial = hold_trial(run, live, train)

@@ -131,7 +131,7 @@ def _exploded(orders: pl.DataFrame, lines: pl.List) -> pl.DataFrame:
 
 
 def _whole(lines: pl.DataFrame) -> pl.DataFrame:
-    """With every column of a line, empty if the source lacks it."""
+    """Gives the lines every column, which is empty if the source lacks it."""
     return pl.concat([pl.DataFrame(schema=_SCHEMA), lines], how="diagonal_relaxed")
 
 

@@ -33,7 +33,7 @@ class Goal(NamedTuple):
 
 @kernel
 def worth(goal: Goal, gain: float, weight: float) -> float:
-    """Before the cost of conditions. The pull of the reach eases far away, since no rule may be able to meet it."""
+    """Values a rule before its conditions' cost. The reach's pull eases far away, since no rule may meet it."""
     return _profit(goal, gain, weight) - 0.2 * log1p(5 * goal.stiffness * (weight - goal.reach) ** 2)
 
 

@@ -57,7 +57,7 @@ class Baskets:
 
     @property
     def dates(self) -> pl.Series:
-        """Empty if the data has none."""
+        """Gives the baskets' dates, or none if the data has none."""
         return self.facts.get_column("date", default=pl.Series("date", dtype=pl.Date))
 
     def holding(self, wanted: Flags) -> Counts:
@@ -123,7 +123,7 @@ def find_items(items: pl.DataFrame, wanted: Iterable[str], field: str | None = N
 
 
 def virtual_among(items: pl.DataFrame) -> Flags:
-    """They are numbered after the real items."""
+    """Says which items are virtual. They are numbered after the real ones."""
     return np.arange(len(items)) >= items["feature"].null_count()
 
 

@@ -57,7 +57,7 @@ def _holds(columns: Sequence[str], any_of: pl.Series) -> pl.Expr:
 
 
 def _page(table: pl.DataFrame, tests: list[pl.Expr], order: list[pl.Expr], paging: Paging) -> tuple[int, pl.DataFrame]:
-    """Only row numbers are sorted, since lists are slow to move."""
+    """Gives the number of matching rows and a page of them. Only row numbers are sorted, as lists move slowly."""
     matching = table.lazy().with_row_index().filter(*tests, True).sort(order, maintain_order=True)
     rows = matching.select("index").collect()["index"]
     return len(rows), table[rows.slice(paging.offset, paging.limit)]

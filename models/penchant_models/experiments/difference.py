@@ -47,7 +47,7 @@ class Difference:
         return float(stdtr(self.degrees_of_freedom, -sign * self.value / self.error))
 
     def effect(self, tail: float) -> Effect:
-        """With an interval that leaves `tail` on each side."""
+        """Gives the effect with an interval that leaves `tail` on each side."""
         quantile = -float(stdtrit(self.degrees_of_freedom, tail))
         lift_low, lift_high = self._lift_interval(quantile)
         return Effect(

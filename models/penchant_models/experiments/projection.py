@@ -17,7 +17,7 @@ def project(
     config: ProjectionConfig,
     source: Literal["test", "holdback"] = "test",
 ) -> Projection:
-    """From a comparison of revenue per visitor. `config.daily_visitors`, if set, replaces the traffic observed."""
+    """Projects a comparison of revenue per visitor. `config.daily_visitors`, if set, replaces the traffic observed."""
     if revenue.difference is None or revenue.low is None or revenue.high is None:
         raise NoSignal(f"There are too few purchases to say what {revenue.arm} is worth.")
     per_visitor = Estimate(value=revenue.difference, low=revenue.low, high=revenue.high)

@@ -71,7 +71,7 @@ class ArmAgainstArm(TestedComparison):
 
 
 class MonitoredComparison(Comparison):
-    """Its intervals hold for all days and all arms at once."""
+    """A comparison whose intervals hold for all days and all arms at once."""
 
     decided_on_day: int | None = None
     looks: list[Look]

@@ -40,7 +40,7 @@ def run_starts(ordered: Numbers) -> Flags:
 
 
 def sorting_order(keys: Ints) -> Ints:
-    """For keys of zero or more. Where each has room for its row number, a plain sort is several times as fast."""
+    """Gives the order that sorts keys of 0 or more. If each has room for its row number, a plain sort is far faster."""
     bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + bits > 63:
         return np.argsort(keys)

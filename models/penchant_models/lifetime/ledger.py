@@ -79,7 +79,7 @@ class Ledger:
         return cls(ids, *days, lines, sum(part.refunded_micros for part in parts))
 
     def cut(self, count: int) -> list[Self]:
-        """So many ledgers, each customer always in the same one. The first carries the counts of lines."""
+        """Cuts it into ledgers, with each customer always in the same one. The first carries the counts of lines."""
         places = (self.ids.hash().to_numpy() % count).astype(np.uint16)
         pieces: list[Self] = []
         renumbered = np.empty(len(self.ids), np.int64)

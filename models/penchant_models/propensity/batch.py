@@ -36,7 +36,7 @@ class Scored:
 
     @property
     def segments(self) -> pl.Series:
-        """Null where features that would decide it are missing."""
+        """Gives each row's segment, or null where features that would decide it are missing."""
         return segments_of(self.scorer.segments, self.shap, self.values)
 
     def among(self, rows: NDArray[np.bool_]) -> "Scored":

@@ -76,7 +76,7 @@ def label_part(frame: pl.DataFrame, outcome: pl.Series, config: PropensityConfig
 
 
 def read_outcome(frame: pl.DataFrame, config: PropensityConfig) -> pl.Series:
-    """Above zero for a purchase, and null where it is not known."""
+    """Reads the outcome, which is above zero for a purchase, and null where it is not known."""
     target = frame[config.target]
     if config.positive is not None:
         wanted = as_category(config.positive)

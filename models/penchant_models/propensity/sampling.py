@@ -37,7 +37,7 @@ class Sampled:
 
     @classmethod
     def of(cls, frames: Parts[pl.DataFrame], config: PropensityConfig) -> Self:
-        """For a split by time, no customer may be in two parts."""
+        """Draws the sample. For a split by time, no customer may be in two parts."""
         heights, widths = zip(*frames.map(lambda frame: frame.shape).fetch(), strict=True)
         rows, most = sum(heights), min(SAMPLE_ROWS, SAMPLE_CELLS // widths[0])
         if rows <= most:

@@ -152,7 +152,7 @@ def last_times(column: pl.Series, groups: Keys | None) -> NDArray[np.float64]:
 
 
 def _position_in_time(column: pl.Series, groups: Keys | None) -> NDArray[np.float64]:
-    """From 0 to 1."""
+    """Places each row in time, from 0 to 1."""
     if read_times(column).drop_nulls().n_unique() < 3:
         raise BadInput(f"{column.name} has fewer than three different times, so it cannot split.", field="time")
     return np.asarray(pl.Series(last_times(column, groups)).rank("average").to_numpy() / len(column))

@@ -7,7 +7,7 @@ from penchant_models.values import fold
 
 
 def features_of(rows: pl.DataFrame) -> pl.DataFrame:
-    """Without dates, since no rule can compare one."""
+    """Gives the kept rows' features without dates, since no rule can compare one."""
     return rows["features"].struct.unnest().select(pl.exclude(pl.Date))
 
 

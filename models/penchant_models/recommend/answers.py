@@ -73,7 +73,7 @@ class AsServed:
             yield self.tables.evidence(seeds, self._profiles[customer]._replace(level=level))
 
     def offered(self, asked: Cases, blends: Sequence[Blend | None]) -> list[Offered]:
-        """With each blend, from the same evidence."""
+        """Makes the cases' offers with each blend, from the same evidence."""
         cases, places = asked.distinct()
         lists = np.full((len(blends), len(cases), TOP), self.profiler.log.item_count, np.int32)
         for case, evidence in enumerate(self.evidence(cases)):

@@ -86,7 +86,7 @@ def _score(model: Model, cases: Cases, past: Log) -> float:
 
 
 def rating_error(fits: Sequence[Fit], tuning: HeldOut, test: HeldOut, past: Log) -> Estimate | None:
-    """On the test, of whichever fit errs least on the tuning cases."""
+    """Measures on the test the rating error of whichever fit errs least on the tuning cases."""
     if not fits or tuning.ratings is None or test.ratings is None:
         return None
     rmse = tuning.ratings.rmse

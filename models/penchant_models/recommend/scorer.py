@@ -95,7 +95,7 @@ class Scorer:
         return profile
 
     def _flags_of(self, sensitive: frozenset[str]) -> NDArray[np.bool_]:
-        """For each code. A server asks with one set until its catalogue changes, so the last answer is kept."""
+        """Flags the sensitive codes. A server's set changes only with its catalogue, so the last answer is kept."""
         if sensitive is not self._sensitive[0]:
             flags = np.zeros(len(self.manifest.items), np.bool_)
             flags[[self._codes[item] for item in sensitive if item in self._codes]] = True

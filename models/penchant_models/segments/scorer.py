@@ -103,7 +103,7 @@ class SegmentScorer:
         return cast("NDArray[np.intp]", places)
 
     def _find_contests(self, lacking: tuple[int, ...]) -> _Contests | None:
-        """None if none of those features is a deciding one."""
+        """Finds how the lacking features could change a segment, or gives None if none of them is a deciding one."""
         if not (gaps := [place for place in lacking if place in self.needs.deciding]):
             return None
         known = self._axes.T.copy()

@@ -24,7 +24,7 @@ def fresh_title(rule: Rule | None, strongest: Sequence[str], taken: Sequence[str
 
 
 def _wordings(rule: Rule, strongest: Sequence[str]) -> Iterator[str]:
-    """Fullest first. Each speaks for every clause: by what they share, or by something of each."""
+    """Yields titles, fullest first. Each speaks for every clause: by what they share, or by something of each."""
 
     def joined(traits: dict[str, str], most: int) -> str:
         kept = list(traits)[:most]

@@ -95,7 +95,7 @@ def _checked(data: Frame, config: SimilarConfig) -> pl.DataFrame:
 
 
 def _precision(truth: pl.Series, by_rules: Ranked, by_cosine: Ranked) -> Precision:
-    """Over the items that have a relative. One with fewer relatives than `top` is asked for only that many."""
+    """Measures precision on the items that have a relative. One with fewer than `top` is asked for only that many."""
     groups = encode_items(truth).codes
     relatives = np.where(groups >= 0, np.bincount(groups + 1)[groups + 1] - 1, 0)
     asked, top = np.flatnonzero(relatives), min(TOP, by_rules.columns.shape[1])

@@ -34,7 +34,7 @@ def create_experiment(admin: Admin, design: Design) -> Experiment:
 
 @router.post("/plan")
 def plan_experiment(admin: Admin, options: Planning) -> Plan:
-    """From stated figures, the journal or an audience."""
+    """Plans an experiment from stated figures, the journal or an audience."""
     return apart(planning.plan, admin, options)
 
 
@@ -42,7 +42,7 @@ def plan_experiment(admin: Admin, options: Planning) -> Plan:
 def plan_from_history(
     admin: Admin, file: UploadFile, options: Annotated[Json[Planning], Form()], reading: FormReading = None
 ) -> Plan:
-    """From the uploaded history, which is not kept."""
+    """Plans an experiment from the uploaded history, which is not kept."""
     with on_disk(file) as path:
         return apart(planning.plan, admin, options, path, reading)
 

@@ -64,7 +64,7 @@ def list_jobs(
     before: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
     state: State | None = None,
 ) -> list[Job]:
-    """Newest first. For the next page, give the last id as `before`."""
+    """Lists jobs, newest first. For the next page, give the last id as `before`."""
     return control.latest(admin, limit, before, state)
 
 
@@ -75,7 +75,7 @@ def show_job(admin: Admin, job_id: JobId) -> Job:
 
 @router.post("/jobs/{job_id}/cancel")
 def cancel_job(admin: Admin, job_id: JobId) -> Job:
-    """Once this has answered, the job will store nothing."""
+    """Cancels a job. Once this has answered, the job will store nothing."""
     return control.cancel(admin, job_id)
 
 

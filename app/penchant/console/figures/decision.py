@@ -14,7 +14,7 @@ _FINE_CHANCES = tuple(step / 100 for step in range(1, 100))
 
 
 def waterfall(answer: Propensity) -> Figure:
-    """From the base to this visitor. SHAP values add up in log-odds, so that is the scale; its marks are chances."""
+    """Draws the steps from the base to a visitor. The scale is log-odds, where SHAP adds up; its ticks are chances."""
     steps = [(_stated(reason["feature"], reason["value"]), reason["contribution"]) for reason in answer["reasons"]]
     if len(rest := steps[MAX_STEPS - 1 :]) > 1:
         steps[MAX_STEPS - 1 :] = [(f"{len(rest)} other features", sum(push for _, push in rest))]

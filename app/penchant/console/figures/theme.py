@@ -60,7 +60,7 @@ def axis(title: str = "", tickformat: str = "", **more: Any) -> dict[str, Any]:
 
 
 def wide_axis(title: str, values: Sequence[float], tickformat: str) -> dict[str, Any]:
-    """For positive values. It is logarithmic if the largest is far above the smallest."""
+    """Makes an axis for positive values, which is logarithmic if the largest is far above the smallest."""
     spread = max(values) / min(values)
     if spread < 20:
         return axis(title, tickformat)
@@ -116,7 +116,7 @@ def band(x: Sequence[Any], lows: Sequence[float], highs: Sequence[float], colour
 
 
 def whiskers(intervals: Sequence[tuple[float, float, float]], colour: str = INK) -> dict[str, Any]:
-    """For `error_x` or `error_y`, from (value, low, high)."""
+    """Makes Plotly's `error_x` or `error_y` from (value, low, high)."""
     above, below = [high - at for at, _, high in intervals], [at - low for at, low, _ in intervals]
     return {"array": above, "arrayminus": below, "color": colour, "thickness": 1.2, "width": 0}
 

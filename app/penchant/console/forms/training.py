@@ -58,7 +58,7 @@ class Control:
 
     @property
     def field(self) -> str:
-        """As a job's refusal names it."""
+        """Names the option as a job's refusal does."""
         return f"options.{self.name}"
 
 
@@ -94,7 +94,7 @@ def _control(name: str, label: str, title: str, schema: dict[str, Any]) -> Contr
 
 
 def options_of(kind: str, form: Fields) -> dict[str, JsonValue]:
-    """Only what differs from the defaults."""
+    """Reads from a form those training options that differ from the defaults."""
     options: dict[str, JsonValue] = {}
     for control in controls(kind):
         value = _value(control, [text for text in form.raw(control.field) if text.strip()])

@@ -67,7 +67,7 @@ def show_data(
 def show_columns(
     request: Request, admin: Admin, data: str, kind: Kind, reading: Reading, job: int | None = None
 ) -> Response:
-    """With `job`, the form is filled in as that job's was."""
+    """Shows the data's columns and the training form. With `job`, the form is filled in as that job's was."""
     try:
         preview, refusal = apart(column_preview.columns, admin, data, reading), None
     except BadInput as error:

@@ -51,7 +51,7 @@ class Attributes:
         self.names += self.audiences.values()
 
     def of(self, visitor: Visitor) -> Mapping[str, str]:
-        """As a decision would find them. A customer of whom no feature is known has no score and no segment."""
+        """Works out attributes as a decision would. A customer with no known feature has no score or segment."""
         snapshot = self._snapshot
         facts = facts_of(snapshot, self._catalogue, visitor, None)
         known = not snapshot.known_features.isdisjoint(visitor.features.keys() - snapshot.event_counters)

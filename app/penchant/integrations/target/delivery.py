@@ -137,7 +137,7 @@ def _slots(request: DeliveryRequest, reply: Reply) -> Iterator[Slot]:
 
 
 def _question(snapshot: Snapshot, slot: Slot, caller: Caller) -> DecisionRequest | None:
-    """None for an mbox that is no placement. A page load that is none still adds what it knows to the session."""
+    """Gives a slot's request, or None for an mbox that is no placement. A page load always adds to the session."""
     fields = {**caller._asdict(), "features": features_of(slot.details), **decision_options(slot.details)}
     if slot.name == PENCHANT_MBOX:
         pass

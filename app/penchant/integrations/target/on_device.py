@@ -126,7 +126,7 @@ class Rules:
 
 
 def _groups(live: LivePlacement, audiences: Sequence[str]) -> list[_Group]:
-    """For visitors who consent and are in these audiences. At most one experiment enrols on a placement."""
+    """Splits the consenting visitors in these audiences into groups. At most one experiment enrols on a placement."""
     arms = [group for one in live.experiments if one.audience in (None, *audiences) for group in _arms(one)]
     usual = [group for group in arms if group.assignment and group.assignment.arm.content is None]
     all_enrolled = sum(len(group.band) for group in arms) == BUCKETS

@@ -75,7 +75,7 @@ def _bookmarks(mark: str | None, start: str, now: datetime) -> Bookmarks:
 
 
 def _page(connection: Connection, after: str, before: str) -> tuple[Sequence[Row[Any]], str]:
-    """With the place at which the next page begins."""
+    """Reads a page of customers' decisions, and gives the place at which the next page begins."""
     rows = memberships.customer_decisions(connection, after, before, PAGE)
     return rows, rows[-1].id if len(rows) == PAGE else max(after, before)
 

@@ -68,7 +68,7 @@ class News:
 
 
 def read(body: bytes, translate: Callable[[Any], list[Report] | list[Event] | list[Deletion]]) -> News:
-    """From one message or an array. A bad one costs only itself, since senders do not repeat what was refused."""
+    """Reads one message or an array. A bad one costs only itself, since senders do not repeat what was refused."""
     news = News()
     for place, message in _messages(body):
         try:

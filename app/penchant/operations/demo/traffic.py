@@ -89,7 +89,7 @@ def _design(placement: str) -> Design:
 
 
 def _visits(count: int, random: np.random.Generator, *, sale: bool) -> pl.DataFrame:
-    """In the sale, half of the visitors are about to travel."""
+    """Simulates visits. In the sale, half of the visitors are about to travel."""
     hurried = pl.Series(random.random(count) < (0.5 if sale else 0))
     notice = pl.when(hurried).then(pl.Series(random.integers(0, 8, count))).otherwise("days_to_travel")
     return simulate_visits(count, random).with_columns(days_to_travel=notice)

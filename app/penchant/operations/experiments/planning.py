@@ -100,7 +100,7 @@ def _own_model(installation: Installation, audience: Audience) -> str:
 
 
 def _journal_history(installation: Installation, options: Planning) -> History | None:
-    """From whole days (UTC). None if there are too few."""
+    """Reads a plan's history from the journal's whole days (UTC), or gives None if there are too few."""
     import polars as pl
 
     from penchant_models.experiments.history import MIN_DAYS, summarise

@@ -37,7 +37,7 @@ def get(installation: Installation, job_id: int) -> Job:
 def latest(
     installation: Installation, limit: int = 50, before: int | None = None, state: State | None = None
 ) -> list[Job]:
-    """Newest first. `before` is the last id of the page before."""
+    """Lists jobs, newest first. `before` is the last id of the page before."""
     with installation.database.read() as connection:
         return [_explained(installation, job) for job in jobs.latest(connection, limit, before, state)]
 

@@ -43,7 +43,7 @@ def save(installation: Installation, filename: str, file: IO[bytes]) -> Upload:
 
 
 def every(installation: Installation) -> list[Upload]:
-    """Newest first."""
+    """Lists the uploads that can still be used, newest first."""
     with installation.database.read() as connection:
         return uploads.usable(connection, installation.now())
 

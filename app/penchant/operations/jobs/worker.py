@@ -36,11 +36,11 @@ class Worker:
         self._stopping = False
 
     def stop(self) -> None:
-        """From another thread or a signal handler. The worker then ends the job in hand, hands it back and returns."""
+        """Has the worker end its job, hand it back and return. Another thread or a signal handler may call this."""
         self._stopping = True
 
     def run(self) -> None:
-        """Until stopped, through any outage of the database."""
+        """Runs jobs until it is stopped, through any outage of the database."""
         pruned_at, failing = -float("inf"), False
         while not self._stopping:
             try:
@@ -57,7 +57,7 @@ class Worker:
                 sleep(HEARTBEAT_SECONDS)
 
     def run_ready(self) -> None:
-        """Until no job is ready to start."""
+        """Runs jobs until none is ready to start."""
         while not self._stopping and self._run_oldest():
             pass
 
@@ -82,7 +82,7 @@ class Worker:
             self._give_back(lease, "Its worker was stopped.", counted=False)
 
     def _run_oldest(self) -> bool:
-        """False if no job was ready. Of several workers who see the same one, one claims it and the rest look again."""
+        """Says whether a job was ready. Of several workers who see it, one claims and runs it; the rest look again."""
         if ready := upkeep.tend(self._installation):
             self.run_job(ready[0])
         return bool(ready)
@@ -121,7 +121,7 @@ class Worker:
             sleep(LOOK_SECONDS)
 
     def _renew(self, lease: jobs.Lease, hours_run: float) -> bool:
-        """False once the job is no longer this worker's to run."""
+        """Renews the lease, and says whether the job is still this worker's to run."""
         limit = self._installation.settings.job_hours
         with self._installation.database.write() as connection:
             now = self._installation.now()

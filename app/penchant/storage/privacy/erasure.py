@@ -90,7 +90,7 @@ def ledger(connection: Connection, since: datetime | None = None) -> Ledger:
 
 
 def erased_at(connection: Connection, ids: Iterable[str], kind: IdKind = "customer") -> dict[str, datetime]:
-    """For a few ids, without reading the whole ledger."""
+    """Says when each of a few ids was erased, without reading the whole ledger."""
     ids = list(ids)
     digests = [
         digest(secret, text) for secret in _secrets(connection) for one in ids for text in {one, *former_spellings(one)}

@@ -25,7 +25,7 @@ from penchant.storage.schema import metadata
 
 
 def find(connection: Connection, kind: IdKind, person_id: str, before: datetime | None = None) -> Person:
-    """With `before`, rows that are dated later are left out."""
+    """Finds a person's ids and rows. With `before`, rows that are dated later are left out."""
     person, seen = Person(), _journal_around(connection, kind, person_id)
     person.ids[kind].add(person_id)
     if kind == "customer":

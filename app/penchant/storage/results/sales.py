@@ -16,7 +16,7 @@ UNCONVERTED = "unconverted"
 
 
 def add_sales(connection: Connection, period: Period, sums: Sums) -> list[tuple[Order, Credit]]:
-    """In every grouping each order counts once. Returns those that were credited."""
+    """Adds a period's orders to the sums, once in every grouping, and returns those that were credited."""
     sold, credited = read_orders(connection, period.holds(orders.c.at)), []
     for order, credit in zip(sold, credits(connection, sold), strict=True):
         for group, conversions, revenue in _shares(order, credit):

@@ -65,7 +65,7 @@ class _Bins:
             self.sizes[number] += len(piece)
 
     def read(self, number: int) -> Iterator[pl.DataFrame]:
-        """With every column that any hit has had."""
+        """Reads a share of the hits back, with every column that any hit has had."""
         for piece in self._pieces[number]:
             [packed] = self._disk.fetch([piece])
             yield pl.read_parquet(packed, schema=self._schema, missing_columns="insert")

@@ -223,6 +223,6 @@ def open_delimited(file: File, sample: str, options: ReadOptions, notes: Notes) 
 
 
 def _count(block: bytes, character: str) -> int:
-    """As `bytes.count`, several times faster. Slices keep the comparison in the processor's cache."""
+    """Counts a character several times faster than `bytes.count`. Slices keep the work in the processor's cache."""
     data, step = np.frombuffer(block, np.uint8), MIB // 4
     return sum(int(np.count_nonzero(data[at : at + step] == ord(character))) for at in range(0, len(data), step))

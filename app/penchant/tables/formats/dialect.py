@@ -96,6 +96,6 @@ def _evenness(dialect: Dialect, text: str) -> float:
 
 
 def _starts_wide(dialect: Dialect, text: str) -> bool:
-    """False for one column of two-word names."""
+    """Says whether the first row has several cells. One column of two-word names does not count."""
     first = _widths(dialect, text)[0]
     return first > 2 or (first == 2 and any(map(str.isdigit, text)))

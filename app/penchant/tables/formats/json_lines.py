@@ -66,7 +66,7 @@ def open_json_array(file: File, encoding: str | None, notes: Notes) -> FrameSour
 
 
 def json_lists(file: File, encoding: str | None) -> Iterator[pl.Series]:
-    """From a file with an array on each line."""
+    """Reads the lists of a file with an array on each line."""
     for block in text_blocks(file, encoding):
         _check_depth(block, file.name)
         objects = b"\n".join(b'{"list":%s}' % (line.strip() or b"[]") for line in block.splitlines())

@@ -106,7 +106,7 @@ class Plan:
         return pl.when(pl.col(key[0]).is_not_null()).then(pl.struct(key).hash()).otherwise(own) if key else own
 
     def _sales(self, lines: pl.DataFrame, rows: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
-        """Without the rows that are no sales. One that records a refund gets negative money and quantity."""
+        """Leaves out the rows that are no sales. One that records a refund gets negative money and quantity."""
         statuses = rows.select(self.sales.columns)
         if self.by_order:
             statuses = statuses.with_columns(

@@ -46,7 +46,7 @@ class MoneyReader:
         self._items = sample.text(self._found["item"]) if "item" in self._found else None
 
     def read(self) -> Money | None:
-        """None if no column holds money. A column that turns out to count units is added to the columns found."""
+        """Finds how the table holds money, if it does. A column that turns out to count units joins those found."""
         headers = self._headers
         money = self._as_given() or self._as_platform_has_it() or self._as_values_show()
         if money is None:

@@ -69,7 +69,7 @@ def iso_dates(text: pl.Series) -> pl.Series:
 
 
 def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
-    """Null for whatever is not a date."""
+    """Parses dates, and gives null for whatever is not one."""
     return completed(text, iso_dates(text), lambda odd: spelled_dates(odd, order, counted=False))
 
 

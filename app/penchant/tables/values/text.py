@@ -107,7 +107,7 @@ def ids_and_rounded(text: pl.Series, missing: Collection[str]) -> tuple[pl.Serie
 
 
 def parse_flags(text: pl.Series, missing: Collection[str]) -> pl.Series:
-    """Null for whatever is neither a flag word, 1 nor 0."""
+    """Parses flags, and gives null for whatever is neither a flag word, 1 nor 0."""
     known = {word: flag for word, flag in _FLAGS.items() if word not in missing}
     flags = {word: known.get(_ZERO_FRACTION.sub("", fold(word))) for word in text.unique().drop_nulls().to_list()}
     true, unknown = ([word for word, flag in flags.items() if flag is meaning] for meaning in (True, None))
