@@ -67,7 +67,7 @@ def _grid(listed: list[Item]) -> Grid:
         [
             *(item.item, item.name or "", item.category or ""),
             *(shown(item.price, ",.2f"), shown(item.margin, ".0%"), shown(item.stock)),
-            ", ".join(mark for mark in ("hidden", "sensitive") if getattr(item, mark)),
+            ", ".join(flag for flag in ("hidden", "sensitive") if getattr(item, flag)),
         ]
         for item in listed
     ]

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 JOURNAL = "journal"
 """The DATA that means Penchant's own decisions, events and catalogue."""
 
-_MARK = {"format": "data-file"}
-DataFile = Annotated[str | None, Field(json_schema_extra=dict(_MARK))]
+_FORMAT = {"format": "data-file"}
+DataFile = Annotated[str | None, Field(json_schema_extra=dict(_FORMAT))]
 
 
 def data_file_fields(options: type[BaseModel]) -> list[str]:
-    return [name for name, field in options.model_fields.items() if field.json_schema_extra == _MARK]
+    return [name for name, field in options.model_fields.items() if field.json_schema_extra == _FORMAT]

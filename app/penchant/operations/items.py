@@ -113,8 +113,8 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
 
 
 def _item(number: int, row: dict[str, object]) -> Item:
-    for mark in row.keys() & {"hidden", "sensitive"}:
-        row[mark] = bool(row[mark])
+    for flag in row.keys() & {"hidden", "sensitive"}:
+        row[flag] = bool(row[flag])
     try:
         return Item.model_validate(row)
     except ValidationError as error:

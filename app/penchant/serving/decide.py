@@ -36,11 +36,11 @@ async def decide(
     sender: Sender = BACK_END,
     *,
     displayed: bool = False,
-    mark: str = "",
+    digest: str = "",
 ) -> Decision:
     """Answers by the deadline, whatever is down. Refuses only a bad request, and then has changed nothing.
 
-    A `displayed` decision counts as shown without a display event. A request that comes with the same `mark`, in
+    A `displayed` decision counts as shown without a display event. A request that comes with the same `digest`, in
     hexadecimal, within seconds is a repeat: it is decided as of the first try, under its id, and so is counted once.
     """
     started, at = monotonic(), engine.database.clock.now()
@@ -49,7 +49,9 @@ async def decide(
     snapshot.propensities.check(request.features)
     trusted, degraded = key.role != "browser", list[Part]()
     if consent_of(key, request.consent) and not sender.crawler:
-        visitor = await _recall(engine, snapshot, request, customer_of(key, request, at), trusted, now, mark, degraded)
+        visitor = await _recall(
+            engine, snapshot, request, customer_of(key, request, at), trusted, now, digest, degraded
+        )
         engine.rates.count_bytes(key, sender.address, visitor.session.size)
     else:
         visitor = Visitor(Session.after(change_by_request(request, None, now)), now, consents=False)
@@ -58,7 +60,7 @@ async def decide(
     if visitor.consents and (counts := offer_counts_key(snapshot, request, visitor.customer_id)):
         choice = await _count_offers(engine, snapshot, request, visitor, choice, counts, started, degraded)
     decision = choice.decision
-    chance = int(mark[:8], 16) if mark else getrandbits(32)
+    chance = int(digest[:8], 16) if digest else getrandbits(32)
     decision["decision_id"], decision["degraded"] = decision_id_of(request.session_id, visitor.now, chance), degraded
     if visitor.consents:
         entry = journal_entry(snapshot, request, visitor, choice, at, displayed, sender)
@@ -79,12 +81,12 @@ async def _recall(
     customer_id: str | None,
     trusted: bool,
     now: float,
-    mark: str,
+    digest: str,
     degraded: list[Part],
 ) -> Visitor:
     """Adds the request to its session and reads the rest, in one round trip. What is missing goes into `degraded`."""
     profile_deadline = monotonic() + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE
-    change = change_by_request(request, customer_id, now, mark)
+    change = change_by_request(request, customer_id, now, digest)
     session = engine.sessions.update(request.session_id, change, trusted=trusted)
     profile = engine.profiles.ask(customer_id) if customer_id else None
     offered = engine.hot.read(key) if (key := offer_counts_key(snapshot, request, customer_id)) else None
@@ -98,7 +100,7 @@ async def _recall(
     else:
         held = Session.of(unpack(packed))
         held.size = len(packed)
-    first = next((at for at, seen in reversed(held.marks) if seen == mark), now) if mark else now
+    first = next((at for at, seen in reversed(held.digests) if seen == digest), now) if digest else now
     visitor = Visitor(held, first, True, trusted, customer_id)
     if customer_id and profile:
         whole = False

@@ -1,6 +1,6 @@
 """Fills the hot store from the database: after a new version or an import, and when the store comes back.
 
-A mark in the store says what has been done, so losing the data loses the mark, and one worker does it again.
+A stamp in the store says what has been done, so losing the data loses the stamp, and one worker does it again.
 Requests do not wait for any of this: a profile that is not there yet is read from the database.
 
 An erasure may pass between the reading of a page and its writing, so each page is checked once it is written.
@@ -27,7 +27,7 @@ from penchant.storage.stepping import stepping_over
 PAGE = 200
 PAUSE_SECONDS = 0.005
 LEASE_SECONDS = 15
-MARK_SECONDS = profiles.HOLD.seconds - 86_400
+STAMP_SECONDS = profiles.HOLD.seconds - 86_400
 """The work is done again a day before its records would expire."""
 
 Result = TypeVar("Result")
@@ -48,16 +48,16 @@ async def rebuild_offer_counts(engine: Engine) -> None:
         await _once(engine, "offer-counts", pack(capped), _replay(engine, capped))
 
 
-async def _once(engine: Engine, name: str, mark: bytes, steps: AsyncIterator[None]) -> None:
+async def _once(engine: Engine, name: str, stamp: bytes, steps: AsyncIterator[None]) -> None:
     store, done, lease = engine.hot, f"penchant:done:{name}", turn_key(name)
-    if await store.get(done) == mark or not await engine.takes_turn(name, LEASE_SECONDS):
+    if await store.get(done) == stamp or not await engine.takes_turn(name, LEASE_SECONDS):
         return
     async for _ in steps:
         await asyncio.sleep(PAUSE_SECONDS)
         if not await store.touch(lease, LEASE_SECONDS):
             return  # the store has been emptied again
     if await store.touch(lease, LEASE_SECONDS):  # it may also have been emptied during the last, fruitless read
-        await store.put(done, mark, MARK_SECONDS)
+        await store.put(done, stamp, STAMP_SECONDS)
         await store.delete([lease])
 
 

@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 from penchant.domain.decisions import MAX_ITEMS, DecisionRequest, Visit
 from penchant.domain.events import Event
 from penchant.storage.hot.records import apply, unpack
-from penchant.storage.hot.store import MARKS, OWNER, Change, Entry, Hold, HotStore, Record, Reply
+from penchant.storage.hot.store import DIGESTS, OWNER, Change, Entry, Hold, HotStore, Record, Reply
 from penchant_models.values import Value, fold
 
 MAX_SESSION_BYTES = 256 * 1024
@@ -35,7 +35,7 @@ class Session:
     views: list[str]
     purchases: Sequence[Entry]
     customer_id: str | None
-    marks: Sequence[Entry] = ()
+    digests: Sequence[Entry] = ()
     """When each of the latest requests that might be repeated first came."""
     from_browsers: Mapping[str, Value] = field(default_factory=dict)
     """The features as they would be if no back end had sent any."""
@@ -47,7 +47,7 @@ class Session:
         cart, views = [item for _, item in record.pop(CART, ())], [item for _, item in record.pop(VIEWS, ())]
         copies = [name for name in record if name.startswith(COPY)] if record.pop(COPY, None) else ()
         sent = {name.removeprefix(COPY): record.pop(name) for name in copies}
-        return cls(record, cart, views, record.pop(BOUGHT, ()), record.pop(OWNER, None), record.pop(MARKS, ()), sent)
+        return cls(record, cart, views, record.pop(BOUGHT, ()), record.pop(OWNER, None), record.pop(DIGESTS, ()), sent)
 
     @classmethod
     def after(cls, change: Change, packed: bytes | None = None) -> Self:
@@ -91,9 +91,9 @@ def by_browser(change: Change) -> Change:
     )
 
 
-def change_by_request(request: DecisionRequest, customer_id: str | None, now: float, mark: str = "") -> Change:
+def change_by_request(request: DecisionRequest, customer_id: str | None, now: float, digest: str = "") -> Change:
     drop, put = _features(request)
-    once: Entry | tuple[()] = (now, mark) if mark else ()
+    once: Entry | tuple[()] = (now, digest) if digest else ()
     if request.cart is not None:
         put[CART] = list(enumerate(dict.fromkeys(map(fold, request.cart))))
     add = {**folded(request.increment), DECISIONS: 1}

@@ -18,7 +18,7 @@ from penchant_models.saved import Saved
 
 CONFIGURATION = "penchant:snapshot:configuration"
 CATALOGUE = "penchant:snapshot:catalogue"
-SITE_MARK, CATALOGUE_MARK = f"{CONFIGURATION}:revision", f"{CATALOGUE}:revision"
+SITE_STAMP, CATALOGUE_STAMP = f"{CONFIGURATION}:revision", f"{CATALOGUE}:revision"
 LIFE_SECONDS = 7 * 86_400
 ITEMS_PER_PIECE = 2000
 REST_PER_SECOND_OF_WORK = 100
@@ -39,10 +39,10 @@ class SnapshotCopy:
                 await self._store.put(key, await in_thread(_saved, scorer), LIFE_SECONDS)
         if monotonic() >= self._rested_at or not await self._store.touch(CATALOGUE, LIFE_SECONDS):
             await self._keep_catalogue(catalogue)
-        mark = pack((snapshot.configuration.revision, list(scorers)))
-        if not await self._is_current(CONFIGURATION, SITE_MARK, mark):
+        stamp = pack((snapshot.configuration.revision, list(scorers)))
+        if not await self._is_current(CONFIGURATION, SITE_STAMP, stamp):
             await self._write(
-                CONFIGURATION, snapshot.configuration.model_dump_json(by_alias=True).encode(), SITE_MARK, mark
+                CONFIGURATION, snapshot.configuration.model_dump_json(by_alias=True).encode(), SITE_STAMP, stamp
             )
         await self._store.delete(list(self._scorer_keys - scorers.keys()))
         self._scorer_keys = set(scorers)
@@ -64,18 +64,18 @@ class SnapshotCopy:
         return Snapshot(configuration, live), Catalogue(dict(chain(*map(dict.items, pieces))), sensitive)
 
     async def _keep_catalogue(self, catalogue: Catalogue) -> None:
-        started, mark = monotonic(), pack(catalogue.revisions)
-        if not await self._is_current(CATALOGUE, CATALOGUE_MARK, mark):
+        started, stamp = monotonic(), pack(catalogue.revisions)
+        if not await self._is_current(CATALOGUE, CATALOGUE_STAMP, stamp):
             blob = await in_thread(_packed, catalogue.sensitive, catalogue.packed.copy())
-            await self._write(CATALOGUE, blob, CATALOGUE_MARK, mark)
+            await self._write(CATALOGUE, blob, CATALOGUE_STAMP, stamp)
             self._rested_at = started + (monotonic() - started) * REST_PER_SECOND_OF_WORK
 
-    async def _is_current(self, key: str, mark_key: str, mark: bytes) -> bool:
-        return await self._store.touch(key, LIFE_SECONDS) and await self._store.get(mark_key) == mark
+    async def _is_current(self, key: str, stamp_key: str, stamp: bytes) -> bool:
+        return await self._store.touch(key, LIFE_SECONDS) and await self._store.get(stamp_key) == stamp
 
-    async def _write(self, key: str, blob: bytes, mark_key: str, mark: bytes) -> None:
+    async def _write(self, key: str, blob: bytes, stamp_key: str, stamp: bytes) -> None:
         await self._store.put(key, blob, LIFE_SECONDS)
-        await self._store.put(mark_key, mark, LIFE_SECONDS)
+        await self._store.put(stamp_key, stamp, LIFE_SECONDS)
 
 
 def _saved(scorer: Any) -> bytes:

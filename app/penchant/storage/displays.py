@@ -43,18 +43,18 @@ displays = Table(
     "displays",
     metadata,
     Column("at", Moment, nullable=False),
-    Column("mark", Integer, nullable=False),
+    Column("digest", Integer, nullable=False),
     Column("decision_id", Text, primary_key=True),
     sqlite_with_rowid=False,
     info={"partitioned": "displays"},
 )
-"""`at` is when the display was received. `mark` is a digest of its event's id, by which a repeat is known."""
+"""`at` is when the display was received. `digest` is a hash of its event's id, by which a repeat is known."""
 
 
 def add_displays(connection: Connection, sent: Sequence[EventRow]) -> dict[int, Literal["accepted", "duplicate"]]:
     """Stores those of the events that belong here, and says what became of each, by its place among them."""
     plain = {
-        place: {"at": event.at, "mark": mmh3.hash(f"{event.caller} {event.id}"), "decision_id": event.decision_id}
+        place: {"at": event.at, "digest": mmh3.hash(f"{event.caller} {event.id}"), "decision_id": event.decision_id}
         for place, event in enumerate(sent)
         if _says_no_more_than_its_decision(event)
     }
@@ -62,14 +62,14 @@ def add_displays(connection: Connection, sent: Sequence[EventRow]) -> dict[int, 
         return {}
     # Workers that insert in one order cannot deadlock. The sort is stable, so a decision's first display is kept.
     batch = json_array([encode(row) for row in sorted(plain.values(), key=lambda row: str(row["decision_id"]))])
-    statement = f"{insert_statement(displays, connection.dialect.name)} RETURNING decision_id, mark"
+    statement = f"{insert_statement(displays, connection.dialect.name)} RETURNING decision_id, digest"
     new = set(map(tuple, connection.exec_driver_sql(statement, (batch,))))
     known, fates = set(new), dict[int, Literal["accepted", "duplicate"]]()
     for ids in pages({row["decision_id"] for row in plain.values()} - {decision_id for decision_id, _ in new}):
-        stored = select(displays.c.decision_id, displays.c.mark).where(displays.c.decision_id.in_(ids))
+        stored = select(displays.c.decision_id, displays.c.digest).where(displays.c.decision_id.in_(ids))
         known.update(map(tuple, connection.execute(stored)))
     for place, row in plain.items():
-        if (key := (row["decision_id"], row["mark"])) in known:
+        if (key := (row["decision_id"], row["digest"])) in known:
             fates[place] = "accepted" if key in new else "duplicate"
             new.discard(key)
     return fates

@@ -106,9 +106,9 @@ def _lists_in_text(file: File, sample: str, options: ReadOptions) -> Iterator[pl
 
 
 def _separator(sample: str) -> str:
-    """The mark found on the most lines. Spaces separate only codes, since names such as 'whole milk' hold them."""
+    """The separator found on the most lines. Spaces separate only codes, since names such as 'whole milk' hold them."""
     lines = sample.splitlines()
-    counts = {mark: sum(mark in line for line in lines) for mark in SEPARATORS}
+    counts = {separator: sum(separator in line for line in lines) for separator in SEPARATORS}
     if any(counts.values()):
         return max(counts, key=counts.__getitem__)
     return " " if all(any(map(str.isdigit, word)) for word in sample.split()) else ","

@@ -93,7 +93,7 @@ def upgrade() -> None:
     op.create_table(
         "displays",
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("mark", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Integer(), nullable=False),
         sa.Column("decision_id", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("decision_id", name="pk_displays"),
         sqlite_with_rowid=False,

@@ -129,12 +129,12 @@ def _counts_calendar_time(ordered: Floats) -> bool:
 
 def round_cuts(ordered: Floats) -> list[float]:
     """The roundest number between each pair of neighbouring percentiles, or of neighbouring values if they are few."""
-    marks, counts = np.unique(ordered, return_counts=True)
-    if len(marks) > MAX_CUTS:
+    steps, counts = np.unique(ordered, return_counts=True)
+    if len(steps) > MAX_CUTS:
         percentiles = ordered[np.linspace(0, len(ordered) - 1, MAX_CUTS + 1).astype(int)]
         # The gap above a heap of equal values, such as zeros, is worth a cut of its own.
-        marks = np.union1d(percentiles, marks[1:][counts[:-1] > len(ordered) / 10])
-    return [_roundest(low, high) for low, high in zip(marks[:-1].tolist(), marks[1:].tolist(), strict=True)]
+        steps = np.union1d(percentiles, steps[1:][counts[:-1] > len(ordered) / 10])
+    return [_roundest(low, high) for low, high in zip(steps[:-1].tolist(), steps[1:].tolist(), strict=True)]
 
 
 def _roundest(low: float, high: float) -> float:

@@ -59,11 +59,13 @@ class Profiler:
             return profile.model_copy(update={"commonest": _commonest(column, members, weights)})
         if not (inside := members & present).any():
             return profile
-        marks = np.quantile(column[inside], list(QUANTILES.values()), weights=weights[inside], method="inverted_cdf")
+        values_at = np.quantile(
+            column[inside], list(QUANTILES.values()), weights=weights[inside], method="inverted_cdf"
+        )
         summary = {
             "mean": float(np.average(column[inside], weights=weights[inside])),
             "overall_mean": float(np.average(column[present], weights=weights[present])),
-            "quantiles": Quantiles(**dict(zip(QUANTILES, marks, strict=True))),
+            "quantiles": Quantiles(**dict(zip(QUANTILES, values_at, strict=True))),
         }
         return profile.model_copy(update=summary)
 

@@ -25,14 +25,14 @@ def waterfall(answer: Propensity) -> Figure:
     colours, rows = [theme.ACCENT if push > 0 else theme.WARM for push in pushes], list(range(1, len(steps) + 1))
     more = {"orientation": "h", "base": totals[:-1], "text": labels, "customdata": moves}
     ends = [totals[0], totals[-1]]
-    marks = theme.dots(
+    dots = theme.dots(
         ends, [0, len(steps) + 1], marker={"color": theme.INK}, text=[f"{_chance(at):.1%}" for at in ends]
     )
     links = [(at, row + end) for row, at in enumerate(totals) for end in (0.35, 0.65, math.nan)]
     return figure(
         line([at for at, _ in links], [row for _, row in links], colour=theme.FAINT),
         bars(pushes, rows, tip, colours, **more),
-        marks | {"mode": "markers+text", "textposition": "middle right", "textfont": {"color": theme.INK}},
+        dots | {"mode": "markers+text", "textposition": "middle right", "textfont": {"color": theme.INK}},
         x=_chance_axis(totals),
         y=theme.labelled(["On average", *labels, "This visitor"], range=[len(steps) + 1.5, -0.5]),
         height=70 + 30 * (len(steps) + 2),
@@ -62,9 +62,12 @@ def _stated(feature: str, value: object) -> str:
 def _chance_axis(totals: Sequence[float]) -> dict[str, object]:
     margin = max((max(totals) - min(totals)) / 7, 0.1)
     low, high = min(totals) - margin, max(totals) + margin
-    marks = [share for share in _CHANCES if _chance(low) < share < _chance(high)]
-    if len(marks) < 3:
+    labelled = [share for share in _CHANCES if _chance(low) < share < _chance(high)]
+    if len(labelled) < 3:
         fine = [share for share in _FINE_CHANCES if _chance(low) < share < _chance(high)]
-        marks = fine[:: len(fine) // 7 + 1] or marks
-    ticks: Trace = {"tickvals": [math.log(p / (1 - p)) for p in marks], "ticktext": [f"{100 * p:g}%" for p in marks]}
+        labelled = fine[:: len(fine) // 7 + 1] or labelled
+    ticks: Trace = {
+        "tickvals": [math.log(p / (1 - p)) for p in labelled],
+        "ticktext": [f"{100 * p:g}%" for p in labelled],
+    }
     return axis("Chance of buying", range=[low, high], showgrid=True, zeroline=False, **ticks)

@@ -94,10 +94,10 @@ class Delivery:
         await (deciding[0] if len(deciding) == 1 else asyncio.gather(*deciding))
         return orjson.dumps(self._reply)
 
-    async def _decide(self, slot: Slot, asked: DecisionRequest, mark: str) -> None:
+    async def _decide(self, slot: Slot, asked: DecisionRequest, digest: str) -> None:
         shown = asked.placement is not None or slot.name == PENCHANT_MBOX
         decision = await decide(
-            self._engine, self._key, asked, self._sender, displayed=slot.executed and shown, mark=mark
+            self._engine, self._key, asked, self._sender, displayed=slot.executed and shown, digest=digest
         )
         if not shown:
             return

@@ -25,7 +25,7 @@ from penchant_models.config import Strict
 PAGE = 500
 COMMIT_TIME = timedelta(seconds=1)
 SETTLING_TIME = timedelta(minutes=2)
-MARK = "journal"
+BOOKMARK = "journal"
 
 
 class Bookmarks(Strict):
@@ -50,27 +50,29 @@ def follow(database: Database, now: datetime) -> bool:
     with database.read() as connection:
         if (since := listening_since(connection)) is None:
             return False
-        mark = registry.mark(connection, MARK)
-        marks = _bookmarks(mark, first_id_at(since.timestamp()), now)
+        saved = registry.bookmark(connection, BOOKMARK)
+        bookmarks = _bookmarks(saved, first_id_at(since.timestamp()), now)
         horizon = first_id_at((now - COMMIT_TIME).timestamp())
-        fresh, read = _page(connection, marks.read, horizon)
-        old, read_again = _page(connection, marks.read_again, marks.settled)
+        fresh, read = _page(connection, bookmarks.read, horizon)
+        old, read_again = _page(connection, bookmarks.read_again, bookmarks.settled)
     moved = {"read": read, "read_again": read_again}
-    settles = now - marks.settling_since >= SETTLING_TIME
+    settles = now - bookmarks.settling_since >= SETTLING_TIME
     if settles:
-        moved |= {"settled": marks.settling, "settling": read}
-    if fresh or old or settles or mark is None:
-        marks = marks.model_copy(update={**moved, "settling_since": now if settles else marks.settling_since})
+        moved |= {"settled": bookmarks.settling, "settling": read}
+    if fresh or old or settles or saved is None:
+        bookmarks = bookmarks.model_copy(
+            update={**moved, "settling_since": now if settles else bookmarks.settling_since}
+        )
         with database.write() as connection:
-            if registry.move_mark(connection, MARK, mark, marks.model_dump_json()):
+            if registry.move_bookmark(connection, BOOKMARK, saved, bookmarks.model_dump_json()):
                 _announce(connection, [row for row in (*old, *fresh) if "profile" not in row.degraded])
     return PAGE in (len(fresh), len(old))
 
 
-def _bookmarks(mark: str | None, start: str, now: datetime) -> Bookmarks:
-    marks = Bookmarks.model_validate_json(mark) if mark else None
-    if marks and marks.read_again >= start:
-        return marks
+def _bookmarks(saved: str | None, start: str, now: datetime) -> Bookmarks:
+    bookmarks = Bookmarks.model_validate_json(saved) if saved else None
+    if bookmarks and bookmarks.read_again >= start:
+        return bookmarks
     return Bookmarks(read=start, read_again=start, settled=start, settling=start, settling_since=now)
 
 

@@ -32,7 +32,7 @@ def _announce_verdict(installation: Installation, experiment: Experiment) -> Non
         fields = readout.model_dump(include={"verdict", "winner", "reason", "day", "visitors"})
         data = {"experiment": experiment.name, **fields}
         with installation.database.write() as connection:
-            if registry.move_mark(connection, _mark(experiment), None, readout.verdict):
+            if registry.move_bookmark(connection, _bookmark(experiment), None, readout.verdict):
                 outbox.announce(connection, "experiment.verdict", data, installation.now())
 
 
@@ -50,10 +50,10 @@ def _undecided(installation: Installation) -> list[Experiment]:
         if not any(webhook.wants("experiment.verdict") for webhook in registry.enabled(connection)):
             return []
         running = [experiment for experiment in experiments.every(connection) if experiment.state == "running"]
-        return [experiment for experiment in running if not registry.mark(connection, _mark(experiment))]
+        return [experiment for experiment in running if not registry.bookmark(connection, _bookmark(experiment))]
 
 
-def _mark(experiment: Experiment) -> str:
+def _bookmark(experiment: Experiment) -> str:
     return f"verdict of experiment {experiment.id}"
 
 

@@ -15,7 +15,7 @@ from penchant_models.config import Strict
 from penchant_models.errors import BadInput
 
 FORMAT = 1
-_MARK = b"Penchant backup, format "
+_HEADING = b"Penchant backup, format "
 _MAX_BATCH_BYTES = 2**30
 
 Batch: TypeAlias = tuple[str, Rows]
@@ -37,7 +37,7 @@ class Manifest(Strict):
 
 def write(file: IO[bytes], manifest: Manifest, batches: Iterable[Batch]) -> None:
     with gzip_ng.GzipNGFile("", "wb", compresslevel=2, fileobj=file) as stream:
-        stream.write(b"%b%d\n%b\n" % (_MARK, FORMAT, manifest.model_dump_json().encode()))
+        stream.write(b"%b%d\n%b\n" % (_HEADING, FORMAT, manifest.model_dump_json().encode()))
         for batch in batches:
             stream.write(msgpack.packb(batch))
         stream.write(msgpack.packb(None))
@@ -48,7 +48,7 @@ def reading(path: Path) -> Iterator[tuple[Manifest, Iterator[Batch]]]:
     """The batches end only once the checksum has been found right."""
     with path.open("rb") as file, gzip_ng.GzipNGFile(fileobj=file) as stream:
         with _refusing(f"{path} is not a Penchant backup."):
-            number = int(stream.readline(100).partition(_MARK)[2])
+            number = int(stream.readline(100).partition(_HEADING)[2])
         if number > FORMAT:
             raise Conflict(f"{path} has format {number}, and this release reads up to {FORMAT}. Upgrade Penchant.")
         damaged = f"{path} is damaged or cut short. Nothing was changed."

@@ -1,7 +1,7 @@
 -- Applies a change to the record at KEYS[1], or at the spare KEYS[2], exactly as records.py does in memory.
 local steps, seconds, max_bytes = unpack(cmsgpack.unpack(ARGV[1]))
 local drop, put, add, remove, keep, owner, once, window = unpack(steps)
-local MARK_SECONDS, MAX_MARKS = 10, 200
+local DIGEST_SECONDS, MAX_DIGESTS = 10, 200
 
 local function load(key)
     local packed = redis.call('GET', key)
@@ -36,17 +36,17 @@ local function latest(entries, new, most)
     return {unpack(entries, math.max(1, #entries - most + 1))}
 end
 
--- Adds the change's mark to the record's recent ones, unless it is among them.
-local function take_mark(record)
+-- Adds the change's digest to the record's recent ones, unless it is among them.
+local function take_digest(record)
     local recent = {}
     for _, entry in ipairs(record['$marks'] or {}) do
-        if entry[1] > once[1] - MARK_SECONDS then
+        if entry[1] > once[1] - DIGEST_SECONDS then
             if entry[2] == once[2] then return false end
             recent[#recent + 1] = entry
         end
     end
     recent[#recent + 1] = once
-    record['$marks'] = {unpack(recent, math.max(1, #recent - MAX_MARKS + 1))}
+    record['$marks'] = {unpack(recent, math.max(1, #recent - MAX_DIGESTS + 1))}
     return true
 end
 
@@ -83,7 +83,7 @@ if owner ~= '' then
     if is_foreign(record) then record = {} end
     record['$owner'] = owner
 end
-if (once[1] and not take_mark(record)) or (window[1] and not enter_window(record)) then
+if (once[1] and not take_digest(record)) or (window[1] and not enter_window(record)) then
     drop, put, add, remove, keep = {}, {}, {}, {}, {}
 end
 for _, name in ipairs(drop) do record[name] = nil end

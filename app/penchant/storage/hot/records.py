@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgpack
 
-from penchant.storage.hot.store import MARK_SECONDS, MARKS, MAX_MARKS, OWNER, Change, Entry, Record, Window
+from penchant.storage.hot.store import DIGEST_SECONDS, DIGESTS, MAX_DIGESTS, OWNER, Change, Entry, Record, Window
 
 
 def pack(value: object) -> bytes:
@@ -29,7 +29,7 @@ def apply(record: Record, change: Change) -> Record:
         if is_foreign(record, change.owner):
             record.clear()
         record[OWNER] = change.owner
-    if change.once and not _take_mark(record, change.once):
+    if change.once and not _take_digest(record, change.once):
         return record
     if change.window and not _enter_window(record, change, change.window):
         return record
@@ -47,13 +47,13 @@ def apply(record: Record, change: Change) -> Record:
     return record
 
 
-def _take_mark(record: Record, once: Entry) -> bool:
-    """Adds the mark to the record's recent ones, unless it is among them."""
-    at, mark = once
-    recent = [entry for entry in record.get(MARKS, ()) if entry[0] > at - MARK_SECONDS]
-    if any(earlier == mark for _, earlier in recent):
+def _take_digest(record: Record, once: Entry) -> bool:
+    """Adds the digest to the record's recent ones, unless it is among them."""
+    at, digest = once
+    recent = [entry for entry in record.get(DIGESTS, ()) if entry[0] > at - DIGEST_SECONDS]
+    if any(earlier == digest for _, earlier in recent):
         return False
-    record[MARKS] = [*recent[1 - MAX_MARKS :], once]
+    record[DIGESTS] = [*recent[1 - MAX_DIGESTS :], once]
     return True
 
 

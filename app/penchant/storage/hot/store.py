@@ -16,9 +16,9 @@ Entry: TypeAlias = tuple[float, str]
 """A time and a text. A field that holds entries is a set of them, oldest first."""
 
 OWNER = "$owner"
-MARKS = "$marks"
+DIGESTS = "$marks"
 """The entries of the latest changes that were to be applied once. `merge.lua` has the same two limits."""
-MARK_SECONDS, MAX_MARKS = 10, 200
+DIGEST_SECONDS, MAX_DIGESTS = 10, 200
 SCAN_KEYS = 2000
 
 
@@ -48,7 +48,7 @@ class Change(NamedTuple):
     owner: str = ""
     """Who is asking. The first to be named owns the record, and a later, other one finds it emptied."""
     once: Entry | tuple[()] = ()
-    """When the change was made, and a mark. If the record has just had that mark, no step is applied."""
+    """When the change was made, and a digest. If the record has just had that digest, no step is applied."""
     window: Window | tuple[()] = ()
 
 

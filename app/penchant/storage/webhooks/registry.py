@@ -17,13 +17,13 @@ def enabled(connection: Connection) -> list[StoredWebhook]:
     return [webhook for webhook in webhooks.all(connection).values() if not webhook.disabled]
 
 
-def mark(connection: Connection, name: str) -> str | None:
+def bookmark(connection: Connection, name: str) -> str | None:
     value: str | None = connection.scalar(select(webhook_marks.c.value).where(webhook_marks.c.name == name))
     return value
 
 
-def move_mark(connection: Connection, name: str, old: str | None, new: str) -> bool:
-    """False if the mark is no longer `old`: another worker has done this work."""
+def move_bookmark(connection: Connection, name: str, old: str | None, new: str) -> bool:
+    """Moves a bookmark, unless it is no longer `old` because another worker did this work."""
     statement = upsert(connection, webhook_marks).values(name=name, value=new)
     statement = statement.on_conflict_do_update(
         index_elements=["name"], set_={"value": new}, where=webhook_marks.c.value == old

@@ -74,7 +74,7 @@ def find_dialect(text: str, separator: str | None) -> Dialect:
     """The dialect under which the most rows have the same number of cells."""
     if separator:
         return _dialect(text, separator)
-    best = max((_dialect(text, mark) for mark in SEPARATORS), key=lambda dialect: _evenness(dialect, text))
+    best = max((_dialect(text, separator) for separator in SEPARATORS), key=lambda dialect: _evenness(dialect, text))
     spaces = Dialect(" ")
     if _evenness(best, text) < 0.5 and _evenness(spaces, text) > 0.9 and _starts_wide(spaces, text):
         return spaces

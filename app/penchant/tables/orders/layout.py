@@ -41,15 +41,15 @@ def _holds_json(text: pl.Series) -> bool:
 
 
 def _separator(sample: Sample, headers: Headers, column: str) -> str | None:
-    """The mark between the items in a cell of text. Names hold commas too, so under a header such as `item` none is."""
+    """The separator between the items in a cell of text. Names hold commas too, so under a header such as `item` none is."""
     text = sample.text(column).drop_nulls()
     is_plural = squeeze(column).endswith(("s", "list", "basket", "cart"))
     orders = [sample.text(order).drop_nulls() for order in headers.every("order")[:1]]
     if text.is_empty() or any(2 * order.is_duplicated().sum() > len(order) for order in orders):
         return None
-    for mark in _SEPARATORS if is_plural else _SEPARATORS[:2] if orders else "":
-        if (_FEW if is_plural else 2) * text.str.contains(mark, literal=True).sum() >= len(text):
-            return mark
+    for separator in _SEPARATORS if is_plural else _SEPARATORS[:2] if orders else "":
+        if (_FEW if is_plural else 2) * text.str.contains(separator, literal=True).sum() >= len(text):
+            return separator
     return None
 
 
