@@ -12,8 +12,7 @@ from typing import Any
 import orjson
 from sqlalchemy import JSON, Column, FromClause, Index, Select, Table, Text, cast, select, text
 
-from penchant.storage.metadata import Moment
-from penchant.storage.partitions import latest_of
+from penchant.storage.metadata import Moment, latest_of
 
 
 def index_where_known(table: str, column: str, *rest: str) -> Index:

@@ -57,6 +57,16 @@ def columns_of(row: type, key: Sequence[str]) -> Iterator[Column[Any]]:
         yield Column(name, stored_as, primary_key=name in key, nullable=NoneType in others)
 
 
+def parent_of(table: Table) -> str:
+    """The name under which Postgres stores a declared table's rows."""
+    return str(table.info["partitioned"])
+
+
+def latest_of(table: Table) -> str:
+    """The name of the partition that takes a declared table's new rows on Postgres."""
+    return f"{parent_of(table)}_latest"
+
+
 def pages(ids: Collection[Id | None], size: int = IDS_AT_ONCE) -> Iterator[list[Id]]:
     """The ids that are not None, in lists short enough for an SQL `IN`."""
     known = (one for one in ids if one is not None)

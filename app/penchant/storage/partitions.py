@@ -15,6 +15,7 @@ from sqlalchemy import Column, Connection, MetaData, Table, text
 
 from penchant.storage import clock
 from penchant.storage.database import Database
+from penchant.storage.metadata import latest_of, parent_of
 
 LOCK_WAIT_MS = 100
 """The journal's writers queue behind a change that waits for a long reader, so the change soon gives up."""
@@ -24,15 +25,6 @@ WHERE inhparent = CAST(:parent AS regclass) ORDER BY relname"""
 _STALE = """SELECT max(greatest(child.last_analyze, child.last_autoanalyze)) > coalesce(max(own.last_analyze), 'epoch')
 FROM pg_inherits JOIN pg_stat_user_tables child ON child.relid = inhrelid
 JOIN pg_stat_user_tables own ON own.relid = inhparent WHERE inhparent = CAST(:parent AS regclass)"""
-
-
-def parent_of(table: Table) -> str:
-    """The name under which Postgres stores a declared table's rows."""
-    return str(table.info["partitioned"])
-
-
-def latest_of(table: Table) -> str:
-    return f"{parent_of(table)}_latest"
 
 
 def named(table: Table, name: str) -> Table:

@@ -15,6 +15,7 @@ from penchant.storage.database import Database
 from penchant.storage.decisions import decisions
 from penchant.storage.displays import displays
 from penchant.storage.events import events
+from penchant.storage.metadata import latest_of, parent_of
 from penchant.storage.orders import orders
 from penchant.storage.past_orders import past_orders
 from penchant.storage.traits import customer_traits
@@ -104,7 +105,7 @@ def _expire(database: Database, expiry: Expiry, now: datetime, kept_for: timedel
     if database.engine.dialect.name == "sqlite":
         delete_gently(database, table, expiry.before(table, cutoff) & ~expiry.stays(table))
         return
-    parent = partitions.named(table, partitions.parent_of(table))
+    parent = partitions.named(table, parent_of(table))
     delete_gently(database, parent, expiry.before(parent, cutoff) & ~expiry.stays(parent), only=True)
     partitions.shrink_if_empty(database, parent)
     _close_if_full(database, expiry, cutoff, width)
@@ -124,7 +125,7 @@ def _expire(database: Database, expiry: Expiry, now: datetime, kept_for: timedel
 
 def _close_if_full(database: Database, expiry: Expiry, cutoff: datetime, width: timedelta) -> None:
     with partitions.changing(database) as connection:
-        span = expiry.span(connection, partitions.named(expiry.table, partitions.latest_of(expiry.table)))
+        span = expiry.span(connection, partitions.named(expiry.table, latest_of(expiry.table)))
         if span and (span[-1] - span[0] >= width or span[0] < cutoff):
             partitions.close_latest(connection, expiry.table)
 

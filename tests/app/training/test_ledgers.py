@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 
 from penchant.tables.on_disk import OnDisk
 from penchant.training.clv import ledgers
-from penchant.training.clv.key_order import in_key_order
+from penchant.training.clv.train import in_key_order
 from penchant_models.lifetime.config import LifetimeConfig
 from penchant_models.lifetime.fit import fit, fit_ledgers
 from penchant_models.lifetime.simulate import Population, simulate_purchases

@@ -36,8 +36,7 @@ from penchant.storage import audit, revisions, revocations
 from penchant.storage.decision_shapes import shapes
 from penchant.storage.decisions import add_decisions, decisions
 from penchant.storage.journal import encode
-from penchant.storage.metadata import Moment, put_row
-from penchant.storage.partitions import latest_of
+from penchant.storage.metadata import Moment, latest_of, put_row
 from penchant.storage.privacy import erasure
 from penchant.storage.schema import metadata
 from penchant.storage.webhooks import registry

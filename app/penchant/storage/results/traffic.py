@@ -18,8 +18,7 @@ from penchant.domain.decision_ids import first_id_at
 from penchant.storage.decisions import decisions
 from penchant.storage.displays import displays
 from penchant.storage.events import STANDING, events
-from penchant.storage.metadata import pages
-from penchant.storage.partitions import parent_of
+from penchant.storage.metadata import pages, parent_of
 from penchant.storage.results.credits import CLOCKS_APART, trails
 from penchant.storage.results.groups import Group, read_made, sources_of
 from penchant.storage.results.sums import Period, Sums, hour_of

@@ -5,11 +5,12 @@ import polars as pl
 from penchant.domain.versions import Gate
 from penchant.storage.baskets import association_rules
 from penchant.training.baskets.cluster import fit_on
-from penchant.training.baskets.history import keep_baskets
 from penchant.training.baskets.options import MOST_KEPT_LINES, TOO_MANY_TO_KEEP, Options
 from penchant.training.baskets.read import read_baskets, read_names
+from penchant.training.order_lines import keep
 from penchant.training.run import Run, Trained
 from penchant_models.baskets.fit import fit
+from penchant_models.baskets.layouts import matrix_pairs
 from penchant_models.baskets.report import BasketsReport, HeldOut
 from penchant_models.errors import BadInput, Option
 
@@ -30,7 +31,7 @@ def train(run: Run[Options]) -> Trained:
     else:
         lines = pl.concat(frames)
         fitted = fit(lines, options, run.progress, names=names)
-        keep_baskets(run, lines, options)
+        _keep_baskets(run, lines, options)
     sales = fitted.sales
     if options.names and not (sales.items["name"].count() or sales.items["category"].count()):
         raise BadInput("None of the ids in the list of names is an item in the baskets.", "names")
@@ -84,3 +85,24 @@ def _found(check: HeldOut) -> str:
 
 def _as_sql_rows(rules: pl.DataFrame) -> pl.DataFrame:
     return rules.with_columns(pl.col("antecedent", "consequent").list.join(", ")).with_row_index("rule", offset=1)
+
+
+def _keep_baskets(run: Run[Options], rows: pl.DataFrame, settled: Options) -> None:
+    """Keeps baskets in any layout with the version, as order lines.
+
+    `settled` names the columns of `rows`. A whole number as the `order` is no id, and matches no other.
+    """
+    weight = {"weight": settled.weight} if settled.weight else {}
+    if run.options.layout == "orders":
+        keep(run, rows.with_columns(**weight))
+    elif run.options.layout == "lines":
+        run.history.add(rows.select(order="line", item="value"))
+    else:
+        pairs = matrix_pairs(rows, settled)
+        facts = {"customer_id": settled.customer, "date": settled.date, **weight}
+        facts |= {name: name for name in settled.condition if name in rows}
+        of_basket = pl.DataFrame(
+            {"order": pairs.basket_of_row} | {own: rows[name] for own, name in facts.items() if name}
+        )
+        items = pl.DataFrame({"order": pairs.baskets, "item": pairs.items.spellings.gather(pairs.items.codes)})
+        run.history.add(items.join(of_basket.unique("order", keep="first"), "order", maintain_order="left"))

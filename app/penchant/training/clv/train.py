@@ -3,13 +3,14 @@
 from functools import partial
 from operator import attrgetter
 
+import polars as pl
+
 from penchant.domain.versions import Gate
 from penchant.storage.lifetime import customer_values
 from penchant.tables.cluster import in_slices, read_parts
 from penchant.tables.reader import Table
 from penchant.tables.roles import candidates, refuse_shared
 from penchant.tables.survey import ColumnType
-from penchant.training.clv.key_order import in_key_order
 from penchant.training.clv.ledgers import ledgers_here, ledgers_on
 from penchant.training.clv.options import Options
 from penchant.training.order_lines import keep, order_lines
@@ -18,6 +19,7 @@ from penchant_models.errors import NoSignal
 from penchant_models.lifetime.fit import fit_batches, fit_ledgers
 from penchant_models.lifetime.report import LifetimeReport
 from penchant_models.lifetime.valuation import Valuation
+from penchant_models.parts import Parts, positions
 from penchant_models.summary import estimated
 
 TOLERATED_LOSS = 0.2
@@ -91,3 +93,21 @@ def gate(report: LifetimeReport) -> Gate:
     figure = estimated(gain, "+z.2f")
     reason = f"It forecast the holdout {verdict} the baseline: the gain in squared error per customer is {figure}."
     return Gate(passed=gain.high >= -TOLERATED_LOSS * report.holdout.baseline.squared.value, reason=reason)
+
+
+def in_key_order(values: Parts[pl.DataFrame]) -> Parts[pl.DataFrame]:
+    """Sorts values by their ids. Rows that arrive otherwise make a database rewrite its pages again and again."""
+    if (into := len(values)) > 1:
+        # Each part is a random sample of the customers, so any one shows where to cut them all.
+        cuts = Parts(values.handles[:1], values.runner).map(partial(_cuts, into=into)).fetch()[0]
+        values = values.regrouped(partial(_cut, cuts), pl.concat, into)
+    return values.map(lambda part: part.sort("customer_id"))
+
+
+def _cuts(values: pl.DataFrame, into: int) -> pl.Series:
+    return values["customer_id"].sort()[[len(values) * at // into for at in range(1, into)]]
+
+
+def _cut(cuts: pl.Series, values: pl.DataFrame, into: int) -> list[pl.DataFrame]:
+    places = cuts.search_sorted(values["customer_id"]).cast(pl.UInt16).to_numpy()
+    return [values[rows] for rows in positions(places, into)]
