@@ -48,10 +48,16 @@ class Comparison:
 
     def describe(self, rival: str) -> str:
         seen = f"{rival} may have seen" if self.favours_live else "neither has seen"
+        if self.is_clearly_worse:
+            loss = f"{-self.gain.value:.3g} ({-self.gain.high:.3g} to {-self.gain.low:.3g})"
+            return (
+                f"It is clearly worse than {rival}. On {self.rows} that {seen}, its {self.metric} is worse than "
+                f"that version's {self.live:.3g} by {loss}."
+            )
         finding = f"{'rules' if self.is_no_worse else 'does not rule'} out being {TOLERATED_LOSS:.0%} worse"
         return (
             f"On {self.rows} that {seen}, its gain in {self.metric} over {rival}'s {self.live:.3g} is "
-            f"{estimated(self.gain, '+.3g')}, which {'is clearly worse' if self.is_clearly_worse else finding}."
+            f"{estimated(self.gain, '+.3g')}, which {finding}."
         )
 
 

@@ -8,6 +8,7 @@ from penchant_models.audiences.rule import Condition, Rule, spell, spell_range
 
 SHORT_LENGTH, MAX_LENGTH = 60, 80
 _VALUES_SHOWN, _VALUE_LENGTH = 3, 24
+_NEGATED = re.compile(r"(^|: )not ")
 _BOUNDS = {"<": "under {}", "<=": "up to {}", ">": "over {}", ">=": "{}+"}
 
 
@@ -35,7 +36,9 @@ def _wordings(rule: Rule, strongest: Sequence[str]) -> Iterator[str]:
         shared = {name: trait for name, trait in clauses[0].items() if all(c.get(name) == trait for c in clauses)}
         own = [{name: trait for name, trait in traits.items() if name not in shared} for traits in clauses]
         either = dict.fromkeys(joined(traits, most) for traits in own) if all(own) else {}
-        between = "; or " if most > 1 and max(map(len, own)) > 1 else " or "
+        # "Channel: not web or stay 7+" would read as if the "not" held for both.
+        is_plain = (most == 1 or max(map(len, own)) <= 1) and not any(_NEGATED.search(each) for each in either)
+        between = " or " if is_plain else "; or "
         yield ", with ".join(filter(None, [joined(shared, 3 if own[0] else most), between.join(either)]))
 
 

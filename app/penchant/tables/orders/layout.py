@@ -41,7 +41,7 @@ def _holds_json(text: pl.Series) -> bool:
 
 
 def _separator(sample: Sample, headers: Headers, column: str) -> str | None:
-    """The separator between the items in a cell of text. Names hold commas too, so under a header such as `item` none is."""
+    """Finds what separates the items in a cell. Names hold commas too, so under a header like `item` nothing does."""
     text = sample.text(column).drop_nulls()
     is_plural = squeeze(column).endswith(("s", "list", "basket", "cart"))
     orders = [sample.text(order).drop_nulls() for order in headers.every("order")[:1]]
