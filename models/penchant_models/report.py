@@ -36,14 +36,21 @@ class Report(Strict):
         """The chart that a notebook draws above the summary, if there is one."""
         return None
 
+    def remarks(self) -> tuple[str, ...]:
+        """What the fit made of the data, such as rows that it skipped. The service shows these as a job's notes."""
+        return ()
+
+    def _with_remarks(self) -> list[Block]:
+        return [*self.summarise(), *map(Note, self.remarks())]
+
     def __repr__(self) -> str:
         from penchant_models.notebook import as_text
 
-        return as_text(self.summarise())
+        return as_text(self._with_remarks())
 
     __str__ = __repr__
 
     def _repr_html_(self) -> str:
         from penchant_models.notebook import as_html
 
-        return as_html(self.in_a_line(), self.bars(), self.summarise())
+        return as_html(self.in_a_line(), self.bars(), self._with_remarks())

@@ -50,3 +50,9 @@ class AudienceReport(Measure):
     curve: tuple[CurvePoint, ...]
     """The model's top 1%, 2% and so on."""
     notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        lift = "" if self.lift is None else f", who buy {self.lift:.2f} times as often as the average"
+        return f"<Audience of {self.reach:.1%} of held-out visitors{lift}: {self.description}>"
+
+    __str__ = __repr__

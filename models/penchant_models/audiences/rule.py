@@ -6,6 +6,7 @@ A rule tests raw values, as a page or a file spells them. Every other evaluator 
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -183,6 +184,8 @@ def spell(member: Level) -> str:
     """A value as people read it."""
     if isinstance(member, bool):
         return "yes" if member else "no"
+    if isinstance(member, float) and 1e-9 < abs(member) < 1e-4:
+        return f"{Decimal(f'{member:.15g}'):f}"
     return f"{member:,.15g}" if isinstance(member, float) else str(member)
 
 

@@ -211,6 +211,9 @@ class PropensityReport(Report):
     def bars(self) -> Bars:
         return Bars("Mean |SHAP|", [(each.name, each.shap_importance.value) for each in self.features[:12]], ".3f")
 
+    def remarks(self) -> tuple[str, ...]:
+        return self.notes
+
     def in_a_line(self) -> str:
         return f"AUC {self.quality.auc.value:.3f}; the best 10% buy {self.gains[9].lift.value:.1f}× as often"
 

@@ -90,7 +90,8 @@ class SegmentsReport(Strict):
         titles = [segment.title or ("Everyone" if len(segments) == 1 else "") for segment in segments]
         for place, segment in enumerate(segments):
             strongest = [profile.feature for profile in segment.features]
-            titles[place] = titles[place] or fresh_title(segment.rule, strongest, titles)
+            others = [other.rule for other in segments if other.rule and other is not segment]
+            titles[place] = titles[place] or fresh_title(segment.rule, strongest, titles, others)
         return tuple(each.model_copy(update={"title": title}) for each, title in zip(segments, titles, strict=True))
 
     @property

@@ -12,16 +12,26 @@ _NEGATED = re.compile(r"(^|: )not ")
 _BOUNDS = {"<": "under {}", "<=": "up to {}", ">": "over {}", ">=": "{}+"}
 
 
-def fresh_title(rule: Rule | None, strongest: Sequence[str], taken: Sequence[str]) -> str:
-    """The fullest short title, or a longer one if that is `taken`, with its features in the order of `strongest`.
+def fresh_title(rule: Rule | None, strongest: Sequence[str], taken: Sequence[str], others: Sequence[Rule] = ()) -> str:
+    """Gives the fullest short title, with its features in the order of `strongest`.
 
-    Lists are cut short first, and then a clause's last conditions, which narrow it least.
+    Lists are cut short first, and then a clause's last conditions, which narrow it least. The title is longer if the
+    short one is `taken`, or would be as true of one of the `others`.
     """
     options = [words[0].upper() + words[1:] for words in _wordings(rule, strongest)] if rule else ["Other visitors"]
     short = next((place for place, title in enumerate(options) if len(title) <= SHORT_LENGTH), len(options) - 1)
     fuller = [title for title in reversed(options[:short]) if len(title) <= MAX_LENGTH]
     numbered = (f"{options[short]} ({number})" for number in count(2))
-    return next(title for title in chain([options[short]], fuller, numbered) if title not in taken)
+    fitting = sorted([options[short], *fuller], key=lambda title: any(_is_true_of(title, other) for other in others))
+    return next(title for title in chain(fitting, numbered) if title not in taken)
+
+
+def _is_true_of(title: str, rule: Rule) -> bool:
+    said = set(title.lower().split(", "))
+    return all(
+        said <= {_trait(tests, values).lower() for tests in each.by_feature().values() for values in (_VALUES_SHOWN, 1)}
+        for each in rule.any
+    )
 
 
 def _wordings(rule: Rule, strongest: Sequence[str]) -> Iterator[str]:

@@ -81,9 +81,15 @@ class TestPropensity(KindSuite):
         blank, worded = (rows.assign(Stay=[*rows["Stay"][:3], odd, odd]) for odd in (None, "unknown"))
         assert fitted.explain(worded).equals(fitted.explain(blank))
 
+    def test_a_notebook_shows_what_the_fit_made_of_the_data(self, fitted):
+        report = fitted.report.model_copy(update={"notes": ("Skipped 7 rows.",)})
+        assert ("Skipped 7 rows." in str(report), "Skipped 7 rows." in report._repr_html_()) == (True, True)
+
     def test_an_audience_is_one_call_and_finds_the_planted_group(self, fitted):
         rows = visits(200, seed=1)
-        assert rows.filter(audiences.select(fitted.audience(0.2).rule, rows))["Stay"].min() > 20
+        best = fitted.audience(0.2)
+        assert rows.filter(audiences.select(best.rule, rows))["Stay"].min() > 20
+        assert str(best).endswith(f"{best.lift:.2f} times as often as the average: {best.description}>")
 
     def test_a_notebook_shows_users_text_as_text(self, fitted):
         drawn = fitted.report.model_copy(update={"target": "<b>bag"})._repr_html_()

@@ -117,3 +117,8 @@ def test_what_servers_import_stays_light():
     code = "".join(f"import penchant_models.{module};" for module in modules) + "import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"polars", "numba", "sklearn"}.isdisjoint(loaded)
+
+
+def test_a_small_threshold_is_written_out():
+    rule = Rule.model_validate({"any": [{"all": [{"feature": "bounce", "op": "<", "value": 3e-05}]}]})
+    assert rule.describe() == "bounce is under 0.00003"

@@ -5,6 +5,7 @@ import shap
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import adjusted_rand_score
 
+from penchant_models.audiences.rule import Rule
 from penchant_models.audiences.selection import select
 from penchant_models.errors import BadInput
 from penchant_models.propensity.config import PropensityConfig
@@ -16,6 +17,7 @@ from penchant_models.segments.explained import Explained
 from penchant_models.segments.fit import fit
 from penchant_models.segments.report import SegmentsReport
 from penchant_models.segments.scorer import SegmentScorer
+from penchant_models.segments.titles import fresh_title
 from penchant_models.simulated.bookings import OUTCOMES, planted, simulate_bookings
 
 ROWS = 6000
@@ -204,6 +206,25 @@ def test_a_list_leads_with_the_value_that_the_card_leads_with():
     top = found.report.segments[0]
     assert [common.value for common in top.features[0].commonest] == ["apr", "jun"]
     assert (top.title, top.name) == ("Last month: apr/jun", "last-month-like-apr")
+
+
+def test_a_titles_not_stays_with_its_own_clause():
+    def title(op):
+        channel, stay = {"feature": "channel", "op": op, "value": ["web"]}, {"feature": "stay", "op": ">=", "value": 7}
+        return fresh_title(Rule.model_validate({"any": [{"all": [channel]}, {"all": [stay]}]}), [], [])
+
+    assert (title("in"), title("not_in")) == ("Channel: web or stay 7+", "Channel: not web; or stay 7+")
+
+
+def test_a_title_is_not_cut_down_to_what_another_segment_shares():
+    def rule(requests):
+        shared = [{"feature": name, "op": "in", "value": ["Online TA"]} for name in ("market_segment", "channel")]
+        own = {"feature": "total_of_special_requests", "op": requests, "value": 2}
+        return Rule.model_validate({"any": [{"all": [*shared, own]}]})
+
+    short = "Market segment: Online TA, channel: Online TA"
+    assert fresh_title(rule(">="), [], []) == short
+    assert fresh_title(rule(">="), [], [], [rule("<")]) == f"{short}, total of special requests 2+"
 
 
 def test_a_report_without_titles_gets_them_and_no_two_are_alike(segments):
