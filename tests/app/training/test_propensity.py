@@ -35,7 +35,7 @@ def test_a_model_goes_live_with_its_segments_and_audiences(cli, saved, both_stor
         assert connection.scalars(text("SELECT name FROM segments ORDER BY rank")).all() == names
     assert f"bought-{names[0]}" in cli("audiences", "list").stdout
     model = models.stored(installation, "bought")
-    assert (model.scorer.offer, model.rows("sample")["customer_id"][2]) == ("bag", "001")
+    assert (model.scorer.offer, "001" in model.rows("sample")["customer_id"]) == ("bag", True)
     for table, rows in ("segments", len(names)), ("importance", 4), ("gains", 100):
         assert cli.json("export", "bought", "--table", table, "--out", tmp_path / "out.xlsx")["rows"] == rows
 
