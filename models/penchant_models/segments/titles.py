@@ -6,7 +6,7 @@ from itertools import chain, count, product
 
 from penchant_models.audiences.rule import Condition, Rule, spell, spell_range
 
-SHORT_LENGTH, MAX_LENGTH = 60, 80
+SHORT_LENGTH, MAX_LENGTH = 60, 90
 _VALUES_SHOWN, _VALUE_LENGTH = 3, 24
 _NEGATED = re.compile(r"(^|: )not ")
 _BOUNDS = {"<": "under {}", "<=": "up to {}", ">": "over {}", ">=": "{}+"}
@@ -27,11 +27,13 @@ def fresh_title(rule: Rule | None, strongest: Sequence[str], taken: Sequence[str
 
 
 def _is_true_of(title: str, rule: Rule) -> bool:
-    said = set(title.lower().split(", "))
-    return all(
-        said <= {_trait(tests, values).lower() for tests in each.by_feature().values() for values in (_VALUES_SHOWN, 1)}
+    """Says whether one of the title's alternatives holds for every clause of the rule."""
+    clauses = [
+        {_trait(tests, values).lower() for tests in each.by_feature().values() for values in (_VALUES_SHOWN, 1)}
         for each in rule.any
-    )
+    ]
+    alternatives = [set(words.split(", ")) for words in re.split(";? or ", title.lower())]
+    return any(all(said <= traits for traits in clauses) for said in alternatives)
 
 
 def _wordings(rule: Rule, strongest: Sequence[str]) -> Iterator[str]:

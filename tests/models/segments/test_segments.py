@@ -225,6 +225,10 @@ def test_a_title_is_not_cut_down_to_what_another_segment_shares():
     short = "Market segment: Online TA, channel: Online TA"
     assert fresh_title(rule(">="), [], []) == short
     assert fresh_title(rule(">="), [], [], [rule("<")]) == f"{short}, total of special requests 2+"
+    other = {"all": [{"feature": name, "op": ">=", "value": 7} for name in ("stay", "party")]}
+    either = Rule.model_validate({"any": [{"all": rule("<").model_dump()["any"][0]["all"][::2]}, other]})
+    assert fresh_title(either, [], []) == "Market segment: Online TA or stay 7+"
+    assert fresh_title(either, [], [], [rule(">=")]).endswith("requests under 2; or stay 7+, party 7+")
 
 
 def test_a_report_without_titles_gets_them_and_no_two_are_alike(segments):
