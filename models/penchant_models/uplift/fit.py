@@ -13,6 +13,7 @@ from penchant_models.config import Progress, silent
 from penchant_models.errors import NoSignal
 from penchant_models.fitted import Fitted
 from penchant_models.frames import Frame, as_ids, like
+from penchant_models.propensity.columns import with_numbers
 from penchant_models.propensity.kernel import shap_values
 from penchant_models.propensity.rows import as_known
 from penchant_models.uplift import effects, rules
@@ -49,7 +50,7 @@ class Uplift(Fitted):
 
     def score(self, data: Frame) -> Scored:
         """The rows' `effects` and `gains`, as arrays with a column for each arm but the control."""
-        return score(self.scorer, data)
+        return score(self.scorer, with_numbers(self.scorer.schema, data))
 
     def audience(self, reach: float | None = None, arm: str | None = None) -> RuleReport:
         """The readable rule that earns most with an arm, at that reach or at the one that pays best."""
@@ -59,14 +60,15 @@ class Uplift(Fitted):
         return f"<Uplift on {self.report.metric}: {len(self.report.arms)} arms, {len(self.scorer.features)} features>"
 
 
-def fit(data: Frame, config: UpliftConfig, progress: Progress = silent) -> Uplift:
+def fit(data: Frame, config: UpliftConfig, progress: Progress = silent, *, typed: bool = False) -> Uplift:
     """Learns each arm's effect on each visitor from the rows of a randomised test.
 
     If effects do not differ beyond chance, the report says so and the model gives everybody the same. Raises BadInput
-    if the arms were not given at random, and NoSignal if there is too little data.
+    if the arms were not given at random, and NoSignal if there is too little data. Unless the columns are already
+    `typed`, numbers with a few stray words are read as numbers, as in a file.
     """
     progress("Checking the test")
-    trial = prepare(data, config)
+    trial = prepare(data, config, typed=typed)
     progress("Growing trees")
     outcome = effects.expect(trial, np.ones(len(trial.folds), bool), config.seed)
     learned = [effects.learn(trial, outcome, arm, config.seed) for arm in range(1, len(trial.arms))]

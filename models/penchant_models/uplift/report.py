@@ -148,6 +148,9 @@ class UpliftReport(Report):
     def summarise(self) -> Iterable[Block]:
         return summary.summarise(self)
 
+    def remarks(self) -> tuple[str, ...]:
+        return self.notes
+
     def in_a_line(self) -> str:
         return summary.in_a_line(self)
 

@@ -14,8 +14,9 @@ from penchant_models.frames import Frame, as_polars
 from penchant_models.propensity.columns import encode, read_features
 from penchant_models.propensity.features import Schema
 from penchant_models.propensity.outcome import Examples
-from penchant_models.propensity.screening import common_levels, screen
+from penchant_models.propensity.screening import common_levels, screen, untyped
 from penchant_models.propensity.split import find_groups, hash_rows, position_at_random
+from penchant_models.strays import without_strays
 from penchant_models.summary import counted
 from penchant_models.uplift.config import MAX_ARMS, MAX_ROWS, UpliftConfig, arm_called
 from penchant_models.uplift.randomisation import Assignment, assign, changed_by_arm
@@ -51,10 +52,13 @@ class Trial:
     notes: tuple[str, ...]
 
 
-def prepare(data: Frame, config: UpliftConfig) -> Trial:
+def prepare(data: Frame, config: UpliftConfig, *, typed: bool = False) -> Trial:
     """Raises BadInput for wrong data or arms that were not random, and NoSignal if too little is left."""
-    features, notes = config.for_features(), list[str]()
-    frame = _known_rows(sampled([as_polars(data, *features.columns())], config.seed, notes), config, notes)
+    features = config.for_features()
+    frame = as_polars(data, *features.columns())
+    unsettled = () if typed else untyped(frame.drop(config.design_columns()).columns, features)
+    frame, notes = without_strays(frame, unsettled, known=False)
+    frame = _known_rows(sampled([frame], config.seed, notes), config, notes)
     screened = screen(frame, features, len(frame))
     described = [*screened.descriptive, config.arm]
     frame = frame[np.argsort(hash_rows(frame, [*described, config.metric, *filter(None, [config.id])]), kind="stable")]

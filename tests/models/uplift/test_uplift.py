@@ -202,3 +202,8 @@ def test_a_large_test_is_sampled_evenly_as_it_is_read(monkeypatch):
     kept = sampled(pl.DataFrame({"row": range(20_000)}).iter_slices(700), 0, notes)["row"]
     assert (kept.n_unique(), notes) == (1000, ["Learned from an even sample of 1,000 of the 20,000 rows."])
     assert kept.mean() == pytest.approx(10_000, abs=500)
+
+
+def test_a_stray_word_among_a_frames_numbers_is_missing():
+    rows = trial().with_columns(stay=pl.when(pl.int_range(pl.len()) % 40 > 0).then("stay").otherwise(pl.lit("unknown")))
+    assert prepare(rows, config()).schema.inputs()["stay"] == "number"

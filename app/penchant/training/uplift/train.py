@@ -25,7 +25,8 @@ def train(run: Run[Options]) -> Trained:
     types[config.arm] = "id"
     for dropped in config.drop:
         types[dropped] = "text"
-    model = fit(sampled(run.table.batches(types, others=True), config.seed, run.notes), config, run.progress)
+    rows = sampled(run.table.batches(types, others=True), config.seed, run.notes)
+    model = fit(rows, config, run.progress, typed=True)
     run.notes += model.report.notes
     doubtful = [name for name in model.scorer.features if named_like_outcome(name) and name not in config.keep]
     if doubtful and run.data != JOURNAL:
