@@ -13,13 +13,20 @@ from penchant.storage.displays import displays
 from penchant.storage.events import STANDING, EventRow, change_events, events, read_events
 from penchant.storage.intake import add_events
 from penchant.storage.metadata import pages
+from penchant.storage.reconciling import gives_back
 from penchant.storage.results import stale
 
 
 def find(connection: Connection, chosen: Voiding) -> list[EventRow]:
+    """A person's order that the back end confirmed goes with all its reports, or the page's would stand in for it."""
     own = {events.c.id: chosen.id, events.c.order_id: chosen.order, events.c.type: chosen.type}
-    conditions = [column.in_(values) for column, values in own.items() if values]
-    return read_events(connection, STANDING, *conditions, *_of_people_and_time(chosen, events, events.c.at))
+    conditions = [STANDING, *(column.in_(values) for column, values in own.items() if values)]
+    found = read_events(connection, *conditions, *_of_people_and_time(chosen, events, events.c.at))
+    if chosen.session or chosen.visitor or chosen.customer:
+        confirmed = {row.order_id for row in found if row.reporter != "browser" and not gives_back(row)}
+        for some in pages(confirmed):
+            found += read_events(connection, *conditions, events.c.order_id.in_(some))
+    return list({row.key: row for row in found}.values())
 
 
 def find_displays(connection: Connection, chosen: Voiding) -> dict[str, datetime]:

@@ -169,6 +169,10 @@ def test_voided_events_count_nowhere_and_stay_void(shop, cli):
     ann, bob, installation = shop.visit("ann", shop.page), shop.visit("bob"), shop.installation
     shop.buy("A1", shop.page, value=240, **ann)
     shop.buy("B1", value=50, customer_id="bob", items=HOTEL, **bob)
+    shop.buy("C1", shop.page, value=70, **shop.visit("staff", shop.page))
+    shop.buy("C1", value=75, customer_id="staff")
+    assert cli.json("events", "void", "--session", "session-staff", "--dry-run")["orders"] == 0
+    assert cli.json("events", "void", "--customer", "staff")["revenue"] == 75
     shop.buy("old", value=5, customer_id="bob", at="1970-01-03T00:00:00Z")
     assert "name an id" in cli("events", "void", "--type", "purchase", status=2).output.lower()
     long_ago = {"since": "0001-01-01T00:00:00+05:00"}
@@ -186,7 +190,7 @@ def test_voided_events_count_nowhere_and_stay_void(shop, cli):
     assert not shop.rows(orders)
     assert not shop.call(shop.engine.hot.get(profile_key("bob")))
     logged = [row.subject for row in shop.rows(audit.audit_log) if row.action == "void"]
-    assert logged == ["1 event, by order", "1 event, by until", "1 event, by visitor"]
+    assert logged == ["2 events, by customer", "1 event, by order", "1 event, by until", "1 event, by visitor"]
     assert not [row for row in results(installation, Question()) if row.conversions]
 
 
