@@ -26,8 +26,6 @@ from sqlalchemy import text
 from penchant.domain.experiments import Design
 from penchant.operations.experiments import lifecycle, readouts
 from penchant.operations.installation import Installation
-from penchant.storage.decisions import decisions
-from penchant.storage.events import events
 from penchant.storage.results.hourly import hourly_results
 from penchant.storage.results.sums import FIGURES
 from tests.services import Postgres, Redis, free_port
@@ -58,6 +56,8 @@ _JOURNAL = [
         revenue, items, features) SELECT id, '', 'sold', at, at, at, 'server', visitor_id, value, 0, 1, value, items,
         features FROM events WHERE type = 'purchase'""",
 ]
+_INDEXES = """SELECT indexname, indexdef FROM pg_indexes
+    WHERE tablename IN ('decision_rows', 'events') AND starts_with(indexdef, 'CREATE INDEX')"""
 _REVENUE = """SELECT avg(coalesce(spent, 0)) FROM exposures LEFT JOIN (
     SELECT visitor_id, sum(value) AS spent FROM events WHERE type = 'purchase' AND at < :end GROUP BY 1
     ) bought USING (visitor_id) WHERE arm = 1 AND at < :end"""
@@ -77,13 +77,12 @@ def write_journal(installation: Installation) -> None:
     experiment = lifecycle.start(replace(installation, now=lambda: start), "bags")
     with installation.database.write() as connection:
         connection.exec_driver_sql("SET LOCAL maintenance_work_mem = '1GB'; SET LOCAL work_mem = '1GB'")
-        indexes = [*decisions.indexes, *events.indexes]
-        for index in indexes:
-            index.drop(connection)
+        indexes = dict(connection.execute(text(_INDEXES)).all())
+        connection.exec_driver_sql(f"DROP INDEX {', '.join(indexes)}")
         for statement in _JOURNAL:
             connection.execute(text(statement), {"id": experiment.id, "start": start})
-        for index in indexes:
-            index.create(connection)
+        for definition in indexes.values():
+            connection.exec_driver_sql(definition)
         # A server adds up each hour as it ends. Without this mark, it would catch up on four weeks while being timed.
         hour = f"{datetime.now(UTC):%Y-%m-%d %H}"
         mark = {"hour": hour, "placement": "", "name": "", "grouping": "placement"} | dict.fromkeys(
