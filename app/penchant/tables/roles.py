@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from unicodedata import normalize
 
+from penchant.tables.languages import HEADERS, in_english
 from penchant_models.errors import BadInput
 
 _ID = "(id|no|nr|num|number|key|code|ref)"
@@ -63,14 +64,17 @@ _IN_ORDERS = {
     "customer": [
         f"(customer|buyer)unique{_ID}|unique(customer|buyer){_ID}|(person|contact|loyalty|loyaltycard|passenger){_ID}",
         "(customer|client|buyer|user|billing|contact|from|payer)?email(address)?(billing)?",
-        "buyer|shopper|household|buyerusername|(customer|client|buyer)name",
+        "buyer|shopper|household|buyerusername|(customer|client|buyer)name|buyeruserid|loyaltycard",
     ],
     "order": [f"(sales?|salesorder|ticket|payment|charge|checkout){_ID}|ordername|receipt"],
-    "item": ["(item|product|variant|seller)sku|(item|product|lineitem)title", "barcode|ean|upc|gtin"],
-    "quantity": ["(product|line)(quantity|qty)|(quantity|qty)purchased", "pieces|pcs"],
-    "price": ["(sale|sales|selling|retail|variant)price|price(usd|eur|gbp)|itemcost"],
+    "item": ["(item|product|variant|seller)sku|(item|product|lineitem)title", "barcode|ean|upc|gtin|plu"],
+    "quantity": [
+        "(product|line)(quantity|qty)|(quantity|qty)purchased",
+        "pieces|pcs|(quantity|qty)(shipped|invoiced|billed)|(sold|ordered|shipped|invoiced|sales?)(quantity|qty)",
+    ],
+    "price": ["(sale|sales|selling|retail|variant|(item|product|line)unit)price|price(usd|eur|gbp)|itemcost|soldfor"],
     "amount": [
-        "net(sales|amount|revenue|total)|(item|row|product|lineitem)(total|revenue|subtotal)|line(price|subtotal)",
+        "net(sales|amount|revenue|total)|(item|row|product|lineitem)(total|totalprice|revenue|subtotal)|line(price|subtotal)",
         "(order)?subtotal|ordertotalamount|(invoice|basket|cart|receipt|transaction)total|extendedprice|gross(sales|amount)?",
         "(amount|total)(paid|spent)|(paid|payment)(amount|value)|purchaserevenue|totalsales|value",
     ],
@@ -79,11 +83,15 @@ _IN_ORDERS = {
     ],
     "currency": ["(order|transaction|payment|price)?currency(code)?|ccy"],
     "status": ["(order|payment|financial|transaction|invoice|purchase|booking|item|line|post)?(status|state|type)"],
+    "delivery": ["(fulfill?ment|shipping|shipment|delivery)(status|state)"],
     "event": ["event(name|type)?|action(type)?|behaviou?r(type)?|interaction(type)?|activity(type)?"],
     "undone": ["(is)?(cancell?ed|refund(ed)?|returned|void|voided|test)"],
     "refunded": ["(amount|total)refunded|refund(ed)?(amount|value|total)|(order)?refunds?|refunded"],
     "discount": ["(order|cart|total)?discounts?(amount|total)?"],
-    "surcharge": ["(order|total)?(shipping|delivery|postage|freight|tax|taxes|vat|tip)(amount|total|cost|fee|value)?"],
+    "surcharge": [
+        "(order|total|sales)?(shipping|delivery|postage|freight|tax|taxes|vat|tip)"
+        "(amount|total|cost|fee|value|rate|charges?|andhandling)?"
+    ],
     "list": ["(line|order)?(items|products|skus|articles|lines)|(item|product)(ids|list|names)|basket|cart|contents"],
 }
 
@@ -95,7 +103,7 @@ def squeeze(header: str) -> str:
 
 def candidates(role: str, columns: Sequence[str]) -> list[str]:
     """The columns whose headers best fit `role`. More than one means that the choice is the user's."""
-    return next(_ranks(_HEADERS.get(role, [re.escape(squeeze(role))]), {name: name for name in columns}), [])
+    return next(_ranks(_HEADERS.get(role, [re.escape(squeeze(role))]), {name: _bare(name) for name in columns}), [])
 
 
 def in_orders(role: str, headers: Mapping[str, str]) -> list[list[str]]:
@@ -103,15 +111,20 @@ def in_orders(role: str, headers: Mapping[str, str]) -> list[list[str]]:
 
     `headers` has the header by which each column is judged.
     """
-    return list(_ranks([*_HEADERS.get(role, ()), *_IN_ORDERS.get(role, ())], headers))
+    patterns = [*_HEADERS.get(role, ()), *_IN_ORDERS.get(role, ())]
+    own = {name: _bare(header) for name, header in headers.items()}
+    translated = {name: word for name, header in own.items() if (word := in_english(header, HEADERS)) != header}
+    return [*_ranks(patterns, own), *_ranks(patterns, translated)]
+
+
+def _bare(header: str) -> str:
+    """A header without a last remark, as in 'Amount (EUR)'."""
+    return squeeze(re.sub(r"\s*[(\[（].*[)\]）]$", "", header))
 
 
 def _ranks(patterns: Sequence[str], headers: Mapping[str, str]) -> Iterator[list[str]]:
-    bare = {
-        name: squeeze(re.sub(r"\s*[(\[（].*[)\]）]$", "", header)) for name, header in headers.items()
-    }  # "Amount (EUR)"
     for pattern in patterns:
-        if found := [name for name, header in bare.items() if re.fullmatch(pattern, header)]:
+        if found := [name for name, header in headers.items() if re.fullmatch(pattern, header)]:
             yield found
 
 

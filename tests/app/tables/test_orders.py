@@ -19,6 +19,10 @@ IN_JSON = "[" + col("objects").list.eval(pl.element().struct.json_encode()).list
 DOLLARS = pl.format("${}", "line")
 
 
+def with_summaries(**cells):
+    return pl.concat([LINES, ORDERS.with_columns(line="total", **cells)], how="vertical_relaxed").sort("order")
+
+
 @pytest.fixture
 def read(table_of):
     def lines_and_notes(text, needs=("customer", "date", "amount"), wants=reader.ROLES, where=(), **given):
@@ -86,9 +90,34 @@ WHOLE = {
         **{"Order #": "order", "Product(s)": col("counted").list.join(", "), "Net sales": "total"},
     ),
     "GA4": ga4(),
+    "a till's rows of totals": written(with_summaries(item=lit("Total")), *WHO, "item", amount="line"),
+    "eBay": written(
+        with_summaries(item=None, quantity=9, price="total"),
+        *("date", "quantity"),
+        **{"Sales_Record_Number": "order", "Buyer_Username": "customer", "Item_Title": "item", "Sold_For": "price"},
+    ),
+    "a sum of discount": written(LINES, *WHO, "item", "quantity", price=col("price") + 1, discount_amount="quantity"),
+    "a discount with cents": written(
+        LINES, *WHO, "item", "quantity", price=col("price") + 1.1, discount=col("quantity") * 1.1
+    ),
+    "a line's total that is net": written(
+        LINES, *WHO, "item", "quantity", price=col("price") + 1, discount_amount="quantity", line_total="line"
+    ),
 }
 WITH_OTHER_ROWS = {
     "statuses": written(LINES, *WHO, "item", amount="line", order_status=off_or("wc-cancelled", "Shipped")),
+    "a status with its cause": written(LINES, *WHO, "item", amount="line", status=off_or("Canceled: late", "Sent")),
+    "deliveries": written(LINES, *WHO, "item", amount="line", fulfillment_status=off_or("cancelled", "pending")),
+    "German": written(
+        LINES,
+        **{"Bestellnummer": "order", "Kunden-Nr.": "customer", "Datum": "date", "Artikel": "item", "Stück": "quantity"},
+        **{"Preis": "price", "Gesamtbetrag": "total", "Status": off_or("Zurückerstattet", "Abgeschlossen")},
+    ),
+    "French": written(
+        LINES,
+        **{"N°_de_commande": "order", "Client": "customer", "Date": "date", "Produit": "item", "Montant": "line"},
+        État=off_or("Annulée", "Livré"),
+    ),
     "views": written(LINES, *WHO, "item", price="line", event_type=off_or("hover", "purchase")),
     "a flag": written(LINES, *WHO, "item", amount="line", is_canceled=IS_OFF),
     "a flag called refund": written(LINES, *WHO, "item", amount="line", refund=off_or("yes", "no")),
@@ -167,6 +196,13 @@ def test_payments_are_net_of_partial_refunds_and_in_the_currency_of_the_account(
     assert (lines["order"][0], "EUR. Left out 24 of 120 rows: 24 Failed." in notes) == ("ch_1001", True)
 
 
+def test_statuses_that_were_kept_are_named_and_lines_without_an_item_are_no_summaries(read):
+    unnamed = pl.when(~col("is_first")).then("item")
+    lines, notes = read(written(LINES, *WHO, item=unnamed, amount="line", status=off_or("Peruttu", "Valmis")))
+    assert lines["amount"].sum() == pytest.approx(SPEND)
+    assert "These values of status count as sales: Peruttu, Valmis." in notes
+
+
 def test_magentos_closed_orders_were_refunded(read):
     text = written(
         ORDERS,
@@ -205,8 +241,9 @@ def test_prices_that_were_converted_at_several_rates_are_taken_in_dollars(read):
         (written(LINES, *WHO, "item", "quantity", unit_price="line"), (LINES["line"] * LINES["quantity"]).sum()),
         (written(LINES, *WHO, "quantity", "price", amount=col("line") * 100), SPEND * 100),
         (written(LINES, *WHO, revenue="line", sales=col("line") * 2), SPEND * 2),
+        (written(LINES, *WHO, "item", "price", ilość="quantity"), LINES["price"].sum()),
     ],
-    ids=["unexplained total", "each line's or the order's", "header against values", "cents", "two equals"],
+    ids=["unexplained total", "each line's or the order's", "header against values", "cents", "two equals", "units"],
 )
 def test_two_readings_are_refused_with_both_totals_and_each_remedy_gives_its_own(read, monkeypatch, text, other):
     monkeypatch.setattr(reader, "SAMPLE_ROWS", 100)
@@ -217,7 +254,7 @@ def test_two_readings_are_refused_with_both_totals_and_each_remedy_gives_its_own
     for choice in refusal.value.message.split(", or to "):
         totals.append(read(text, **dict(BadInput(choice).remedy))[0]["amount"].sum())
         assert f"{totals[-1]:,.2f} as" in choice
-    assert sorted(totals) == pytest.approx([SPEND, other])
+    assert sorted(totals) == pytest.approx(sorted([SPEND, other]))
 
 
 def test_equal_amounts_on_the_lines_of_a_shop_with_one_price_all_count(read):

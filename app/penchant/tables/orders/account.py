@@ -13,7 +13,7 @@ from penchant_models.errors import BadInput, Option
 def check(plan: Plan, tally: Tally, needs: Collection[str]) -> None:
     """Refuses lines that hold no sale, that mix currencies, or of which most lack something that is needed."""
     if tally.rows and not tally.lines:
-        named = [Option("where", f"{name}=VALUE") for name in plan.sales.columns if not plan.currency]
+        named = [Option("where", f"{each.column}=VALUE") for each in plan.sales.statuses if not plan.currency]
         remedy = f" To count a kind of row as a sale, name it: {named[0]}." if named else ""
         raise BadInput(f"No sale is left. {_left_out(tally)}{remedy}")
     found = sorted(filter(None, tally.money), key=lambda name: (-tally.money[name], name))

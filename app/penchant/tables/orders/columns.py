@@ -86,7 +86,8 @@ class Columns:
         fitting = [[name for name in rank if self._fits(role, name)] for rank in ranks]
         if not any(fitting):
             # The column is then refused with its line, or as empty, if the role is needed.
-            return next((rank[0] for rank in ranks if rank), None) if role in ("date", "item", "customer") else None
+            unfit = (rank[0] for rank in ranks if rank and fold(rank[0]) != "data")  # A date only in some languages.
+            return next(unfit, None) if role in ("date", "item", "customer") else None
         enough = max(sample.filled(name) for rank in fitting for name in rank) / 2
         best = next(full for rank in fitting if (full := [name for name in rank if sample.filled(name) >= enough]))
         if not all(self._are_alike(role, best[0], name) for name in best[1:]):

@@ -68,7 +68,7 @@ class Plan:
         """The order lines in some rows that were read as `types`."""
         tally = Tally(rows=len(rows))
         lines = self._by_role(rows)
-        if self.sales.statuses:
+        if self.sales.columns:
             lines = self._sales(lines, rows, tally.left_out)
         if self.currency and self.money:
             other = ~pl.col(_CURRENCY).is_in(spellings_of(self.currency)).fill_null(True)

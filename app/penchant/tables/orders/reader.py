@@ -14,6 +14,7 @@ from penchant.tables.orders.plan import NAMES, ROLES, Plan
 from penchant.tables.orders.readings import MoneyReader, TwoReadings
 from penchant.tables.orders.sales import Sales
 from penchant.tables.orders.sample import Sample
+from penchant.tables.orders.summaries import find_summaries
 from penchant.tables.reshaping import ROW
 from penchant.tables.roles import refuse_shared
 from penchant.tables.survey import ColumnType
@@ -106,11 +107,15 @@ class _Request:
             return self._understand(headers, of_orders, Sample.of(self.table, 10 * len(sample)))
         sample = sample.only(is_sale) if is_sale.any() else sample
         columns, money = Columns(sample, headers, self.wanted), None
+        if summaries := find_summaries(sample, headers, columns):
+            sales = replace(sales, summaries=summaries)
+            sample = sample.only(sales.meanings_in(sample).is_null())
+            columns = Columns(sample, headers, self.wanted)
         if "amount" in self.wanted:
             money = MoneyReader(sample, headers, columns, of_orders, self.given.amount_per).read()
         plan = self._plan(columns, money, sales, names_items="item" not in headers.given and columns.names_items())
         needs = {*self.needs, *(("customer", "date") if plan.implies_orders and ROW not in plan.columns else ())}
-        return OrderLines(self.table, plan, needs, headers.platform.name, columns.doubts)
+        return OrderLines(self.table, plan, needs, headers.platform.name, columns.doubts + sales.doubts(sample))
 
     def _plan(self, columns: Columns, money: Money | None, sales: Sales, *, names_items: bool) -> Plan:
         found = columns.found | ({ROW: ROW} if self.table.spread and "order" not in columns.found else {})

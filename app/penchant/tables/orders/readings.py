@@ -24,6 +24,7 @@ _USUAL_UNITS = 20
 _ENOUGH_ORDERS = 5
 _MOST_SURCHARGES = 4
 _OF_AN_ORDER = re.compile("(order|grand|transaction|purchase|invoice|basket|cart|receipt).+")
+_A_SUM = re.compile("(order|cart|total).+|.+(amount|total)")
 _OF_A_LINE = re.compile("(line|item|row|product|extended).+")
 
 
@@ -82,12 +83,26 @@ class MoneyReader:
             self._found["quantity"] = units
             amounts.remove(units)
         if self._price and (not amounts or "quantity" in self._headers.given):
-            return self._price_or_total(self._price)
+            return self._discounted(self._price_or_total(self._price))
         if not amounts:  # The column is then refused with its line, or as empty.
             return next(map(Money, [*self._headers.every("amount"), *self._headers.every("price")]), None)
         first = self._amount(amounts[0])
         others = [Money(name) for name in amounts[1:] if not self._repeats(name)]
-        return self._lines_or_total(first, others) if first.per_order else self._confirmed(first, others)
+        if first.per_order:
+            return self._lines_or_total(first, others)
+        return self._discounted(self._confirmed(first, others))
+
+    def _discounted(self, money: Money) -> Money:
+        """Money that is just quantity × price is before any discount. A bare `discount` may be a rate or a sum."""
+        priced, sample = self._priced(self._price), self._sample
+        name = next((name for name in self._headers.every("discount") if sample.numbers(name).abs().sum()), None)
+        if not (name and priced and _agree(self._values(money), self._values(priced))):
+            return money
+        sizes = sample.numbers(name).abs()
+        has_cents = ((sizes > 1) & (sizes % 0.5 != 0)).any() and (sizes <= self._values(money).abs()).all()
+        if has_cents or _A_SUM.fullmatch(squeeze(name)):
+            return replace(money, discount=self._deduction(name))
+        return replace(money, remark=f"not less {name}, which may be a rate: call it Discount Amount if it is money")
 
     @cached_property
     def _price(self) -> str | None:
@@ -223,6 +238,8 @@ class MoneyReader:
         """A price that grows in step with the quantity is already the line's total."""
         quantity = self._found.get("quantity")
         if quantity is None:
+            if units := next(filter(self._may_count_units, self._sample.cells.columns), None):
+                raise self._refusal(Money(price), Money(price, units))
             return Money(price)
         each, total = Money(price, quantity), Money(price, remark=f"it grows with {quantity}, so is the line's total")
         growth = _growth(self._sample.numbers(quantity), self._sample.numbers(price), self._items)
@@ -231,6 +248,19 @@ class MoneyReader:
         if growth.slope < 0.75 or re.search("unit|each", squeeze(price)):
             raise self._refusal(each, Money(price))
         return total
+
+    def _may_count_units(self, name: str) -> bool:
+        """Whether a column without a role holds small whole numbers that are each line's own, and do not number it."""
+        sample, items = self._sample, self._items
+        if name in self._found.values() or name == self._price or items is None or self._orders is None:
+            return False
+        if sample.cells[name].dtype.is_nested() or not sample.text(name).str.contains(r"^-?[1-9]\d*$").all():
+            return False
+        counts = sample.numbers(name)
+        orders = self._orders_of_several(counts)
+        varies, numbers_lines = (orders["values"] > 1).sum(), (orders["values"] == orders["len"]).all()
+        is_small = (counts == 1).sum() >= len(counts) / 4
+        return is_small and varies >= _ENOUGH_ORDERS and not numbers_lines and not follows(items, counts)
 
     def _rates_differ(self, own: str, converted: str) -> bool:
         """Whether one day's prices were converted at several rates, and so are in several currencies."""

@@ -6,12 +6,16 @@ from typing import Literal, Self, TypeAlias
 
 import polars as pl
 
+from penchant.tables.languages import STATUSES, in_english
 from penchant.tables.orders.headers import Headers
 from penchant.tables.orders.sample import Sample
+from penchant.tables.orders.summaries import names_no_item
 from penchant.tables.roles import squeeze
+from penchant.tables.source import listed
 from penchant.tables.table import Table
 from penchant.tables.values.text import by_distinct
 from penchant.tables.where import names_value
+from penchant_models.errors import Option
 from penchant_models.values import FLAG_WORDS, MISSING_NUMBER_WORDS, fold
 
 Meaning: TypeAlias = Literal["sale", "refund", "undone", "unpaid", "interest"]
@@ -21,14 +25,16 @@ _WORDS: dict[Meaning, str] = {
     "conversion|partialrefund|(order|checkout|purchase|booking)(completed?|placed)|(completed|placed)order|orderedproduct",
     "refund": "refund|return|credit(note|memo)|chargeback|orderrefunded",
     "undone": "(order|payment|fully)?(cancell?ed|cancell?ation|refunded|returned|void(ed)?|reversed|chargedback)|"
-    "cancel|cancell?edby.*|disputelost",
+    "cancel|(?!.*part)(cancell?ed|refunded|returned|voided).+|disputelost",
     "unpaid": "(payment)?(failed|failure|declined|denied|rejected|blocked|expired|error|pending)|unpaid|notpaid|"
-    "(pending|awaiting)payment|requires.*|incomplete|uncaptured|abandoned|(checkout|auto)?draft|quote|"
-    "(suspected)?fraud|trash|deleted|test|unavailable|payout|transfer|(stripe)?fee",
+    "(pending|awaiting.*|failed|declined|rejected)payment|requires.*|incomplete|uncaptured|abandoned|(checkout|auto)?draft|quote|"
+    "(suspected)?fraud|trash|deleted|test|unavailable|payout|transfer|(stripe)?fee|"
+    ".*withdrawal.*|.*currencyconversion",
     "interest": "(page|product|item|detail)?(view(ed|s)?|click(ed)?)|(view|select)(item|product|cart).*|pv|impression|"
     "(add(ed)?to|removed?from)?(cart|basket|wishlist)|fav(ou?rite)?|like|search|begincheckout|sessionstart",
 }
 _MOST_STATUSES = 1_000
+_MOST_LISTED = 12
 _FALSE = {*(word for word, flag in FLAG_WORDS.items() if not flag), "0", "0.0", "0.00", *MISSING_NUMBER_WORDS}
 
 
@@ -37,8 +43,11 @@ class Status:
     """One column that can say that a row is no sale."""
 
     column: str
-    kind: Literal["status", "event", "undone"]
-    """An unknown status counts as a sale, and an unknown event does not. `undone` is a flag, or a date."""
+    kind: Literal["status", "delivery", "event", "undone"]
+    """An unknown status counts as a sale, and an unknown event does not. A `delivery` may be pending for a sale.
+
+    `undone` is a flag, or a date.
+    """
     sales: frozenset[str]
     no_sales: frozenset[str]
     of_order: bool
@@ -56,6 +65,8 @@ class Status:
         if self.kind == "undone":
             return "sale" if fold(value) in _FALSE else "undone"
         meaning = _known(word)
+        if self.kind == "delivery":
+            return "undone" if meaning == "undone" else "sale"
         if word in self.no_sales or (meaning == "refund" and self._is_state):
             return "undone"
         return meaning or ("interest" if self.kind == "event" else "sale")
@@ -75,12 +86,14 @@ class Sales:
     statuses: tuple[Status, ...] = ()
     are_views: bool = False
     """Whether what is kept is known to be views or the like, rather than purchases."""
+    summaries: tuple[str, ...] = ()
+    """The item's columns, if a row that names no item only sums up its order."""
 
     @classmethod
     def of(cls, table: Table, sample: Sample, headers: Headers, *, takes_views: bool) -> Self:
         """A value that the user asks for by name counts as a sale. So do views, if `takes_views` and none is a sale."""
         found, are_views = list[Status](), False
-        for kind in "status", "event", "undone":
+        for kind in "status", "delivery", "event", "undone":
             for column in headers.every(kind):
                 values = sample.text(column).drop_nulls().unique(maintain_order=True).head(_MOST_STATUSES)
                 if kind == "undone" and not (headers.known(kind) or _are_flags(values)):
@@ -100,7 +113,7 @@ class Sales:
 
     @property
     def columns(self) -> list[str]:
-        return [status.column for status in self.statuses]
+        return [*(status.column for status in self.statuses), *self.summaries]
 
     @property
     def of_orders(self) -> list[str]:
@@ -116,14 +129,33 @@ class Sales:
             if decides.any():
                 meaning = own.zip_with(decides, meaning)
                 reason = status.reasons(rows[status.column]).zip_with(decides, reason)
-        return pl.DataFrame({"meaning": meaning, "reason": reason})
+        verdicts = pl.DataFrame({"meaning": meaning, "reason": reason})
+        if not self.summaries:
+            return verdicts
+        is_line = ~names_no_item(rows[name] for name in self.summaries)
+        return verdicts.with_columns(
+            pl.when(is_line).then(name).otherwise(pl.lit(word))
+            for name, word in (("meaning", "unpaid"), ("reason", "that sum up an order"))
+        )
+
+    def doubts(self, sales: Sample) -> list[str]:
+        """Names the statuses that were kept, where they are several, since one may be in words that are not known."""
+        columns = (each.column for each in self.statuses if each.kind == "status")
+        kept = {name: sales.text(name).drop_nulls().unique().sort().to_list() for name in columns}
+        return [
+            f"These values of {name} count as sales: {listed(values, _MOST_LISTED)}. "
+            f"To leave some out, give {Option('where', f'{name} != VALUE')}."
+            for name, values in kept.items()
+            if 1 < len(values) <= _MOST_LISTED and not squeeze(name).endswith("type")
+        ]
 
     def meanings_in(self, sample: Sample) -> pl.Series:
-        rows = pl.DataFrame([sample.text(name) for name in self.columns] or sample.cells[:, :1])
+        rows = pl.DataFrame({name: sample.text(name) for name in self.columns} or sample.cells[:, :1])
         return self.judge(rows)["meaning"]
 
 
 def _known(word: str) -> Meaning | None:
+    word = in_english(word, STATUSES)
     return next((meaning for meaning, pattern in _WORDS.items() if re.fullmatch(pattern, word)), None)
 
 
