@@ -8,21 +8,21 @@ from penchant.cli.command import command
 from penchant.cli.options import Data, build
 from penchant.cli.output import Answer
 from penchant.domain.catalogue import Item
+from penchant.domain.imports import ItemColumns
 from penchant.domain.reading import ReadOptions
 from penchant.operations import items
 from penchant.operations.installation import Installation
-from penchant_models.summary import Grid, Note, counted, shown
+from penchant_models.summary import Grid, Note, shown
 
 app = typer.Typer()
 ItemIds = Annotated[list[str], typer.Argument(metavar="ITEM...", help="The items' ids.")]
 
 
 @command(app, "import")
-def import_file(installation: Installation, data: Data, columns: items.ItemColumns, reading: ReadOptions) -> Answer:
+def import_file(installation: Installation, data: Data, columns: ItemColumns, reading: ReadOptions) -> Answer:
     """Add or update items from a file. A file of ids and stock changes only the stock."""
     imported = items.import_file(installation, data, reading, columns)
-    stored = Note(f"Stored {counted(imported.items, 'item')}.")
-    return Answer(imported, [*(Note(note, "quiet") for note in imported.notes), stored])
+    return Answer(imported, imported.blocks)
 
 
 @command(app, "list")

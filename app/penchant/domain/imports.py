@@ -1,4 +1,4 @@
-"""What an import of customers or of orders is told, and what it reports."""
+"""What an import of customers, orders or items is told, and what it reports."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,31 @@ class CustomerColumns(Strict):
     """A column that is not stored."""
 
 
+class ItemColumns(Strict):
+    """Which column holds each field. One that is left unnamed is taken if its header is unmistakable."""
+
+    item: str | None = Field(None, title="COL")
+    """The item's id, as orders and pages spell it."""
+    name: str | None = Field(None, title="COL")
+    """The name that visitors see."""
+    category: str | None = Field(None, title="COL")
+    """The category, by which offers can be filtered."""
+    price: str | None = Field(None, title="COL")
+    """The price."""
+    margin: str | None = Field(None, title="COL")
+    """Profit as a share of the price: 0.35 or 35%."""
+    stock: str | None = Field(None, title="COL")
+    """How many are left. At zero, it is not offered."""
+    url: str | None = Field(None, title="COL")
+    """The address of its page."""
+    image: str | None = Field(None, title="COL")
+    """The address of its picture."""
+    hidden: str | None = Field(None, title="COL")
+    """Yes for what is never offered."""
+    sensitive: str | None = Field(None, title="COL")
+    """Yes for what never causes an offer."""
+
+
 class OrderImport(OrderOptions):
     replace: bool = False
     """Forget every order that was imported before and is not in this data."""
@@ -30,6 +55,7 @@ class Import(NamedTuple):
 
 IMPORTS = {
     "customers": Import("Import customers' traits", CustomerColumns),
+    "items": Import("Import the catalogue", ItemColumns),
     "orders": Import("Import past orders", OrderImport),
 }
 """The import that each kind of job stands for."""
@@ -40,7 +66,6 @@ class Loaded(Strict):
 
     summary: str
     notes: list[str]
-    customers: int
 
     @property
     def blocks(self) -> list[Block]:
@@ -48,9 +73,15 @@ class Loaded(Strict):
 
 
 class LoadedCustomers(Loaded):
+    customers: int
     traits: list[str]
 
 
+class LoadedItems(Loaded):
+    items: int
+
+
 class LoadedOrders(Loaded):
+    customers: int
     orders: int
     value: float

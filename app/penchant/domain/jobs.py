@@ -28,7 +28,7 @@ def _known_kind(kind: str) -> str:
 
 class JobRequest(Strict):
     kind: Annotated[str, AfterValidator(_known_kind)]
-    """A kind of model to train, or what to import: `customers` or `orders`."""
+    """A kind of model to train, or what to import: `customers`, `items` or `orders`."""
     data: str
     """An upload's id, the name of a configured source, or `journal`."""
     options: dict[str, JsonValue] = Field(default_factory=dict)

@@ -2,49 +2,21 @@
 
 from collections.abc import Sequence
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from penchant.domain.catalogue import MAX_ITEMS, Item
 from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.imports import ItemColumns, LoadedItems
 from penchant.domain.reading import ReadOptions
 from penchant.domain.validation import complaint
 from penchant.operations.installation import Installation
 from penchant.storage import catalogue
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
+from penchant_models.summary import counted
 from penchant_models.values import item_key
 
 BATCH_ITEMS = 5000
-
-
-class ItemColumns(Strict):
-    """Which column holds each field. One that is left unnamed is taken if its header is unmistakable."""
-
-    item: str | None = Field(None, title="COL")
-    """The item's id, as orders and pages spell it."""
-    name: str | None = Field(None, title="COL")
-    """The name that visitors see."""
-    category: str | None = Field(None, title="COL")
-    """The category, by which offers can be filtered."""
-    price: str | None = Field(None, title="COL")
-    """The price."""
-    margin: str | None = Field(None, title="COL")
-    """Profit as a share of the price: 0.35 or 35%."""
-    stock: str | None = Field(None, title="COL")
-    """How many are left. At zero, it is not offered."""
-    url: str | None = Field(None, title="COL")
-    """The address of its page."""
-    image: str | None = Field(None, title="COL")
-    """The address of its picture."""
-    hidden: str | None = Field(None, title="COL")
-    """Yes for what is never offered."""
-    sensitive: str | None = Field(None, title="COL")
-    """Yes for what never causes an offer."""
-
-
-class Imported(Strict):
-    items: int
-    notes: list[str]
 
 
 class ItemPage(Strict):
@@ -87,7 +59,7 @@ def delete(installation: Installation, item: str) -> None:
         installation.log(connection, "delete item", item)
 
 
-def import_file(installation: Installation, data: str, reading: ReadOptions, columns: ItemColumns) -> Imported:
+def import_file(installation: Installation, data: str, reading: ReadOptions, columns: ItemColumns) -> LoadedItems:
     """Checks every row before it stores any. Fields that the file has no column for keep their values."""
     from penchant.tables.products import NUMBER, read_products
     from penchant.tables.reader import open_table
@@ -109,7 +81,7 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
     if unused := [name for name in table.columns if name not in products.used]:
         unset = ", ".join(str(Option(field)) for field, _ in columns if field not in rows.columns)
         notes.append(f"Not used: {listed(unused, 20)}." + (f" To use a column, name it with {unset}." if unset else ""))
-    return Imported(items=rows.height, notes=notes)
+    return LoadedItems(summary=f"Stored {counted(rows.height, 'item')}.", notes=notes, items=rows.height)
 
 
 def _item(number: int, row: dict[str, object]) -> Item:

@@ -94,7 +94,10 @@ WHOLE = {
     "eBay": written(
         with_summaries(item=None, quantity=9, price="total"),
         *("date", "quantity"),
-        **{"Sales_Record_Number": "order", "Buyer_Username": "customer", "Item_Title": "item", "Sold_For": "price"},
+        Sales_Record_Number="order",
+        Buyer_Username="customer",
+        Item_Title="item",
+        Sold_For="price",
     ),
     "a sum of discount": written(LINES, *WHO, "item", "quantity", price=col("price") + 1, discount_amount="quantity"),
     "a discount with cents": written(
@@ -111,7 +114,9 @@ WITH_OTHER_ROWS = {
     "German": written(
         LINES,
         **{"Bestellnummer": "order", "Kunden-Nr.": "customer", "Datum": "date", "Artikel": "item", "Stück": "quantity"},
-        **{"Preis": "price", "Gesamtbetrag": "total", "Status": off_or("Zurückerstattet", "Abgeschlossen")},
+        Preis="price",
+        Gesamtbetrag="total",
+        Status=off_or("Zurückerstattet", "Abgeschlossen"),
     ),
     "French": written(
         LINES,

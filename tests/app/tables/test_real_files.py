@@ -77,7 +77,7 @@ def test_a_column_is_found_by_name_or_by_an_unmistakable_header(table_of):
     assert table.notes == ["Took Amount (EUR) as the amount column."]
     assert table.optional_column("date", None) is None
     for role, given, message in [
-        ("date", None, "--date. The columns"),
+        ("date", None, "`date`. The columns"),
         ("order", None, "Order No or Invoice No"),
         ("item", "y", "no column 'y'"),
     ]:

@@ -1,4 +1,4 @@
-"""A kind of model's options as the controls of a form, and back."""
+"""The options of a training, an import or an analysis as the controls of a form, and back."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -6,10 +6,12 @@ from typing import Any, Literal, NamedTuple
 from pydantic import JsonValue
 
 from penchant.console.forms.fields import Fields, label_of
+from penchant.domain.imports import IMPORTS
 from penchant.domain.kinds import KINDS
 from penchant.domain.outcomes import JournalOptions
-from penchant.training.kinds import TRAINERS
+from penchant.operations.jobs.control import options_of as options_of_job
 from penchant_models.errors import BadInput
+from penchant_models.experiments.config import AnalysisConfig
 
 
 class Goal(NamedTuple):
@@ -42,6 +44,22 @@ _GOALS = {
         {"id": "Item", "text": "Text", "attribute": "Attributes"},
     ),
 }
+ANALYSIS = "analysis"
+OTHER_USES = {
+    "items": Goal(
+        IMPORTS["items"].title,
+        "Products, with price and stock",
+        {name: label_of(name) for name in ("item", "name", "price", "stock")},
+    ),
+    "orders": Goal(IMPORTS["orders"].title, "Orders, for retrainings and profiles", {**_LINES, "amount": "Amount"}),
+    "customers": Goal(IMPORTS["customers"].title, "A row per customer", {"customer": "Customer", "drop": "Leave out"}),
+    ANALYSIS: Goal(
+        "Analyse a finished test",
+        "A row per visitor or day",
+        {"arm": "Arm", "control": "The control's value", "metric": "Outcome"},
+    ),
+}
+"""What can be done with a file, besides learning a model from it."""
 _NOT_ASKED = ("cluster", "rules", "experiment", *JournalOptions.model_fields)
 
 
@@ -68,8 +86,12 @@ def goals() -> dict[str, Goal]:
     return _GOALS | {name: Goal(kind.purpose.rstrip("."), "A table", {}) for name, kind in others.items()}
 
 
+def uses() -> dict[str, Goal]:
+    return goals() | OTHER_USES
+
+
 def controls(kind: str) -> list[Control]:
-    shape, main = TRAINERS[kind].options, goals()[kind].main
+    shape, main = AnalysisConfig if kind == ANALYSIS else options_of_job(kind), uses()[kind].main
     found = [
         _control(name, main.get(name) or label_of(name), shape.model_fields[name].title or "", schema)
         for name, schema in shape.model_json_schema()["properties"].items()

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from penchant.console.access import Admin, PathName
-from penchant.console.forms.training import goals
+from penchant.console.forms.training import uses
 from penchant.console.pages.start import file_names
 from penchant.console.rendering import url
 from penchant.console.replies import done, from_script, page
@@ -21,7 +21,7 @@ PAGE = 50
 def list_jobs(request: Request, admin: Admin, before: Annotated[int | None, Query(ge=1, lt=2**31)] = None) -> Response:
     found = control.latest(admin, PAGE + 1, before)
     context = {"jobs": found[:PAGE], "more": len(found) > PAGE, "schedules": control.schedules(admin)}
-    return page(request, "jobs/list.html", files=file_names(admin), goals=goals() | IMPORTS, **context)
+    return page(request, "jobs/list.html", files=file_names(admin), goals=uses(), **context)
 
 
 @router.get("/{job_id}")
@@ -29,9 +29,7 @@ def show_job(request: Request, admin: Admin, job_id: JobId) -> Response:
     """The page asks for itself again and again, and gets its steps, until the job has ended."""
     job = control.get(admin, job_id)
     if not from_script(request):
-        return page(
-            request, "jobs/job.html", job=job, imports=IMPORTS, files=file_names(admin), goals=goals() | IMPORTS
-        )
+        return page(request, "jobs/job.html", job=job, imports=IMPORTS, files=file_names(admin), goals=uses())
     return done(url("jobs", job_id)) if job.finished else page(request, "jobs/progress.html", job=job)
 
 

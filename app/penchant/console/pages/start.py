@@ -1,4 +1,4 @@
-"""`/console/start`: from a file to a training job."""
+"""`/console/start`: from a file to a job that trains or imports, or to the analysis of a test."""
 
 from typing import Annotated
 
@@ -6,24 +6,26 @@ from fastapi import APIRouter, Depends, Request, Response, UploadFile
 
 from penchant.console.access import Admin
 from penchant.console.forms.fields import Fields, Sent, checked
-from penchant.console.forms.training import controls, goals, options_of
+from penchant.console.forms.training import ANALYSIS, OTHER_USES, controls, goals, options_of, uses
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.errors import NotFound
 from penchant.domain.jobs import UPLOAD_PREFIX, JobRequest
 from penchant.domain.reading import ReadOptions
+from penchant.operations.experiments.summary import of_analysis
 from penchant.operations.installation import Installation
-from penchant.operations.jobs import column_preview, control, inputs, uploads
+from penchant.operations.jobs import analysis, column_preview, control, inputs, uploads
 from penchant.operations.pool import apart
 from penchant_models.errors import BadInput
+from penchant_models.experiments.config import AnalysisConfig
 
 router = APIRouter(prefix="/start")
 _READING = ("columns", "sheet", "header_row", "separator", "encoding", "decimal", "date_order")
 
 
 def _kind(kind: str = "propensity") -> str:
-    if kind not in goals():
-        raise NotFound.among("kind", kind, goals())
+    if kind not in uses():
+        raise NotFound.among("kind", kind, uses())
     return kind
 
 
@@ -39,7 +41,7 @@ Reading = Annotated[ReadOptions, Depends(_reading)]
 @router.get("")
 def show_start(request: Request, admin: Admin) -> Response:
     context = {"uploads": uploads.every(admin), "sources": inputs.source_names(admin), "goals": goals()}
-    return page(request, "start/start.html", days=admin.settings.upload_days, **context)
+    return page(request, "start/start.html", days=admin.settings.upload_days, others=OTHER_USES, **context)
 
 
 @router.post("/files")
@@ -60,7 +62,7 @@ def show_data(
     inputs.find(admin, data)
     title = uploads.get(admin, data).filename if data.startswith(UPLOAD_PREFIX) else data
     context = {"data": data, "kind": kind, "reading": reading.model_dump(exclude_defaults=True), "job": job}
-    return page(request, "start/data.html", title=title, goals=goals(), **context)
+    return page(request, "start/data.html", title=title, goals=goals(), others=OTHER_USES, **context)
 
 
 @router.get("/{data}/columns")
@@ -80,11 +82,18 @@ def show_columns(
         refusal=refusal,
         holds_lists=holds_lists,
         kind=kind,
-        main=goals()[kind].main,
+        main=uses()[kind].main,
+        other=OTHER_USES.get(kind),
         controls=controls(kind),
         files={name: title for name, title in file_names(admin).items() if name != data},
         before=control.get(admin, job).request if job else None,
-        action=url("start", data, "train", kind=kind, **reading.model_dump(exclude_defaults=True)),
+        action=url(
+            "start",
+            data,
+            "analyze" if kind == ANALYSIS else "train",
+            kind=kind,
+            **reading.model_dump(exclude_defaults=True),
+        ),
     )
 
 
@@ -93,6 +102,12 @@ def train(admin: Admin, data: str, kind: Kind, reading: Reading, form: Sent) -> 
     values = {"kind": kind, "data": data, "reading": reading, "options": options_of(kind, form), **form.given("name")}
     job = control.start(admin, checked(JobRequest, values | {"promote": bool(form.one("promote"))}))
     return done(url("jobs", job.id))
+
+
+@router.post("/{data}/analyze")
+def analyze(request: Request, admin: Admin, data: str, reading: Reading, form: Sent) -> Response:
+    result = apart(analysis.analyze, admin, data, reading, checked(AnalysisConfig, options_of(ANALYSIS, form)))
+    return page(request, "start/analysis.html", blocks=of_analysis(result))
 
 
 def file_names(admin: Installation) -> dict[str, str]:

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from penchant.domain.errors import Conflict
+from penchant.domain.imports import ItemColumns
 from penchant.domain.placements import Experience, OfferRules, Placement
 from penchant.domain.reading import ReadOptions
 from penchant.operations import items, models, site, training
@@ -46,7 +47,7 @@ def set_up(installation: Installation) -> None:
     progress("Simulating an airline")
     files = write_files(installation.settings.home / "files", installation.now().date())
     bookings, orders, catalogue, test = map(str, files)
-    items.import_file(installation, catalogue, ReadOptions(), items.ItemColumns())
+    items.import_file(installation, catalogue, ReadOptions(), ItemColumns())
     for step, kind, data, given in _trainings(bookings, orders, catalogue, test):
         progress(step)
         options = TRAINERS[kind].options.model_validate(given)

@@ -13,10 +13,10 @@ from typing import Any
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict, Unavailable
-from penchant.domain.imports import CustomerColumns, Loaded, OrderImport
+from penchant.domain.imports import CustomerColumns, ItemColumns, Loaded, OrderImport
 from penchant.domain.jobs import UPLOAD_PREFIX, Job
 from penchant.domain.settings import Settings
-from penchant.operations import training
+from penchant.operations import items, training
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import inputs, upkeep
 from penchant.operations.jobs.control import check, options_of
@@ -92,6 +92,8 @@ def _run(installation: Installation, job: Job, folder: Path) -> Described | Load
         from penchant.operations.imports import customers
 
         return customers.import_file(installation, data, reading, options)
+    if isinstance(options, ItemColumns):
+        return items.import_file(installation, data, reading, options)
     if isinstance(options, OrderImport):
         from penchant.operations.imports import orders
 

@@ -1,16 +1,12 @@
 """The columns of an upload or a source, as its first rows show them."""
 
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from penchant.domain.jobs import ColumnPreview, Preview
 from penchant.domain.reading import ReadOptions
-from penchant.domain.sources import JOURNAL
 from penchant.operations.installation import Installation
-from penchant.operations.jobs.inputs import find, locate, reading_of
-from penchant.operations.jobs.upkeep import SCRATCH_PREFIX
+from penchant.operations.jobs.inputs import at_hand
 from penchant_models.errors import BadInput
 
 if TYPE_CHECKING:
@@ -25,12 +21,8 @@ def columns(installation: Installation, data: str, reading: ReadOptions) -> Prev
     """Heavy: a server calls this through `pool.apart`."""
     from penchant.tables.reader import open_table
 
-    if data == JOURNAL:
-        raise BadInput("The journal's columns depend on the kind of model, so they cannot be listed.", "data")
-    source = find(installation, data)
-    reading = reading_of(source, reading)
-    with TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
-        table = open_table(locate(installation, source, Path(folder)), reading)
+    with at_hand(installation, data, reading) as found:
+        table = open_table(*found)
         batches = table.batches({}, others=True)
         first = next(batches)
         whole = first.height <= PREVIEW_ROWS and next(batches, None) is None
@@ -42,9 +34,8 @@ def holds_lists(installation: Installation, data: str, reading: ReadOptions) -> 
     """Whether a file that could not be read as a table looks like a basket on each line. Heavy, as `columns` is."""
     from penchant.tables.lists import is_ragged
 
-    with suppress(BadInput), TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
-        source = find(installation, data)
-        return is_ragged(locate(installation, source, Path(folder)), reading_of(source, reading))
+    with suppress(BadInput), at_hand(installation, data, reading) as found:
+        return is_ragged(*found)
     return False
 
 

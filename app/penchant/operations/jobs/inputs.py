@@ -2,7 +2,10 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -14,6 +17,7 @@ from penchant.domain.sources import JOURNAL
 from penchant.domain.validation import first_complaint
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import uploads
+from penchant.operations.jobs.upkeep import SCRATCH_PREFIX
 from penchant_models.errors import BadInput
 
 
@@ -41,6 +45,17 @@ def locate(installation: Installation, source: Source, folder: Path) -> str:
     """DATA, as `penchant train` would be given it on this host. An upload is written below `folder`."""
     is_upload = source.data.startswith(UPLOAD_PREFIX)
     return str(uploads.fetch(installation, source.data, folder)) if is_upload else source.data
+
+
+@contextmanager
+def at_hand(installation: Installation, data: str, asked: ReadOptions) -> Iterator[tuple[str, ReadOptions]]:
+    """Where an upload or a source can be read meanwhile, and how."""
+    if data == JOURNAL:
+        raise BadInput("The journal's columns depend on the kind of model, so they cannot be listed.", "data")
+    source = find(installation, data)
+    reading = reading_of(source, asked)
+    with TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
+        yield locate(installation, source, Path(folder)), reading
 
 
 def reading_of(source: Source, asked: ReadOptions) -> ReadOptions:
