@@ -2,11 +2,20 @@
 
 import re
 
+import pytest
+
 from penchant.operations import items
 from penchant.operations.jobs import control
 from penchant.operations.jobs.attempt import attempt
 from tests.app.operations.test_jobs import claim
 from tests.exports import LINES, WHO, ga4, written
+from tests.servers import ThreadServer
+
+
+@pytest.fixture
+def server(installation):
+    with ThreadServer(installation, run_jobs=False) as running:
+        yield running
 
 
 def upload(console, text):
