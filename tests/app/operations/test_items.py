@@ -84,6 +84,16 @@ C,Lid,lid,3.00,Y,,
 """,
     "Amazon": "item-name\tseller-sku\tprice\tquantity\tstatus\n"
     "Mug\tmug\t6\t\tActive\nPot\tpot\t30\t0\tActive\nLid\tlid\t3\t\tInactive\n",
+    "BigCommerce": """Product Name,Product Code/SKU,Price,Sale Price,Product Visible?,Track Inventory,Stock Level
+Mug,mug,8,6,Y,none,0
+Pot,pot,30,0,Y,by product,0
+Lid,lid,3,0,N,none,0
+""",
+    "PrestaShop": """Product ID;Name;Reference;Price (tax excl.);Price (tax incl.);Quantity;Status
+1;Mug;mug;5;6;;1
+2;Pot;pot;25;30;0;1
+3;Lid;lid;2.5;3;;0
+""",
     "a spreadsheet": """id,name,price,availability,active,image
 mug,Mug,6,in stock,yes,/mug.png
 mug,,,,,/back.png
