@@ -50,4 +50,5 @@ def model_context(installation: Installation, name: str, number: int | None) -> 
     """What `kinds/*.html` show, in the console and in a report alike."""
     model = models.stored(installation, name, number)
     area, blocks = area_of(model.version.kind), models.describe(model).blocks[:-1]  # the last is the gate's verdict
-    return {"version": model.version, "report": model.report, "area": area, "plots": area.plots, "blocks": blocks}
+    shown = {"version": model.version, "report": model.report, "options": model.origin.options}
+    return shown | {"area": area, "plots": area.plots, "blocks": blocks}

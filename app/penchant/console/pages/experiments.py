@@ -89,9 +89,15 @@ def end_holdback(admin: Admin, name: PathName) -> Response:
 
 
 @router.post("/{name}/uplift")
-def learn_whom_it_changed(admin: Admin, name: PathName) -> Response:
-    request = JobRequest(kind="uplift", data=JOURNAL, name=with_suffix(name, "-uplift"), options={"experiment": name})
-    job = control.start(admin, request)
+def learn_whom_it_changed(admin: Admin, name: PathName, form: Sent) -> Response:
+    """The form on the page of a model that learned from the experiment names that model, and what things are worth."""
+    options = {"experiment": name, **form.given("value", "visitors_per_day")}
+    if costs := dict(zip(form.raw("arm"), form.raw("cost"), strict=False)):
+        options["cost"] = {arm: cost or 0 for arm, cost in costs.items()}
+    model = form.one("model") or with_suffix(name, "-uplift")
+    job = control.start(
+        admin, checked(JobRequest, {"kind": "uplift", "data": JOURNAL, "name": model, "options": options})
+    )
     return done(url("jobs", job.id))
 
 
