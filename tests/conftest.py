@@ -125,8 +125,10 @@ def _starts_migrated(request):
 def both_storages(request, monkeypatch, _own_installation):
     """Runs a test twice: with nothing configured, and on an empty Postgres and Redis."""
     if request.param == "production":
+        postgres = request.getfixturevalue("postgres")
         original = [request.getfixturevalue("_migrated_database")] if _starts_migrated(request) else []
-        monkeypatch.setenv("PENCHANT_DATABASE_URL", request.getfixturevalue("postgres").new_database(*original))
+        monkeypatch.setenv("PENCHANT_DATABASE_URL", url := postgres.new_database(*original))
+        request.addfinalizer(lambda: postgres.drop(url))
         server = request.getfixturevalue("redis_server")
         with server.client() as client:
             client.flushall()

@@ -122,6 +122,11 @@ class Postgres(Service):
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of}")
         return self.url(name)
 
+    def drop(self, url):
+        """Files that are deleted at once never reach the disk."""
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
 
 class Redis(Service):
     """Keeps nothing on disk, so it comes back empty."""

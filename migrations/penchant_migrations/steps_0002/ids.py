@@ -20,10 +20,14 @@ def upgrade() -> None:
 
 def _respell_buyers() -> None:
     connection, events = op.get_bind(), sa.table("events", sa.column("customer_id"), sa.column("type"))
+    orders = sa.table("orders", sa.column("customer_id"))
+    has_orders = sa.inspect(connection).has_table("orders")  # on Postgres, most are made before any step runs
     customer, is_purchase = events.c.customer_id, events.c.type == "purchase"
     for old in connection.scalars(sa.select(customer).where(is_purchase, customer.is_not(None)).distinct()).all():
         if (new := as_id(old)) and new != old:
             connection.execute(events.update().where(is_purchase, customer == old).values(customer_id=new))
+            if has_orders:
+                connection.execute(orders.update().where(orders.c.customer_id == old).values(customer_id=new))
 
 
 def _respell(name: str, key: str, spell: Callable[[str], str], age: str, *other_keys: str) -> None:

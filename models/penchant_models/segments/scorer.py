@@ -73,6 +73,10 @@ class SegmentScorer:
         self._half_squares = (self._axes**2).sum(axis=0) / 2
         self._contests = lru_cache(256)(self._find_contests)
 
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        """A cluster's workers get it without its cache, which cannot be pickled."""
+        return type(self), (self.names, self.centres, self.forks, self.needs)
+
     def assign(self, shap: Floats, values: Sequence[Any] = ()) -> NDArray[np.intp]:
         """The place in `names` of the nearest segment, for SHAP values of shape (features) or (rows, features)."""
         return self._forked((shap.dot(self._axes) - self._half_squares).argmax(-1), values)

@@ -47,7 +47,7 @@ def test_null_stands_for_any_field_that_may_be_left_out(server):
     purchase = nulls(Event) | {"id": "1", "type": "purchase", "session_id": "s"}
     lines = [{"item": "tea", "quantity": None, "price": 3}]
     server.http.post("/v1/events", json={"events": [purchase, purchase | {"id": "2", "items": lines}]})
-    assert {row.id: row.value for row in server.rows(events)} == {"1": 0, "2": 3}
+    assert {row.id: row.value for row in server.rows(events)} == {"1": None, "2": 3}
 
 
 @pytest.mark.parametrize("path", ["/v1/decide", "/v1/events", "/v1/admin/site"])

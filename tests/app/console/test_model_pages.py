@@ -77,7 +77,7 @@ def test_the_propensity_page_shows_the_models_figures_and_users_text_as_text(ser
     tab.get_by_role("link", name=BAGS, exact=True).click()
     expect(tab.locator("h1")).to_contain_text(BAGS)
     expect(tab.locator(".stats").first).to_contain_text(f"{report.quality.auc.value:.3f}")
-    expect(tab.locator(".segment h3")).to_have_text([segment.name for segment in report.segments.segments])
+    expect(tab.locator(".segment h3")).to_have_text([segment.title for segment in report.segments.segments])
     tab.get_by_label("Feature", exact=True).select_option(CHANNEL)
     assert {CHANNEL, LEVEL} <= set(plot_labels(tab))
     assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -316,7 +316,12 @@ def test_a_plan_from_the_journal(shop, both_storages, monkeypatch, enough):
     monkeypatch.setattr("penchant.storage.visits.ENOUGH_DECISIONS", enough)
     with pytest.raises(BadInput, match="fewer than three"):
         planning.plan(shop.installation, Planning(placement="extras"))
-    empty = dict.fromkeys(["features", "cart", "versions", "scores", "segments", "offers", "degraded"], ())
+    empty = dict.fromkeys(["cart", "offers", "degraded"], ()) | {
+        "features": {},
+        "versions": {},
+        "scores": {},
+        "segments": {},
+    }
     rows = [
         {"id": str(n), "at": START + n // 400 * DAY, "session_id": "s", "visitor_id": f"v{n}", "placement": "extras"}
         | {"holdback": False, "audiences": ["long"] if n % 2 else ["longer"], **empty}

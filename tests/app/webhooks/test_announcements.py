@@ -40,7 +40,12 @@ class Journal:
         self.hook = manage.create(self.installation, WebhookOptions(url=receiver.url))
 
     def decide(self, seconds, customer, *names, **fields):
-        row = dict.fromkeys(("features", "cart", "versions", "scores", "segments", "offers", "degraded"), ())
+        row = dict.fromkeys(("cart", "offers", "degraded"), ()) | {
+            "features": {},
+            "versions": {},
+            "scores": {},
+            "segments": {},
+        }
         row |= {"id": new_decision_id("s", at(seconds).timestamp()), "at": at(seconds), "session_id": "s"}
         row |= {"customer_id": customer, "audiences": names, "sequence": 1, "holdback": False}
         with self.database.write() as connection:

@@ -236,4 +236,4 @@ def test_while_redis_is_down_pages_are_answered_and_orders_are_stored(installati
         assert option(reply)["responseTokens"]["penchant.degraded"] == ["session"]
         response = target.http.post("/rest/v1/delivery?sessionId=s", json=execute({"name": "penchant", "order": ORDER}))
         assert (response.status_code, len(server.rows(orders))) == (200, 1)
-        assert len(server.rows(decisions)) == 1
+        assert len(server.rows(decisions)) == 2
