@@ -124,16 +124,17 @@ def _starts_migrated(request):
 @pytest.fixture(params=["embedded", "production"])
 def both_storages(request, monkeypatch, _own_installation):
     """Runs a test twice: with nothing configured, and on an empty Postgres and Redis."""
-    if request.param == "production":
-        postgres = request.getfixturevalue("postgres")
-        original = [request.getfixturevalue("_migrated_database")] if _starts_migrated(request) else []
-        monkeypatch.setenv("PENCHANT_DATABASE_URL", url := postgres.new_database(*original))
-        request.addfinalizer(lambda: postgres.drop(url))
-        server = request.getfixturevalue("redis_server")
-        with server.client() as client:
-            client.flushall()
-        monkeypatch.setenv("PENCHANT_REDIS_URL", server.url())
-    return request.param
+    if request.param == "embedded":
+        yield request.param
+        return
+    postgres, server = map(request.getfixturevalue, ["postgres", "redis_server"])
+    original = [request.getfixturevalue("_migrated_database")] if _starts_migrated(request) else []
+    monkeypatch.setenv("PENCHANT_DATABASE_URL", url := postgres.new_database(*original))
+    with server.client() as client:
+        client.flushall()
+    monkeypatch.setenv("PENCHANT_REDIS_URL", server.url())
+    yield request.param
+    postgres.drop(url)
 
 
 @pytest.fixture

@@ -92,5 +92,5 @@ def _search(
     if reach:
         return best_of_reach(Bins(features), gains, weights, config.model_copy(update={"reach": reach}), restarts, rng)
     climber = Climber(Bins(features), gains * weights / at_stake, weights, config.max_clauses, config.max_conditions)
-    rule = climber.search([Goal(0, CONDITION_COST)], restarts, rng)
+    rule = climber.search([Goal(0.0, CONDITION_COST)], restarts, rng)
     return rule if rule and gains[select(rule, features)].sum() > max(gains.sum(), 0) else None
