@@ -14,7 +14,7 @@ from typing import Any
 
 async def start_apart(workers: int, host: str, seconds: int) -> Any:
     """Runs on the scheduler, and returns what workers need to reach the tracker, which ends with their training."""
-    command = [sys.executable, "-m", __name__, str(workers), host, str(seconds)]
+    command = [sys.executable, "-P", __file__, str(workers), host, str(seconds)]
     process = subprocess.Popen(command, stdout=subprocess.PIPE)
     assert process.stdout
     directions = await asyncio.to_thread(process.stdout.readline)
@@ -25,6 +25,7 @@ async def start_apart(workers: int, host: str, seconds: int) -> Any:
 
 
 if __name__ == "__main__":
+    sys.modules["sklearn"] = None  # type: ignore[assignment]  # XGBoost would spend a second on importing it
     from xgboost.tracker import RabitTracker
 
     tracker = RabitTracker(int(sys.argv[1]), sys.argv[2], sortby="task", timeout=int(sys.argv[3]))
