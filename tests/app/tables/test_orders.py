@@ -90,7 +90,7 @@ WHOLE = {
         **{"Order #": "order", "Product(s)": col("counted").list.join(", "), "Net sales": "total"},
     ),
     "GA4": ga4(),
-    "a till's rows of totals": written(with_summaries(item=lit("Total")), *WHO, "item", amount="line"),
+    "a till's rows of totals": written(with_summaries(item=lit("Ｔotal.")), *WHO, "item", amount="line"),
     "eBay": written(
         with_summaries(item=None, quantity=9, price="total"),
         *("date", "quantity"),

@@ -7,7 +7,9 @@ import polars as pl
 from penchant.tables.orders.columns import Columns
 from penchant.tables.orders.headers import Headers
 from penchant.tables.orders.sample import Sample
+from penchant.tables.values.text import by_distinct
 
+_TOTAL = r"(?i)^\W*((sub|grand|order)?\W?tota(l|ls|le|al)|(zwischen|gesamt)?summe|gesamt)\W*$"
 _ENOUGH_ORDERS = 5
 _WITH_CHARGES = (0.5, 2)
 """How a summary's money may stand to that of its lines, after discounts or with tax and shipping."""
@@ -15,8 +17,12 @@ _WITH_CHARGES = (0.5, 2)
 
 def names_no_item(labels: Iterable[pl.Series]) -> pl.Series:
     """Marks the rows whose item is blank in each of its columns, or is a word such as Total."""
-    marks = (label.str.contains(r"(?i)^(sub|grand|order)?[ -]?totals?:?$").fill_null(True) for label in labels)
+    marks = (by_distinct(label, _says_total).fill_null(True) for label in labels)
     return pl.select(pl.all_horizontal(marks)).to_series()
+
+
+def _says_total(labels: pl.Series) -> pl.Series:
+    return labels.str.normalize("NFKC").str.contains(_TOTAL)
 
 
 def find_summaries(sample: Sample, headers: Headers, columns: Columns) -> tuple[str, ...]:
