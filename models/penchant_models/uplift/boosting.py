@@ -11,7 +11,7 @@ from penchant_models.arrays import Flags, Floats
 from penchant_models.propensity.boosting import feature_types
 from penchant_models.propensity.trees import Tree, trees_of
 from penchant_models.threads import in_threads
-from penchant_models.uplift.trial import FOLDS, Trial
+from penchant_models.uplift.study import FOLDS, Study
 
 _PARAMETERS = {"max_bin": 32, "colsample_bynode": 0.6, "max_cat_threshold": 8, "base_score": 0, "nthread": 1}
 _MIN_LEAF_ROWS = 20
@@ -43,7 +43,7 @@ class Staged:
 
 
 def grow(
-    trial: Trial, among: Flags, target: Floats, weights: Floats, stages: Sequence[Stage], least: int, seed: int
+    study: Study, among: Flags, target: Floats, weights: Floats, stages: Sequence[Stage], least: int, seed: int
 ) -> Staged:
     """Learns from the rows `among`. After the `least` first stages, it goes on while blind predictions improve."""
     target = target - np.average(target[among], weights=weights[among])
@@ -51,12 +51,12 @@ def grow(
     variance = np.mean((weights * target)[among] ** 2)
 
     def begin(model: int) -> tuple[xgb.Booster, xgb.DMatrix]:
-        rows = among & (trial.folds != model)
+        rows = among & (study.folds != model)
         binned = xgb.QuantileDMatrix(
-            trial.matrix[rows],
+            study.matrix[rows],
             target[rows],
             weight=weights[rows],
-            feature_types=feature_types(trial.schema),
+            feature_types=feature_types(study.schema),
             enable_categorical=True,
             max_bin=_PARAMETERS["max_bin"],
             nthread=1,
@@ -64,7 +64,7 @@ def grow(
         return xgb.Booster(_PARAMETERS | {"seed": seed}, [binned]), binned
 
     models, blind, ends = in_threads(begin, range(FOLDS + 1)), np.zeros((len(target), len(stages))), [0]
-    unseen = [trial.matrix[trial.folds == fold] for fold in range(FOLDS)]
+    unseen = [study.matrix[study.folds == fold] for fold in range(FOLDS)]
 
     def extend(model: int) -> None:
         (booster, binned), place = models[model], len(ends) - 1
@@ -82,7 +82,7 @@ def grow(
             booster.update(binned, tree)
         if model < FOLDS and len(unseen[model]):
             added = booster.inplace_predict(unseen[model], iteration_range=(ends[-1], ends[-1] + stage.trees))
-            blind[trial.folds == model, place:] += added[:, None]
+            blind[study.folds == model, place:] += added[:, None]
 
     def loss(place: int) -> float:
         return float(np.average((target - blind[:, place])[among] ** 2, weights=weights[among]))

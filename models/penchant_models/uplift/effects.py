@@ -18,7 +18,7 @@ from penchant_models.propensity.missing import route_missing
 from penchant_models.propensity.trees import scaled
 from penchant_models.uplift.boosting import Stage, Staged, grow
 from penchant_models.uplift.scorer import ArmTables
-from penchant_models.uplift.trial import FOLDS, Trial
+from penchant_models.uplift.study import FOLDS, Study
 
 OUTCOME_STAGES = (
     Stage(20, 3, 0.2, 0.005),
@@ -59,54 +59,54 @@ class Effect:
         blends[:, 0] = self.readings.mean()
         return blends
 
-    def compiled(self, trial: Trial, model: int) -> ArmTables:
+    def compiled(self, study: Study, model: int) -> ArmTables:
         constant, of_outcome, *of_stages = self.blends[model].tolist()
         # A tree counts in the sum after its own stage and in every later one.
         factors = np.repeat(np.cumsum(of_stages[::-1])[::-1], np.diff([0, *self.own.ends])).tolist()
         weighed = list(zip(self.own.trees(model), factors, strict=True))
         weighed += [(tree, of_outcome) for tree in self.outcome.trees(model)] if of_outcome else []
-        unit = float(trial.outcomes.std())
+        unit = float(study.outcomes.std())
         trees = [scaled(tree, factor / unit) for tree, factor in weighed if factor]
         if model == FOLDS:
-            route_missing(trees, trial.matrix, np.isnan(trial.matrix).sum(axis=0))
-        tables, mean = compile_leaves(trees, trial.schema.features)
+            route_missing(trees, study.matrix, np.isnan(study.matrix).sum(axis=0))
+        tables, mean = compile_leaves(trees, study.schema.features)
         return ArmTables(tables, unit, constant + unit * mean)
 
 
-def expect(trial: Trial, among: Flags, seed: int) -> Staged:
+def expect(study: Study, among: Flags, seed: int) -> Staged:
     """Trees for the outcome of the rows `among`."""
-    return grow(trial, among, trial.outcomes, _weights(trial), OUTCOME_STAGES, 1, seed)
+    return grow(study, among, study.outcomes, _weights(study), OUTCOME_STAGES, 1, seed)
 
 
-def untreated(trial: Trial, seed: int) -> tuple[Floats, Floats]:
+def untreated(study: Study, seed: int) -> tuple[Floats, Floats]:
     """Each row's outcome under the control: as a doubly robust score, and as blind trees predict it."""
-    is_control, chances = trial.assignment.arms == 0, trial.assignment.chances
-    predicted = expect(trial, is_control, seed).blind[:, -1]
-    predicted += np.average(trial.outcomes - predicted, weights=is_control / chances)
-    return predicted + is_control * (trial.outcomes - predicted) / chances, predicted
+    is_control, chances = study.assignment.arms == 0, study.assignment.chances
+    predicted = expect(study, is_control, seed).blind[:, -1]
+    predicted += np.average(study.outcomes - predicted, weights=is_control / chances)
+    return predicted + is_control * (study.outcomes - predicted) / chances, predicted
 
 
-def learn(trial: Trial, outcome: Staged, arm: int, seed: int) -> Effect:
+def learn(study: Study, outcome: Staged, arm: int, seed: int) -> Effect:
     """The effect of an arm, given the trees for everyone's outcome."""
-    (arms, chances), weights = trial.assignment, _weights(trial)
+    (arms, chances), weights = study.assignment, _weights(study)
     side = (arms == arm).astype(float) - (arms == 0)
-    left = trial.outcomes - outcome.blind[:, -1]
+    left = study.outcomes - outcome.blind[:, -1]
     # Each side is centred on its own mean, so that a lucky surplus of rows in one arm is not taken for an effect.
     means = [np.average(left[arms == each], weights=1 / chances[arms == each]) for each in (0, arm)]
     mean, left = means[1] - means[0], left - np.where(arms == arm, means[1], means[0])
     readings = mean + side * left / chances
-    own = grow(trial, side != 0, 2 * side * left, weights, EFFECT_STAGES, 3, seed)
+    own = grow(study, side != 0, 2 * side * left, weights, EFFECT_STAGES, 3, seed)
 
     parts = np.column_stack([outcome.blind[:, -1], own.blind])
     blends = np.array(
-        [_blend(parts[trial.folds != model], readings[trial.folds != model]) for model in range(FOLDS + 1)]
+        [_blend(parts[study.folds != model], readings[study.folds != model]) for model in range(FOLDS + 1)]
     )
-    blind = blends[trial.folds, 0] + np.einsum("ij,ij->i", parts, blends[trial.folds, 1:])
+    blind = blends[study.folds, 0] + np.einsum("ij,ij->i", parts, blends[study.folds, 1:])
     return Effect(outcome, own, blends, readings, blind)
 
 
-def _weights(trial: Trial) -> Floats:
-    return np.minimum(1 / trial.assignment.chances, MAX_WEIGHT)
+def _weights(study: Study) -> Floats:
+    return np.minimum(1 / study.assignment.chances, MAX_WEIGHT)
 
 
 def _blend(parts: Floats, readings: Floats) -> Floats:
@@ -120,15 +120,15 @@ def _blend(parts: Floats, readings: Floats) -> Floats:
     return np.array([readings.mean() - parts.mean(axis=0) @ weights, *weights])
 
 
-def evidence_of_differences(trial: Trial, effects: list[Effect]) -> float:
+def evidence_of_differences(study: Study, effects: list[Effect]) -> float:
     """How many standard errors the readings rise with the blind predictions, over all arms.
 
     Each pair of folds counts twice, since each helps to predict the other. That doubles the variance where no effect
     differs, which is allowed for.
     """
-    agreement = np.zeros(len(trial.folds))
+    agreement = np.zeros(len(study.folds))
     for effect in effects:
-        fold_means = np.bincount(trial.folds, effect.blind) / np.maximum(np.bincount(trial.folds), 1)
-        agreement += (effect.blind - fold_means[trial.folds]) * (effect.readings - effect.readings.mean())
-    by_group = np.bincount(trial.groups, agreement)
+        fold_means = np.bincount(study.folds, effect.blind) / np.maximum(np.bincount(study.folds), 1)
+        agreement += (effect.blind - fold_means[study.folds]) * (effect.readings - effect.readings.mean())
+    by_group = np.bincount(study.groups, agreement)
     return float(by_group.sum() / (np.sqrt(2 * by_group @ by_group) or 1))

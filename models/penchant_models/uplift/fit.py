@@ -25,7 +25,7 @@ from penchant_models.uplift.policies import Policies, standing
 from penchant_models.uplift.report import ArmReport, Driver, RuleReport, Tenth, UpliftReport
 from penchant_models.uplift.scorer import Arm, Manifest, Scorer
 from penchant_models.uplift.segments import find_segments
-from penchant_models.uplift.trial import FOLDS, Trial, prepare
+from penchant_models.uplift.study import FOLDS, Study, prepare
 
 EFFECTS_DIFFER = 1.645
 """The evidence that is needed, in standard errors: a one-sided test at 5%."""
@@ -68,52 +68,52 @@ def fit(data: Frame, config: UpliftConfig, progress: Progress = silent, *, typed
     `typed`, numbers with a few stray words are read as numbers, as in a file.
     """
     progress("Checking the test")
-    trial = prepare(data, config, typed=typed)
+    study = prepare(data, config, typed=typed)
     progress("Growing trees")
-    outcome = effects.expect(trial, np.ones(len(trial.folds), bool), config.seed)
-    learned = [effects.learn(trial, outcome, arm, config.seed) for arm in range(1, len(trial.arms))]
+    outcome = effects.expect(study, np.ones(len(study.folds), bool), config.seed)
+    learned = [effects.learn(study, outcome, arm, config.seed) for arm in range(1, len(study.arms))]
     with announce_compiling(progress):
-        return _describe(trial, learned, config, progress)
+        return _describe(study, learned, config, progress)
 
 
-def _describe(trial: Trial, learned: list[Effect], config: UpliftConfig, progress: Progress) -> Uplift:
+def _describe(study: Study, learned: list[Effect], config: UpliftConfig, progress: Progress) -> Uplift:
     progress("Compiling SHAP values")
-    strength = effects.evidence_of_differences(trial, learned)
+    strength = effects.evidence_of_differences(study, learned)
     differ = strength > EFFECTS_DIFFER
     served = learned if differ else [replace(effect, blends=effect.same_for_all()) for effect in learned]
-    compiled = [effect.compiled(trial, FOLDS) for effect in served]
-    shap = np.hstack([shap_values(trial.schema, own.tables, trial.matrix) for own in compiled])
+    compiled = [effect.compiled(study, FOLDS) for effect in served]
+    shap = np.hstack([shap_values(study.schema, own.tables, study.matrix) for own in compiled])
     by_arm = shap.reshape(len(shap), len(compiled), -1)
     predicted = np.column_stack([own.base + own.unit * by_arm[:, arm].sum(axis=1) for arm, own in enumerate(compiled)])
 
     progress("Measuring what targeting earns")
     readings, blind = (np.column_stack([getattr(each, name) for each in learned]) for name in ("readings", "blind"))
-    features = as_known(trial.schema, trial.values, trial.frame)
-    gains = (config.value * each - trial.costs[1:] for each in (readings, blind, predicted))
-    evidence = Evidence(trial.arms[1:], features, trial.folds, trial.groups, *gains)
-    untreated, likelihood = effects.untreated(trial, config.seed)
-    policies, rule = Policies(evidence, trial.arms[0], config.value * untreated, likelihood), None
+    features = as_known(study.schema, study.values, study.frame)
+    gains = (config.value * each - study.costs[1:] for each in (readings, blind, predicted))
+    evidence = Evidence(study.arms[1:], features, study.folds, study.groups, *gains)
+    untreated, likelihood = effects.untreated(study, config.seed)
+    policies, rule = Policies(evidence, study.arms[0], config.value * untreated, likelihood), None
     with suppress(NoSignal):
         rule = rules.find(evidence, SearchConfig(seed=config.seed)) if differ else None
 
     progress("Finding segments")
-    segmenter, segments = find_segments(evidence, shap, _blind_shap(trial, served), readings, untreated, config)
-    arms = zip(trial.arms[1:], trial.costs[1:], compiled, strict=True)
+    segmenter, segments = find_segments(evidence, shap, _blind_shap(study, served), readings, untreated, config)
+    arms = zip(study.arms[1:], study.costs[1:], compiled, strict=True)
     manifest = Manifest(
-        reads=trial.schema,
-        control=trial.arms[0],
+        reads=study.schema,
+        control=study.arms[0],
         arms=tuple(Arm(name=name, cost=cost, unit=own.unit, base=own.base) for name, cost, own in arms),
         value=config.value,
         segments=segmenter.names,
         needs=segmenter.needs,
     )
-    importances = zip(trial.schema.names, compiled[0].unit * abs(by_arm).mean(axis=(0, 1)), strict=True)
+    importances = zip(study.schema.names, compiled[0].unit * abs(by_arm).mean(axis=(0, 1)), strict=True)
     report = UpliftReport(
         **config.model_dump(include={"metric", "value", "visitors_per_day"}),
         rows=len(shap),
-        arms=_arms(trial, evidence, readings),
-        left_out=trial.left_out,
-        notes=trial.notes,
+        arms=_arms(study, evidence, readings),
+        left_out=study.left_out,
+        notes=study.notes,
         evidence=strength,
         effects_differ=differ,
         best_single_arm=policies.best_single_arm,
@@ -126,31 +126,31 @@ def _describe(trial: Trial, learned: list[Effect], config: UpliftConfig, progres
         drivers=tuple(Driver(feature=name, importance=size) for name, size in sorted(importances, key=lambda x: -x[1])),
         segments=segments,
     )
-    rows = evidence.to_frame().with_columns(**{"customer_id": as_ids(trial.frame[config.id])} if config.id else {})
+    rows = evidence.to_frame().with_columns(**{"customer_id": as_ids(study.frame[config.id])} if config.id else {})
     return Uplift(Scorer(manifest, [own.tables for own in compiled], segmenter), report, rows)
 
 
-def _blind_shap(trial: Trial, learned: list[Effect]) -> Floats:
+def _blind_shap(study: Study, learned: list[Effect]) -> Floats:
     """Each row's SHAP values by the models that did not see its fold."""
-    shap = np.empty((len(trial.folds), len(learned) * len(trial.schema.features)))
-    for fold in np.unique(trial.folds).tolist():
-        rows = trial.matrix[trial.folds == fold]
-        each = [shap_values(trial.schema, effect.compiled(trial, fold).tables, rows) for effect in learned]
-        shap[trial.folds == fold] = np.hstack(each)
+    shap = np.empty((len(study.folds), len(learned) * len(study.schema.features)))
+    for fold in np.unique(study.folds).tolist():
+        rows = study.matrix[study.folds == fold]
+        each = [shap_values(study.schema, effect.compiled(study, fold).tables, rows) for effect in learned]
+        shap[study.folds == fold] = np.hstack(each)
     return shap
 
 
-def _arms(trial: Trial, evidence: Evidence, readings: Floats) -> tuple[ArmReport, ...]:
-    given, chances = trial.assignment
+def _arms(study: Study, evidence: Evidence, readings: Floats) -> tuple[ArmReport, ...]:
+    given, chances = study.assignment
     return tuple(
         ArmReport(
             name=name,
             rows=np.count_nonzero(given == arm),
-            mean=np.average(trial.outcomes, weights=(given == arm) / chances),
-            cost=trial.costs[arm],
+            mean=np.average(study.outcomes, weights=(given == arm) / chances),
+            cost=study.costs[arm],
             effect=evidence.mean(readings[:, arm - 1]) if arm else None,
         )
-        for arm, name in enumerate(trial.arms)
+        for arm, name in enumerate(study.arms)
     )
 
 

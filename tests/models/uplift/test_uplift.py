@@ -9,8 +9,8 @@ import pytest
 from penchant_models import uplift
 from penchant_models.audiences.selection import select
 from penchant_models.errors import BadInput, NoSignal
-from penchant_models.uplift import trial as preparing
-from penchant_models.uplift.trial import prepare, sampled
+from penchant_models.uplift import study as preparing
+from penchant_models.uplift.study import prepare, sampled
 from tests.trials import PEOPLE, PITCH_EFFECTS, trial
 
 

@@ -13,7 +13,7 @@ from penchant.training.sent import as_texts, likely_kind, shares_sent, typed
 from penchant.training.uplift.options import Options
 from penchant_models.errors import BadInput, NoSignal, Option
 from penchant_models.experiments.screening import without
-from penchant_models.uplift.trial import sampled
+from penchant_models.uplift.study import sampled
 from penchant_models.values import fold
 
 ARM, CUSTOMER = "experiment.arm", "journal.customer_id"

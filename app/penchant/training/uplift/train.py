@@ -14,7 +14,7 @@ from penchant_models.uplift.config import UpliftConfig
 from penchant_models.uplift.fit import fit
 from penchant_models.uplift.randomisation import named_like_outcome
 from penchant_models.uplift.report import UpliftReport
-from penchant_models.uplift.trial import sampled
+from penchant_models.uplift.study import sampled
 
 
 def train(run: Run[Options]) -> Trained:

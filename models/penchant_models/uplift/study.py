@@ -32,7 +32,7 @@ BLANK_CONTROL = "none"
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class Study:
     """A test's rows, in an order that depends only on their contents. Arm 0 is the control."""
 
     frame: pl.DataFrame
@@ -52,7 +52,7 @@ class Trial:
     notes: tuple[str, ...]
 
 
-def prepare(data: Frame, config: UpliftConfig, *, typed: bool = False) -> Trial:
+def prepare(data: Frame, config: UpliftConfig, *, typed: bool = False) -> Study:
     """Raises BadInput for wrong data or arms that were not random, and NoSignal if too little is left."""
     features = config.for_features()
     frame = as_polars(data, *features.columns())
@@ -78,7 +78,7 @@ def prepare(data: Frame, config: UpliftConfig, *, typed: bool = False) -> Trial:
     values = read_features(schema, frame)
     groups, folds = np.unique(keys, return_inverse=True)[1], np.minimum(places * FOLDS, FOLDS - 1).astype(np.intp)
     costs, matrix = _costs(arms, config), encode(schema, values)
-    return Trial(frame, arms, costs, assignment, outcomes, groups, folds, schema, values, matrix, left_out, (*notes,))
+    return Study(frame, arms, costs, assignment, outcomes, groups, folds, schema, values, matrix, left_out, (*notes,))
 
 
 def sampled(batches: Iterable[pl.DataFrame], seed: int, notes: list[str]) -> pl.DataFrame:
