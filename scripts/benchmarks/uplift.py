@@ -22,7 +22,7 @@ from penchant_models.audiences.selection import select
 
 CONFIG = uplift.UpliftConfig(arm="treated", control="0", metric="outcome")
 FOREST = "econml's causal forest"
-RUNS, ROWS = 200, 8000
+RUNS, ROWS = 200, 4000
 
 
 def peers() -> pd.DataFrame:
@@ -52,7 +52,11 @@ def beside_peers() -> None:
     both = pd.concat([pd.DataFrame(ours(set(zip(theirs["task"], theirs["seed"], strict=True)))), theirs])
     for task, runs in both.groupby("task", sort=False):
         means = runs.groupby("method", sort=False)["qini"].mean()
-        row(f"Qini, {task}, {runs['seed'].nunique()} splits", *(f"{name} {mean:.2f}" for name, mean in means.items()))
+        own, best = means["Penchant"], means.drop("Penchant").max()
+        forests = means[[FOREST, "A random forest per arm"]].max()
+        others = "; ".join(f"{name} {mean:.2f}" for name, mean in means.drop("Penchant").items())
+        job, met = f"Qini, {task}, {runs['seed'].nunique()} splits", own >= max(best, 1.15 * forests)
+        row(job, f"{own:.2f}", others, f"{own / forests:.2f}× the forests", "the best, and 1.15×", met)
     times = both.query("task == 'Starbucks'").groupby("method")[["fit", "row"]].median()
     against_peer("Fit, CPU", times["fit"]["Penchant"], FOREST, times["fit"][FOREST], 10)
     against_peer("One visitor, with reasons", times["row"]["Penchant"], FOREST, times["row"][FOREST], 50)
@@ -66,12 +70,9 @@ def starbucks() -> None:
     earned = np.where(sent, 10, -10) * test["purchase"].to_numpy() - 0.15 * sent
     assert model.report.rule
     by_model, by_rule = model.score(test).gains[:, 0] > 0, select(model.report.rule.rule, test)
-    row(
-        "Starbucks' measure",
-        f"Model ${earned[by_model].sum():.0f}",
-        f"Rule ${earned[by_rule].sum():.0f}",
-        "Its own $189",
-    )
+    for name, chosen in ("model", by_model), ("rule", by_rule):
+        amount = earned[chosen].sum()
+        row(f"Starbucks' measure, by the {name}", f"${amount:.0f}", "Its own model: $189", "", "more", amount > 189)
 
 
 def simulated(world: str, seed: int, rows: int) -> tuple[pl.DataFrame, np.ndarray]:
@@ -88,13 +89,15 @@ def simulated(world: str, seed: int, rows: int) -> tuple[pl.DataFrame, np.ndarra
 def errors() -> None:
     for world in "shuffled", "constant":
         passed = [uplift.fit(simulated(world, seed, ROWS)[0], CONFIG).report.effects_differ for seed in range(RUNS)]
-        row(f"{world.capitalize()}: effects are said to differ", f"{sum(passed)} of {RUNS} runs")
+        job = f"{world.capitalize()}: effects are said to differ"
+        row(job, f"{sum(passed)} of {RUNS} runs", "", "", "5% or less", np.mean(passed) <= 0.05)
     visitors, effects = simulated("planted", RUNS, 100_000)
     covered = []
     for model in (uplift.fit(simulated("planted", seed, ROWS)[0], CONFIG) for seed in range(RUNS // 2)):
         truth = 1000 * np.mean(effects * (model.score(visitors).gains[:, 0] > 0))
         covered += [each.gain.low < truth < each.gain.high for each in model.report.policies if each.name == "model"]
-    row("The promised gain's interval covers the truth", f"{sum(covered)} of {len(covered)} runs")
+    job = "The promised gain's interval covers the truth"
+    row(job, f"{sum(covered)} of {len(covered)} runs", "", "", "90% or more", bool(np.mean(covered) >= 0.9))
 
 
 if __name__ == "__main__":

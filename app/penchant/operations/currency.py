@@ -7,7 +7,6 @@ from pydantic import Field
 from penchant.domain.money import Currencies, Currency, Rates
 from penchant.operations.installation import Installation
 from penchant.storage import currencies, settling
-from penchant.storage.metadata import pages
 from penchant.storage.orders import named_in_a_currency, unconverted
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
@@ -48,7 +47,5 @@ def change(installation: Installation, setting: Setting) -> Standing:
         ids = named_in_a_currency(connection, since)
         rates = "".join(f", {code} at {rate:g}" for code, rate in setting.rate.items())
         installation.log(connection, "set currency", own + rates)
-    for some in pages(ids, settling.ORDERS_AT_ONCE):
-        with installation.database.write() as connection:
-            settling.convert_anew(connection, some)
+    settling.convert_in_steps(installation.database, ids)
     return show(installation)

@@ -16,7 +16,7 @@ from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.settings import Settings
 from penchant.serving import erased, metrics, rebuilding
 from penchant.serving.engine import Engine, turn_key
-from penchant.storage import duties, retention, retention_clock
+from penchant.storage import duties, retention, retention_clock, usual_currency
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
 from penchant.storage.duties import DutyState
@@ -155,5 +155,6 @@ SERVING_DUTIES = (
     Duty("rebuild offer counts", 1, rebuilding.rebuild_offer_counts),
     Duty("set the clock", 5, _set_clock),
     upkeep("keep retention on time", LOOK_SECONDS, _advance_retention_clock),
+    upkeep("follow the usual currency", 300, usual_currency.follow),
     *(upkeep(*each) for each in RETENTION),
 )

@@ -13,7 +13,7 @@ from penchant.operations import site
 from penchant.operations.experiments import lifecycle
 from penchant.operations.results import Question, results
 from penchant.serving.profiles import Profile, profile_key
-from penchant.storage import audit, tallies
+from penchant.storage import audit, tallies, usual_currency
 from penchant.storage.hot.records import unpack
 from penchant.storage.orders import orders
 from penchant.storage.results import hourly
@@ -163,6 +163,20 @@ def test_currencies_are_never_added_as_they_are(shop, cli):
     assert shop.sales() == {"top": (2, 200)}  # at the order's own rate
     cli("currency", "set", "--since", "2020-01-01")
     assert shop.sales() == {"top": (2, 300)}
+
+
+def test_one_address_does_not_settle_the_currency_and_the_operators_word_stands(shop, cli):
+    def follow():
+        usual_currency.follow(shop.installation.database, shop.installation.settings, shop.installation.now())
+        return cli.json("currency", "show")
+
+    for number in range(6):
+        shop.buy(f"X{number}", shop.page, value=1, currency="XXX", **shop.visit(f"eve{number}", shop.page))
+    for number in range(5):
+        shop.buy(f"A{number}", value=10, currency="GBP", customer_id="ann")
+    assert follow() == {"currency": "GBP", "rates": {}, "unconverted": {"XXX": 6}}
+    cli("currency", "set", "--currency", "EUR")
+    assert follow()["currency"] == "EUR"
 
 
 def test_voided_events_count_nowhere_and_stay_void(shop, cli):
