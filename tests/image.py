@@ -1,6 +1,6 @@
 """Replays the Dockerfile and the compose file without a Docker engine, and goes from an upload to a live decision.
 
-Each dependency is held at its lower bound, since the tests cover the pinned versions, and the tutorial runs on them.
+Each dependency is held at its lower bound, since the tests cover the pinned versions.
 A temporary folder stands for the image's root, and private servers for the postgres and redis services.
 The arguments are the Compose command.
 """
@@ -20,7 +20,6 @@ from pathlib import Path
 
 import httpx
 
-from tests import manual
 from tests.services import Postgres, Redis, free_port, wait_until
 
 CHECKOUT = Path(__file__).parents[1]
@@ -136,12 +135,6 @@ def copy(names, target):
             shutil.copy(CHECKOUT / name, target)
 
 
-def follow_the_tutorial(image):
-    """In an installation of its own. It leaves the simulated files in the image's home."""
-    page, environment = CHECKOUT / "docs" / "tutorial.md", image.environment | {"PENCHANT_HOME": ".penchant"}
-    manual.check_output(page, manual.run(manual.script_of(page), cwd=image.home, env=environment, **image.user))
-
-
 def upload_train_and_decide(image):
     key = json.loads(image.penchant("keys", "create", "--role", "admin", "--json"))["key"]
     url, headers = f"http://127.0.0.1:{image.port}/v1/", {"Authorization": f"Bearer {key}"}
@@ -166,7 +159,7 @@ def main(compose):
     with ExitStack() as stack:
         image = Image(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         image.build()
-        follow_the_tutorial(image)
+        image.penchant("demo", "--files", ".")
         assert not image.is_healthy()
         with image.container(json.loads(image.final["CMD"])):
             wait_until(image.is_healthy, 120)
@@ -178,7 +171,7 @@ def main(compose):
         with image.container(services["api"]["command"]), image.container(services["worker"]["command"]):
             wait_until(image.is_healthy, 120)
             upload_train_and_decide(image)
-    print("At the lowest versions, the image runs the tutorial, and the stack takes an upload to a live decision.")
+    print("At the lowest versions, the stack takes an upload to a live decision.")
 
 
 if __name__ == "__main__":

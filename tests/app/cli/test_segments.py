@@ -21,7 +21,7 @@ def test_a_title_given_in_any_interface_lasts_and_leaves_the_name_alone(cli, ins
     cli("segments", "rename", "bought", "stay 15+", " Long  <b>stays</b>")
     assert "Long <b>stays</b>" in cli(*train).stdout
     assert "already called" in cli("segments", "rename", "bought", "low-stay", "long <b>stays</b>", status=2).stderr
-    assert "80 characters" in cli("segments", "rename", "bought", "low-stay", "x" * 81, status=2).stderr
+    assert "90 characters" in cli("segments", "rename", "bought", "low-stay", "x" * 91, status=2).stderr
     assert server.admin.patch("/models/bought/segments/mid-stay", json={"title": "x"}).status_code == 404
     assert server.admin.patch("/models/bought/segments/low-stay", json={"title": "Short"}).json()["title"] == "Short"
     cli("export", "bought", "--out", tmp_path / "segments.csv")
