@@ -40,7 +40,11 @@ class Scored:
         """`best_arm`, `effect_<arm>` and `segment`; explained, also `shap_<arm>_<feature>` for each arm and feature."""
         manifest, segments = self.scorer.manifest, self.scorer.segments
         arms = [arm.name for arm in manifest.arms]
-        columns = {"best_arm": pl.Series([manifest.control, *arms]).gather(best_arms(self.gains))}
+        columns = {
+            "best_arm": pl.Series([manifest.only_arm or arm for arm in (manifest.control, *arms)]).gather(
+                best_arms(self.gains)
+            )
+        }
         columns |= {f"effect_{arm}": pl.Series(own) for arm, own in zip(arms, self.effects.T, strict=True)}
         columns["segment"] = segments_of(segments, np.hstack(self.shaps), for_each_arm(self.values, len(arms)))
         for arm, shap in zip(manifest.arms, self.shaps, strict=True) if explain else ():

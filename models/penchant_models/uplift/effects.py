@@ -29,7 +29,7 @@ OUTCOME_STAGES = (
 EFFECT_STAGES = (
     Stage(8, 4, 0.15, 0.01, least_gain=12),
     Stage(12, 4, 0.2, 0.01, least_gain=12),
-    Stage(25, 3, 0.08, 0.02, least_gain=4),
+    Stage(40, 2, 0.06, 0.05),
     Stage(50, 4, 0.08, 0.005, least_gain=4),
     Stage(120, 4, 0.08, 0.002, least_gain=2),
 )
@@ -52,12 +52,6 @@ class Effect:
     """(rows) A doubly robust score: its mean over any rows that were picked blind is their mean effect."""
     blind: Floats
     """(rows) The effect that the model blind to the row predicts."""
-
-    def same_for_all(self) -> Floats:
-        """The blends of an effect that is its mean for everybody."""
-        blends = np.zeros_like(self.blends)
-        blends[:, 0] = self.readings.mean()
-        return blends
 
     def compiled(self, study: Study, model: int) -> ArmTables:
         constant, of_outcome, *of_stages = self.blends[model].tolist()

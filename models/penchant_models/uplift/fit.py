@@ -1,7 +1,7 @@
 """Training an uplift model: effects, their compiled SHAP values, segments, and what targeting would earn."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -63,9 +63,9 @@ class Uplift(Fitted):
 def fit(data: Frame, config: UpliftConfig, progress: Progress = silent, *, typed: bool = False) -> Uplift:
     """Learns each arm's effect on each visitor from the rows of a randomised test.
 
-    If effects do not differ beyond chance, the report says so and the model gives everybody the same. Raises BadInput
-    if the arms were not given at random, and NoSignal if there is too little data. Unless the columns are already
-    `typed`, numbers with a few stray words are read as numbers, as in a file.
+    If effects do not differ beyond chance, the report says so and the model gives everybody the same arm. Raises
+    BadInput if the arms were not given at random, and NoSignal if there is too little data. Unless the columns are
+    already `typed`, numbers with a few stray words are read as numbers, as in a file.
     """
     progress("Checking the test")
     study = prepare(data, config, typed=typed)
@@ -80,14 +80,15 @@ def _describe(study: Study, learned: list[Effect], config: UpliftConfig, progres
     progress("Compiling SHAP values")
     strength = effects.evidence_of_differences(study, learned)
     differ = strength > EFFECTS_DIFFER
-    served = learned if differ else [replace(effect, blends=effect.same_for_all()) for effect in learned]
-    compiled = [effect.compiled(study, FOLDS) for effect in served]
+    compiled = [effect.compiled(study, FOLDS) for effect in learned]
     shap = np.hstack([shap_values(study.schema, own.tables, study.matrix) for own in compiled])
     by_arm = shap.reshape(len(shap), len(compiled), -1)
     predicted = np.column_stack([own.base + own.unit * by_arm[:, arm].sum(axis=1) for arm, own in enumerate(compiled)])
 
     progress("Measuring what targeting earns")
     readings, blind = (np.column_stack([getattr(each, name) for each in learned]) for name in ("readings", "blind"))
+    if not differ:
+        predicted[:] = readings.mean(axis=0)
     features = as_known(study.schema, study.values, study.frame)
     gains = (config.value * each - study.costs[1:] for each in (readings, blind, predicted))
     evidence = Evidence(study.arms[1:], features, study.folds, study.groups, *gains)
@@ -97,7 +98,8 @@ def _describe(study: Study, learned: list[Effect], config: UpliftConfig, progres
         rule = rules.find(evidence, SearchConfig(seed=config.seed)) if differ else None
 
     progress("Finding segments")
-    segmenter, segments = find_segments(evidence, shap, _blind_shap(study, served), readings, untreated, config)
+    own_shap, blind_shap = (shap, _blind_shap(study, learned)) if differ else (0 * shap, 0 * shap)
+    segmenter, segments = find_segments(evidence, own_shap, blind_shap, readings, untreated, config)
     arms = zip(study.arms[1:], study.costs[1:], compiled, strict=True)
     manifest = Manifest(
         reads=study.schema,
@@ -106,6 +108,7 @@ def _describe(study: Study, learned: list[Effect], config: UpliftConfig, progres
         value=config.value,
         segments=segmenter.names,
         needs=segmenter.needs,
+        only_arm=None if differ else policies.best_single_arm,
     )
     importances = zip(study.schema.names, compiled[0].unit * abs(by_arm).mean(axis=(0, 1)), strict=True)
     report = UpliftReport(

@@ -41,6 +41,8 @@ class Manifest(Strict):
     segments: tuple[str, ...]
     """The name of each centre. Several may share one."""
     needs: Needs
+    only_arm: str | None = None
+    """The arm that everybody gets, where the effects are too uncertain to choose by."""
 
 
 class ScoredRow(NamedTuple):
@@ -83,7 +85,7 @@ class Scorer:
                 best, most = place, gain
         name, unit, _, _ = self._arms[best]
         segment = self.segments.name_of(np.concatenate(shaps), values * len(shaps))
-        best_arm = name if most > 0 else self.manifest.control
+        best_arm = self.manifest.only_arm or (name if most > 0 else self.manifest.control)
         return ScoredRow(best_arm, effects, segment, name, (unit * shaps[best]).tolist(), values)
 
     def save(self) -> Saved:
