@@ -46,9 +46,13 @@ def needs(visitor_id: ColumnElement[str], received_at: ColumnElement[datetime]) 
     return exists().where(_counted(), exposures.c.visitor_id == visitor_id, exposures.c.at <= received_at)
 
 
-def spent() -> ColumnElement[bool]:
-    """True of an exposure whose readout is final, or whose experiment is deleted."""
-    return ~exists().where(_counted()).correlate(exposures)
+def spent(journal_since: datetime) -> ColumnElement[bool]:
+    """True of an exposure whose experiment is deleted, or whose readout is final and whose decision has expired.
+
+    Until then an uplift model can learn from it.
+    """
+    is_deleted = ~exists().where(experiments.c.id == exposures.c.experiment_id).correlate(exposures)
+    return ~exists().where(_counted()).correlate(exposures) & (is_deleted | (exposures.c.at < journal_since))
 
 
 def _counted() -> ColumnElement[bool]:

@@ -67,9 +67,9 @@ def prune_decisions(database: Database, settings: Settings, now: datetime) -> No
 
 
 def prune_events(database: Database, settings: Settings, now: datetime) -> None:
-    """Deletes expired events, and the exposures that no readout needs any more."""
+    """Deletes expired events, and the exposures that no readout or uplift model needs any more."""
     _expire(database, _EVENTS, now, timedelta(settings.event_days))
-    delete_gently(database, exposures.exposures, exposures.spent())
+    delete_gently(database, exposures.exposures, exposures.spent(now - timedelta(settings.journal_days)))
 
 
 def prune_orders(database: Database, settings: Settings, now: datetime) -> None:

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import penchant
+from penchant.storage.retention import prune_events
 from penchant_models.errors import BadInput
 from tests.past_experiment import run_experiment
 from tests.shop import audience
@@ -70,6 +71,8 @@ def test_effects_that_do_not_differ_end_with_status_3_and_the_arm_to_give(cli, t
 
 def test_an_experiment_is_learned_from_as_visitors_were_at_first_exposure(both_storages, cli, shop):
     run_experiment(shop, trial(2000))
+    cli("experiments", "stop", "test")
+    prune_events(shop.installation.database, shop.installation.settings, shop.installation.now())
     trained = cli.json("train", "uplift", "--experiment", "test", "--metric", "revenue", "--segments", 2)
     assert (trained["rows"], {driver["feature"] for driver in trained["drivers"]}) == (2000, set(PEOPLE.columns))
     effects = penchant.load("uplift").predict(PEOPLE)["effect_pitch"] / 30
