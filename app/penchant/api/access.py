@@ -6,7 +6,6 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from penchant.api.asgi import address_of, bearer_in
-from penchant.domain.errors import Forbidden
 from penchant.domain.keys import Role, StoredKey
 from penchant.serving.access import authenticate, check_origin
 from penchant.serving.engine import Engine
@@ -23,9 +22,7 @@ async def engine_of(request: Request) -> Engine:
 async def secret_key(request: Request, *roles: Role, fresh: bool = False) -> StoredKey:
     """The caller's key, which must have one of `roles`."""
     secret = bearer_in(request.headers.get("authorization", ""))
-    key = await authenticate(await engine_of(request), secret, address_of(request.scope), fresh=fresh)
-    if key.role not in roles:
-        raise Forbidden(f"This needs a key whose role is {' or '.join(roles)}, not {key.role}.")
+    key = await authenticate(await engine_of(request), secret, address_of(request.scope), roles, fresh=fresh)
     check_origin(key, request.headers.get("origin"), request.headers.get("host", ""))
     return key
 

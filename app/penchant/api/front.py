@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
-from penchant.api.access import secret_key
+from penchant.api.admin.access import entitled_key
 from penchant.api.asgi import read_body
 from penchant.api.endpoint import MAX_BROWSER_BODY_BYTES
 from penchant.api.online import ENDPOINTS
@@ -78,7 +78,7 @@ async def _bounded_body(request: Request, receive: Receive) -> bytes:
     """FastAPI parses a body before it looks at the key, and to any depth, so both are seen to here."""
     body = await read_body(receive, request.headers.get("content-length"), MAX_BODY_BYTES)
     if len(body) > MAX_BROWSER_BODY_BYTES and request.scope["path"].startswith(ADMIN):
-        await secret_key(request, "admin")
+        await entitled_key(request)
     if body and "json" in request.headers.get("content-type", "json").lower():
         try:
             from_json(body, allow_inf_nan=False)
@@ -90,7 +90,7 @@ async def _bounded_body(request: Request, receive: Receive) -> bytes:
 async def _check_upload(request: Request) -> None:
     """A file goes on to be streamed to disk, so its sender and its size must be known first."""
     if request.scope["path"].startswith(ADMIN):  # the console checks its cookie before it reads a body
-        await secret_key(request, "admin")
+        await entitled_key(request)
     if int(request.headers.get("content-length", MAX_UPLOAD_BYTES + 1)) > MAX_UPLOAD_BYTES:
         raise TooLarge(f"An upload must state its Content-Length, which may be {MAX_UPLOAD_BYTES:,} bytes.")
 

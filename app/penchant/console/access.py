@@ -1,4 +1,4 @@
-"""What every request to the console passes, before its body is read: the cookie, and the checks against forgery."""
+"""What every console request passes before its body is read: the cookie, the checks against forgery, the role."""
 
 import hmac
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from penchant.console.assets import plotly_styles, policy_hash
 from penchant.console.rendering import ROOT, url
 from penchant.console.replies import from_script
+from penchant.console.rights import RIGHTS, signed_in_as
 from penchant.domain.errors import Forbidden, Unauthorized
 from penchant.domain.names import Name
 from penchant.operations import sign_in
@@ -83,6 +84,9 @@ async def _admit(request: Request) -> None:
     if changes and not hmac.compare_digest(request.headers.get(CSRF_HEADER, "").encode(), csrf.encode()):
         raise Forbidden("This page is from an earlier sign-in. Reload it, and try again.")
     request.state.admin, request.state.csrf = admin, csrf
+    signed_in_as.set(admin.role)
+    if admin.role not in (roles := RIGHTS.roles_for(request.method, request.scope["path"])):
+        raise Forbidden.for_role(admin.role, roles)
 
 
 def _is_foreign(request: Request) -> bool:

@@ -43,6 +43,10 @@ class Unauthorized(PenchantError):
 class Forbidden(PenchantError):
     """The key is known, but may not do this, or not from this origin."""
 
+    @classmethod
+    def for_role(cls, role: str, needed: Iterable[str]) -> Self:
+        return cls(f"This needs a key whose role is {' or '.join(needed)}, not {role}.")
+
 
 class TooLarge(PenchantError):
     """A body is past its stated limit."""

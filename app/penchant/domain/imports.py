@@ -59,6 +59,8 @@ IMPORTS = {
     "orders": Import("Import past orders", OrderImport),
 }
 """The import that each kind of job stands for."""
+PERSONAL_IMPORTS = ("customers", "orders")
+"""The imports that change what is held on people, and so are for admins."""
 
 
 class Loaded(Strict):

@@ -10,7 +10,11 @@ from pydantic import AfterValidator, Field, model_validator
 from penchant.domain.names import Name
 from penchant_models.config import Strict
 
-Role = Literal["admin", "server", "browser"]
+Role = Literal["admin", "editor", "viewer", "server", "browser"]
+STAFF: tuple[Role, ...] = ("admin", "editor", "viewer")
+"""The roles that sign in to the console, and call the admin API."""
+DECIDING: tuple[Role, ...] = ("server", "browser", "admin")
+"""The roles that may decide and send events."""
 
 
 def hash_key(key: str) -> str:
@@ -30,7 +34,8 @@ def _origin(url: str) -> str:
 
 class KeyOptions(Strict):
     role: Role
-    """admin may do everything; server may decide and send events; browser may too, from its origins."""
+    """admin may do everything; editor may train and change what visitors see; viewer may only look;
+    server may decide and send events; browser may too, from its origins."""
     name: Name | None = None
     """What the key is for, as the audit log will show it."""
     origin: tuple[Annotated[str, AfterValidator(_origin)], ...] = Field((), max_length=100)
@@ -45,7 +50,7 @@ class KeyOptions(Strict):
         if self.role == "browser" and not self.origin:
             raise ValueError("a browser key needs an origin, such as https://shop.example")
         if self.role != "browser" and self.origin:
-            raise ValueError("only a browser key has origins: admin and server keys are secret, and never go in a page")
+            raise ValueError("only a browser key has origins: the others are secret, and never go in a page")
         return self
 
 

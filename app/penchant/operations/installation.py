@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import Connection
 
+from penchant.domain.errors import Forbidden
+from penchant.domain.keys import Role
 from penchant.domain.settings import Settings
 from penchant.storage import audit, revisions
 from penchant.storage.database import Database
@@ -28,6 +30,8 @@ class Installation:
     actor: str
     progress: Progress = silent
     now: Callable[[], datetime] = _now
+    role: Role = "admin"
+    """The role of the actor's key. Whoever runs a command holds the database, and so is an admin."""
 
     @classmethod
     def open(cls, settings: Settings, actor: str, progress: Progress = silent, *, hurried: bool = False) -> Self:
@@ -39,8 +43,13 @@ class Installation:
         """Opens the installation for a server's duties, on the server's own connections."""
         return cls(engine.settings, engine.database, "server", now=engine.database.clock.now)
 
-    def acting_as(self, actor: str) -> Self:
-        return replace(self, actor=actor)
+    def acting_as(self, actor: str, role: Role | None = None) -> Self:
+        return replace(self, actor=actor, role=role or self.role)
+
+    def require_admin(self) -> None:
+        """Guards people's data, where only what is asked, and not its address, shows that it reaches any."""
+        if self.role != "admin":
+            raise Forbidden.for_role(self.role, ["admin"])
 
     @contextmanager
     def change(self, action: str, subject: str) -> Iterator[Connection]:

@@ -14,6 +14,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakSet
 
 from penchant.domain.errors import Unavailable
+from penchant.domain.keys import Role
 from penchant.domain.settings import Settings
 from penchant.operations import logs
 from penchant.operations.installation import Installation
@@ -75,7 +76,7 @@ class _Pool:
         try:
             with self._lock:
                 future: Future[Result] = self._started().submit(
-                    partial(_call, operation, installation.settings, installation.actor, arguments, keywords)
+                    partial(_call, operation, *_identity(installation), arguments, keywords)
                 )
             return future.result()
         except BrokenProcessPool:
@@ -88,7 +89,7 @@ class _Pool:
         with self._lock:
             was_started, executor = self._executor is not None, self._started()
             if not was_started:
-                executor.submit(_call, operation, installation.settings, installation.actor, (), {})
+                executor.submit(partial(_call, operation, *_identity(installation), (), {}))
 
     def close(self, *, cancel: bool = True) -> None:
         """Work that has begun is finished."""
@@ -131,7 +132,16 @@ def _installation(settings: Settings) -> Installation:
     return Installation.open(settings, "", hurried=True)
 
 
+def _identity(installation: Installation) -> tuple[Settings, str, Role]:
+    return installation.settings, installation.actor, installation.role
+
+
 def _call(
-    operation: Callable[..., Result], settings: Settings, actor: str, arguments: tuple[Any, ...], keywords: Any
+    operation: Callable[..., Result],
+    settings: Settings,
+    actor: str,
+    role: Role,
+    arguments: tuple[Any, ...],
+    keywords: Any,
 ) -> Result:
-    return operation(_installation(settings).acting_as(actor), *arguments, **keywords)
+    return operation(_installation(settings).acting_as(actor, role), *arguments, **keywords)

@@ -11,7 +11,8 @@ from time import monotonic
 from pydantic import JsonValue, field_validator
 
 from penchant.domain.decisions import Decision, DecisionRequest, Id
-from penchant.domain.errors import NotFound, Unavailable
+from penchant.domain.errors import Forbidden, NotFound, Unavailable
+from penchant.domain.keys import Role
 from penchant.domain.kinds import PROPENSITY
 from penchant.operations.installation import Installation
 from penchant.operations.scoring import live_with_features
@@ -103,6 +104,7 @@ def inputs(installation: Installation) -> list[Input]:
 
 def replay(installation: Installation, decision_id: str) -> PreviewRequest:
     """The request that types out the visitor of a past decision."""
+    installation.require_admin()
     with installation.database.read() as connection:
         made = visit_search.decision_with_id(connection, decision_id)
     if made is None:
@@ -140,11 +142,17 @@ def _typical(feature: FeatureReport) -> str:
     return "" if middle is None else f"{middle:.6g}"
 
 
-async def preview(engine: Engine, request: PreviewRequest) -> Preview:
+async def preview(engine: Engine, request: PreviewRequest, role: Role) -> Preview:
+    """Only for an admin does it read what is stored of a real session, customer or visitor."""
+    if role != "admin" and (request.session_id or request.customer_id):
+        field = "session_id" if request.session_id else "customer_id"
+        raise Forbidden("Only an admin may preview a real session or customer. Type a visitor without one.", field)
     snapshot = engine.snapshot
     live = placement_of(snapshot, request)
     snapshot.propensities.check(request.features)
     visitor = await _visitor(engine, snapshot, request)
+    if role != "admin":
+        visitor.offered = {}
     choice = choose(snapshot, engine.catalogue, request, visitor)
     return Preview.model_validate(
         {

@@ -1,4 +1,4 @@
-"""Signing in to the console. A token stands for an admin key, and works no longer than that key does."""
+"""Signing in to the console. A token stands for a key, and works no longer than that key does."""
 
 import secrets
 from datetime import timedelta
@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Unauthorized
-from penchant.domain.keys import StoredKey, hash_key
+from penchant.domain.keys import STAFF, StoredKey, hash_key
 from penchant.operations.installation import Installation
 from penchant.storage import sign_ins, site
 from penchant.storage.sign_ins import Purpose
@@ -18,9 +18,9 @@ def with_key(installation: Installation, secret: str, purpose: Purpose = "cookie
     """A token for the cookie, or for a link that can be used once."""
     key_hash = hash_key(secret.strip())
     with installation.database.read() as connection:
-        key = _admin_key(installation, connection, key_hash)
+        key = _staff_key(installation, connection, key_hash)
     if key is None:
-        raise Unauthorized("That is not an admin key, or it has been revoked or replaced.", "key")
+        raise Unauthorized("That is not an admin, editor or viewer key, or it has been revoked or replaced.", "key")
     return _issue(installation, key, key_hash, purpose)
 
 
@@ -29,20 +29,20 @@ def with_link(installation: Installation, link_token: str) -> str:
     link_hash = hash_key(link_token)
     with installation.database.read() as connection:
         key_hash = sign_ins.key_hash_of(connection, link_hash, "link", installation.now())
-        key = _admin_key(installation, connection, key_hash)
+        key = _staff_key(installation, connection, key_hash)
     if key and key_hash:
         with installation.database.write() as connection:
             first = sign_ins.remove(connection, link_hash)
         if first:
             return _issue(installation, key, key_hash, "cookie")
-    raise Unauthorized("That link has been used, or is too old. Sign in with the admin key.")
+    raise Unauthorized("That link has been used, or is too old. Sign in with your key.")
 
 
 def holder(installation: Installation, token: str) -> Installation | None:
     """The installation as the cookie's holder acts on it, while the cookie and its key both work."""
     with installation.database.read() as connection:
         key_hash = sign_ins.key_hash_of(connection, hash_key(token), "cookie", installation.now())
-        key = _admin_key(installation, connection, key_hash)
+        key = _staff_key(installation, connection, key_hash)
     return _acting(installation, key) if key else None
 
 
@@ -60,14 +60,14 @@ def _issue(installation: Installation, key: StoredKey, key_hash: str, purpose: P
     return token
 
 
-def _admin_key(installation: Installation, connection: Connection, key_hash: str | None) -> StoredKey | None:
+def _staff_key(installation: Installation, connection: Connection, key_hash: str | None) -> StoredKey | None:
     if key_hash is None:
         return None
     for key in site.keys.all(connection).values():
-        if key.role == "admin" and key.accepts(key_hash, installation.now()):
+        if key.role in STAFF and key.accepts(key_hash, installation.now()):
             return key
     return None
 
 
 def _acting(installation: Installation, key: StoredKey) -> Installation:
-    return installation.acting_as(f"console, key {key.name or key.id}")
+    return installation.acting_as(f"console, key {key.name or key.id}", key.role)

@@ -5,14 +5,16 @@ from datetime import datetime
 from penchant.domain.decisions import Visit
 from penchant.domain.errors import Forbidden, Unauthorized
 from penchant.domain.events import Event
-from penchant.domain.keys import StoredKey, hash_key
+from penchant.domain.keys import DECIDING, Role, StoredKey, hash_key
 from penchant.serving.engine import Engine
 from penchant.serving.tokens import customer_in
 from penchant_models.errors import BadInput
 
 
-async def authenticate(engine: Engine, secret: str | None, address: str, *, fresh: bool = False) -> StoredKey:
-    """The key that `secret` is, unless it is past its rate from this address. `fresh` asks the database first."""
+async def authenticate(
+    engine: Engine, secret: str | None, address: str, roles: tuple[Role, ...] = DECIDING, *, fresh: bool = False
+) -> StoredKey:
+    """The key that `secret` is, if it has one of `roles` and is within its rate. `fresh` asks the database first."""
     if not secret:
         raise Unauthorized("Send a key, as `Authorization: Bearer KEY`. `penchant keys create` makes one.")
     digest = hash_key(secret)
@@ -25,6 +27,8 @@ async def authenticate(engine: Engine, secret: str | None, address: str, *, fres
         raise Unauthorized("The key is unknown, revoked or replaced.")
     if key.rate_limit or key.role == "browser":
         engine.rates.count(key, address)
+    if key.role not in roles:
+        raise Forbidden.for_role(key.role, roles)
     return key
 
 

@@ -99,10 +99,10 @@ def test_a_person_signs_in_by_keyboard_or_by_link_and_is_told_what_to_do_first(b
         fetched = []
         tab.on("request", lambda request: fetched.append(request.url))
         tab.goto("/console/cross-sell")
-        expect(tab.get_by_label("Admin key")).to_be_focused()
+        expect(tab.get_by_label("Your key")).to_be_focused()
         tab.keyboard.type("wrong\n")
-        expect(tab.get_by_role("alert")).to_contain_text("not an admin key")
-        tab.get_by_label("Admin key").fill(key)
+        expect(tab.get_by_role("alert")).to_contain_text("not an admin, editor or viewer key")
+        tab.get_by_label("Your key").fill(key)
         tab.keyboard.press("Enter")
         expect(tab.get_by_role("link", name="Upload a file")).to_have_attribute("href", "/console/start")
         assert tab.url.endswith("/console/cross-sell")

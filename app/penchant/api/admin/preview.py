@@ -10,6 +10,6 @@ router = APIRouter(tags=["Placements"])
 
 
 @router.post("/preview")
-async def preview_decision(_: Admin, engine: Serving, request: PreviewRequest) -> Preview:
+async def preview_decision(admin: Admin, engine: Serving, request: PreviewRequest) -> Preview:
     """The decision for a typed visitor or a live session, explained condition by condition. It records nothing."""
-    return await preview(engine, request)
+    return await preview(engine, request, admin.role)

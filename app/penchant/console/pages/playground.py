@@ -29,7 +29,7 @@ def show_playground(request: Request, admin: Admin, placement: str | None = None
 
 
 @router.post("")
-async def decide(request: Request, _: Admin, form: Sent) -> Response:
+async def decide(request: Request, admin: Admin, form: Sent) -> Response:
     values = {
         **form.given("placement", "visitor_id", "customer_id", "viewing"),
         "features": _features(form),
@@ -37,7 +37,7 @@ async def decide(request: Request, _: Admin, form: Sent) -> Response:
         "explain": True,
     }
     await request.app.state.engine.watcher.catch_up()
-    result = await preview.preview(request.app.state.engine, checked(PreviewRequest, values))
+    result = await preview.preview(request.app.state.engine, checked(PreviewRequest, values), admin.role)
     scores = result.decision["propensity"]
     highest = max(scores, key=lambda name: scores[name]["score"], default=None)
     model = asked if (asked := form.one("model")) in scores else highest

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 PREVIEW_ROWS = 10_000
 SAMPLES = 5
 SAMPLE_CHARACTERS = 80
+MAX_SHARED_VALUES = 50
+MIN_SHARING_ROWS = 20
 
 
 def columns(installation: Installation, data: str, reading: ReadOptions) -> Preview:
@@ -27,7 +29,10 @@ def columns(installation: Installation, data: str, reading: ReadOptions) -> Prev
         first = next(batches)
         whole = first.height <= PREVIEW_ROWS and next(batches, None) is None
     head = first.head(PREVIEW_ROWS)
-    return Preview(rows=head.height, whole=whole, columns=tuple(map(_preview, head)), notes=tuple(table.notes))
+    shown = [_preview(column) for column in head]
+    if installation.role != "admin":
+        shown = [_impersonal(column, head.height, is_filtered=bool(reading.where)) for column in shown]
+    return Preview(rows=head.height, whole=whole, columns=tuple(shown), notes=tuple(table.notes))
 
 
 def holds_lists(installation: Installation, data: str, reading: ReadOptions) -> bool:
@@ -37,6 +42,12 @@ def holds_lists(installation: Installation, data: str, reading: ReadOptions) -> 
     with suppress(BadInput), at_hand(installation, data, reading) as found:
         return is_ragged(*found)
     return False
+
+
+def _impersonal(column: ColumnPreview, rows: int, *, is_filtered: bool) -> ColumnPreview:
+    """Keeps a column's samples only if many rows share each value, and no filter could have picked one person's."""
+    is_shared = column.distinct <= min(MAX_SHARED_VALUES, (rows - column.missing) / MIN_SHARING_ROWS)
+    return column if is_shared and not is_filtered else column.model_copy(update={"samples": ()})
 
 
 def _preview(column: "pl.Series") -> ColumnPreview:

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ValidationError
 
 from penchant.domain.errors import Conflict
-from penchant.domain.imports import IMPORTS
+from penchant.domain.imports import IMPORTS, PERSONAL_IMPORTS
 from penchant.domain.jobs import UPLOAD_PREFIX, Job, JobRequest, Schedule, Scheduled, Source, State
 from penchant.domain.kinds import KINDS
 from penchant.domain.sources import JOURNAL, data_file_fields
@@ -81,6 +81,8 @@ def unschedule(installation: Installation, name: str) -> None:
 
 def check(installation: Installation, request: JobRequest) -> dict[str, Source]:
     """What the job reads: under "data", and under each option that names a second file."""
+    if request.kind in PERSONAL_IMPORTS:
+        installation.require_admin()
     options = _options(request)
     sources = {"data": inputs.find(installation, request.data)}
     if request.kind in IMPORTS and request.data == JOURNAL:

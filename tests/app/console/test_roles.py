@@ -1,0 +1,107 @@
+"""Editors and viewers, on every route of the admin API and the console, in an installation that has people in it."""
+
+import re
+
+import pytest
+
+from penchant.api.admin.rights import RIGHTS as API
+from penchant.console.app import PAGES
+from penchant.console.rights import RIGHTS as CONSOLE
+from tests.browser import signed_in_client
+
+FOR_ADMINS = re.compile(
+    r"/(keys|webhooks|connections|customers?|visitors|visits|values|prospects|offers|breakdown|void|log|changes)\b"
+    r"|/target/(profiles|push)|^PATCH .*/currency|/tables/"
+)
+"""Every other route must be granted to editors or viewers, in `api/admin/rights.py` or `console/rights.py`."""
+ONLY_ASK = re.compile(r"/(preview|playground|measure|plan|projection|sign-out)$")
+"""The POST routes that change nothing."""
+NAMES = {"audiences": "valued", "placements": "summary", "experiments": "pay-later", "items": "cab", "jobs": "1"}
+CUSTOMER = "customer-0000003"
+
+
+def routes(server):
+    """Each method and path, with a name that exists for each parameter."""
+    paths = server.app.api.openapi()["paths"]
+    found = [(method.upper(), path) for path in paths for method in paths[path] if path.startswith("/v1/admin")]
+    pages = [route for pages in PAGES for route in pages.router.routes]
+    found += [(method, f"/console{route.path}") for route in pages for method in route.methods]
+    return [
+        (method, re.sub(r"(?<=/)([\w-]*)/\{.*?\}", lambda at: f"{at[1]}/{NAMES.get(at[1], 'hotel')}", path))
+        for method, path in found
+        if not path.startswith(("/console/static", "/console/sign-in"))
+    ]
+
+
+def roles_for(method, path):
+    return (API if path.startswith("/v1") else CONSOLE).roles_for(method, path)
+
+
+@pytest.fixture(scope="module")
+def staff(released_server):
+    """For each role, a client that is signed in to the console and also sends its key to the API."""
+    clients = {}
+    for role in ("admin", "editor", "viewer"):
+        key = released_server.key(role, name=role).key
+        clients[role] = signed_in_client(released_server, key)
+        clients[role].base_url = released_server.url
+        clients[role].headers["Authorization"] = f"Bearer {key}"
+    return clients
+
+
+def test_each_route_is_granted_or_else_is_about_keys_webhooks_or_people(released_server):
+    every = routes(released_server)
+    ungranted = [f"{method} {path}" for method, path in every if roles_for(method, path) == ("admin",)]
+    assert ungranted == [route for route in map(" ".join, every) if FOR_ADMINS.search(route)]
+    for_viewers = [path for method, path in every if method != "GET" and "viewer" in roles_for(method, path)]
+    assert [path for path in for_viewers if not ONLY_ASK.search(path)] == []
+    assert roles_for("GET", "/v1/admin/models/hotel/brand-new") == roles_for("GET", "/console/new") == ("admin",)
+
+
+@pytest.mark.parametrize("role", ["editor", "viewer"])
+def test_the_server_refuses_each_route_that_a_role_lacks(released_server, staff, role):
+    lacked = [route for route in routes(released_server) if role not in roles_for(*route)]
+    lacked += [("POST", "/v1/decide"), ("POST", "/v1/events"), ("POST", "/v1/webhooks/aep"), ("GET", "/metrics")]
+    lacked += [("GET", f"/target/{staff[role].headers['Authorization'].split()[1]}/rules.json")]
+    lacked += [("GET", f"/console/models/{table}.csv") for table in ("clv/tables/values", "recommender/tables/offers")]
+    assert [route for route in lacked if staff[role].request(*route).status_code != 403] == []
+
+
+def test_no_answer_that_an_editor_may_read_names_a_customer_or_a_key(released_server, staff):
+    paths = [
+        path for method, path in routes(released_server) if method == "GET" and "editor" in roles_for(method, path)
+    ]
+    paths = [path for path in paths if path.startswith("/v1") and path.count("/") < 6]
+    paths += [f"/v1/admin/models/{name}{part}" for name in ("clv", "recommender") for part in ("", "/report")]
+    replies = {path: staff["editor"].get(path) for path in paths}
+    assert [path for path, reply in replies.items() if reply.status_code == 403] == []
+    assert [path for path, reply in replies.items() if re.search(r"customer-\d|penchant_\w+_", reply.text)] == []
+    assert CUSTOMER in staff["admin"].get(f"/v1/admin/models/clv/values/{CUSTOMER}").text
+
+
+def test_only_an_admin_previews_a_real_person(staff):
+    def status(role, **asked):
+        return staff[role].post("/v1/admin/preview", json={"placement": "summary", **asked}).status_code
+
+    assert status("viewer", visitor_id="typed") == status("admin", customer_id=CUSTOMER) == 200
+    assert status("editor", customer_id=CUSTOMER) == status("viewer", session_id="s") == 403
+    assert staff["editor"].post("/console/playground", data={"customer_id": CUSTOMER}).status_code == 403
+    assert staff["editor"].get("/console/playground", params={"decision": "any"}).status_code == 403
+
+
+def test_an_editor_imports_items_but_not_people_and_sees_only_values_that_many_rows_share(staff):
+    rows = "email,country\n" + "".join(f"{number}@shop.example,France\n" for number in range(40))
+    upload = staff["editor"].post("/v1/admin/uploads", files={"file": ("people.csv", rows)}).json()["id"]
+
+    def samples(role, **reading):
+        columns = staff[role].get(f"/v1/admin/uploads/{upload}/columns", params=reading).json()["columns"]
+        return [column["samples"][:1] for column in columns]
+
+    assert samples("admin") == [["0@shop.example"], ["France"]]
+    assert samples("editor") == [[], ["France"]]
+    assert samples("editor", where="country = France") == [[], []]
+    started = {
+        kind: staff["editor"].post("/v1/admin/jobs", json={"kind": kind, "data": upload}).status_code
+        for kind in ("customers", "orders", "items")
+    }
+    assert started == {"customers": 403, "orders": 403, "items": 202}
