@@ -1,7 +1,7 @@
 """What a marketer sets up: audiences, and the placements that show them experiences."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Annotated, Self
 
 import orjson
@@ -82,14 +82,30 @@ class Experience(Strict):
     name: Name
     audience: Name | None = None
     """Who gets it. The last experience, the default, has none."""
+    within: tuple[Name, ...] = Field((), max_length=50)
+    """Further audiences, all of which the visitor must be in as well."""
     content: Content = Field(default_factory=dict)
     offers: OfferRules | None = None
     """Where its offers come from. Without it, the experience has no offers."""
 
+    @model_validator(mode="after")
+    def _narrows_an_audience(self) -> Self:
+        if self.within and self.audience is None:
+            raise ValueError(f"experience {self.name!r} has no audience for `within` to narrow")
+        return self
+
+    @property
+    def audiences(self) -> tuple[str, ...]:
+        return (self.audience, *self.within) if self.audience else ()
+
+    def is_for(self, audiences: Container[str]) -> bool:
+        """Whether a visitor in these audiences may get it."""
+        return self.audience is None or (self.audience in audiences and all(one in audiences for one in self.within))
+
 
 class Placement(Strict):
     name: Name
-    experiences: tuple[Experience, ...] = Field(min_length=1, max_length=200)
+    experiences: tuple[Experience, ...] = Field(min_length=1, max_length=1000)
     """A visitor gets the first whose audience they are in."""
     holdback: float = Field(0.05, ge=0, le=0.5)
     """The share of visitors kept on the default experience, so that retraining can learn free of targeting."""
