@@ -1,4 +1,4 @@
-"""`/v1/decide` and `/v1/events`."""
+"""`/v1/decide`, `/v1/decide/page` and `/v1/events`."""
 
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
@@ -13,13 +13,13 @@ from penchant.api.access import BEARER
 from penchant.api.asgi import address_of, bearer_in
 from penchant.api.endpoint import Endpoint
 from penchant.api.problems import RESPONSES
-from penchant.domain.decisions import Decision, DecisionRequest
+from penchant.domain.decisions import Decision, DecisionRequest, Page, PageRequest
 from penchant.domain.errors import Forbidden
 from penchant.domain.events import EventBatch, Receipt
 from penchant.domain.keys import StoredKey
 from penchant.domain.validation import first_complaint
 from penchant.serving.access import authenticate
-from penchant.serving.decide import decide
+from penchant.serving.decide import decide, decide_page
 from penchant.serving.engine import Engine
 from penchant.serving.events import record_events
 from penchant.serving.senders import Sender
@@ -56,16 +56,23 @@ class _Call(Endpoint, Generic[Asked]):
 
 ENDPOINTS: dict[str, Endpoint] = {
     "/v1/decide": _Call(DecisionRequest, decide),
+    "/v1/decide/page": _Call(PageRequest, decide_page),
     "/v1/events": _Call(EventBatch, record_events),
 }
 
 described = APIRouter(tags=["Online"], dependencies=[BEARER], responses=RESPONSES)
-"""The same two for the OpenAPI document. No request gets as far as these."""
+"""The same calls for the OpenAPI document. No request gets as far as these."""
 
 
 @described.post("/v1/decide", name="decide")
 def _decide(request: DecisionRequest) -> Decision:
     """What should this visitor see now, and why? Features add to those that the session already has."""
+    raise NotImplementedError
+
+
+@described.post("/v1/decide/page", name="decide_page")
+def _decide_page(page: PageRequest) -> Page:
+    """Decides several slots at once, with one session update, and offers no item twice."""
     raise NotImplementedError
 
 

@@ -16,6 +16,7 @@ from pydantic import (
     StringConstraints,
     field_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from penchant_models.config import Strict
@@ -26,6 +27,7 @@ MAX_FEATURES = 500
 MAX_TEXT = 5000
 MAX_ITEMS = 2000
 MAX_OFFERS = 100
+MAX_SLOTS = 50
 MAX_WHOLE_NUMBER = 2**53
 SERVED_FACTS = ("score.", "segment.", "cart.", "session.", "customer.", "uplift.")
 FACT_PREFIXES = (*SERVED_FACTS, "$")
@@ -122,23 +124,47 @@ class Visit(Strict):
         return values
 
 
-class DecisionRequest(Visit):
-    """What should this visitor see now?"""
+class Slot(Strict):
+    """One place on the page, and what may be offered there."""
 
-    session_id: Id
-    """One visit. Make it random: whoever knows it can continue an anonymous session."""
     placement: Name | None = None
-    """The slot on the page. Without one, offers come from the best live source."""
-    cart: Items | None = None
-    """Replaces the session's cart."""
-    viewing: OptionalId = None
-    """The item on the page."""
+    """Without one, offers come from the best live source."""
     exclude: Annotated[Items, null_means(list)] = Field(default_factory=list)
     """Items not to offer this time."""
     limit: Annotated[int, Field(ge=0, le=MAX_OFFERS)] | None = None
     """The most offers to give."""
+
+
+class DecisionRequest(Slot, Visit):
+    """What should this visitor see now?"""
+
+    session_id: Id
+    """One visit. Make it random: whoever knows it can continue an anonymous session."""
+    cart: Items | None = None
+    """Replaces the session's cart."""
+    viewing: OptionalId = None
+    """The item on the page."""
     explain: Annotated[StrictBool, null_means(bool)] = False
     """Put every feature in `reasons`, and add `shap_base`."""
+
+
+class PageRequest(DecisionRequest):
+    """What should this visitor see in each slot of a page? What a slot leaves out is taken from the page."""
+
+    placement: SkipJsonSchema[None] = None
+    placements: Annotated[list[Slot], Field(min_length=1, max_length=MAX_SLOTS, fail_fast=True)]
+    """An item goes to the first slot that wants it, and to no other."""
+
+    @field_validator("placement", mode="before")
+    @classmethod
+    def _in_slots(cls, placement: object) -> None:
+        if placement is not None:
+            raise ValueError('a page names each in `placements`, as in [{"placement": "top"}]')
+
+    def requests(self) -> list[DecisionRequest]:
+        """A request for each slot."""
+        stated = ({name: value for name, value in vars(slot).items() if value is not None} for slot in self.placements)
+        return [self.model_copy(update=own | {"exclude": self.exclude + own["exclude"]}) for own in stated]
 
 
 Part: TypeAlias = Literal["session", "profile", "frequency_caps", "journal"]
@@ -233,3 +259,9 @@ class Decision(TypedDict):
     unknown_features: list[str]
     stored: bool
     degraded: list[Part]
+
+
+class Page(TypedDict):
+    """A decision for each of the request's `placements`, in their order."""
+
+    decisions: list[Decision]

@@ -55,7 +55,8 @@ def placement_of(snapshot: Snapshot, request: DecisionRequest) -> LivePlacement 
     return snapshot.placements[request.placement]
 
 
-def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, visitor: Visitor) -> Choice:
+def assess(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, visitor: Visitor) -> Choice:
+    """The part of a choice that is the same in every slot of a page: the facts, the scores and the audiences."""
     facts = facts_of(snapshot, catalogue, visitor, request.viewing)
     propensities = snapshot.propensities.score(visitor.features, facts, explain=request.explain)
     uplifts = snapshot.propensities.effects(visitor.features, facts, explain=request.explain)
@@ -74,7 +75,15 @@ def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, v
         "stored": False,
         "degraded": [],
     }
-    choice = Choice(decision, facts, None, {})
+    return Choice(decision, facts, None, {})
+
+
+def choose(
+    snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, visitor: Visitor, assessed: Choice | None = None
+) -> Choice:
+    assessed = assessed or assess(snapshot, catalogue, request, visitor)
+    decision, audiences = assessed.decision.copy(), assessed.decision["audiences"]
+    choice = Choice(decision, assessed.facts, None, {})
     rules: OfferRules | None = EVERY_SOURCE
     if live := placement_of(snapshot, request):
         someone = request.visitor_id or request.session_id  # a typed preview may name neither
@@ -89,7 +98,7 @@ def choose(snapshot: Snapshot, catalogue: Catalogue, request: DecisionRequest, v
         rules = treatment.offers
     if rules and (rules.pinned or snapshot.offer_sources or snapshot.propensities.items):
         offers = OfferList(snapshot, catalogue, rules, request, visitor)
-        offers.fill(propensities)
+        offers.fill(decision["propensity"])
         decision["offers"], choice.turned_away = offers.offers, offers.turned_away
     return choice
 

@@ -1,17 +1,18 @@
-"""One decision, from an authorised key and a typed request. Every protocol comes through `decide`."""
+"""The decisions of one page, from an authorised key and typed requests. Every protocol comes through `decide_all`."""
 
+from collections.abc import Container, Sequence
 from datetime import datetime
 from random import getrandbits
 from time import monotonic
 
 from penchant.domain.decision_ids import decision_id_of
-from penchant.domain.decisions import Decision, DecisionRequest, Part
+from penchant.domain.decisions import Decision, DecisionRequest, Page, PageRequest, Part
 from penchant.domain.errors import Unavailable
 from penchant.domain.keys import StoredKey
 from penchant.serving import metrics
 from penchant.serving.access import consent_of, customer_of
 from penchant.serving.caps import count_offers, counts_key, used_up, without_moment
-from penchant.serving.choice import Choice, choose, placement_of
+from penchant.serving.choice import Choice, assess, choose, placement_of
 from penchant.serving.disclosure import withhold_from_browser
 from penchant.serving.engine import Engine
 from penchant.serving.facts import Visitor
@@ -22,74 +23,116 @@ from penchant.serving.snapshot import Snapshot
 from penchant.storage import journal
 from penchant.storage.decisions import DecisionRow
 from penchant.storage.hot.records import unpack
+from penchant.storage.hot.store import Record
 from penchant_models.errors import BadInput
 from penchant_models.values import fold
 
 RECALL_SHARE_OF_DEADLINE = 0.6
 """Until then a profile is waited for, and offers are chosen again."""
+_SLOT_IDS = 64
+"""A page's ids differ in their last bits of chance, so that they sort in the page's order."""
 
 
-async def decide(
+async def decide(engine: Engine, key: StoredKey, request: DecisionRequest, sender: Sender = BACK_END) -> Decision:
+    return (await decide_all(engine, key, [request], sender))[0]
+
+
+async def decide_page(engine: Engine, key: StoredKey, page: PageRequest, sender: Sender = BACK_END) -> Page:
+    return {"decisions": await decide_all(engine, key, page.requests(), sender)}
+
+
+async def decide_all(
     engine: Engine,
     key: StoredKey,
-    request: DecisionRequest,
+    requests: Sequence[DecisionRequest],
     sender: Sender = BACK_END,
     *,
-    displayed: bool = False,
+    displayed: Container[int] = (),
     digest: str = "",
-) -> Decision:
+) -> list[Decision]:
     """Answers by the deadline, whatever is down. Refuses only a bad request, and then has changed nothing.
 
-    A `displayed` decision counts as shown without a display event. A request that comes with the same `digest`, in
-    hexadecimal, within seconds is a repeat: it is decided as of the first try, under its id, and so is counted once.
+    The requests are one visitor's, for whom the first speaks. They share one session update, one scoring and one
+    commit, and no item is offered twice. Those whose places are `displayed` count as shown without a display event.
+    A page that comes with the same `digest`, in hexadecimal, within seconds is a repeat: it is decided as of the first
+    try, under the same ids, and so is counted once.
     """
     started, at = monotonic(), engine.database.clock.now()
-    snapshot, now = engine.snapshot, at.timestamp()
-    placement_of(snapshot, request)
-    snapshot.propensities.check(request.features)
+    snapshot, now, first = engine.snapshot, at.timestamp(), requests[0]
+    check(snapshot, requests)
     trusted, degraded = key.role != "browser", list[Part]()
-    if consent_of(key, request.consent) and not sender.crawler:
-        visitor = await _recall(
-            engine, snapshot, request, customer_of(key, request, at), trusted, now, digest, degraded
-        )
-        engine.rates.count_bytes(key, sender.address, visitor.session.size)
+    if consent_of(key, first.consent) and not sender.crawler:
+        customer_id = customer_of(key, first, at)
+        visitor, counts = await _recall(engine, snapshot, requests, customer_id, trusted, now, digest, degraded)
+        engine.rates.count_bytes(key, sender.address, visitor.session.size * len(requests))
     else:
-        visitor = Visitor(Session.after(change_by_request(request, None, now)), now, consents=False)
+        visitor, counts = Visitor(Session.after(change_by_request(first, None, now)), now, consents=False), {}
 
-    choice = choose(snapshot, engine.catalogue, request, visitor)
-    if visitor.consents and (counts := offer_counts_key(snapshot, request, visitor.customer_id)):
-        choice = await _count_offers(engine, snapshot, request, visitor, choice, counts, started, degraded)
-    decision = choice.decision
-    chance = int(digest[:8], 16) if digest else getrandbits(32)
-    decision["decision_id"], decision["degraded"] = decision_id_of(request.session_id, visitor.now, chance), degraded
-    if visitor.consents:
-        entry = journal_entry(snapshot, request, visitor, choice, at, displayed, sender)
-        decision["stored"] = await engine.journal.add_decision(entry, started + engine.deadline_seconds)
-        if not decision["stored"]:
-            degraded.append("journal")
+    assessed = assess(snapshot, engine.catalogue, first, visitor)
+    assessed.decision["degraded"] = degraded
+    chance = (int(digest[:8], 16) if digest else getrandbits(32)) & -_SLOT_IDS
+    decisions, entries, taken = list[Decision](), list[Decided](), list[str]()
+    for place, request in enumerate(requests):
+        if taken:
+            request = request.model_copy(update={"exclude": request.exclude + taken})
+        if counts and (counted := offer_counts_key(snapshot, request, visitor.customer_id)):
+            visitor.offered = counts[counted]
+            choice = await _choose_within_caps(engine, snapshot, request, visitor, assessed, counted, started)
+        else:
+            choice = choose(snapshot, engine.catalogue, request, visitor, assessed)
+        choice.decision["decision_id"] = decision_id_of(first.session_id, visitor.now, chance + place)
+        decisions.append(choice.decision)
+        taken += [offer["item"] for offer in choice.decision["offers"]]
+        if visitor.consents:
+            entries.append(journal_entry(snapshot, request, visitor, choice, at, place in displayed, sender, place))
+
+    if entries:
+        await _store(engine, decisions, entries, started + engine.deadline_seconds)
     if not trusted:
-        withhold_from_browser(decision, snapshot, visitor)
+        withhold_from_browser(decisions, snapshot, visitor)
+    return decisions
+
+
+async def _store(engine: Engine, decisions: list[Decision], entries: list[Decided], deadline: float) -> None:
+    stored, degraded = await engine.journal.add_decisions(entries, deadline), decisions[0]["degraded"]
+    for decision in decisions:
+        decision["stored"] = stored
+    if not stored:
+        degraded.append("journal")  # the page's decisions share this list
     for part in degraded:
-        metrics.DEGRADED.labels(part).inc()
-    return decision
+        metrics.DEGRADED.labels(part).inc(len(decisions))
+
+
+def check(snapshot: Snapshot, requests: Sequence[DecisionRequest]) -> None:
+    """Refuses what only the snapshot shows to be wrong, before anything is changed."""
+    for place, request in enumerate(requests):
+        try:
+            placement_of(snapshot, request)
+        except BadInput as error:
+            within = f"placements[{place}]." if isinstance(request, PageRequest) else ""
+            raise BadInput(error.message, f"{within}{error.field}") from None
+    snapshot.propensities.check(requests[0].features)
 
 
 async def _recall(
     engine: Engine,
     snapshot: Snapshot,
-    request: DecisionRequest,
+    requests: Sequence[DecisionRequest],
     customer_id: str | None,
     trusted: bool,
     now: float,
     digest: str,
     degraded: list[Part],
-) -> Visitor:
-    """Adds the request to its session and reads the rest, in one round trip. What is missing goes into `degraded`."""
+) -> tuple[Visitor, dict[str, Record]]:
+    """Adds the page to its session and reads the rest, in one round trip. What is missing goes into `degraded`.
+
+    Beside the visitor come the counts of what they were offered, by `offer_counts_key`.
+    """
     profile_deadline = monotonic() + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE
-    change = change_by_request(request, customer_id, now, digest)
-    session = engine.sessions.update(request.session_id, change, trusted=trusted)
+    change = change_by_request(requests[0], customer_id, now, digest, len(requests))
+    session = engine.sessions.update(requests[0].session_id, change, trusted=trusted)
     profile = engine.profiles.ask(customer_id) if customer_id else None
-    offered = engine.hot.read(key) if (key := offer_counts_key(snapshot, request, customer_id)) else None
+    offered = {key: engine.hot.read(key) for one in requests if (key := offer_counts_key(snapshot, one, customer_id))}
 
     packed = await session
     if packed is None:
@@ -100,8 +143,10 @@ async def _recall(
     else:
         held = Session.of(unpack(packed))
         held.size = len(packed)
+    if len(requests) > 1:
+        held.count_back(len(requests) - 1)
     first = next((at for at, seen in reversed(held.digests) if seen == digest), now) if digest else now
-    visitor = Visitor(held, first, True, trusted, customer_id)
+    visitor, counts = Visitor(held, first, True, trusted, customer_id), dict[str, Record]()
     if customer_id and profile:
         whole = False
         if not isinstance(packed := await profile, Unavailable):
@@ -109,12 +154,12 @@ async def _recall(
             visitor.profile, whole = await engine.profiles.complete(customer_id, packed, sources, profile_deadline)
         if not whole:
             degraded.append("profile")
-    if offered:
-        if isinstance(packed := await offered, Unavailable):
-            degraded.append("frequency_caps")
-        else:
-            visitor.offered = unpack(packed) if first == now else without_moment(unpack(packed), first)
-    return visitor
+    for key, reply in offered.items():
+        if isinstance(packed := await reply, Unavailable):
+            packed = None
+            _do_without_caps(degraded)
+        counts[key] = unpack(packed) if first == now else without_moment(unpack(packed), first)
+    return visitor, counts
 
 
 def offer_counts_key(snapshot: Snapshot, request: DecisionRequest, customer_id: str | None) -> str | None:
@@ -124,17 +169,17 @@ def offer_counts_key(snapshot: Snapshot, request: DecisionRequest, customer_id: 
     return counts_key(request.placement, request.session_id, request.visitor_id, customer_id)
 
 
-async def _count_offers(
+async def _choose_within_caps(
     engine: Engine,
     snapshot: Snapshot,
     request: DecisionRequest,
     visitor: Visitor,
-    choice: Choice,
+    assessed: Choice,
     key: str,
     started: float,
-    degraded: list[Part],
 ) -> Choice:
     """Counts the offers before they are given, and chooses again if a simultaneous request has used one up."""
+    choice, degraded = choose(snapshot, engine.catalogue, request, visitor, assessed), assessed.decision["degraded"]
     caps = snapshot.placements[request.placement or ""].caps
     while items := {fold(offer["item"]) for offer in choice.decision["offers"]}:
         cap = choice.treatment.offers.cap if choice.treatment and choice.treatment.offers else None
@@ -142,7 +187,7 @@ async def _count_offers(
         if "frequency_caps" in degraded:
             break
         if not isinstance(packed := await counting, bytes):
-            degraded.append("frequency_caps")
+            _do_without_caps(degraded)
             break
         if cap is None:
             break
@@ -151,10 +196,15 @@ async def _count_offers(
             break
         if monotonic() > started + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE:
             choice.decision["offers"] = []
-            degraded.append("frequency_caps")
+            _do_without_caps(degraded)
         else:
-            choice = choose(snapshot, engine.catalogue, request, visitor)
+            choice = choose(snapshot, engine.catalogue, request, visitor, assessed)
     return choice
+
+
+def _do_without_caps(degraded: list[Part]) -> None:
+    if "frequency_caps" not in degraded:
+        degraded.append("frequency_caps")
 
 
 def journal_entry(
@@ -165,7 +215,9 @@ def journal_entry(
     at: datetime,
     displayed: bool,
     sender: Sender = BACK_END,
+    place: int = 0,
 ) -> Decided:
+    """`place` counts the decisions that come before this one on its page."""
     decision, treatment, features = choice.decision, choice.treatment, visitor.features
     segments = {name: answer["segment"] for name, answer in decision["propensity"].items()}
     segment = next(iter(segments.values()), None)
@@ -177,7 +229,7 @@ def journal_entry(
         "session_id": request.session_id,
         "visitor_id": request.visitor_id,
         "customer_id": visitor.customer_id,
-        "sequence": None if "session" in decision["degraded"] else int(features[DECISIONS] or 0),
+        "sequence": None if "session" in decision["degraded"] else int(features[DECISIONS] or 0) + place,
         "placement": request.placement,
         "experience": treatment.experience if treatment else None,
         "holdback": decision["holdback"],

@@ -1,6 +1,7 @@
 """What a reply to a browser leaves out. The key is public, so a browser is told only what browsers said themselves."""
 
 import re
+from collections.abc import Sequence
 
 from penchant.domain.decisions import Decision, Propensity, Uplift
 from penchant.serving.facts import Visitor
@@ -8,20 +9,28 @@ from penchant.serving.snapshot import Snapshot
 from penchant_models.values import fold
 
 
-def withhold_from_browser(decision: Decision, snapshot: Snapshot, visitor: Visitor) -> None:
-    """Takes out the value bin, the audiences that test the profile, and each feature's value that no browser sent."""
-    decision["customer"] = None
-    decision["audiences"] = [name for name in decision["audiences"] if name not in snapshot.private_audiences]
+def withhold_from_browser(decisions: Sequence[Decision], snapshot: Snapshot, visitor: Visitor) -> None:
+    """Takes out the value bin, the audiences that test the profile, and each feature's value that no browser sent.
+
+    The decisions are those of one page, which share their audiences and the models' answers.
+    """
+    first, private = decisions[0], private_features(snapshot, visitor)
+    first["audiences"] = [name for name in first["audiences"] if name not in snapshot.private_audiences]
     if visitor.from_traits:
-        _withhold_names(decision, snapshot, _with_derived(snapshot, set(visitor.from_traits)))
-    if not (private := _private_features(snapshot, visitor)):
-        return
+        _withhold_names(first, snapshot, _with_derived(snapshot, set(visitor.from_traits)))
+    if private:
+        _withhold_values(first, visitor, private)
+    for decision in decisions:
+        decision["customer"], decision["audiences"] = None, first["audiences"]
+        for offer in decision["offers"] if private else ():
+            offer["because"] = [cause for cause in offer["because"] if not _quotes(cause, private)]
+
+
+def _withhold_values(decision: Decision, visitor: Visitor, private: set[str]) -> None:
     for answer in _answers(decision).values():
         for reason in answer["reasons"]:
             if fold(reason["feature"]) in private:
                 reason["value"] = None
-    for offer in decision["offers"]:
-        offer["because"] = [cause for cause in offer["because"] if not _quotes(cause, private)]
     texts = {_words(value) for name in private if isinstance(value := visitor.session.features.get(name), str)}
     if texts:
         decision["audiences"] = [name for name in decision["audiences"] if not _spells(name, texts)]
@@ -50,7 +59,7 @@ def _withhold_names(decision: Decision, snapshot: Snapshot, traits: set[str]) ->
             answer["segment"] = None
 
 
-def _private_features(snapshot: Snapshot, visitor: Visitor) -> set[str]:
+def private_features(snapshot: Snapshot, visitor: Visitor) -> set[str]:
     """The features whose values came from elsewhere, and those that a model works out from them."""
     if not visitor.consents:
         return set()

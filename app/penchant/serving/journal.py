@@ -11,6 +11,7 @@ import threading
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import islice
+from math import inf
 from time import monotonic
 from typing import NamedTuple, TypeAlias
 
@@ -39,11 +40,15 @@ class Decided(NamedTuple):
     exposure: Exposure | None
     labels: tuple[str, str]
     """The placement and the experience."""
+
+
+class _Page(NamedTuple):
+    decided: Sequence[Decided]
     due: float = 0
     """When its reply goes out at the latest, by `time.monotonic`. From then on, its events may come before it."""
 
 
-Entry: TypeAlias = Decided | Sequence[EventRow]
+Entry: TypeAlias = _Page | Sequence[EventRow]
 Outcome: TypeAlias = list[Fate] | Unavailable
 """What became of each of an entry's events."""
 Screen: TypeAlias = Callable[[Sequence[bytes]], Awaitable[set[bytes]]]
@@ -78,12 +83,12 @@ class Journal:
     def behind(self) -> bool:
         return self._catching_up is not None or self.away
 
-    async def add_decision(self, decided: Decided, deadline: float) -> bool:
-        """Whether it was committed by the deadline. If not, it still will be."""
+    async def add_decisions(self, decided: Sequence[Decided], deadline: float) -> bool:
+        """Whether they were committed by the deadline. If not, they still will be."""
         if self.away:
             self._hold(decided)
             return False
-        return not isinstance(await self._batcher.submit(decided._replace(due=deadline), deadline), Unavailable)
+        return not isinstance(await self._batcher.submit(_Page(decided, deadline), deadline), Unavailable)
 
     async def add_events(self, rows: Sequence[EventRow], deadline: float) -> list[Fate]:
         """What became of each. Waits for the outcome, even past the deadline at which later calls are refused."""
@@ -109,25 +114,24 @@ class Journal:
         try:
             outcomes = await in_thread(self._commit, entries)
         except Unavailable:
-            for entry in entries:
-                if isinstance(entry, Decided):
-                    self._hold(entry)
+            self._hold(_decisions_of(entries))
             self._failing = bool(self._backlog)
             raise
         now = monotonic()
-        if overdue := [entry.row for entry in entries if isinstance(entry, Decided) and entry.due < now]:
+        if overdue := [one.row for one in _decisions_of(entries, due_before=now)]:
             self._overdue += overdue
             self._begin_catching_up()
         return outcomes
 
-    def _hold(self, decided: Decided) -> None:
-        if len(decided.row) > self._room:
-            metrics.JOURNAL_DROPPED.labels("overflow").inc()
-            return
-        self._room -= len(decided.row)
-        self._backlog.append(decided)
-        metrics.JOURNAL_WAITING.inc()
-        self._begin_catching_up()
+    def _hold(self, decisions: Sequence[Decided]) -> None:
+        for decided in decisions:
+            if len(decided.row) > self._room:
+                metrics.JOURNAL_DROPPED.labels("overflow").inc()
+                continue
+            self._room -= len(decided.row)
+            self._backlog.append(decided)
+            metrics.JOURNAL_WAITING.inc()
+            self._begin_catching_up()
 
     def _begin_catching_up(self) -> None:
         if self._catching_up is None:
@@ -151,7 +155,7 @@ class Journal:
         screened = list(islice(self._backlog, SCREENED_ROWS))
         for start in range(0, len(screened), BACKLOG_COMMIT_ROWS):
             held = screened[start : start + BACKLOG_COMMIT_ROWS]
-            await in_thread(self._commit, held)
+            await in_thread(self._commit, [_Page([decided]) for decided in held])
             self._failing = False
             self._room += sum(len(self._backlog.popleft().row) for _ in held)
             self._overdue += [decided.row for decided in held]
@@ -181,12 +185,12 @@ class Journal:
             if len(entries) > 1:
                 return [outcome for entry in entries for outcome in self._commit([entry])]
             log.exception("A row of the journal could not be stored.")
-            metrics.JOURNAL_DROPPED.labels("refused").inc()
+            metrics.JOURNAL_DROPPED.labels("refused").inc(len(_decisions_of(entries)) or 1)
             return [Unavailable("The database refused the row.")]
 
     def _write(self, entries: Sequence[Entry]) -> list[Outcome]:
-        decided = [entry for entry in entries if isinstance(entry, Decided)]
-        events = [row for entry in entries if not isinstance(entry, Decided) for row in entry]
+        decided = _decisions_of(entries)
+        events = [row for entry in entries if not isinstance(entry, _Page) for row in entry]
         exposed = [entry.exposure for entry in decided if entry.exposure]
         with self._writing:
             fates = iter(
@@ -197,4 +201,8 @@ class Journal:
         metrics.JOURNAL_COMMITS.inc()
         for labels, count in Counter(entry.labels for entry in decided).items():
             metrics.DECISIONS.labels(*labels).inc(count)
-        return [[] if isinstance(entry, Decided) else list(islice(fates, len(entry))) for entry in entries]
+        return [[] if isinstance(entry, _Page) else list(islice(fates, len(entry))) for entry in entries]
+
+
+def _decisions_of(entries: Sequence[Entry], due_before: float = inf) -> list[Decided]:
+    return [one for entry in entries if isinstance(entry, _Page) and entry.due < due_before for one in entry.decided]

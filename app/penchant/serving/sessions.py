@@ -37,7 +37,7 @@ class Session:
     customer_id: str | None
     digests: Sequence[Entry] = ()
     """When each of the latest requests that might be repeated first came."""
-    from_browsers: Mapping[str, Value] = field(default_factory=dict)
+    from_browsers: dict[str, Value] = field(default_factory=dict)
     """The features as they would be if no back end had sent any."""
     size: int = 0
     """Its bytes in the hot store, if it was read from there."""
@@ -53,6 +53,12 @@ class Session:
     def after(cls, change: Change, packed: bytes | None = None) -> Self:
         """What a session would be after `change`, with nothing stored."""
         return cls.of(apply(unpack(packed), change))
+
+    def count_back(self, decisions: int) -> None:
+        """A page counts all its decisions at once, and its models and rules see the count at the first of them."""
+        for features in self.features, self.from_browsers:
+            if isinstance(count := features.get(DECISIONS), int):
+                features[DECISIONS] = count - decisions
 
 
 class Sessions:
@@ -91,12 +97,14 @@ def by_browser(change: Change) -> Change:
     )
 
 
-def change_by_request(request: DecisionRequest, customer_id: str | None, now: float, digest: str = "") -> Change:
+def change_by_request(
+    request: DecisionRequest, customer_id: str | None, now: float, digest: str = "", decisions: int = 1
+) -> Change:
     drop, put = _features(request)
     once: Entry | tuple[()] = (now, digest) if digest else ()
     if request.cart is not None:
         put[CART] = list(enumerate(dict.fromkeys(map(fold, request.cart))))
-    add = {**folded(request.increment), DECISIONS: 1}
+    add = {**folded(request.increment), DECISIONS: decisions}
     if request.viewing is None:
         return Change(drop, put, add, {}, {}, customer_id or "", once)
     viewed = [fold(request.viewing)]

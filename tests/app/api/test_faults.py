@@ -233,7 +233,7 @@ def test_a_row_that_cannot_be_stored_takes_no_other_with_it(site):
     rows[1]["session_id"], rows[2]["session_id"] = None, secrets.token_hex(8000)  # too long for an index
 
     async def store(journal):
-        await asyncio.gather(*(journal.add_decision(Decided(encode(row), None, ("", "")), 1e18) for row in rows))
+        await asyncio.gather(*(journal.add_decisions([Decided(encode(row), None, ("", ""))], 1e18) for row in rows))
 
     with ThreadServer(site) as server:
         server.call(store(server.engine.journal))

@@ -6,7 +6,7 @@ down, and last its decisions, which always come. So a call that fails and is sen
 
 import asyncio
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from uuid import uuid4
 
 import mmh3
@@ -33,9 +33,10 @@ from penchant.integrations.target.parameters import (
 )
 from penchant.integrations.target.tokens import event_token
 from penchant.serving.access import consent_of
-from penchant.serving.decide import decide
+from penchant.serving.decide import decide_all
 from penchant.serving.engine import Engine
 from penchant.serving.senders import Sender, is_crawler
+from penchant.serving.sessions import folded
 from penchant.serving.snapshot import Snapshot
 from penchant_models.errors import BadInput
 
@@ -48,6 +49,9 @@ class Slot(NamedTuple):
     name: str
     details: Details
     answer: Reply
+
+
+Asked: TypeAlias = tuple[Slot, DecisionRequest]
 
 
 class Delivery:
@@ -86,21 +90,25 @@ class Delivery:
             await record(engine, key, self._sender, caller, self._request_id, orders, self._notifications)
         if self._notifications:
             self._reply["notifications"] = [{"id": one["id"]} for one in self._notifications]
-        # The decisions share one deadline and one commit, and still join the session in order.
+        # Should there be several pages, they share one deadline and one commit, and still join the session in order.
         deciding = [
-            self._decide(slot, asked, mmh3.hash_bytes(body, place)[:8].hex() if self._request.get("requestId") else "")
-            for place, (slot, asked) in enumerate(self._asked)
+            self._decide(page, mmh3.hash_bytes(body, place)[:8].hex() if self._request.get("requestId") else "")
+            for place, page in enumerate(_pages(self._asked))
         ]
         await (deciding[0] if len(deciding) == 1 else asyncio.gather(*deciding))
         return orjson.dumps(self._reply)
 
-    async def _decide(self, slot: Slot, asked: DecisionRequest, digest: str) -> None:
-        shown = asked.placement is not None or slot.name == PENCHANT_MBOX
-        decision = await decide(
-            self._engine, self._key, asked, self._sender, displayed=slot.executed and shown, digest=digest
+    async def _decide(self, page: list[Asked], digest: str) -> None:
+        displayed = [place for place, (slot, asked) in enumerate(page) if slot.executed and _is_shown(slot, asked)]
+        requests = _with_all_parameters([asked for _, asked in page])
+        decisions = await decide_all(
+            self._engine, self._key, requests, self._sender, displayed=displayed, digest=digest
         )
-        if not shown:
-            return
+        for (slot, asked), decision in zip(page, decisions, strict=True):
+            if _is_shown(slot, asked):
+                self._give(slot, asked, decision)
+
+    def _give(self, slot: Slot, asked: DecisionRequest, decision: Decision) -> None:
         option = {"type": "json", "content": self._content(asked, decision), "responseTokens": _about(decision)}
         slot.answer["options"] = [option]
         if consent_of(self._key, asked.consent) and not self._sender.crawler:
@@ -148,6 +156,39 @@ def _question(snapshot: Snapshot, slot: Slot, caller: Caller) -> DecisionRequest
     else:
         return None
     return checked(DecisionRequest, fields, slot.where)
+
+
+def _is_shown(slot: Slot, asked: DecisionRequest) -> bool:
+    return asked.placement is not None or slot.name == PENCHANT_MBOX
+
+
+def _pages(asked: list[Asked]) -> list[list[Asked]]:
+    """The slots of a call are one page, but an mbox that contradicts an earlier one starts another."""
+    pages, said = list[list[Asked]](), dict[str, object]()
+    for slot, request in asked:
+        says = folded(request.features) | {f"${name}": value for name, value in _said_of_visit(request).items()}
+        if not pages or request.consent != pages[-1][0][1].consent or says | said != said | says:
+            pages.append([])
+            said = {}
+        pages[-1].append((slot, request))
+        said |= says
+    return pages
+
+
+def _said_of_visit(request: DecisionRequest) -> dict[str, object]:
+    return {
+        name: value for name in ("cart", "viewing", "explain") if (value := getattr(request, name)) not in (None, False)
+    }
+
+
+def _with_all_parameters(requests: list[DecisionRequest]) -> list[DecisionRequest]:
+    """Each mbox has parameters of its own, and what any of them says of the visitor holds for the page."""
+    if len(requests) == 1:
+        return requests
+    shared: dict[str, object] = {"features": {name: value for one in requests for name, value in one.features.items()}}
+    for request in requests:
+        shared |= _said_of_visit(request)
+    return [request.model_copy(update=shared) for request in requests]
 
 
 def _about(decision: Decision) -> Reply:

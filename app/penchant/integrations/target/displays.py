@@ -75,7 +75,7 @@ async def device_decision(
 
 async def store(engine: Engine, decided: Decided) -> None:
     deadline = monotonic() + engine.deadline_seconds * DEADLINES_OF_PATIENCE
-    if engine.journal.away or not await engine.journal.add_decision(decided, deadline):
+    if engine.journal.away or not await engine.journal.add_decisions([decided], deadline):
         raise Unavailable("The database is not available.")
 
 
