@@ -29,6 +29,8 @@ class Arms(Strict):
     """The content that an arm shows in place of the usual."""
     offers: dict[str, str] = Field(default_factory=dict, title="ARM=SOURCES")
     """Where an arm's offers come from, such as baskets,best-sellers; or its offer rules as JSON."""
+    cost: dict[str, float] = Field(default_factory=dict, title="ARM=X")
+    """What an arm costs for each visitor who gets it, in the money of the value."""
 
 
 @command(app)
@@ -138,14 +140,14 @@ def _arms(given: Arms) -> list[dict[str, Any]]:
     arms: list[dict[str, Any]] = []
     for text in given.arm or dict.fromkeys(["control", *changed]):
         name, _, weight = text.partition("=")
-        arms.append({"name": name, "weight": weight or 1})
+        arms.append({"name": name, "weight": weight or 1, "cost": given.cost.get(name, 0)})
         if name in given.content:
             arms[-1]["content"] = _json("--content", given.content[name])
         if (offers := given.offers.get(name)) is not None:
             sources = [source.strip() for source in offers.split(",") if source.strip()]
             arms[-1]["offers"] = _json("--offers", offers) if offers.startswith("{") else {"sources": sources}
-    if unknown := [name for name in changed if all(arm["name"] != name for arm in arms)]:
-        raise BadInput(f"{unknown[0]!r} is given content or offers, but is not one of the arms named with --arm.")
+    if unknown := [name for name in [*changed, *given.cost] if all(arm["name"] != name for arm in arms)]:
+        raise BadInput(f"{unknown[0]!r} is given content, offers or a cost, but is not one of the arms.")
     if len(arms) < 2:
         raise BadInput("An experiment needs a second arm: give one --content ARM=JSON or --offers ARM=SOURCES.")
     return arms

@@ -1,5 +1,6 @@
 """An experiment: how it is designed, how far it has got, and which arm it gives a visitor."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, Self
@@ -10,13 +11,17 @@ from penchant.domain.events import EventType
 from penchant.domain.names import Name
 from penchant.domain.placements import Content, Description, OfferRules, refuse_repeats
 from penchant_models.config import Strict
+from penchant_models.experiments.allocation import Learned, draw, floored
 from penchant_models.experiments.assignment import BUCKETS, bands, bucket
 from penchant_models.experiments.config import MAX_ARMS, Monitoring, Weight
+from penchant_models.experiments.policy import Facts
 from penchant_models.values import as_number
 
 TEST, HOLDBACK = 0, 1
 """An experiment's two phases. A visitor has a first exposure in each."""
 MAX_COVARIATE = 1e12
+WELCOME_EVENTS = ("purchase", "cart", "click", "view")
+"""A guardrail on one of these watches for a fall, and on any other event for a rise."""
 
 State = Literal["draft", "running", "stopped", "shipped"]
 Traffic = Annotated[float, Field(ge=0.01, le=1)]
@@ -31,6 +36,8 @@ class Arm(Strict):
     """Replaces the content of the experience that the visitor would have had."""
     offers: OfferRules | None = None
     """Replaces its offers."""
+    cost: float = Field(0, ge=-1e12, le=1e12)
+    """What it costs for each visitor who gets it, in the money of the experiment's `value`."""
 
 
 class Setup(Monitoring):
@@ -48,6 +55,14 @@ class Setup(Monitoring):
     """Further metrics to show. Conversion and revenue always are."""
     covariate: Annotated[str, StringConstraints(min_length=1, max_length=200)] | None = None
     """A numeric feature or fact, such as `score.bags`. Its value at first exposure narrows the intervals (CUPED)."""
+    allocation: Literal["fixed", "best", "personal"] = "fixed"
+    """`fixed` keeps the split. `best` moves new visitors to the winning arms, and `personal` each to their own."""
+    window_hours: float = Field(6, ge=0, le=24 * 90)
+    """How long after exposure an outcome is waited for, before the visitor teaches the allocation."""
+    guard: EventType | None = Field(None, title="METRIC")
+    """A metric, such as `cancellations`. An arm that is shown to worsen it is stopped."""
+    value: float = Field(1, gt=0, le=1e12)
+    """What one unit of the metric is worth, beside the arms' costs."""
     description: Description = ""
     """The hypothesis, in a sentence or two."""
 
@@ -74,7 +89,11 @@ class Design(Setup):
     @property
     def metrics(self) -> list[str]:
         """Every metric that is measured, the deciding one first."""
-        return list(dict.fromkeys((self.metric, "conversion", "revenue", *self.also)))
+        return list(dict.fromkeys((self.metric, "conversion", "revenue", *self.also, *filter(None, [self.guard]))))
+
+    @property
+    def adapts(self) -> bool:
+        return self.allocation != "fixed"
 
 
 class Metric(NamedTuple):
@@ -116,6 +135,15 @@ class Assignment(NamedTuple):
     """The arm's place in the experiment's list."""
     bucket: int
     phase: int
+    chances: Sequence[float] | None = None
+    """Those of every arm when the visitor first came. None if the split is fixed."""
+
+
+class Kept(NamedTuple):
+    """What an experiment that adapts must remember of a visitor."""
+
+    position: int
+    chances: Sequence[float]
 
 
 class Exposure(NamedTuple):
@@ -159,6 +187,8 @@ class Experiment(Design):
     ended_at: AwareDatetime | None = None
     """When the test was stopped or shipped."""
     shipment: Shipment | None = None
+    learned: Learned | None = None
+    """The latest update of the allocation and the guardrail."""
 
     @property
     def phase(self) -> int:
@@ -198,14 +228,44 @@ class Experiment(Design):
             return ()
         return tuple(self.openings(HOLDBACK)[0].items())
 
-    def enrol(self, visitor_id: str | None) -> Assignment | None:
+    @cached_property
+    def draws(self) -> bool:
+        """Whether arms are now drawn by chances that move, so that each visitor's must be remembered."""
+        return self.adapts and self.state == "running"
+
+    @cached_property
+    def is_open(self) -> tuple[bool, ...]:
+        """For each arm, whether the guardrail still allows it."""
+        return tuple(not self.learned or arm.name not in self.learned.stopped for arm in self.arms)
+
+    @cached_property
+    def shares(self) -> tuple[float, ...]:
+        """Each arm's share of the visitors who are enrolled next."""
+        if self.adapts and self.learned:
+            return tuple(self.learned.shares[arm.name] for arm in self.arms)
+        return tuple(weight / sum(self.weights) for weight in self.weights)
+
+    def chances(self, facts: Facts) -> Sequence[float]:
+        """Each arm's chance for a new visitor."""
+        policy = self.learned.policy if self.learned else None
+        return floored(policy.odds(facts), self.is_open) if policy else self.shares
+
+    def enrol(self, visitor_id: str | None, facts: Facts | None = None, kept: Kept | None = None) -> Assignment | None:
+        """The bands say who is enrolled. Where arms are drawn, a second hash draws one unless it was `kept`."""
         if visitor_id is None or not self.open_bands:
             return None
         number = bucket(self.client_code, self.id, visitor_id)
         for position, band in self.open_bands:
+            if number in band and self.draws:
+                arm, chances = kept or self._drawn(visitor_id, facts or {})
+                return Assignment(self.arms[arm], arm, number, TEST, chances) if self.is_open[arm] else None
             if number in band:
                 return Assignment(self.arms[position], position, number, self.phase)
         return None
+
+    def _drawn(self, visitor_id: str, facts: Facts) -> Kept:
+        chances = self.chances(facts)
+        return Kept(draw(chances, bucket(self.client_code, -self.id, visitor_id)), chances)
 
     def exposure(
         self,
@@ -218,7 +278,7 @@ class Experiment(Design):
         address_hash: str | None = None,
         groups: dict[str, str | None] | None = None,
     ) -> Exposure:
-        _, position, number, phase = assignment
+        _, position, number, phase, _ = assignment
         known = segment, value_bin, _usable(covariate), address_hash, groups
         return Exposure(self.id, phase, visitor_id, position, number, at, *known)
 
