@@ -1,12 +1,13 @@
 """What a plan, a readout, an analysis and a projection say. Shares and lifts are fractions: 0.2 is 20%."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import Field
 
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
+from penchant_models.experiments.allocation import Group
 from penchant_models.summary import counted
 
 Verdict = Literal["ship", "stop", "keep going", "not enough data"]
@@ -139,6 +140,52 @@ class Analysis(Result):
     notes: list[str]
 
 
+class Period(Strict):
+    """How the new visitors of a stretch of time were shared out."""
+
+    start: datetime
+    visitors: int
+    shares: dict[str, float]
+    """The mean of their journalled chances."""
+
+
+class Personalising(Strict):
+    """A personal policy against the best single arm, over the visitors since it began, with its exploring counted."""
+
+    best_single_arm: str
+    visitors: int
+    gain: Estimate
+    """For each visitor."""
+    pays: bool
+    """Whether it has been shown to beat every single arm."""
+    groups: list[Group]
+
+
+class Adapting(Strict):
+    """What an allocation has done. Gains are the metric times its value, less costs, and hold at every look."""
+
+    leader: str | None
+    """The arm that has earned most from a visitor. Null while there is too little data."""
+    leader_is_best: bool
+    """Whether it has been shown to beat every other arm."""
+    leader_gain: float | None
+    """What to expect of it over the control for each visitor. It is shrunk, since the leader was picked for leading."""
+    over_control: Estimate | None
+    """In all, against giving everybody the control."""
+    over_even_split: Estimate | None
+    waiting: int
+    """The visitors whose window is still open. No figure counts them yet."""
+    shares: dict[str, float]
+    """Of the visitors who come next."""
+    harmful: list[str]
+    """The arms that have been shown to do worse than the control."""
+    stopped: dict[str, str]
+    """The arms that the guardrail has stopped, each with the reason."""
+    periods: list[Period]
+    personalising: Personalising | None = None
+    """Null until people are shown to differ."""
+
+
 class Readout(Result):
     """A test that may be looked at any time."""
 
@@ -150,6 +197,8 @@ class Readout(Result):
     """On the deciding metric."""
     other_metrics: list[MonitoredComparison]
     left_out: list[LeftOut] = Field(default_factory=list)
+    adapting: Adapting | None = None
+    """Null for a fixed split."""
 
 
 class Window(Strict):
