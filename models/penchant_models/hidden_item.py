@@ -24,6 +24,16 @@ def hide_one(order: ArrayLike, random: np.random.Generator) -> tuple[Any, NDArra
     return shuffled[0], shuffled[1:]
 
 
+def part_way(order: ArrayLike, random: np.random.Generator, least: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
+    """An order's cart at a random moment, with `least` items or more, and the rest, which may be empty.
+
+    Chances are calibrated on these. Hiding one item would not do, since it promises that exactly one more is bought.
+    """
+    shuffled = random.permutation(order)
+    size = random.integers(least, len(shuffled) + 1)
+    return shuffled[:size], shuffled[size:]
+
+
 def ndcg(offered: NDArray[Any], hidden: NDArray[Any]) -> NDArray[np.float64]:
     """Each case's 1 / log2(1 + the hidden item's rank), or 0 if it was not offered. `offered` is (cases, `TOP`)."""
     return np.asarray((offered == hidden[:, None]) @ (1 / np.log2(np.arange(TOP) + 2)))

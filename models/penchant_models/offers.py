@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from penchant_models.values import Value, fold
 
 ITEMS_A_STEP = 500
+Cell = TypeVar("Cell", bound=np.generic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,34 +23,51 @@ class ItemCodes:
     size: int
 
 
-class Sieve:
-    """Says which folded ids are worth offering at all. Each source's items are asked about once."""
+class ItemTable(Generic[Cell]):
+    """A value for each of a source's items, by code. Each folded id is asked about once, and again when it changes."""
 
-    def __init__(self, passes: Callable[[str], bool]) -> None:
-        self._passes = passes
-        self._flags = WeakKeyDictionary[ItemCodes, NDArray[np.bool_]]()
+    def __init__(self, ask: Callable[[str], float], dtype: type[Cell]) -> None:
+        self._ask, self._dtype = ask, dtype
+        self._tables = WeakKeyDictionary[ItemCodes, NDArray[Cell]]()
 
-    def flags(self, codes: ItemCodes) -> NDArray[np.bool_]:
-        """For each of a source's codes, whether its item may pass."""
-        if codes not in self._flags:
+    def of(self, codes: ItemCodes) -> NDArray[Cell]:
+        if codes not in self._tables:
             for _ in self.prepare(codes):
                 pass
-        return self._flags[codes]
+        return self._tables[codes]
 
     def prepare(self, codes: ItemCodes) -> Iterator[None]:
-        """Asks about a source's items in short steps. Those that have not been reached may pass."""
-        if codes in self._flags:
+        """Asks about a source's items in short steps. Those that have not been reached have 1, or True."""
+        if codes in self._tables:
             return
-        self._flags[codes] = flags = np.ones(codes.size, np.bool_)
+        self._tables[codes] = table = np.ones(codes.size, self._dtype)
         for place, (item, code) in enumerate(codes.by_id.items(), 1):
-            flags[code] = self._passes(item)
+            table[code] = self._ask(item)
             if place % ITEMS_A_STEP == 0:
                 yield
 
     def ask_again(self, changed: Collection[str]) -> None:
-        for codes, flags in self._flags.items():
+        for codes, table in self._tables.items():
             for item in filter(codes.by_id.__contains__, changed):
-                flags[codes.by_id[item]] = self._passes(item)
+                table[codes.by_id[item]] = self._ask(item)
+
+
+class Sieve(ItemTable[np.bool_]):
+    """Says which folded ids are worth offering at all."""
+
+    def __init__(self, passes: Callable[[str], bool]) -> None:
+        super().__init__(passes, np.bool_)
+
+    def flags(self, codes: ItemCodes) -> NDArray[np.bool_]:
+        """For each of a source's codes, whether its item may pass."""
+        return self.of(codes)
+
+
+class Worth(ItemTable[np.float64]):
+    """Says what one sale of each folded id earns."""
+
+    def __init__(self, earns: Callable[[str], float]) -> None:
+        super().__init__(earns, np.float64)
 
 
 @dataclass(slots=True)
@@ -72,11 +90,29 @@ class Shopper:
     """Items that must cause no offer. The lists above lack them already, but `profile` may be older than the mark."""
     sieve: Sieve | None = None
     """A source may skip the items that fail it. One that does has `item_codes`, to be sieved before it goes live."""
+    worth: Worth | None = None
+    """With it, the best offer is the one whose chance × worth is highest."""
+    scored: tuple[ItemCodes, NDArray[Any]] | None = None
+    """The codes of the items that `order` was given."""
+
+    def order(self, item_codes: ItemCodes, codes: NDArray[Any], chances: NDArray[Any]) -> NDArray[np.intp]:
+        """The places of those of a source's candidates that have a chance and pass the sieve, best first."""
+        self.scored, kept = (item_codes, codes), chances > 0
+        if self.sieve:
+            kept &= self.sieve.flags(item_codes).take(codes)
+        places = kept.nonzero()[0]
+        values = chances * self.worth.of(item_codes).take(codes) if self.worth else chances
+        return places.take((-values.take(places)).argsort(kind="stable"))
+
+    def was_scored(self, item: str) -> bool:
+        """Whether the source that was asked has an opinion of this folded id."""
+        return self.scored is not None and self.scored[0].by_id.get(item, -1) in self.scored[1]
 
 
 class Offer(NamedTuple):
     item: str
     score: float
+    """The chance that the shopper adds the item to this order."""
     because: tuple[str, ...] = ()
     """The items, or `feature=value` conditions, that caused the offer."""
 

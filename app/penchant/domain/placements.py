@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import orjson
 from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
@@ -30,6 +30,7 @@ def _bounded(content: dict[str, JsonValue]) -> dict[str, JsonValue]:
 
 
 Content = Annotated[dict[str, JsonValue], AfterValidator(_bounded)]
+RankBy = Literal["chance", "revenue", "profit"]
 Description = Annotated[str, StringConstraints(max_length=1000)]
 
 
@@ -65,11 +66,19 @@ class OfferRules(Strict):
     excluded_categories: tuple[Description, ...] = Field((), max_length=200)
     min_price: float | None = Field(None, ge=0)
     max_price: float | None = Field(None, ge=0)
-    margin_boost: float = Field(0, ge=0, le=10)
-    """Within a source, scores are multiplied by 1 + margin_boost × the item's margin."""
+    rank_by: RankBy | None = None
+    """Ranks all sources' offers in one list: by chance, by chance × price, or by chance × price × margin."""
     no_repeat_days: float = Field(0, ge=0, le=365)
     """Do not offer what the customer bought within this many days."""
     cap: FrequencyCap | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_margin_boost(cls, fields: object) -> object:
+        if isinstance(fields, dict) and "margin_boost" in fields:
+            instead = 'Write rank_by = "profit" instead' + ("" if fields["margin_boost"] else ", or nothing for 0")
+            raise ValueError(f"margin_boost is gone, since it ignored prices. {instead}")
+        return fields
 
     @model_validator(mode="after")
     def _prices_in_order(self) -> Self:

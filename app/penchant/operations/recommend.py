@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
 from penchant.domain.decisions import MAX_OFFERS, DecisionRequest, ShownOffer
-from penchant.domain.placements import BEST_SELLERS, OfferRules
+from penchant.domain.placements import BEST_SELLERS, OfferRules, RankBy
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
 from penchant.serving.catalogue import Catalogue
@@ -41,12 +41,12 @@ class BatchOptions(Strict):
     """Offer nothing cheaper."""
     max_price: float | None = Field(None, ge=0)
     """Offer nothing dearer."""
-    margin_boost: float = Field(0, ge=0, le=10)
-    """Multiply each score by 1 + this × the item's margin."""
+    rank_by: RankBy | None = None
+    """Rank the model's offers and the best-sellers together, by chance, expected revenue or expected profit."""
 
     @property
     def rules(self) -> OfferRules:
-        same = self.model_dump(include={"min_price", "max_price", "margin_boost"})
+        same = self.model_dump(include={"min_price", "max_price", "rank_by"})
         return OfferRules(categories=self.category, excluded_categories=self.excluded_category, **same)
 
     @model_validator(mode="after")

@@ -8,7 +8,7 @@ import msgpack
 
 from penchant.storage.catalogue import changed_since
 from penchant.storage.database import Database
-from penchant_models.offers import Sieve
+from penchant_models.offers import ItemTable
 
 UNPACKED_ITEMS = 20_000
 
@@ -47,7 +47,7 @@ class Catalogue:
         """The revisions of the catalogue as a whole, and of its stock."""
         self.listing = lru_cache(UNPACKED_ITEMS)(partial(unpacked, self.packed))
         """The listing of a folded id, or `UNLISTED`."""
-        self.sieves: dict[Hashable, Sieve] = {}
+        self.sieves: dict[Hashable, ItemTable[Any]] = {}
         """The sieves of the offer rules in use, which are kept up with the items."""
 
     @classmethod

@@ -1,10 +1,11 @@
 """The category and price rules of offers, and the sieves by which sources skip what those rules turn away."""
 
 import asyncio
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from penchant.domain.placements import OfferRules
 from penchant.serving.catalogue import Catalogue, Listing, unpacked
+from penchant.serving.ranking import Earning, earning_of
 from penchant.serving.snapshot import Snapshot
 from penchant_models.offers import Sieve
 from penchant_models.values import fold
@@ -37,7 +38,7 @@ class Range(NamedTuple):
         if self not in catalogue.sieves:
             packed = catalogue.packed  # a scan through `catalogue.listing` would empty its cache of popular items
             catalogue.sieves[self] = Sieve(lambda item: not self.objection(unpacked(packed, item)))
-        return catalogue.sieves[self]
+        return cast(Sieve, catalogue.sieves[self])
 
 
 async def prepare_sieves(snapshot: Snapshot, catalogue: Catalogue) -> None:
@@ -48,6 +49,6 @@ async def prepare_sieves(snapshot: Snapshot, catalogue: Catalogue) -> None:
                 await asyncio.sleep(0)
 
 
-def ranges_of(snapshot: Snapshot) -> set[Range]:
-    rules = (rules for placement in snapshot.placements.values() for rules in placement.offer_rules)
-    return set(filter(None, map(Range.of, rules)))
+def ranges_of(snapshot: Snapshot) -> set[Range | Earning]:
+    every = (rules for placement in snapshot.placements.values() for rules in placement.offer_rules)
+    return {one for rules in every for one in (Range.of(rules), earning_of(rules.rank_by)) if one}

@@ -106,7 +106,7 @@ def test_a_placement_survives_its_form_whole_and_its_text_stays_text(tab, server
         "excluded_categories": [MARKUP],
         "min_price": 0,
         "max_price": 1234567.891,
-        "margin_boost": 0.5,
+        "rank_by": "revenue",
         "no_repeat_days": 7,
         "cap": {"times": 3, "hours": 1.5},
     }

@@ -97,7 +97,7 @@ def test_a_sieve_changes_no_offer_and_follows_the_catalogue(server, shop, monkey
     shop.items(jam={"price": 2}, b6={"price": 3}, b2={"price": 9})
     shop.slot(max_price=5)
     plain = lists()
-    monkeypatch.setattr("penchant.serving.offers.UNSIEVED_CANDIDATES", 1)
+    monkeypatch.setattr("penchant.serving.sources.UNSIEVED_CANDIDATES", 1)
     assert lists() == plain
     assert [offer["item"] for offer in plain[0]] == ["jam", "b6"]
     shop.items(jam={"price": 6}, b2={"price": 5})
@@ -108,17 +108,16 @@ def test_a_sieve_changes_no_offer_and_follows_the_catalogue(server, shop, monkey
 def test_no_decision_has_to_sieve_a_models_items(server, shop, monkeypatch):
     shop.items(jam={"price": 2}, b6={"price": 3})
     shop.slot(max_price=5)
-    monkeypatch.setattr("penchant.serving.offers.UNSIEVED_CANDIDATES", 1)
+    monkeypatch.setattr("penchant.serving.sources.UNSIEVED_CANDIDATES", 1)
     monkeypatch.setattr("penchant.serving.ranges.unpacked", lambda *_: pytest.fail("An item was sieved just now."))
     assert offered(server, placement="slot", cart=["tea"]) == ["jam", "b6"]
 
 
-def test_margin_reorders_within_a_source(server, shop):
-    shop.items(cup={"margin": -0.3}, milk={"margin": 0.9}, b3={"margin": 1})
-    shop.slot(margin_boost=1)
-    offers = server.decide(placement="slot", cart=["tea"])["offers"]
-    assert [offer["item"] for offer in offers] == ["milk", "pot", "cup", "jam", "b3"]
-    assert offers[0]["score"] == pytest.approx(0.5 * 1.9)
+def test_profit_ranks_all_sources_together_with_unpriced_items_between_gains_and_losses(server, shop):
+    shop.items(cup={"price": 9, "margin": -0.3}, milk={"price": 2, "margin": 0.9}, b3={"price": 50, "margin": 1})
+    shop.slot(rank_by="profit")
+    items = offered(server, placement="slot", cart=["tea"], limit=20)
+    assert (items[:4], items[-1]) == (["b3", "milk", "pot", "jam"], "cup")
 
 
 def test_what_was_just_bought_is_not_offered_if_the_shop_says_so(server, shop):

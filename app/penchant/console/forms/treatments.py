@@ -63,4 +63,4 @@ def offers_of(part: Fields) -> dict[str, object] | None:
         return None
     lists = {name: part.many(name) for name in ("sources", "pinned", "categories", "excluded_categories")}
     cap = {"cap": part.given("times", "hours")} if part.one("times") else {}
-    return {**lists, **part.given("min_price", "max_price", "margin_boost", "no_repeat_days"), **cap}
+    return {**lists, **part.given("min_price", "max_price", "rank_by", "no_repeat_days"), **cap}

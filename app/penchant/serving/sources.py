@@ -1,0 +1,94 @@
+"""Asks an experience's sources for their offers to one visitor."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby, islice, repeat
+
+from penchant.domain.decisions import DecisionRequest, Propensity
+from penchant.domain.placements import BEST_SELLERS, OfferRules
+from penchant.serving.facts import Visitor
+from penchant.serving.last_filter import SECONDS_PER_DAY
+from penchant.serving.ranking import Candidate, Ranking
+from penchant.serving.snapshot import Snapshot
+from penchant_models.offers import Offer, Shopper, Sieve, Worth
+from penchant_models.values import fold
+
+MAX_CANDIDATES = 20_000
+"""How far down one source's ranking the filter looks."""
+UNSIEVED_CANDIDATES = 40
+
+
+class Sources:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        rules: OfferRules,
+        request: DecisionRequest,
+        visitor: Visitor,
+        sensitive: frozenset[str],
+        sieve: Sieve | None,
+        worth: Worth | None,
+    ) -> None:
+        self._snapshot, self._rules, self._visitor = snapshot, rules, visitor
+        self._viewing = request.viewing and fold(request.viewing)
+        self._sensitive, self._sieve, self._worth = sensitive, sieve, worth
+
+    def rankings(self, propensities: Mapping[str, Propensity]) -> Iterator[Ranking]:
+        """Each source in turn. One that is not live is passed over, so a list falls back rather than fails."""
+        sources, items = self._snapshot.offer_sources, self._snapshot.propensities.items
+        for by_probability, names in groupby(
+            self._rules.sources or (*sources, *items, BEST_SELLERS), items.__contains__
+        ):
+            if by_probability:
+                yield Ranking(iter(self._by_probability(names, propensities)))
+                continue
+            for name in names:
+                if name in sources:
+                    yield self._ask(name, sources[name].offers, name)
+                elif name == BEST_SELLERS:
+                    yield from (self._ask(name, source.best_sellers, model) for model, source in sources.items())
+
+    def _ask(self, source: str, ranking: Callable[[Shopper], Iterator[Offer]], model: str) -> Ranking:
+        shopper = self._shopper(model)
+        offers = self._sieved(ranking, shopper) if self._sieve else ranking(shopper)
+        return Ranking(zip(repeat(source, MAX_CANDIDATES), offers, strict=False), shopper)
+
+    def _sieved(self, ranking: Callable[[Shopper], Iterator[Offer]], shopper: Shopper) -> Iterator[Offer]:
+        """Most rules are met among the very best, which also show a preview what was turned away."""
+        yield from islice(ranking(shopper), UNSIEVED_CANDIDATES)
+        shopper.sieve = self._sieve
+        yield from ranking(shopper)
+
+    def _by_probability(self, names: Iterable[str], propensities: Mapping[str, Propensity]) -> list[Candidate]:
+        """Propensity models that stand together in a chain are one source, with an item each."""
+        items = self._snapshot.propensities.items
+        offers = [
+            (name, Offer(items[name], propensities[name]["score"], _in_favour(propensities[name]))) for name in names
+        ]
+        return sorted(offers, key=lambda candidate: -candidate[1].score)
+
+    def _shopper(self, name: str) -> Shopper:
+        """The visitor as a source may see them: without the sensitive items, so that no offer can reveal one."""
+        visitor, sensitive, model = self._visitor, self._sensitive, self._snapshot.models[name]
+        return Shopper(
+            [item for item in visitor.session.cart if item not in sensitive],
+            None if self._viewing in sensitive else self._viewing,
+            [item for item in visitor.session.views if item != self._viewing and item not in sensitive],
+            [
+                (item, max(visitor.now - at, 0) / SECONDS_PER_DAY)
+                for at, item in visitor.purchases
+                if item not in sensitive
+            ],
+            visitor.features,
+            visitor.profile.of_model(model.tag) if visitor.profile else None,
+            visitor.now / SECONDS_PER_DAY,
+            model.version.trained_at.timestamp() / SECONDS_PER_DAY,
+            sensitive,
+            worth=self._worth,
+        )
+
+
+def _in_favour(propensity: Propensity) -> tuple[str, ...]:
+    """The heaviest reason, if it speaks for buying."""
+    reasons = propensity["reasons"][:1]
+    causes = (f"{r['feature']}={r['value']}" for r in reasons if r["contribution"] > 0 and r["value"] is not None)
+    return tuple(cause.removesuffix(".0") for cause in causes)
