@@ -12,6 +12,7 @@ from penchant_migrations.steps_0002 import (
     ids,
     orders,
     past_orders,
+    rank_by,
     segment_titles,
     seniority,
     traits,
@@ -27,6 +28,7 @@ STEPS: list[Callable[[], None]] = [
     past_orders.upgrade,
     segment_titles.upgrade,
     seniority.upgrade,
+    rank_by.upgrade,
     # From here on the journal's writers wait, so no later step may take a time that grows with the journal.
     partial(lock_briefly, "decisions", "exposures", "events"),
     exposure_addresses.upgrade,
