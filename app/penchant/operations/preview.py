@@ -153,6 +153,7 @@ async def preview(engine: Engine, request: PreviewRequest, role: Role) -> Previe
     visitor = await _visitor(engine, snapshot, request)
     if role != "admin":
         visitor.offered = {}
+    visitor.previewed = True
     choice = choose(snapshot, engine.catalogue, request, visitor)
     return Preview.model_validate(
         {

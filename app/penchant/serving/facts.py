@@ -26,6 +26,7 @@ class Visitor:
     offered: Record = field(default_factory=dict)
     from_traits: dict[str, Value] = field(default_factory=dict)
     """The features that the session lacks and the customer's traits supply. `facts_of` fills it."""
+    previewed: bool = False
 
     @property
     def features(self) -> dict[str, Value]:

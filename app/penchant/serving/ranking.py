@@ -59,6 +59,7 @@ def in_one_list(rankings: Iterable[Ranking], earning: Earning | None, catalogue:
         return -chance * earning.of(catalogue.listing(fold(item))) if earning else -chance
 
     earlier: list[Callable[[str], bool]] = []
+    knows: Callable[[str], bool]
     streams = []
     for candidates, shopper in sorted(rankings, key=lambda ranking: ranking.shopper is not None):
         best = list(islice(candidates, 1))

@@ -49,11 +49,12 @@ class Sources:
 
     def _ask(self, source: str, ranking: Callable[[Shopper], Iterator[Offer]], model: str) -> Ranking:
         shopper = self._shopper(model)
-        offers = self._sieved(ranking, shopper) if self._sieve else ranking(shopper)
+        offers = self._unsieved_first(ranking, shopper) if self._sieve and self._visitor.previewed else ranking(shopper)
         return Ranking(zip(repeat(source, MAX_CANDIDATES), offers, strict=False), shopper)
 
-    def _sieved(self, ranking: Callable[[Shopper], Iterator[Offer]], shopper: Shopper) -> Iterator[Offer]:
-        """Most rules are met among the very best, which also show a preview what was turned away."""
+    def _unsieved_first(self, ranking: Callable[[Shopper], Iterator[Offer]], shopper: Shopper) -> Iterator[Offer]:
+        """Lets the very best reach the last filter, so that a preview can say why they were turned away."""
+        shopper.sieve = None
         yield from islice(ranking(shopper), UNSIEVED_CANDIDATES)
         shopper.sieve = self._sieve
         yield from ranking(shopper)
@@ -83,6 +84,7 @@ class Sources:
             visitor.now / SECONDS_PER_DAY,
             model.version.trained_at.timestamp() / SECONDS_PER_DAY,
             sensitive,
+            sieve=self._sieve,
             worth=self._worth,
         )
 

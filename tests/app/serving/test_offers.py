@@ -90,15 +90,15 @@ def test_prices_and_excluded_categories_filter_all_but_pinned_items(server, shop
     assert offered(server, placement="slot", cart=["tea"]) == ["pot", "milk"]
 
 
-def test_a_sieve_changes_no_offer_and_follows_the_catalogue(server, shop, monkeypatch):
+def test_a_sieve_changes_no_offer_and_follows_the_catalogue(server, shop):
     def lists():
         return [server.decide(placement="slot", cart=cart)["offers"] for cart in (["tea"], [])]
 
     shop.items(jam={"price": 2}, b6={"price": 3}, b2={"price": 9})
     shop.slot(max_price=5)
     plain = lists()
-    monkeypatch.setattr("penchant.serving.sources.UNSIEVED_CANDIDATES", 1)
-    assert lists() == plain
+    unsieved = server.admin.post("/preview", json={"placement": "slot", "cart": ["tea"]}).json()
+    assert (unsieved["decision"]["offers"], unsieved["turned_away"]["cup"]) == (plain[0], "outside the prices")
     assert [offer["item"] for offer in plain[0]] == ["jam", "b6"]
     shop.items(jam={"price": 6}, b2={"price": 5})
     assert offered(server, placement="slot", cart=["tea"]) == ["b2", "b6"]
@@ -108,7 +108,6 @@ def test_a_sieve_changes_no_offer_and_follows_the_catalogue(server, shop, monkey
 def test_no_decision_has_to_sieve_a_models_items(server, shop, monkeypatch):
     shop.items(jam={"price": 2}, b6={"price": 3})
     shop.slot(max_price=5)
-    monkeypatch.setattr("penchant.serving.sources.UNSIEVED_CANDIDATES", 1)
     monkeypatch.setattr("penchant.serving.ranges.unpacked", lambda *_: pytest.fail("An item was sieved just now."))
     assert offered(server, placement="slot", cart=["tea"]) == ["jam", "b6"]
 
