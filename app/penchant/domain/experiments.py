@@ -1,7 +1,7 @@
 """An experiment: how it is designed, how far it has got, and which arm it gives a visitor."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from penchant.domain.events import EventType
 from penchant.domain.names import Name
-from penchant.domain.placements import Content, Description, OfferRules, refuse_repeats
+from penchant.domain.placements import Content, Description, Experience, OfferRules, refuse_repeats
 from penchant_models.config import Strict
 from penchant_models.experiments.allocation import Learned, draw, floored
 from penchant_models.experiments.assignment import BUCKETS, bands, bucket
@@ -25,6 +25,7 @@ WELCOME_EVENTS = ("purchase", "cart", "click", "view")
 
 State = Literal["draft", "running", "stopped", "shipped"]
 Traffic = Annotated[float, Field(ge=0.01, le=1)]
+Experiences = tuple[Experience, ...]
 
 
 class Arm(Strict):
@@ -120,13 +121,21 @@ class RampStep(Strict):
 
 
 class Shipment(Strict):
-    """The arm that everybody now gets, but for a holdback that stays on the control."""
+    """What a test wrote into its placement. Its holdback is a share of visitors who stay on the page as it was."""
 
     winner: Name
     holdback: float
     at: AwareDatetime
     ended_at: AwareDatetime | None = None
     """When the holdback ended, if it has."""
+    audiences: dict[Name, Name] = Field(default_factory=dict)
+    """If a personal policy was shipped, the audience of each arm that changes the page."""
+    before: Experiences = ()
+    """The placement's experiences as they were, which the holdback goes on getting."""
+    after: Experiences = ()
+    """Its experiences as the ship left them."""
+    kept: tuple[Name, ...] = ()
+    """Once it is withdrawn, the experiences that had been edited since, and so stayed as they were."""
 
 
 class Assignment(NamedTuple):
@@ -193,6 +202,15 @@ class Experiment(Design):
     @property
     def phase(self) -> int:
         return TEST if self.shipment is None else HOLDBACK
+
+    @property
+    def planned_end(self) -> datetime | None:
+        """From then on a test that has started neither enrols nor counts anybody."""
+        return self.ramp[0].at + timedelta(self.planned_days) if self.ramp and self.planned_days else None
+
+    def is_overdue(self, now: datetime) -> bool:
+        """Whether it has reached its planned end, and waits to be shipped or stopped."""
+        return self.state == "running" and self.planned_end is not None and now >= self.planned_end
 
     def period(self, phase: int) -> tuple[datetime, datetime | None]:
         """When a phase that has begun started, and when it ended."""

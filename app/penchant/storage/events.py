@@ -76,6 +76,17 @@ def read_events(connection: Connection, *conditions: ColumnElement[bool]) -> lis
     return [EventRow(**row) for row in connection.execute(select(events).where(*conditions)).mappings()]
 
 
+def event_types(connection: Connection, start: str, most: int) -> list[str]:
+    """The types that the journal holds, in order from `start` on. Each costs one step in the index."""
+    types: list[str] = []
+    while len(types) < most:
+        further = events.c.type > types[-1] if types else events.c.type >= start
+        if (found := connection.scalar(select(events.c.type).where(further).order_by(events.c.type).limit(1))) is None:
+            break
+        types.append(found)
+    return types
+
+
 def change_events(connection: Connection, changes: Sequence[tuple[EventRow, dict[str, object]]]) -> None:
     """Gives each event new values, all for the same columns."""
     keys = [f"its_{name}" for name in KEY]

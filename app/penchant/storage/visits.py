@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, cast, exists, func, literal, select, union_all
+from sqlalchemy import ColumnElement, Connection, Row, case, cast, exists, func, literal, select, union_all
 from sqlalchemy.dialects.postgresql import JSONB
 
 from penchant.domain.experiments import Metric
@@ -13,6 +13,7 @@ from penchant.storage.outcomes import outcomes
 from penchant.storage.tallies import amount, days_since, prepare_to_scan
 
 ENOUGH_DECISIONS = 500_000
+LATEST_DECISIONS = 50_000
 GLIMPSE = 50
 """The size of the journal is judged from one visitor in so many."""
 
@@ -44,6 +45,18 @@ def visitor_days(
     )
     came = select(visits.c.visitor_id, visits.c.day, literal(0.0))
     return connection.execute(union_all(came, followed)).all(), one_in
+
+
+def reach(connection: Connection, placement: str | None, audience: str) -> float | None:
+    """The share of a placement's latest visitors who have been in the audience there, or None if it has had none."""
+    there = [decisions.c.visitor_id.is_not(None), *([decisions.c.placement == placement] if placement else [])]
+    member = case((_is_in(connection, audience), decisions.c.visitor_id)).label("member")
+    newest_first = select(decisions.c.visitor_id, member).where(*there).order_by(decisions.c.at.desc())
+    latest = newest_first.limit(LATEST_DECISIONS).subquery()
+    members, everyone = connection.execute(
+        select(func.count(latest.c.member.distinct()), func.count(latest.c.visitor_id.distinct()))
+    ).one()
+    return members / everyone if everyone else None
 
 
 def _one_in(count: int) -> ColumnElement[bool]:

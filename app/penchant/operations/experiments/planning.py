@@ -10,6 +10,7 @@ from penchant.domain.placements import Audience
 from penchant.domain.reading import ReadOptions
 from penchant.operations import site
 from penchant.operations.audience_models import models_for
+from penchant.operations.experiments import metrics
 from penchant.operations.installation import Installation
 from penchant.storage import visits
 from penchant_models.errors import BadInput, Option
@@ -46,12 +47,14 @@ def plan(
             )
         history, notes = files.summarise(data, reading or ReadOptions(), options, options.unit, audience)
         return _plan(options, history, notes)
-    if audience and (options.model or options.daily_visitors):
-        return _from_model(installation, options, audience)
+    options = _with_metric(installation, options)
     if not (audience or options.placement):
         return _plan(options, None, [])
+    has_reach = audience and (options.model or (options.daily_visitors and models_for(installation, audience)))
+    if audience and has_reach and (options.baseline or _counts_buyers(options)):
+        return _from_model(installation, options, audience)
     if journal := _journal_history(installation, options):
-        return _plan(options, journal, ["The baseline and the traffic are the journal's."])
+        return _from_journal(installation, options, journal)
     if audience:
         return _from_model(installation, options, audience)
     if options.baseline:
@@ -64,27 +67,66 @@ def plan(
     )
 
 
-def _plan(config: PlanConfig, history: History | None, notes: list[str]) -> Plan:
+def _with_metric(installation: Installation, options: Planning) -> Planning:
+    """The options with their metric spelled out. It says whether the baseline is a rate or a mean."""
+    if options.unit == "day":
+        return options
+    name = (options.metric or ("revenue" if options.sd else "conversion")).strip().lower()
+    with installation.database.read() as connection:
+        metrics.refuse_if_misspelt(connection, name, "metric")
+    if options.sd and Metric.named(name).measure == "any":
+        raise BadInput(f"The metric {name} is a rate, so leave out its standard deviation ({Option('sd')}).", "sd")
+    return options.model_copy(update={"metric": name})
+
+
+def _counts_buyers(options: Planning) -> bool:
+    """Whether the metric is the one thing that a propensity model's rows can tell."""
+    return Metric.named(options.metric or "conversion") == Metric.named("conversion")
+
+
+def _plan(options: Planning, history: History | None, notes: list[str]) -> Plan:
     from penchant_models.experiments.plan import plan
 
-    return plan(config, history).model_copy(update={"notes": notes})
+    is_mean = history is None and options.metric and Metric.named(options.metric).measure != "any"
+    if is_mean and options.baseline and not options.sd:
+        raise BadInput(
+            f"The metric {options.metric} is an amount, so its mean of {options.baseline:g} needs its standard "
+            f"deviation ({Option('sd')}) per {options.unit}.",
+            "sd",
+        )
+    return plan(options, history).model_copy(update={"notes": notes})
+
+
+def _from_journal(installation: Installation, options: Planning, journal: History) -> Plan:
+    notes = ["The baseline and the traffic are the journal's, where they are not given."]
+    if options.audience and options.daily_visitors:
+        with installation.database.read() as connection:
+            reach = visits.reach(connection, options.placement, options.audience) or 1
+        options = options.model_copy(update={"daily_visitors": options.daily_visitors * reach})
+        notes.append(f"In the journal, {options.audience} is {reach:.1%} of visitors.")
+    return _plan(options, journal, notes)
 
 
 def _from_model(installation: Installation, options: Planning, audience: Audience) -> Plan:
     from penchant.operations import audience_search
 
+    if not (options.baseline or _counts_buyers(options)):
+        spread = "" if Metric.named(options.metric or "").measure == "any" else f" and {Option('sd')}"
+        raise BadInput(
+            f"The journal has too few days of {audience.name} to tell its {options.metric}, and a model knows only who "
+            f"buys. Give {Option('baseline')}{spread}.",
+            "baseline",
+        )
     model = options.model or audience.model or _own_model(installation, audience)
     measured = audience_search.measure(installation, model, audience.rule)
-    if not measured.rate:
+    if not (measured.reach and (options.baseline or measured.rate)):
         raise BadInput(f"Nobody in the audience {audience.name!r} bought in the held-out rows of {model}.", "audience")
     known = {
         "baseline": options.baseline or measured.rate,
         "daily_visitors": options.daily_visitors and options.daily_visitors * measured.reach,
     }
-    note = (
-        f"In the held-out rows of {model}, {audience.name} is {measured.reach:.1%} of visitors, and "
-        f"{measured.rate:.1%} of them buy."
-    )
+    buying = "" if options.baseline else f", and {measured.rate:.1%} of them buy"
+    note = f"In the held-out rows of {model}, {audience.name} is {measured.reach:.1%} of visitors{buying}."
     return _plan(options.model_copy(update=known), None, [note])
 
 
@@ -110,7 +152,7 @@ def _journal_history(installation: Installation, options: Planning) -> History |
     if options.placement:
         site.placement(installation, options.placement)
     installation.progress("Reading the journal")
-    name, days = (options.metric or "conversion").strip().lower(), 7 * PLANNED_WEEKS
+    name, days = options.metric or "conversion", 7 * PLANNED_WEEKS
     start = datetime.combine(installation.now().astimezone(UTC).date() - timedelta(days), time(), UTC)
     with installation.database.read() as connection:
         rows, one_in = visits.visitor_days(
