@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from penchant.cli.command import command
-from penchant.cli.options import Data, build
-from penchant.cli.output import Answer
+from penchant.cli.options import Data, Out, build
+from penchant.cli.output import Answer, written
 from penchant.domain.catalogue import Item
 from penchant.domain.imports import ItemColumns
 from penchant.domain.reading import ReadOptions
@@ -23,6 +23,12 @@ def import_file(installation: Installation, data: Data, columns: ItemColumns, re
     """Add or update items from a file. A file of ids and stock changes only the stock."""
     imported = items.import_file(installation, data, reading, columns)
     return Answer(imported, imported.blocks)
+
+
+@command(app)
+def export(installation: Installation, out: Out) -> Answer:
+    """Write the catalogue to a file, with a column for each attribute."""
+    return written(items.export(installation, out), out)
 
 
 @command(app, "list")

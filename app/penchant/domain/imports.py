@@ -39,6 +39,8 @@ class ItemColumns(Strict):
     """Yes for what is never offered."""
     sensitive: str | None = Field(None, title="COL")
     """Yes for what never causes an offer."""
+    drop: tuple[str, ...] = Field((), title="COL")
+    """A column that is not kept. The others become attributes, which filters can test."""
 
 
 class OrderImport(OrderOptions):

@@ -1,10 +1,14 @@
 """Keeping the catalogue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
 
+import orjson
 from pydantic import ValidationError
 
-from penchant.domain.catalogue import MAX_ITEMS, Item
+from penchant.domain.catalogue import MAX_ATTRIBUTES, MAX_ITEMS, Item
 from penchant.domain.errors import Conflict, NotFound
 from penchant.domain.imports import ItemColumns, LoadedItems
 from penchant.domain.reading import ReadOptions
@@ -66,25 +70,65 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
     from penchant.tables.source import listed
 
     table = open_table(data, reading)
-    products = read_products(table, dict(columns), installation.now().date())
-    rows = products.items
-    if len(products.used) == 1 and len(table.columns) > 1:
-        raise BadInput(
-            "Only the item's column was recognised. "
-            f"Name the others with options such as {Option('stock')} or {Option('price')}. "
-            f"The columns are: {', '.join(table.columns)}."
-        )
+    given = columns.model_dump(exclude={"drop"})
+    products = read_products(table, given, installation.now().date(), columns.drop)
+    rows, attributes = products.items, products.attributes
     if rows.height > MAX_ITEMS:
         raise BadInput(f"The file has {rows.height:,} items, and the catalogue is limited to {MAX_ITEMS:,}.")
-    merge(installation, [_item(row.pop(NUMBER), row) for row in rows.iter_rows(named=True)])
+    merge(installation, [_item(row.pop(NUMBER), row) for row in products.rows()])
     notes = list(table.notes)
-    if unused := [name for name in table.columns if name not in products.used]:
-        unset = ", ".join(str(Option(field)) for field, _ in columns if field not in rows.columns)
-        notes.append(f"Not used: {listed(unused, 20)}." + (f" To use a column, name it with {unset}." if unset else ""))
+    if attributes.kept:
+        unset = ", ".join(str(Option(field)) for field in given if field not in rows.columns)
+        advice = f" To use one as a field, name it with {unset}." if unset else ""
+        notes.append(f"Kept as attributes: {listed(list(attributes.kept), 20)}.{advice}")
+    if attributes.left_out:
+        names = listed(list(attributes.left_out), 20)
+        notes.append(f"Left out, where too long or nested for an attribute, or named like a field: {names}.")
     return LoadedItems(summary=f"Stored {counted(rows.height, 'item')}.", notes=notes, items=rows.height)
 
 
-def _item(number: int, row: dict[str, object]) -> Item:
+def attribute_names(installation: Installation) -> list[str]:
+    """Every attribute that some item has, the commonest first."""
+    with installation.database.read() as connection:
+        return catalogue.attribute_names(connection)
+
+
+def export(installation: Installation, out: Path) -> int:
+    """Writes the catalogue, with a column for each attribute, as a file that `import_file` reads back."""
+    import polars as pl
+
+    from penchant.tables.writer import write_table
+
+    schema: dict[str, Any] = dict.fromkeys(list(Item.model_fields)[:-1], pl.String)
+    schema |= {
+        "price": pl.Float64,
+        "margin": pl.Float64,
+        "stock": pl.Int64,
+        "hidden": pl.Boolean,
+        "sensitive": pl.Boolean,
+    }
+    with installation.database.read() as connection:
+        names = catalogue.attribute_names(connection)
+        schema |= dict.fromkeys(names, pl.String)
+        rows = ([*fields, *_cells(held or {}, names)] for _, *fields, held in catalogue.changed_since(connection))
+        batches = chain([[]], iter(lambda: list(islice(rows, BATCH_ITEMS)), []))
+        return write_table((pl.DataFrame(batch, schema, orient="row") for batch in batches), out)
+
+
+def _cells(attributes: Any, names: list[str]) -> Iterator[str | None]:
+    for value in map(attributes.get, names):
+        yield value if value is None or isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def _item(number: int, row: dict[str, Any]) -> Item:
+    if (count := sum(value is not None for value in row["attributes"].values())) > MAX_ATTRIBUTES:
+        raise BadInput(
+            f"Row {number:,} has {count} attributes, and an item may have {MAX_ATTRIBUTES}. "
+            f"Leave columns out with {Option('drop')}. Nothing was stored.",
+            "drop",
+        )
+    if not row["attributes"]:
+        del row["attributes"]
     for flag in row.keys() & {"hidden", "sensitive"}:
         row[flag] = bool(row[flag])
     try:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import msgpack
 
+from penchant.domain.catalogue import Attribute
 from penchant.storage.catalogue import changed_since
 from penchant.storage.database import Database
 from penchant_models.offers import ItemTable
@@ -26,9 +27,11 @@ class Listing(NamedTuple):
     image: str | None = None
     hidden: bool = False
     sensitive: bool = False
+    attributes: Mapping[str, Attribute] | None = None
 
 
 UNLISTED = Listing("")
+_SENSITIVE = Listing._fields[1:].index("sensitive")
 
 
 class Catalogue:
@@ -56,7 +59,7 @@ class Catalogue:
         packed, sensitive, pack = {}, [], msgpack.Packer().pack
         for folded, item, *fields in rows:
             packed[folded] = pack((None if item == folded else item, *fields))
-            if fields[-1]:
+            if fields[_SENSITIVE]:
                 sensitive.append(folded)
         return cls(packed, sensitive, revisions)
 

@@ -3,11 +3,27 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from sqlalchemy import BigInteger, Boolean, Column, Connection, Float, Integer, Table, Text, delete, false, func, select
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Float,
+    Integer,
+    Table,
+    Text,
+    delete,
+    false,
+    func,
+    select,
+    text,
+)
 
-from penchant.domain.catalogue import Item
+from penchant.domain.catalogue import MAX_ATTRIBUTES, Item
 from penchant.storage import revisions
 from penchant.storage.metadata import metadata, upsert
+from penchant_models.errors import BadInput
 from penchant_models.values import item_key
 
 items = Table(
@@ -25,6 +41,7 @@ items = Table(
     Column("hidden", Boolean, nullable=False, server_default=false()),
     Column("sensitive", Boolean, nullable=False, server_default=false()),
     Column("revision", BigInteger, nullable=False, index=True),
+    Column("attributes", JSON(none_as_null=True)),
 )
 _FIELDS = [items.c[field] for field in Item.model_fields]
 
@@ -54,14 +71,41 @@ def page(connection: Connection, search: str, limit: int, offset: int) -> list[I
     return [Item(**row) for row in connection.execute(query).mappings()]
 
 
-def merge(connection: Connection, changes: Iterable[Item]) -> None:
-    """Adds the items, or sets the fields that each change names."""
-    revision = revisions.bump(connection, "stock")
-    for named, run in groupby(changes, key=lambda change: change.model_fields_set):
-        statement = upsert(connection, items)
+def merge(connection: Connection, changes: Sequence[Item]) -> None:
+    """Adds the items, or sets the fields and the attributes that each change names."""
+    revision = revisions.bump(connection, "stock")  # which also makes other writers wait
+    changing = [item_key(change.item) for change in changes if change.attributes]
+    held = dict(
+        connection.execute(select(items.c.folded, items.c.attributes).where(items.c.folded.in_(changing))).all()
+    )
+    for named, run in groupby(changes, key=_named_by):
+        statement, rows = upsert(connection, items), []
         updates = {field: statement.excluded[field] for field in named - {"item"} | {"revision"}}
-        rows = [{**vars(change), "folded": item_key(change.item), "revision": revision} for change in run]
+        for change in run:
+            folded, attributes = item_key(change.item), None
+            if change.attributes:
+                attributes = held[folded] = _merged(held.get(folded) or {}, change)
+            rows.append({**vars(change), "attributes": attributes, "folded": folded, "revision": revision})
         connection.execute(statement.on_conflict_do_update(index_elements=["folded"], set_=updates), rows)
+
+
+def _named_by(change: Item) -> set[str]:
+    return change.model_fields_set | {"attributes"} if change.attributes else change.model_fields_set - {"attributes"}
+
+
+def _merged(held: dict[str, object], change: Item) -> dict[str, object] | None:
+    attributes = {name: value for name, value in (held | change.attributes).items() if value is not None}
+    if len(attributes) > MAX_ATTRIBUTES:
+        raise BadInput(
+            f"{change.item!r} would have {len(attributes)} attributes, and may have {MAX_ATTRIBUTES}.", "attributes"
+        )
+    return attributes or None
+
+
+def attribute_names(connection: Connection) -> list[str]:
+    """Every attribute that some item has, the commonest first."""
+    query = "SELECT key FROM items, json_each(attributes) GROUP BY key ORDER BY count(*) DESC, key"
+    return list(connection.scalars(text(query)))
 
 
 def remove(connection: Connection, item: str) -> bool:

@@ -40,6 +40,10 @@ class Platform(Strict):
     sale: Sale | None = None
     missing: tuple[str, ...] = ()
     """Products: words that stand where a number is not known."""
+    options: tuple[tuple[str, str], ...] = ()
+    """Products: a pattern for the lower-case header that names an option, such as Size, and one for its value's."""
+    assignments: str = ""
+    """Products: the header whose cells read `colour=red,size=S|M`."""
 
     def columns_for(self, role: str, columns: Sequence[str]) -> list[str]:
         """The columns that have this role, the best first."""

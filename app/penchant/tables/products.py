@@ -1,11 +1,13 @@
 """A table of products, as a spreadsheet or a shop platform has it, read as the fields of the catalogue."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import polars as pl
 
+from penchant.tables.attributes import Attributes
 from penchant.tables.platforms import Platform, Sale, named, platform_of
 from penchant.tables.source import LINE, Batch
 from penchant.tables.survey import ColumnType
@@ -15,6 +17,8 @@ from penchant_models.frames import folded
 
 NUMBER = "row"
 """The column that says which row of the table an item came from, counted from 1."""
+_OTHER = "other:"
+"""Begins the name of each column that holds attributes."""
 
 _TYPES: dict[str, ColumnType] = {
     "item": "id",
@@ -28,11 +32,16 @@ _TYPES: dict[str, ColumnType] = {
 class Products:
     items: pl.DataFrame
     """A row for each item, with `NUMBER` and a column for each field that the table speaks of."""
-    used: set[str]
-    """The table's columns that were read."""
+    attributes: Attributes
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """Each item's `NUMBER`, its fields and its `attributes`."""
+        for row in self.items.iter_rows(named=True):
+            row["attributes"] = self.attributes.of({name: row.pop(_OTHER + name) for name in self.attributes.columns})
+            yield row
 
 
-def read_products(table: Table, given: Mapping[str, str | None], today: date) -> Products:
+def read_products(table: Table, given: Mapping[str, str | None], today: date, drop: Collection[str] = ()) -> Products:
     """`given` has the column that the user named for each field, if any. Such a column is taken as it is."""
     platform, usual = platform_of("products", table.columns), platform_of("products", [])
     table.options = table.options.model_copy(update={"missing": (*table.options.missing, *platform.missing)})
@@ -45,12 +54,17 @@ def read_products(table: Table, given: Mapping[str, str | None], today: date) ->
     sale = _sale_columns(platform.sale or usual.sale, table.columns) if not given.get("price") else {}
     group = named(platform.group, table.columns)
 
-    types: dict[str, ColumnType] = dict.fromkeys(group, "text")
-    types |= {name: "text" for filters in states.values() for each in filters for name in each.reads}
+    types: dict[str, ColumnType] = {
+        name: "text" for filters in states.values() for each in filters for name in each.reads
+    }
     types |= {name: "number" if part == "price" else "date" for part, name in sale.items()}
     types |= {name: _TYPES[field] for field, names in reversed(sources.items()) for name in names}
-    rows = table.read(types)
+    unwanted = {*types, *(table.column("drop", name) for name in drop)}
+    attributes = Attributes([name for name in table.columns if name not in unwanted], platform)
+    rows = table.read({**dict.fromkeys([*group, *attributes.columns], "text"), **types})
     items = rows.select(pl.int_range(1, pl.len() + 1).alias(NUMBER), **{f: _cell(f, n) for f, n in sources.items()})
+    comma = bool(attributes.columns) and (table.options.decimal or table.usual_decimal(False)) == "comma"
+    items = items.hstack([attributes.typed(rows[name], comma).alias(_OTHER + name) for name in attributes.columns])
     if "price" in sale:
         items = _at_sale_price(items, rows.select(**sale), today)
     batch = Batch(rows.with_row_index(LINE), "")
@@ -60,7 +74,7 @@ def read_products(table: Table, given: Mapping[str, str | None], today: date) ->
     items = _with_states(items, met)
     if platform.name and "image" in items:
         items = items.with_columns(pl.col("image").str.replace(r", .*", ""))  # The first of a gallery.
-    return Products(_of_groups(items, rows[group[0]]) if group else _each_once(items, table), set(types))
+    return Products(_of_groups(items, rows[group[0]]) if group else _each_once(items, table), attributes)
 
 
 def _sources(table: Table, platform: Platform, given: Mapping[str, str | None]) -> dict[str, list[str]]:
@@ -118,7 +132,11 @@ def _with_states(items: pl.DataFrame, met: Mapping[str, pl.Expr]) -> pl.DataFram
 
 def _of_groups(items: pl.DataFrame, groups: pl.Series) -> pl.DataFrame:
     """A product's first row speaks for its variants. A later row without an id only adds a picture."""
-    labels = (pl.col(field) for field in ("name", "category", "image") if field in items)
+    later = items.filter(~groups.is_first_distinct())
+    of_products = (name for name in items.columns if name.startswith(_OTHER) and not later[name].count())
+    labels = (
+        pl.nth(items.get_column_index(name)) for name in ("name", "category", "image", *of_products) if name in items
+    )
     items = items.with_columns(label.fill_null(label.first().over(groups)) for label in labels)
     if "hidden" in items:
         items = items.with_columns(pl.col("hidden").first().over(groups))

@@ -196,7 +196,7 @@ class Table:
     def _surveys(self, types: Types, others: bool) -> list[Survey]:
         asked = {self._named(name): kind for name, kind in types.items()}
         names = [name for name in self.columns if others or name in asked]
-        return [Survey(name, asked.get(name, "auto"), self.options, self._usual_decimal) for name in names]
+        return [Survey(name, asked.get(name, "auto"), self.options, self.usual_decimal) for name in names]
 
     def _cell_surveys(self, typed: bool) -> list[Survey]:
         return self._surveys({}, others=typed and (self._schema is None or self._schema.startswith(text_schema(""))))
@@ -244,7 +244,7 @@ class Table:
                         survey.absorb(later)
         return pieces
 
-    def _usual_decimal(self, with_comma: bool) -> DecimalMark | None:
+    def usual_decimal(self, with_comma: bool) -> DecimalMark | None:
         """The mark that other columns show. Failing that, 1.234 is a fraction unless semicolons hint otherwise."""
         if len(self._shown_marks) == 1:
             return self._shown_marks[0]

@@ -10,6 +10,7 @@ from penchant_migrations.steps_0002 import (
     compact_journal,
     exposure_addresses,
     ids,
+    item_attributes,
     orders,
     past_orders,
     rank_by,
@@ -28,6 +29,7 @@ STEPS: list[Callable[[], None]] = [
     past_orders.upgrade,
     segment_titles.upgrade,
     seniority.upgrade,
+    item_attributes.upgrade,
     rank_by.upgrade,
     # From here on the journal's writers wait, so no later step may take a time that grows with the journal.
     partial(lock_briefly, "decisions", "exposures", "events"),

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from penchant.domain.catalogue import Item
@@ -35,7 +37,7 @@ def test_a_stock_file_changes_only_the_stock(both_storages, load, installation):
         ("item,margin\nbag,0.3\nseat,35", "Row 2 has the margin 35.0"),
         ("item,name\nbag,Bag\n,Seat", "Row 2 has no item"),
         ("item,url\nbag,/bag\nseat,javascript:alert(1)", "must begin with http"),
-        ("item,left\nbag,0", "such as --stock"),
+        ("item," + ",".join(f"a{n}" for n in range(101)) + "\nbag" + ",x" * 101, "with --drop"),
     ],
 )
 def test_a_bad_row_is_named_and_nothing_is_stored(load, installation, rows, message):
@@ -44,7 +46,49 @@ def test_a_bad_row_is_named_and_nothing_is_stored(load, installation, rows, mess
 
 
 def test_a_column_that_was_not_understood_is_named(load):
-    assert "Not used: left." in load("item,price,left\nbag,30,0\n").stdout
+    said = " ".join(load(f"item,price,left,story\nbag,30,0,{'x' * 201}\n").stdout.split())
+    assert re.search("Kept as attributes: left. .* --stock.* Left out.*: story", said)
+
+
+def test_other_columns_are_attributes_that_change_apart_and_are_exported(
+    both_storages, load, installation, cli, tmp_path
+):
+    load('SKU;Price;Brand;Size;Code;Kg;Tags\na;1,50;Acme;42;007;1,5;"new, eco"\nb;2,50;Bolt;;12;2;[1, 2]\n')
+    load("item,brand,route\nA,,LHR\n")
+    items.merge(installation, [Item(item="b", attributes={" Code": None}), Item(item="B", attributes={"sku": "=x"})])
+    items.merge(installation, [Item(item="b", stock=3, attributes={"sku": "x"}), Item(item="a", attributes={})])
+    listed = items.page(installation).items
+    assert [item.attributes for item in listed] == [
+        {"size": 42, "code": "007", "kg": 1.5, "tags": ["new", "eco"], "route": "LHR"},
+        {"brand": "Bolt", "kg": 2, "tags": [1, 2], "sku": "x"},
+    ]
+    for name in "items.csv", "items.parquet":
+        cli("items", "export", "--out", tmp_path / name)
+        for item in "ab":
+            items.delete(installation, item)
+        cli("items", "import", tmp_path / name)
+        assert items.page(installation).items == listed
+
+
+@pytest.mark.parametrize("attributes", [{"Price": 1}, {"a": {"b": 1}}, {"a": "x" * 201}, {"": 1}, {"a": 2**70}, [1]])
+def test_what_cannot_be_an_attribute_is_refused(attributes):
+    with pytest.raises(ValueError, match="an attribute"):
+        Item(item="a", attributes=attributes)
+
+
+OPTIONS = [
+    "Handle,Title,Vendor,Option1 Name,Option1 Value,Variant SKU\ntee,Tee,Acme,Size,S,s\ntee,,,,M,m\n",
+    "SKU,Regular price,Vendor,Attribute 1 name,Attribute 1 value(s)\nm,5,Acme,Size,M\n",
+    'sku,product_online,additional_attributes\nm,1,"vendor=Acme,size=M"\n',
+    "Token,Item Name,SKU,Vendor,Option Name 1,Option Value 1\nA,Tee,m,Acme,Size,M\n",
+    'item,attributes\nm,"{""Vendor"": ""Acme"", ""size"": ""M""}"\n',
+]
+
+
+@pytest.mark.parametrize("text", OPTIONS)
+def test_a_platforms_options_are_attributes_under_their_own_names(load, installation, text):
+    load(text)
+    assert items.get(installation, "m").attributes.items() >= {"vendor": "Acme", "size": "M"}.items()
 
 
 def test_an_item_can_be_hidden_without_a_catalogue(cli):
