@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from anyio import to_thread
@@ -12,6 +12,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from penchant.console.assets import plotly_styles, policy_hash
+from penchant.console.forms.fields import sent_fields
 from penchant.console.rendering import ROOT, url
 from penchant.console.replies import from_script
 from penchant.console.rights import RIGHTS, signed_in_as
@@ -82,7 +83,7 @@ async def _admit(request: Request) -> None:
         raise Unauthorized("You are no longer signed in. Sign in again in another tab, and then try this again.")
     csrf = hmac.new(token.encode(), b"csrf", "sha256").hexdigest()
     if changes and not hmac.compare_digest(request.headers.get(CSRF_HEADER, "").encode(), csrf.encode()):
-        raise Forbidden("This page is from an earlier sign-in. Reload it, and try again.")
+        raise Forbidden("This page is from an earlier sign-in. Reload it, and try again: what you typed is kept.")
     request.state.admin, request.state.csrf = admin, csrf
     signed_in_as.set(admin.role)
     if admin.role not in (roles := RIGHTS.roles_for(request.method, request.scope["path"])):
@@ -98,8 +99,10 @@ def _is_foreign(request: Request) -> bool:
 
 
 async def _admin(request: Request) -> Installation:
+    """A form's `stamp` says what its page showed."""
     admin: Installation = request.state.admin
-    return admin
+    is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
+    return replace(admin, seen=(await sent_fields(request)).one("stamp")) if is_form else admin
 
 
 Admin = Annotated[Installation, Depends(_admin)]

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from penchant.console.access import Guard, SecurityHeaders
+from penchant.console.forms.refusals import refusal
 from penchant.console.pages import (
     audience_builder,
     audiences,
@@ -26,6 +27,7 @@ from penchant.console.pages import (
     sign_in,
     start,
     static,
+    suggestions,
     traffic,
     visits,
 )
@@ -38,7 +40,7 @@ from penchant_models.errors import PenchantError, Spelling
 
 PAGES = (
     static, sign_in, start, models, searches, audience_builder, audiences, placements, experiment_designs, experiments,
-    traffic, visits, health, playground, jobs, keys,
+    traffic, visits, health, playground, jobs, keys, suggestions,
 )  # fmt: skip
 
 
@@ -51,6 +53,8 @@ def _prepare_pool(request: Request) -> None:
 def create_console(state: State, problem_of: Callable[[Exception, Spelling], Problem]) -> ASGIApp:
     def refuse(request: Request, error: Exception) -> Response:
         """The page's script shows a problem document beside the form that caused it. A person gets a page."""
+        if isinstance(error, ValidationError | RequestValidationError):
+            error = refusal(error.errors()[0])
         problem = problem_of(error, as_setting)
         if from_script(request):
             return JSONResponse(problem.model_dump(exclude_none=True), problem.status)

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from penchant.console.assets import STYLESHEETS, asset
 from penchant.console.figures.theme import number
 from penchant.console.rights import may
+from penchant.domain.stamps import stamp_of
 from penchant_models.errors import Option, worded
 from penchant_models.summary import counted, shown
 
@@ -66,6 +67,6 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(shown=shown, percent=_percent, plain=_plain, number=number, counted=counted)
-_templates.filters.update(moment=_moment, json=_json, in_settings=in_settings)
+_templates.filters.update(moment=_moment, json=_json, stamp=stamp_of, in_settings=in_settings)
 _templates.globals.update(url=url, may=may, static=_static, stylesheets=STYLESHEETS)
 _templates.globals.update({name: _templates.get_template(f"{name}.html").module for name in ("ui", "form")})

@@ -15,6 +15,7 @@ RIGHTS = Rights(
         "GET audiences audiences/* audiences/*/(measured|export|plan) models/*/audiences/find",
         "GET placements placements/*/overview experiments experiments/*/(overview|readout)",
         "GET live live/(days|results|refusals|drift|audit) live/(drift|audit)/* playground catalogue jobs jobs/*",
+        "GET known/(items|categories)",
         "POST sign-out playground models/*/audiences/measure experiments/*/projection",
     ],
     editor=[

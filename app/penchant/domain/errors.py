@@ -36,6 +36,10 @@ class Conflict(PenchantError):
     """The change is well formed, but the present state forbids it."""
 
 
+class Stale(Conflict):
+    """The change was made from a copy of something that has changed since."""
+
+
 class Unauthorized(PenchantError):
     """The key is missing or unknown."""
 

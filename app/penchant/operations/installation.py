@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import Connection
 
-from penchant.domain.errors import Forbidden
+from penchant.domain.errors import Forbidden, Stale
 from penchant.domain.keys import Role
 from penchant.domain.settings import Settings
+from penchant.domain.stamps import NOTHING, Stamped, stamp_of
 from penchant.storage import audit, revisions
 from penchant.storage.database import Database
 from penchant_models.config import Progress, silent
@@ -32,6 +33,8 @@ class Installation:
     now: Callable[[], datetime] = _now
     role: Role = "admin"
     """The role of the actor's key. Whoever runs a command holds the database, and so is an admin."""
+    seen: str | None = None
+    """The stamp of what the actor last saw of the thing that they are changing, if they say. `*` is any."""
 
     @classmethod
     def open(cls, settings: Settings, actor: str, progress: Progress = silent, *, hurried: bool = False) -> Self:
@@ -45,6 +48,21 @@ class Installation:
 
     def acting_as(self, actor: str, role: Role | None = None) -> Self:
         return replace(self, actor=actor, role=role or self.role)
+
+    def expecting(self, subject: Stamped) -> Self:
+        """The installation for a change that holds only while its subject is as given. None asks for a new one."""
+        return replace(self, seen=stamp_of(subject))
+
+    def expect(self, what: str, current: Stamped) -> None:
+        """Refuses a change that was made from an old copy. Call it within the change's own transaction."""
+        if self.seen is None or stamp_of(current) in self.seen or (self.seen == "*" and current is not None):
+            return
+        subject = what[0].upper() + what[1:]
+        if self.seen == NOTHING:
+            raise Stale(f"{subject} exists already. Choose another name, or edit that one.", "name")
+        if current is None:
+            raise Stale(f"{subject} was deleted after you opened it, so nothing was changed.")
+        raise Stale(f"{subject} has changed since you opened it, so nothing was done. Reload it to see how it is now.")
 
     def require_admin(self) -> None:
         """Guards people's data, where only what is asked, and not its address, shows that it reaches any."""

@@ -121,9 +121,21 @@ def verdict(version: Version) -> Note:
     return Note(f"{version.title} passed its gate, but is not live. {version.gate.reason}")
 
 
+def standing(installation: Installation, name: str) -> list[int | None]:
+    """What a promotion, rollback or deletion of the model is stamped with."""
+    with installation.database.read() as connection:
+        return _standing(connection, name)
+
+
+def _standing(connection: Connection, name: str) -> list[int | None]:
+    current, newest = models.find(connection, name), models.versions(connection, name)[0]
+    return [current.id, current.live, current.replaced, current.paused, newest.id]
+
+
 def promote(installation: Installation, name: str, number: int) -> Switched:
     with installation.database.write() as connection:
         revisions.bump(connection, "site")
+        installation.expect(f"the model {name}", _standing(connection, name))
         version = models.find(connection, name, number)
         if not version.gate.passed:
             raise Conflict(verdict(version).text)
@@ -139,6 +151,7 @@ def rollback(installation: Installation, name: str) -> Switched:
     It pauses unattended promotion, or the next scheduled training would bring the fault straight back.
     """
     with installation.change("roll back", name) as connection:
+        installation.expect(f"the model {name}", _standing(connection, name))
         live = models.find(connection, name)
         earlier = next((v for v in models.versions(connection, name) if v.version == live.replaced), None)
         if not live.live or earlier is None:
@@ -151,6 +164,8 @@ def rollback(installation: Installation, name: str) -> Switched:
 def resume(installation: Installation, name: str) -> Version:
     """Lets the next unattended version go live if it earns it. Those that wait already stay as they are."""
     with installation.database.write() as connection:
+        revisions.bump(connection, "site")
+        installation.expect(f"the model {name}", _standing(connection, name))
         if models.find(connection, name).paused:
             _resume(installation, connection, name)
         return models.find(connection, name)
@@ -181,7 +196,7 @@ def _switch(installation: Installation, connection: Connection, version: Version
 
 def delete(installation: Installation, name: str) -> None:
     with installation.change("delete model", name) as connection:
-        models.find(connection, name)
+        installation.expect(f"the model {name}", _standing(connection, name))
         site.follow_segments(connection, name, {})
         Uses.read(connection).refuse_if_used("model", name)
         doomed = [version.id for version in models.versions(connection, name)]

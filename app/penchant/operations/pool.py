@@ -9,12 +9,12 @@ from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakSet
 
 from penchant.domain.errors import Unavailable
-from penchant.domain.keys import Role
 from penchant.domain.settings import Settings
 from penchant.operations import logs
 from penchant.operations.installation import Installation
@@ -132,16 +132,11 @@ def _installation(settings: Settings) -> Installation:
     return Installation.open(settings, "", hurried=True)
 
 
-def _identity(installation: Installation) -> tuple[Settings, str, Role]:
-    return installation.settings, installation.actor, installation.role
+def _identity(installation: Installation) -> tuple[Settings, dict[str, Any]]:
+    return installation.settings, {"actor": installation.actor, "role": installation.role, "seen": installation.seen}
 
 
 def _call(
-    operation: Callable[..., Result],
-    settings: Settings,
-    actor: str,
-    role: Role,
-    arguments: tuple[Any, ...],
-    keywords: Any,
+    operation: Callable[..., Result], settings: Settings, who: dict[str, Any], arguments: tuple[Any, ...], keywords: Any
 ) -> Result:
-    return operation(_installation(settings).acting_as(actor, role), *arguments, **keywords)
+    return operation(replace(_installation(settings), **who), *arguments, **keywords)

@@ -37,8 +37,11 @@ class Change(Strict):
 
 def current(installation: Installation) -> Site:
     with installation.database.read() as connection:
-        audiences, placements = site.audiences.all(connection), site.placements.all(connection)
-    return Site(audiences=tuple(audiences.values()), placements=tuple(placements.values()))
+        return _site_of(site.audiences.all(connection), site.placements.all(connection))
+
+
+def _site_of(audiences: Mapping[str, Audience], placements: Mapping[str, Placement]) -> Site:
+    return Site.model_construct(audiences=tuple(audiences.values()), placements=tuple(placements.values()))
 
 
 def audience(installation: Installation, name: str) -> Audience:
@@ -54,12 +57,12 @@ def placement(installation: Installation, name: str) -> Placement:
 def save_audience(installation: Installation, audience: Audience) -> Audience:
     """An audience saved by hand no longer follows a model's segment."""
     own = audience.model_copy(update={"model": None})
-    apply(installation, Site(audiences=(own,)))
+    _put(installation, site.audiences, own)
     return own
 
 
 def save_placement(installation: Installation, placement: Placement) -> Placement:
-    apply(installation, Site(placements=(placement,)))
+    _put(installation, site.placements, placement)
     return placement
 
 
@@ -89,6 +92,7 @@ def apply(installation: Installation, wanted: Site, *, prune: bool = False, dry_
     with installation.database.write() as connection:
         revisions.bump(connection, "site")
         before = Uses.read(connection)
+        installation.expect("the site", _site_of(before.audiences, before.placements))
         changes = [
             *_differences("audience", before.audiences, wanted.audiences, prune),
             *_differences("placement", before.placements, wanted.placements, prune),
@@ -99,10 +103,22 @@ def apply(installation: Installation, wanted: Site, *, prune: bool = False, dry_
     return changes
 
 
+def _put(installation: Installation, documents: Documents[Named], document: Named) -> None:
+    with installation.database.write() as connection:
+        revisions.bump(connection, "site")
+        have = documents.all(connection)
+        installation.expect(f"the {documents.noun} {document.name}", have.get(document.name))
+        if changes := list(_differences(documents.noun, have, [document], prune=False)):
+            _make(installation, connection, Uses.read(connection), changes)
+        else:
+            connection.rollback()
+
+
 def _delete(installation: Installation, documents: Documents[Any], name: str) -> None:
     with installation.database.write() as connection:
         revisions.bump(connection, "site")
         doomed = documents.get(connection, name)
+        installation.expect(f"the {documents.noun} {name}", doomed)
         change = Change(action="delete", noun=documents.noun, name=name, before=doomed, after=None)
         _make(installation, connection, Uses.read(connection), [change])
 

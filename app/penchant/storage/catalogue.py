@@ -64,11 +64,15 @@ def find(connection: Connection, ids: Iterable[str]) -> dict[str, Item]:
 
 def page(connection: Connection, search: str, limit: int, offset: int) -> list[Item]:
     query = select(*_FIELDS).order_by(items.c.folded).limit(limit).offset(offset)
-    if search:
+    for word in search.split():
         query = query.where(
-            items.c.item.icontains(search, autoescape=True) | items.c.name.icontains(search, autoescape=True)
+            items.c.item.icontains(word, autoescape=True) | items.c.name.icontains(word, autoescape=True)
         )
     return [Item(**row) for row in connection.execute(query).mappings()]
+
+
+def categories(connection: Connection) -> list[str]:
+    return sorted(connection.scalars(select(items.c.category).where(items.c.category != "").distinct()))
 
 
 def merge(connection: Connection, changes: Sequence[Item]) -> None:

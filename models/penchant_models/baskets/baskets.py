@@ -1,5 +1,6 @@
 """Baskets in the compact form that mining and questions work on."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -113,13 +114,18 @@ def find_items(items: pl.DataFrame, wanted: Iterable[str], field: str | None = N
     for text in wanted:
         meant = items["id"] == item_key(text)
         if not meant.any():
-            pattern = "(?is)^" + ".*".join(map(pl.escape_regex, text.strip().split("*"))) + "$"
+            pattern = "(?is)^" + ".*".join(map(_however_spaced, text.strip().split("*"))) + "$"
             matches = pl.any_horizontal(pl.col("id", "name", "category").str.contains(pattern))
             meant = items.select(matches.fill_null(False)).to_series()
         if not meant.any():
             raise BadInput(f"No item has the id, name or category {text!r}.", field)
         found |= meant.to_numpy()
     return found
+
+
+def _however_spaced(text: str) -> str:
+    """A pattern for the text. Pages and terminals show a run of spaces as one, and people type what they see."""
+    return r"\s+".join(map(pl.escape_regex, re.split(r"\s+", text)))
 
 
 def virtual_among(items: pl.DataFrame) -> Flags:

@@ -7,6 +7,7 @@ import polars as pl
 from penchant_models.baskets.baskets import find_items, names_of
 from penchant_models.baskets.queries import Itemset, ItemsetPage, ItemsetQuery, Measure, Paging, RulePage, RuleQuery
 from penchant_models.baskets.report import Rule
+from penchant_models.words import words_of
 
 _SIDES = {"either": ("antecedent", "consequent"), "left": ("antecedent",), "right": ("consequent",)}
 
@@ -15,8 +16,9 @@ def top_rules(rules: pl.DataFrame, items: pl.DataFrame, query: RuleQuery) -> Rul
     """A page of the rules that the query asks for."""
     tests = _item_tests(items, query.item, _SIDES[query.side])
     if query.search:
-        found = pl.col("item", "name", "category").str.contains("(?i)" + pl.escape_regex(query.search.strip()))
-        tests.append(_holds(_SIDES[query.side], items.filter(pl.any_horizontal(found))["item"]))
+        text = pl.concat_str("item", "name", "category", separator=" ", ignore_nulls=True).str.to_lowercase()
+        found = items.filter(True, *(text.str.contains(word, literal=True) for word in words_of(query.search)))
+        tests.append(_holds(_SIDES[query.side], found["item"]))
     if query.offers_only:
         tests.append(gives_offers(items))
     total, page = _page(rules, tests, rule_order(query.by), query)

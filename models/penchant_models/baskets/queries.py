@@ -29,7 +29,7 @@ class RuleQuery(Paging):
     side: Literal["either", "left", "right"] = "either"
     """Where the item, or the text searched for, must be."""
     search: str | None = Field(default=None, max_length=200)
-    """Only rules with an item that has this text in its id, name or category."""
+    """Only rules with an item that has each of these words in its id, name or category."""
     offers_only: bool = False
     """Only the rules that give offers: significant, not redundant, with a lift above 1, and without a fee."""
 

@@ -78,6 +78,11 @@ class Scorer:
         code = self._codes.get(fold(item))
         return None if code is None else self._manifest.labels[code]
 
+    def named_items(self) -> Iterator[tuple[str, str]]:
+        """Each item's id, and its name if it has one."""
+        items, labels = self._manifest.items, self._manifest.labels
+        return ((items[code], labels[code].name or "") for code in self._codes.values())
+
     def save(self) -> Saved:
         return Saved(
             self._manifest.model_dump_json(),

@@ -123,21 +123,21 @@ def test_a_refused_placement_says_where_and_changes_nothing(console, shop, insta
     stamp = ("stamp", re.search(r'name="stamp" value="(\w+)"', get(console, "/placements/slot/edit"))[1])
     usual = [("part", ""), ("part_name", "usual")]
     refusals = {
-        "In the experience 'usual': offers: min_price 9": [("offers", "1"), ("min_price", 9), ("max_price", 1)],
+        "In the experience 'usual': “Min price” 9 is above": [("offers", "1"), ("min_price", 9), ("max_price", 1)],
         "the field 'tags' is marked as JSON": [("field", "tags"), ("text", "[1,"), ("spelling", "json")],
         "name the field that holds 'Hello'": [("field", ""), ("text", "Hello"), ("spelling", "text")],
         "two fields are named 'a'": [("field", "a"), ("text", ""), ("spelling", "text")] * 2,
         "no offer source 'gone'": [("offers", "1"), ("sources", "gone")],
-        "Holdback: 'half' is not a number": [("holdback", "half")],
+        "“Holdback”: 'half' is not a number": [("holdback", "half")],
     }
     before = site.placement(installation, "slot")
     for message, fields in refusals.items():
         assert message in post(console, "/placements/slot/edit", stamp, *usual, *fields).json()["detail"]
-    assert post(console, "/placements/new", ("name", "slot"), *usual).status_code == 409
+    assert post(console, "/placements/new", ("name", "slot"), *usual).status_code == 412
     assert site.placement(installation, "slot") == before
 
     post(console, "/placements/slot/edit", stamp, ("holdback", "20"), *usual).raise_for_status()
-    assert post(console, "/placements/slot/edit", stamp, ("holdback", "30"), *usual).status_code == 409
+    assert post(console, "/placements/slot/edit", stamp, ("holdback", "30"), *usual).status_code == 412
     assert site.placement(installation, "slot").holdback == 0.2
 
 

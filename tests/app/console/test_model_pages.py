@@ -126,7 +126,7 @@ def test_saving_replaces_only_the_audience_that_was_opened(server, console):
     assert [save("a"), save("b", editing="stays", public="true"), save("c"), save("d", name="a/b")] == [
         200,
         200,
-        409,
+        412,
         422,
     ]
     assert site.audience(server.installation, "stays").rule.describe() == "cart.items is b"

@@ -1,13 +1,15 @@
 """The installation, as the holder of an admin, editor or viewer key may use it."""
 
+from dataclasses import dataclass, replace
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Request, Response
 
 from penchant.api.access import BEARER, secret_key
 from penchant.api.admin.rights import RIGHTS
 from penchant.domain.keys import StoredKey
 from penchant.domain.names import Name
+from penchant.domain.stamps import NOTHING, Stamped, stamp_of
 from penchant.operations.installation import Installation
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
@@ -21,10 +23,25 @@ async def entitled_key(request: Request, *, fresh: bool = False) -> StoredKey:
 async def _admin(request: Request, _: Annotated[object, BEARER]) -> Installation:
     key = await entitled_key(request, fresh=True)  # so that a revoked key stops at once
     installation: Installation = request.app.state.installation
-    return installation.acting_as(f"key {key.name or key.id}", key.role)
+    seen = NOTHING if request.headers.get("if-none-match") == "*" else request.headers.get("if-match")
+    return replace(installation.acting_as(f"key {key.name or key.id}", key.role), seen=seen)
+
+
+Subject = TypeVar("Subject", bound=Stamped)
+
+
+@dataclass(frozen=True)
+class _Tagger:
+    response: Response
+
+    def __call__(self, subject: Subject) -> Subject:
+        """Gives the reply the subject's stamp as its `ETag`, for a later change to send as `If-Match`."""
+        self.response.headers["ETag"] = f'"{stamp_of(subject)}"'
+        return subject
 
 
 Admin = Annotated[Installation, Depends(_admin)]
+Tagged = Annotated[_Tagger, Depends()]
 PathName = Annotated[Name, Path()]
 Document = TypeVar("Document", bound=Strict)
 

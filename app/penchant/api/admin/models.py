@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Response
 from pydantic import JsonValue
 
-from penchant.api.admin.access import Admin, PathName
+from penchant.api.admin.access import Admin, PathName, Tagged
 from penchant.domain.segments import Retitling
 from penchant.domain.versions import Overview, Version
 from penchant.operations import models, segments
@@ -21,8 +21,9 @@ def list_versions(admin: Admin) -> list[Overview]:
 
 
 @router.get("/{name}")
-def show_model(admin: Admin, name: PathName, version: int | None = None) -> dict[str, JsonValue]:
+def show_model(admin: Admin, name: PathName, tagged: Tagged, version: int | None = None) -> dict[str, JsonValue]:
     """What `penchant train --json` printed for the live version, or for the one named."""
+    tagged(models.standing(admin, name))
     return apart(models.show, admin, name, version).fields
 
 

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from penchant.api.admin.access import Admin, PathName, named
+from penchant.api.admin.access import Admin, PathName, Tagged, named
 from penchant.domain.names import Name
 from penchant.domain.placements import Audience, Placement, Site
 from penchant.operations import site
@@ -19,8 +19,8 @@ class PlacementBody(Placement):
 
 
 @router.get("/site")
-def show_site(admin: Admin) -> Site:
-    return site.current(admin)
+def show_site(admin: Admin, tagged: Tagged) -> Site:
+    return tagged(site.current(admin))
 
 
 @router.post("/site")
@@ -35,13 +35,13 @@ def list_audiences(admin: Admin) -> tuple[Audience, ...]:
 
 
 @router.get("/audiences/{name}")
-def show_audience(admin: Admin, name: PathName) -> Audience:
-    return site.audience(admin, name)
+def show_audience(admin: Admin, name: PathName, tagged: Tagged) -> Audience:
+    return tagged(site.audience(admin, name))
 
 
 @router.put("/audiences/{name}")
-def save_audience(admin: Admin, name: PathName, body: AudienceBody) -> Audience:
-    return site.save_audience(admin, named(name, body, Audience))
+def save_audience(admin: Admin, name: PathName, body: AudienceBody, tagged: Tagged) -> Audience:
+    return tagged(site.save_audience(admin, named(name, body, Audience)))
 
 
 @router.delete("/audiences/{name}", status_code=204)
@@ -55,13 +55,13 @@ def list_placements(admin: Admin) -> tuple[Placement, ...]:
 
 
 @router.get("/placements/{name}")
-def show_placement(admin: Admin, name: PathName) -> Placement:
-    return site.placement(admin, name)
+def show_placement(admin: Admin, name: PathName, tagged: Tagged) -> Placement:
+    return tagged(site.placement(admin, name))
 
 
 @router.put("/placements/{name}")
-def save_placement(admin: Admin, name: PathName, body: PlacementBody) -> Placement:
-    return site.save_placement(admin, named(name, body, Placement))
+def save_placement(admin: Admin, name: PathName, body: PlacementBody, tagged: Tagged) -> Placement:
+    return tagged(site.save_placement(admin, named(name, body, Placement)))
 
 
 @router.delete("/placements/{name}", status_code=204)

@@ -1,4 +1,4 @@
-"""Reads what a form sent, and words refusals in the form's terms."""
+"""Reads what a form sent."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 
-from penchant.domain.validation import complaint
-from penchant_models.errors import BadInput
+from penchant.console.forms.refusals import Share, refusal
+from penchant_models.errors import BadInput, Option
 
 Shape = TypeVar("Shape", bound=BaseModel)
 MAX_FIELDS = 50_000
@@ -44,11 +44,11 @@ class Fields:
         return [Fields(self.pairs[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=False)]
 
 
-def _share(name: str, percentage: str) -> float:
+def _share(name: str, percentage: str) -> Share:
     try:
-        return round(float(percentage) / 100, 12)
+        return Share(round(float(percentage) / 100, 12))
     except ValueError:
-        raise BadInput(f"{label_of(name)}: {percentage!r} is not a number.", name) from None
+        raise BadInput(f"{Option(name)}: {percentage!r} is not a number.", name) from None
 
 
 def label_of(field: str) -> str:
@@ -60,16 +60,16 @@ def checked(shape: type[Shape], values: Mapping[str, object], where: str = "") -
     try:
         return shape.model_validate(values)
     except ValidationError as error:
-        problem = error.errors()[0]
-        field = " ".join(step for step in problem["loc"] if isinstance(step, str))
-        fault = "this must be filled in" if problem["type"] == "missing" else complaint(problem)
-        message = ": ".join(filter(None, (where, field.replace("_", " "), fault)))
-        raise BadInput(f"{message[0].upper()}{message[1:]}.", None if where else field or None) from None
+        raise refusal(error.errors()[0], where, {*shape.model_fields, *_names_in(values)}) from None
 
 
-async def _sent(request: Request) -> Fields:
+def _names_in(values: Mapping[str, object]) -> list[str]:
+    return [*values, *(name for inner in values.values() if isinstance(inner, dict) for name in _names_in(inner))]
+
+
+async def sent_fields(request: Request) -> Fields:
     form = await request.form(max_files=0, max_fields=MAX_FIELDS)
     return Fields([(name, str(value)) for name, value in form.multi_items()])
 
 
-Sent = Annotated[Fields, Depends(_sent)]
+Sent = Annotated[Fields, Depends(sent_fields)]

@@ -9,11 +9,9 @@ from pydantic import JsonValue
 from penchant.console.forms.fields import Fields
 from penchant.domain.kinds import KINDS
 from penchant.domain.placements import BEST_SELLERS, Audience, Placement
-from penchant.operations import items, models, site
+from penchant.operations import models, site
 from penchant.operations.installation import Installation
 from penchant_models.errors import BadInput
-
-SUGGESTED_ITEMS = 500
 
 
 @dataclass(frozen=True)
@@ -24,21 +22,16 @@ class Choices:
     placements: dict[str, Placement]
     sources: list[str]
     propensities: list[str]
-    items: dict[str, str]
-    """Suggestions: the names of the catalogue's first items, by id."""
-    categories: list[str]
 
     @classmethod
     def read(cls, admin: Installation) -> Self:
-        current, listed = site.current(admin), items.page(admin, limit=SUGGESTED_ITEMS).items
+        current = site.current(admin)
         kinds = {version.name: version.kind for version in models.versions(admin)}
         return cls(
             audiences={audience.name: audience for audience in current.audiences},
             placements={placement.name: placement for placement in current.placements},
             sources=[*sorted(name for name, kind in kinds.items() if KINDS[kind].scorer), BEST_SELLERS],
             propensities=sorted(name for name, kind in kinds.items() if kind == "propensity"),
-            items={item.item: item.name or "" for item in listed},
-            categories=sorted({item.category for item in listed if item.category}),
         )
 
 

@@ -11,7 +11,7 @@ from penchant.console.forms.fields import Sent, checked
 from penchant.console.forms.rules import OPERATORS, read_rule, value_text
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
-from penchant.domain.errors import Conflict, NotFound
+from penchant.domain.errors import NotFound
 from penchant.domain.kinds import PROPENSITY
 from penchant.domain.names import Name, checked_name
 from penchant.domain.placements import Audience
@@ -58,15 +58,14 @@ def find(
 @router.post("/models/{name}/audiences/measure")
 def measure(request: Request, admin: Admin, name: PathName, form: Sent) -> Response:
     measured = apart(audience_search.measure, admin, name, read_rule(form.pairs))
-    return page(request, "audiences/measured.html", measured=measured, curve=against_model(measured))
+    return page(request, "audiences/measured.html", measured=measured, curve=against_model(measured), edited=True)
 
 
 @router.post("/audiences")
 def save(admin: Admin, form: Sent) -> Response:
     rule, name = read_rule(form.pairs), checked_name(form.one("name") or "")
-    if name != form.one("editing") and any(other.name == name for other in site.current(admin).audiences):
-        raise Conflict(f"There is already an audience called {name}. Choose another name, or edit that one.", "name")
-    site.save_audience(admin, checked(Audience, {"name": name, "rule": rule, **form.given("description", "public")}))
+    audience = checked(Audience, {"name": name, "rule": rule, **form.given("description", "public")})
+    site.save_audience(admin if name == form.one("editing") else admin.expecting(None), audience)
     return done(url("audiences", name, model=form.one("model")), f"Saved the audience {name}.")
 
 

@@ -54,10 +54,9 @@ def show_model(request: Request, admin: Admin, name: PathName, version: int | No
 
 @router.get("/models/{name}/versions")
 def list_versions(request: Request, admin: Admin, name: PathName) -> Response:
-    current, versions = models.stored(admin, name).version, models.overviews(admin, name)
-    return page(
-        request, "models/versions.html", current=current, versions=versions, section=area_of(current.kind).section
-    )
+    standing, current = models.standing(admin, name), models.stored(admin, name).version
+    context = {"standing": standing, "current": current, "versions": models.overviews(admin, name)}
+    return page(request, "models/versions.html", section=area_of(current.kind).section, **context)
 
 
 @router.post("/models/{name}/promote")
@@ -98,19 +97,21 @@ def delete_model(admin: Admin, name: PathName) -> Response:
 
 @router.get("/models/{name}/report")
 def download_report(admin: Admin, name: PathName, version: int | None = None) -> Response:
-    return download(apart(report, admin, name, version), f"{name}.html", "text/html")
+    number = models.stored(admin, name, version).version.version
+    return download(apart(report, admin, name, number), f"{name}-v{number}.html", "text/html")
 
 
 @router.get("/models/{name}/tables/{table}.{ending}")
 def download_table(
     admin: Admin, name: PathName, table: str, ending: Literal["csv", "xlsx", "parquet"], version: int | None = None
 ) -> Response:
+    number = models.stored(admin, name, version).version.version
     with ExitStack() as on_failure:
         folder = Path(tempfile.mkdtemp())
         on_failure.callback(shutil.rmtree, folder)
-        apart(export, admin, name, folder / f"table.{ending}", table, version)
+        apart(export, admin, name, folder / f"table.{ending}", table, number)
         tidy = BackgroundTask(on_failure.pop_all().close)
-    return FileResponse(folder / f"table.{ending}", filename=f"{name}-{table}.{ending}", background=tidy)
+    return FileResponse(folder / f"table.{ending}", filename=f"{name}-v{number}-{table}.{ending}", background=tidy)
 
 
 def _switched(live: models.Switched) -> Response:

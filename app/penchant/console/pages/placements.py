@@ -1,7 +1,5 @@
 """`/console/placements`"""
 
-from hashlib import sha256
-
 from fastapi import APIRouter, Request, Response
 
 from penchant.console.access import Admin, PathName
@@ -9,7 +7,6 @@ from penchant.console.forms.fields import Fields, Sent, checked
 from penchant.console.forms.treatments import Choices, content_of, offers_of
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
-from penchant.domain.errors import Conflict
 from penchant.domain.experiments import Experiment
 from penchant.domain.placements import Experience, OfferRules, Placement
 from penchant.operations import site
@@ -27,15 +24,13 @@ def list_placements(request: Request, admin: Admin) -> Response:
 
 @router.get("/new")
 def new_placement(request: Request, admin: Admin) -> Response:
-    return page(request, "placements/form.html", placement=_BLANK, choices=Choices.read(admin), stamp="", tests=[])
+    return page(request, "placements/form.html", placement=_BLANK, choices=Choices.read(admin), tests=[])
 
 
 @router.post("/new")
 def create_placement(admin: Admin, form: Sent) -> Response:
     placement = _placement(form.one("name"), form)
-    if any(other.name == placement.name for other in site.current(admin).placements):
-        raise Conflict(f"There is already a placement {placement.name!r}. Choose another name.", "name")
-    site.save_placement(admin, placement)
+    site.save_placement(admin.expecting(None), placement)
     return done(url("placements", placement.name, "overview"), "The placement is live.")
 
 
@@ -54,14 +49,12 @@ def show_placement(request: Request, admin: Admin, name: PathName) -> Response:
 @router.get("/{name}/edit")
 def edit_placement(request: Request, admin: Admin, name: PathName) -> Response:
     placement = site.placement(admin, name)
-    context = {"choices": Choices.read(admin), "stamp": _stamp(placement), "tests": _in_force(admin, name)}
+    context = {"choices": Choices.read(admin), "tests": _in_force(admin, name)}
     return page(request, "placements/form.html", placement=placement, **context)
 
 
 @router.post("/{name}/edit")
 def save_placement(admin: Admin, name: PathName, form: Sent) -> Response:
-    if form.one("stamp") != _stamp(site.placement(admin, name)):
-        raise Conflict("Somebody changed this placement after you opened it. Open it in another tab, and edit that.")
     site.save_placement(admin, _placement(name, form))
     return done(url("placements", name, "overview"), "Saved. Visitors get it from now on.")
 
@@ -75,10 +68,6 @@ def delete_placement(admin: Admin, name: PathName) -> Response:
 def _in_force(admin: Installation, placement: str | None = None) -> list[Experiment]:
     every = lifecycle.every(admin)
     return [test for test in every if test.state in ("running", "shipped") and placement in (None, test.placement)]
-
-
-def _stamp(placement: Placement) -> str:
-    return sha256(placement.model_dump_json().encode()).hexdigest()
 
 
 def _placement(name: str | None, form: Fields) -> Placement:

@@ -6,48 +6,79 @@
 //   data-set="NAME"      on a button: put its value in that field of the form
 //   data-instant         on a file input: send its form when a file is chosen
 //   data-tick="true"     on a button: tick, or untick, every box of its fieldset
+//   data-clears="NAME"   on a select: what that field came with holds only for what the select came with
+//   data-slides="#id"    on a <data> in a reply: move that form's slider to its value
+const reveal = control => control.closest("details")?.setAttribute("open", "");
+const changed = element => ["input", "change"].forEach(type => element.dispatchEvent(new Event(type, { bubbles: true })));
 const closeMenus = spared => document.querySelectorAll(".menu[open]").forEach(menu => { menu.open = menu === spared; });
-document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus());
+const showRange = slider => slider.parentElement.querySelector("output")?.replaceChildren(slider.value);
 
-document.addEventListener("click", async ({ target }) => {
-  closeMenus(target.closest("summary")?.parentElement);
-  const button = target.closest("button"), form = button?.form;
-  if (button?.dataset.add) {
-    button.before(document.querySelector(button.dataset.add).content.cloneNode(true));
+const EDITS = {
+  add(button, template) {
+    button.before(document.querySelector(template).content.cloneNode(true));
     button.previousElementSibling.querySelector("input:not([type=hidden]), select")?.focus();
-  } else if (button?.dataset.remove) {
-    const doomed = button.closest(button.dataset.remove), parent = doomed.parentElement;
+  },
+  remove(button, selector) {
+    const doomed = button.closest(selector), around = [doomed.parentElement, button.form];
     doomed.remove();
-    [parent, form].map(near => near?.querySelector(":scope > [data-add]")).find(add => add?.checkVisibility())?.focus();
-    form?.dispatchEvent(new Event("input", { bubbles: true }));
-  } else if (button?.hasAttribute("data-copy")) {
-    getSelection().selectAllChildren(button.previousElementSibling);
-    await navigator.clipboard.writeText(button.previousElementSibling.textContent);
-    button.textContent = "Copied";
-  } else if (button?.dataset.move) {
-    const part = button.closest(".part"), up = button.dataset.move < 0;
-    const other = up ? part.previousElementSibling : part.nextElementSibling;
-    if (other?.matches(".part")) up ? part.after(other) : part.before(other);
+    around.map(near => near?.querySelector(":scope > [data-add]")).find(add => add?.checkVisibility())?.focus();
+  },
+  move(button, step) {
+    const part = button.closest(".part"), other = step < 0 ? part.previousElementSibling : part.nextElementSibling;
+    if (other?.matches(".part")) step < 0 ? part.after(other) : part.before(other);
     button.scrollIntoView({ block: "nearest" });
-  } else if (button?.dataset.set) {
-    const field = button.form.elements[button.dataset.set];
-    field.value = button.value;
-    field.focus();
-  } else if (button?.dataset.tick) {
-    for (const box of button.closest("fieldset").querySelectorAll("[type=checkbox]")) box.checked = button.dataset.tick === "true";
-  }
+  },
+  set(button, name) {
+    Object.assign(button.form.elements[name], { value: button.value }).focus();
+  },
+  tick(button, ticked) {
+    for (const box of button.closest("fieldset").querySelectorAll("[type=checkbox]")) box.checked = ticked === "true";
+  },
+};
+
+async function copy(button) {
+  getSelection().selectAllChildren(button.previousElementSibling);
+  await navigator.clipboard?.writeText(button.previousElementSibling.textContent);
+  button.textContent = navigator.clipboard ? "Copied" : "Selected"; // plain HTTP has no clipboard
+}
+
+document.addEventListener("click", ({ target }) => {
+  closeMenus(target.closest("summary")?.parentElement);
+  const button = target.closest("button"), form = button?.form, edit = Object.keys(EDITS).find(name => button?.dataset[name]);
+  if (button?.hasAttribute("data-copy")) copy(button);
+  if (!edit) return;
+  EDITS[edit](button, button.dataset[edit]);
+  if (form) changed(form);
+});
+
+// Enter presses the button that is nearest to the field, where browsers press the form's first.
+document.addEventListener("keydown", event => {
+  const { key, target, isComposing } = event, SUBMIT = "button:not([type=button])";
+  if (key === "Escape") closeMenus();
+  if (key !== "Enter" || isComposing || !target.matches("form input:not([type=file])")) return;
+  const button = target.closest(`:has(${SUBMIT})`)?.querySelector(SUBMIT);
+  if (button?.form !== target.form || button === target.form.querySelector(SUBMIT)) return;
+  event.preventDefault();
+  button.click();
 });
 
 // The outcome cannot also be something that is known beforehand.
-function strikeOutcome(form) {
-  for (const box of form.querySelectorAll("[name=known]")) box.disabled = box.value === form.elements["options.target"].value;
+function strikeOutcome({ form, value }) {
+  for (const box of form.querySelectorAll("[name=known]")) box.disabled = box.value === value;
 }
 
+document.addEventListener("input", ({ target }) => target.type === "range" && showRange(target));
 document.addEventListener("change", ({ target }) => {
+  const field = target.dataset.clears && target.form.elements[target.dataset.clears];
+  if (field && ["", field.defaultValue].includes(field.value)) field.value = target.selectedOptions[0].defaultSelected ? field.defaultValue : "";
   if (target.matches("[data-instant]") && target.files.length) target.form.requestSubmit();
-  if (target.name === "options.target") strikeOutcome(target.form);
+  if (target.name === "options.target") strikeOutcome(target);
 });
 
 // A field that the browser refuses must be seen, even in a closed section.
-document.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
-document.addEventListener("filled", ({ target }) => target.querySelector("[data-focus]")?.focus());
+document.addEventListener("invalid", ({ target }) => reveal(target), true);
+document.addEventListener("filled", ({ target }) => {
+  target.querySelector("[data-focus]")?.focus();
+  const figure = target.querySelector("[data-slides]"), form = figure && document.querySelector(figure.dataset.slides);
+  if (form && !due.has(form)) showRange(Object.assign(form.querySelector("[type=range]"), { value: figure.value }));
+});

@@ -2,30 +2,16 @@
 //   data-target="#id"   on a form or its button: the reply is HTML for that element
 //   data-auto           on a form: send it whenever it changes; with data-auto="now", also on arrival
 //   data-with="#id"     on a form: send that form's fields too
+//   data-after="#id"    on a form: first wait for that form's reply, if one is due
 //   data-confirm="…"    on a form or its button: ask first
 //   data-load="URL"     fill this element from there; with data-every="MS", again and again
-const headers = { "X-Requested-With": "console", "X-CSRF-Token": document.currentScript.dataset.csrf };
-const underway = new WeakMap();
-const PAUSE_MS = 250;
+const PAUSE_MS = 250, REPEAT_MS = 1000;
+const underway = new WeakMap(), due = new WeakMap(), lastSent = new WeakMap();
+const pause = ms => new Promise(resume => setTimeout(resume, ms));
 
-function note(text, tone) {
-  return Object.assign(document.createElement("p"), { className: `note ${tone}`, textContent: text });
-}
-
-function complain(place, { detail, field }) {
-  const message = note(detail, "bad");
-  message.role = "alert";
-  (place.closest("td, header, nav") ? document.querySelector("#messages") : place).append(message);
-  message.scrollIntoView({ block: "nearest" });
-  place.elements?.namedItem(field)?.setAttribute?.("aria-invalid", "true");
-}
-
-function forgetComplaints(place) {
-  for (const parent of [place, document.querySelector("#messages")]) {
-    parent.querySelectorAll(":scope > [role=alert]").forEach(message => message.remove());
-  }
-  place.querySelectorAll("[aria-invalid]").forEach(input => input.removeAttribute("aria-invalid"));
-}
+// Tabs share the token of the newest sign-in, so that signing in again in one mends the others.
+if (document.currentScript.dataset.csrf) localStorage.csrf = document.currentScript.dataset.csrf;
+const headers = () => ({ "X-Requested-With": "console", "X-CSRF-Token": localStorage.csrf ?? "" });
 
 function fill(target, html) {
   const focused = target.contains(document.activeElement) && document.activeElement.id;
@@ -38,8 +24,9 @@ function fill(target, html) {
 }
 
 function start(root) {
+  root.querySelectorAll("form[data-auto=now]").forEach(form => sendSoon(form, 0));
+  keepDrafts(root);
   root.querySelectorAll("[data-load]").forEach(load);
-  root.querySelectorAll("form[data-auto=now]").forEach(form => send(form));
 }
 
 function go({ location: address, messages }) {
@@ -47,58 +34,115 @@ function go({ location: address, messages }) {
   location.assign(address);
 }
 
-// A later request for the same target takes the place of an earlier one.
+// Gives whether it succeeded. A later request for the same target takes the place of an earlier one.
+// A reply that leads to another page leaves the target busy, so that nothing is asked again while that page loads.
 async function request(place, target, address, options = {}) {
   const controller = new AbortController();
   underway.get(target)?.abort();
   underway.set(target, controller);
+  target.ariaBusy = "true";
+  let reply, body;
   try {
-    const reply = await fetch(address, { ...options, headers, signal: controller.signal });
-    const body = await (reply.headers.get("content-type").includes("json") ? reply.json() : reply.text());
-    forgetComplaints(place);
-    if (!reply.ok) complain(place, body);
-    else if (body.location) go(body);
-    else fill(target, body);
+    reply = await fetch(address, { ...options, headers: headers(), signal: controller.signal });
+    body = await (reply.headers.get("content-type").includes("json") ? reply.json() : reply.text());
   } catch {
-    if (controller.signal.aborted) return;
-    forgetComplaints(place);
-    complain(place, { detail: "The server did not answer. Check the connection, and try again." });
+    [reply, body] = [{ ok: false }, { detail: "The server did not answer. Check the connection, and try again." }];
   }
-  target.removeAttribute("aria-busy");
+  if (controller.signal.aborted) return false;
+  forgetComplaints(place);
+  if (!body.location) target.ariaBusy = null;
+  if (!reply.ok) complain(place, body);
+  else if (body.location) go(body);
+  else {
+    fill(target, body);
+    target.querySelectorAll(".note").forEach(message => inOwnWords(message, place));
+  }
+  return reply.ok;
 }
 
 async function load(element) {
   await request(element, element, element.dataset.load);
-  if (element.dataset.every) setTimeout(() => element.isConnected && load(element), element.dataset.every);
+  if (!element.dataset.every || element.ariaBusy) return;
+  await pause(element.dataset.every);
+  if (element.isConnected) load(element);
+}
+
+const said = (form, button, own, shared = own) => button?.getAttribute(own) ?? form.getAttribute(shared);
+const posts = (form, button) => said(form, button, "formmethod", "method") === "post";
+const isScripted = (form, button) => posts(form, button) || Boolean(said(form, button, "data-target"));
+const targetOf = (form, button) => document.querySelector(said(form, button, "data-target")) ?? form;
+
+function fieldsOf(form, button) {
+  const fields = new FormData(form, button), other = document.querySelector(form.dataset.with ?? null);
+  if (other) new FormData(other).forEach((value, name) => fields.append(name, value));
+  return fields;
 }
 
 function send(form, button) {
-  const said = (own, shared) => button?.getAttribute(own) ?? form.getAttribute(shared ?? own);
-  const target = said("data-target") ? document.querySelector(said("data-target")) : form;
-  if (target === form && form.ariaBusy) return;
-  if (said("data-confirm") && !confirm(said("data-confirm"))) return;
-  const action = said("formaction", "action"), fields = new FormData(form, button);
-  const other = form.dataset.with && document.querySelector(form.dataset.with);
-  if (other) new FormData(other).forEach((value, name) => fields.append(name, value));
-  target.ariaBusy = "true";
-  if (said("formmethod", "method") !== "post") return request(form, target, `${action}?${new URLSearchParams(fields)}`);
+  const action = said(form, button, "formaction", "action"), fields = fieldsOf(form, button), target = targetOf(form, button);
+  if (!posts(form, button)) return request(form, target, `${action}?${new URLSearchParams(fields)}`);
   const body = form.querySelector("[type=file]") ? fields : new URLSearchParams(fields);
   return request(form, target, action, { method: "POST", body });
 }
 
+// Sends a form that follows its fields, unless it changes again first. Its old answer is out of date at once.
+function sendSoon(form, ms) {
+  const target = targetOf(form);
+  underway.get(target)?.abort();
+  target.ariaBusy = "true";
+  const answered = pause(ms).then(() => {
+    if (due.get(form) !== answered || !form.isConnected) return false;
+    if (form.checkValidity()) return send(form);
+    target.ariaBusy = null;
+  });
+  due.set(form, answered);
+  answered.then(() => due.get(form) === answered && due.delete(form));
+}
+
+async function isAnswered(form) {
+  let filled = true;
+  while (due.has(form)) filled = await due.get(form);
+  return filled;
+}
+
+// Sends a form that changes something, once: not while it is on its way, nor just after the same has succeeded.
+async function act(form, button) {
+  const target = targetOf(form, button), question = said(form, button, "data-confirm");
+  const what = `${button?.formAction} ${new URLSearchParams(fieldsOf(form, button))}`, last = lastSent.get(form);
+  const isRepeat = last?.what === what && performance.now() < last.until;
+  if (isRepeat || (target === form && form.ariaBusy) || (question && !confirm(question))) return;
+  const sent = { what, until: Infinity };
+  lastSent.set(form, sent);
+  target.ariaBusy = "true";
+  const isReady = await isAnswered(document.querySelector(form.dataset.after ?? null));
+  if (!isReady) target.ariaBusy = null;
+  sent.until = isReady && (await send(form, button)) ? performance.now() + REPEAT_MS : 0;
+}
+
 document.addEventListener("submit", event => {
   const { target: form, submitter } = event;
-  if (form.getAttribute("method") !== "post" && !form.dataset.target) return;
+  if (!isScripted(form, submitter)) return;
   event.preventDefault();
-  send(form, submitter);
+  (posts(form, submitter) && !form.hasAttribute("data-auto") ? act : send)(form, submitter);
 });
 
+// The second click of a double click lands on whatever the first has put there. Only paging may be that quick.
+document.addEventListener("click", event => {
+  const button = event.target.closest("button"), pages = button?.type === "submit" && button.form && !posts(button.form, button);
+  if (event.detail < 2 || !button || pages) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}, true);
+
 document.addEventListener("input", ({ target }) => {
-  if (target.type === "range") target.parentElement.querySelector("output")?.replaceChildren(target.value);
-  const form = target.closest("form[data-auto]");
-  if (!form) return;
-  clearTimeout(form.pause);
-  form.pause = setTimeout(() => form.checkValidity() && form.requestSubmit(), PAUSE_MS);
+  const form = target.closest("form");
+  if (form?.hasAttribute("data-auto")) return sendSoon(form, PAUSE_MS);
+  const answer = form && targetOf(form);
+  if (!answer?.matches(".answer")) return;
+  underway.get(answer)?.abort();
+  lastSent.delete(form);
+  answer.ariaBusy = null;
+  fill(answer, "");
 });
 
 document.addEventListener("DOMContentLoaded", () => {
@@ -111,6 +155,9 @@ document.addEventListener("DOMContentLoaded", () => {
   if (link && location.hash) {
     link.value = location.hash.slice(1);
     history.replaceState(null, "", location.pathname);
-    send(link.form);
+    act(link.form);
   }
 });
+
+// A page that the browser kept whole for Back would show what was true when it was left.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
