@@ -1,4 +1,5 @@
 # Put POSTGRES_PASSWORD in a file .env beside this one, with any PENCHANT_ settings. See docs/operate/deployment.md.
+# It needs Compose 2.24 or later.
 name: penchant
 
 x-penchant: &penchant

@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi_offline import FastAPIOffline
 from pydantic.warnings import UnsupportedFieldAttributeWarning
+from starlette.routing import Route
 
 from penchant.api import browser, health, online, target, webhooks
 from penchant.api.admin.router import router as admin
@@ -54,7 +55,10 @@ def create_app(settings: Settings) -> Front:
         redoc_url=None,
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,  # which names the methods of clients
     )
+    # FastAPI would write the document on the event loop, and so hold up decisions for a second.
+    api.router.routes.insert(0, Route("/openapi.json", lambda _: JSONResponse(api.openapi())))
     api.state.installation, api.state.engine = installation, engine
     handle_problems(api)
     for router in ROUTERS:

@@ -40,7 +40,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
-    for status, meaning in {"4XX": "Refused", "503": "A store is down: try again"}.items()
+    for status, meaning in {"503": "A store is down: try again", "default": "Refused"}.items()
 }
 
 

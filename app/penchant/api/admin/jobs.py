@@ -39,8 +39,8 @@ def list_sources(admin: Admin) -> list[str]:
     return inputs.source_names(admin)
 
 
-@router.get("/uploads/{data}/columns")
-@router.get("/sources/{data}/columns")
+@router.get("/uploads/{data}/columns", name="show_upload_columns")
+@router.get("/sources/{data}/columns", name="show_source_columns")
 def show_columns(admin: Admin, data: PathName, reading: Annotated[ReadOptions, Query()]) -> Preview:
     """Each column's type and commonest values."""
     return apart(column_preview.columns, admin, data, reading)

@@ -1,11 +1,14 @@
 """`/v1/admin/models`"""
 
+from functools import reduce
+from operator import or_
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
 from pydantic import JsonValue
 
 from penchant.api.admin.access import Admin, PathName, Tagged
+from penchant.domain.kinds import KINDS
 from penchant.domain.segments import Retitling
 from penchant.domain.versions import Overview, Version
 from penchant.operations import models, segments
@@ -27,9 +30,9 @@ def show_model(admin: Admin, name: PathName, tagged: Tagged, version: int | None
     return apart(models.show, admin, name, version).fields
 
 
-@router.get("/{name}/report")
+@router.get("/{name}/report", response_model=reduce(or_, (kind.report() for kind in KINDS.values())))
 def show_report(admin: Admin, name: PathName, version: int | None = None) -> Response:
-    """Every aggregate that training measured."""
+    """Every aggregate that training measured, in the shape of the model's kind."""
     return Response(models.stored(admin, name, version).report.model_dump_json(), media_type="application/json")
 
 
