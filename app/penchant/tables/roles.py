@@ -87,7 +87,7 @@ _IN_ORDERS = {
     "event": ["event(name|type)?|action(type)?|behaviou?r(type)?|interaction(type)?|activity(type)?"],
     "undone": ["(is)?(cancell?ed|refund(ed)?|returned|void|voided|test)"],
     "refunded": ["(amount|total)refunded|refund(ed)?(amount|value|total)|(order)?refunds?|refunded"],
-    "discount": ["(order|cart|total)?discounts?(amount|total)?"],
+    "discount": ["(order|cart|total)?discounts?(amount|total|rate|pct|percent(age)?)?"],
     "surcharge": [
         "(order|total|sales)?(shipping|delivery|postage|freight|tax|taxes|vat|tip)"
         "(amount|total|cost|fee|value|rate|charges?|andhandling)?"

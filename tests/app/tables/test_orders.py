@@ -91,6 +91,15 @@ WHOLE = {
     ),
     "GA4": ga4(),
     "a till's rows of totals": written(with_summaries(item=lit("Ｔotal.")), *WHO, "item", amount="line"),
+    "totals in an unknown language": written(with_summaries(item=lit("Yhteensä")), *WHO, "item", amount="line"),
+    "such totals, before and after tax": written(
+        pl.concat(
+            [with_summaries(item=lit("Razem")), ORDERS.with_columns(item=lit("Brutto"), line=col("total") * 1.23)]
+        ).sort("order"),
+        *WHO,
+        "item",
+        amount=col("line").round(2),
+    ),
     "eBay": written(
         with_summaries(item=None, quantity=9, price="total"),
         *("date", "quantity"),
@@ -103,6 +112,9 @@ WHOLE = {
     "a discount with cents": written(
         LINES, *WHO, "item", "quantity", price=col("price") + 1.1, discount=col("quantity") * 1.1
     ),
+    "a rate of discount": written(LINES, *WHO, "item", "quantity", price=col("price") * 1.25, discount=0.2),
+    "a percentage in cells": written(LINES, *WHO, "item", "quantity", price=col("price") * 2, discount=lit("50%")),
+    "a percentage by header": written(LINES, *WHO, "item", "quantity", price=col("price") * 2, **{"Discount %": 50}),
     "a line's total that is net": written(
         LINES, *WHO, "item", "quantity", price=col("price") + 1, discount_amount="quantity", line_total="line"
     ),
@@ -260,6 +272,19 @@ def test_two_readings_are_refused_with_both_totals_and_each_remedy_gives_its_own
         totals.append(read(text, **dict(BadInput(choice).remedy))[0]["amount"].sum())
         assert f"{totals[-1]:,.2f} as" in choice
     assert sorted(totals) == pytest.approx(sorted([SPEND, other]))
+
+
+def test_a_discount_that_may_be_money_or_a_percentage_is_refused_until_it_is_left_aside(read):
+    text = written(LINES, *WHO, "item", "quantity", "price", discount=2)
+    with pytest.raises(BadInput, match="discount may hold money or percentages") as refusal:
+        read(text)
+    assert read(text, **dict(refusal.value.remedy))[0]["amount"].sum() == pytest.approx(SPEND)
+
+
+@pytest.mark.parametrize("price", [lit(40.0), (col("total") * 0.1).round(2)], ids=["a fare", "a service charge"])
+def test_an_item_in_every_order_is_no_total(read, price):
+    rows = pl.concat([LINES, ORDERS.with_columns(item=lit("Always"), line=price)]).sort("order")
+    assert read(written(rows, *WHO, "item", amount="line"))[0]["amount"].sum() == pytest.approx(rows["line"].sum())
 
 
 def test_equal_amounts_on_the_lines_of_a_shop_with_one_price_all_count(read):

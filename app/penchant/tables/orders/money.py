@@ -14,6 +14,8 @@ class Adjustment:
     column: str
     per_order: bool
     """Whether the order's whole sum stands on each of its lines."""
+    whole: float | None = None
+    """For a rate, the value that takes all of a line's money: 1, or 100 for a percentage."""
 
 
 @dataclass(frozen=True)

@@ -152,6 +152,8 @@ class Plan:
         """The share of each line's money that a deduction takes. With tax or shipping, it may exceed the lines."""
         amount = pl.col("amount")
         less = pl.when(amount >= 0).then(pl.col(f"\0less {deduction.column}")).otherwise(None)
+        if deduction.whole:
+            return (less / deduction.whole).clip(upper_bound=1).fill_null(0.0)
         worth = amount.clip(lower_bound=0)
         if self.by_order:
             less, worth = (less.max() if deduction.per_order else less.sum()).over(_GROUP), worth.sum().over(_GROUP)

@@ -25,6 +25,7 @@ _ENOUGH_ORDERS = 5
 _MOST_SURCHARGES = 4
 _OF_AN_ORDER = re.compile("(order|grand|transaction|purchase|invoice|basket|cart|receipt).+")
 _A_SUM = re.compile("(order|cart|total).+|.+(amount|total)")
+_A_RATE = re.compile("%|rate|pct|percent", re.IGNORECASE)
 _OF_A_LINE = re.compile("(line|item|row|product|extended).+")
 
 
@@ -100,9 +101,16 @@ class MoneyReader:
             return money
         sizes = sample.numbers(name).abs()
         has_cents = ((sizes > 1) & (sizes % 0.5 != 0)).any() and (sizes <= self._values(money).abs()).all()
-        if has_cents or _A_SUM.fullmatch(squeeze(name)):
+        says_rate, are_shares = _A_RATE.search(name), (sizes <= 1).all() and (sizes % 1 != 0).any()
+        if not says_rate and (has_cents or _A_SUM.fullmatch(squeeze(name)) or (sizes > 100).any()):
             return replace(money, discount=self._deduction(name))
-        return replace(money, remark=f"not less {name}, which may be a rate: call it Discount Amount if it is money")
+        if says_rate or are_shares:
+            return replace(money, discount=Adjustment(name, per_order=False, whole=1 if are_shares else 100))
+        raise TwoReadings(
+            f"{name} may hold money or percentages. Change its header to Discount Amount or to Discount %, "
+            f"or leave it aside with {money.options}.",
+            "amount",
+        )
 
     @cached_property
     def _price(self) -> str | None:

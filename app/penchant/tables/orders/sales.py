@@ -9,7 +9,7 @@ import polars as pl
 from penchant.tables.languages import STATUSES, in_english
 from penchant.tables.orders.headers import Headers
 from penchant.tables.orders.sample import Sample
-from penchant.tables.orders.summaries import names_no_item
+from penchant.tables.orders.summaries import Summaries
 from penchant.tables.roles import squeeze
 from penchant.tables.source import listed
 from penchant.tables.table import Table
@@ -86,8 +86,7 @@ class Sales:
     statuses: tuple[Status, ...] = ()
     are_views: bool = False
     """Whether what is kept is known to be views or the like, rather than purchases."""
-    summaries: tuple[str, ...] = ()
-    """The item's columns, if a row that names no item only sums up its order."""
+    summaries: Summaries | None = None
 
     @classmethod
     def of(cls, table: Table, sample: Sample, headers: Headers, *, takes_views: bool) -> Self:
@@ -113,7 +112,7 @@ class Sales:
 
     @property
     def columns(self) -> list[str]:
-        return [*(status.column for status in self.statuses), *self.summaries]
+        return [*(status.column for status in self.statuses), *(self.summaries.columns if self.summaries else ())]
 
     @property
     def of_orders(self) -> list[str]:
@@ -132,7 +131,7 @@ class Sales:
         verdicts = pl.DataFrame({"meaning": meaning, "reason": reason})
         if not self.summaries:
             return verdicts
-        is_line = ~names_no_item(rows[name] for name in self.summaries)
+        is_line = ~self.summaries.marks(rows.get_column)
         return verdicts.with_columns(
             pl.when(is_line).then(name).otherwise(pl.lit(word))
             for name, word in (("meaning", "unpaid"), ("reason", "that sum up an order"))
