@@ -8,6 +8,7 @@ from penchant.domain.money import Currencies, Currency, Rates
 from penchant.operations.installation import Installation
 from penchant.storage import currencies, settling
 from penchant.storage.orders import named_in_a_currency, unconverted
+from penchant.storage.usual_currency import convert_in_steps
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
 
@@ -47,5 +48,5 @@ def change(installation: Installation, setting: Setting) -> Standing:
         ids = named_in_a_currency(connection, since)
         rates = "".join(f", {code} at {rate:g}" for code, rate in setting.rate.items())
         installation.log(connection, "set currency", own + rates)
-    settling.convert_in_steps(installation.database, ids)
+    convert_in_steps(installation.database, ids)
     return show(installation)

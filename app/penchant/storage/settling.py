@@ -11,7 +11,6 @@ from sqlalchemy import Connection, delete, exists, select, update
 
 from penchant.domain.money import Currencies, rounded
 from penchant.storage import clock, currencies
-from penchant.storage.database import Database
 from penchant.storage.events import STANDING, EventRow, events, read_events
 from penchant.storage.journal import encode, insert_statement, json_array
 from penchant.storage.metadata import pages
@@ -72,13 +71,6 @@ def write(
         connection.exec_driver_sql(insert_statement(orders, connection.dialect.name), (rows,))
     stale.reopen(connection, [order.at for order in gone + made], now, "sales")
     return {order.customer_id for order in gone if order.customer_id}
-
-
-def convert_in_steps(database: Database, order_ids: Collection[str]) -> None:
-    """Converts these orders anew, in short transactions."""
-    for some in pages(order_ids, ORDERS_AT_ONCE):
-        with database.write() as connection:
-            convert_anew(connection, some)
 
 
 def convert_anew(connection: Connection, order_ids: Collection[str]) -> None:

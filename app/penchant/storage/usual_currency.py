@@ -1,6 +1,7 @@
 """Corrects the guess at an installation's currency, so that one early order, from anybody, does not settle it."""
 
 from collections import Counter
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection, select
@@ -9,6 +10,7 @@ from penchant.domain.money import Currencies
 from penchant.domain.settings import Settings
 from penchant.storage import currencies, settling
 from penchant.storage.database import Database
+from penchant.storage.metadata import pages
 from penchant.storage.orders import named_in_a_currency, orders
 
 LATEST_ORDERS, LEAST_SOURCES, LEAD = 1000, 5, 2
@@ -23,7 +25,14 @@ def follow(database: Database, _settings: Settings, _now: datetime) -> None:
         settling.exclude_others(connection)
         currencies.put(connection, Currencies(currency=usual), currencies.GUESSED)
         ids = named_in_a_currency(connection, datetime(1970, 1, 1, tzinfo=UTC))
-    settling.convert_in_steps(database, ids)
+    convert_in_steps(database, ids)
+
+
+def convert_in_steps(database: Database, order_ids: Collection[str]) -> None:
+    """Converts these orders anew, in short transactions."""
+    for some in pages(order_ids, settling.ORDERS_AT_ONCE):
+        with database.write() as connection:
+            settling.convert_anew(connection, some)
 
 
 def _clearly_more_usual(connection: Connection) -> str | None:
