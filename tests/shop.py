@@ -89,6 +89,8 @@ class Shop:
         self._after()
 
     def site(self, audiences=(), placements=()):
+        """No list is shuffled unless a placement says so, since most tests make up their visitors' ids at random."""
+        placements = [{"explore": 0, **placement} for placement in placements]
         site.apply(self.installation, Site.model_validate({"audiences": audiences, "placements": placements}))
         self._after()
 

@@ -244,6 +244,7 @@ class Decision(TypedDict):
     """What to show, and why.
 
     `holdback` says that the visitor is in the placement's holdback, and so got its default whatever their audiences.
+    `explored` is there if the visitor is among the few whose offers are shuffled.
     `degraded` names the parts that did not answer in time and were done without.
     """
 
@@ -256,6 +257,7 @@ class Decision(TypedDict):
     holdback: bool
     experiment: Enrolment | None
     offers: list[ShownOffer]
+    explored: NotRequired[Literal[True]]
     unknown_features: list[str]
     stored: bool
     degraded: list[Part]

@@ -118,6 +118,8 @@ class Placement(Strict):
     """A visitor gets the first whose audience they are in."""
     holdback: float = Field(0.05, ge=0, le=0.5)
     """The share of visitors kept on the default experience, so that retraining can learn free of targeting."""
+    explore: float = Field(0.02, ge=0, le=1)
+    """The share of visitors whose offers are shuffled among good candidates, so that retraining learns about those."""
 
     @model_validator(mode="after")
     def _ends_in_default(self) -> Self:

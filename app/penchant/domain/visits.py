@@ -47,7 +47,7 @@ class DecisionStep(Strict):
     features: dict[str, JsonValue]
     cart: list[str]
     scores: dict[str, float]
-    offers: list[dict[str, str]]
+    offers: list[dict[str, str | float]]
     displayed: bool
     notes: list[str]
     """What it was made without."""

@@ -4,7 +4,7 @@ It reads one snapshot and one visitor, waits for nothing and stores nothing, so 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import mmh3
 from pydantic import JsonValue
@@ -14,6 +14,7 @@ from penchant.domain.errors import NotFound
 from penchant.domain.experiments import Assignment, Experiment
 from penchant.domain.placements import OfferRules, Placement
 from penchant.serving.catalogue import Catalogue
+from penchant.serving.exploring import Lot
 from penchant.serving.facts import Visitor, facts_of, value_bin
 from penchant.serving.feedback import learning_weight
 from penchant.serving.offers import OfferList
@@ -45,6 +46,8 @@ class Choice:
     facts: dict[str, object]
     treatment: Treatment | None
     turned_away: dict[str, str]
+    shown_chances: dict[int, float] = field(default_factory=dict)
+    """See `OfferList.shown_chances`."""
 
 
 def placement_of(snapshot: Snapshot, request: DecisionRequest) -> LivePlacement | None:
@@ -85,6 +88,7 @@ def choose(
     decision, audiences = assessed.decision.copy(), assessed.decision["audiences"]
     choice = Choice(decision, assessed.facts, None, {})
     rules: OfferRules | None = EVERY_SOURCE
+    lot = None
     if live := placement_of(snapshot, request):
         someone = request.visitor_id or request.session_id  # a typed preview may name neither
         client_code, visitor_id = snapshot.configuration.client_code, request.visitor_id if visitor.consents else None
@@ -96,10 +100,15 @@ def choose(
         if treatment.enrolment:
             decision["experiment"] = {"name": treatment.enrolment[0].name, "arm": treatment.enrolment[1].arm.name}
         rules = treatment.offers
+        if live.placement.explore and visitor.consents and someone:
+            lot = Lot.drawn(live.placement.explore, live.placement.name, someone)
     if rules and (rules.pinned or snapshot.offer_sources or snapshot.propensities.items):
         offers = OfferList(snapshot, catalogue, rules, request, visitor)
-        offers.fill(decision["propensity"])
+        offers.fill(decision["propensity"], lot)
         decision["offers"], choice.turned_away = offers.offers, offers.turned_away
+        choice.shown_chances = offers.shown_chances
+        if offers.explored:
+            decision["explored"] = True
     return choice
 
 

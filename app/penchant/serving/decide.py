@@ -249,6 +249,8 @@ def journal_entry(
         "displayed": displayed,
         "address_hash": sender.address_hash,
     }
+    for position, chance in choice.shown_chances.items() if row["offers"] else ():
+        row["offers"][position]["shown_chance"] = chance
     if request.visitor_is_customer:
         row["visitor_is_customer"] = True
     exposure = None

@@ -5,13 +5,16 @@ made up for by the next best, on every path alike.
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
 
 from penchant.domain.decisions import DecisionRequest, Propensity, ShownOffer
 from penchant.domain.placements import OfferRules
-from penchant.serving.catalogue import Catalogue
+from penchant.serving.catalogue import Catalogue, Listing
+from penchant.serving.exploring import MOST_PLACES, RUNNERS_UP, Lot
 from penchant.serving.facts import Visitor
 from penchant.serving.last_filter import LastFilter
-from penchant.serving.ranking import Candidate, earning_of, in_one_list
+from penchant.serving.ranking import NEXT_TO_NOTHING, Candidate, earning_of, in_one_list
 from penchant.serving.shown import shown_offer
 from penchant.serving.snapshot import Snapshot
 from penchant.serving.sources import Sources
@@ -19,6 +22,12 @@ from penchant_models.offers import Offer
 
 DEFAULT_LIMIT = 5
 PINNED = "pinned"
+
+
+class Admitted(NamedTuple):
+    source: str
+    offer: Offer
+    listing: Listing
 
 
 class OfferList:
@@ -34,14 +43,52 @@ class OfferList:
         self._sources = Sources(snapshot, rules, request, visitor, catalogue.sensitive, self._filter.sieve(), worth)
         self.offers: list[ShownOffer] = []
         self.turned_away = self._filter.turned_away
+        self.explored = False
+        self.shown_chances: dict[int, float] = {}
+        """By place in the list, the chance that the offer had of being shown, where that is under 1."""
 
-    def fill(self, propensities: Mapping[str, Propensity]) -> None:
+    def fill(self, propensities: Mapping[str, Propensity], lot: Lot | None = None) -> None:
         for candidates in self._stages(propensities) if self._limit else ():
-            for source, offer in candidates:
-                if listing := self._filter.admit(offer.item, pinned=source == PINNED):
-                    self.offers.append(shown_offer(source, offer, listing, self._visitor))
-                    if len(self.offers) == self._limit:
-                        return
+            room = self._limit - len(self.offers)
+            run = list(islice(self._admitted(candidates), room))
+            if lot and run and run[0].source != PINNED:
+                runners_up = self._admitted(islice(candidates, RUNNERS_UP))
+                run = self._by_lot(lot, run, runners_up)
+            self.offers += [shown_offer(*admitted, self._visitor) for admitted in run]
+            if len(run) == room:
+                return
+
+    def _admitted(self, candidates: Iterator[Candidate]) -> Iterator[Admitted]:
+        admit = self._filter.admit
+        for source, offer in candidates:
+            if listing := admit(offer.item, pinned=source == PINNED):
+                yield Admitted(source, offer, listing)
+
+    def _by_lot(self, lot: Lot, run: list[Admitted], runners_up: Iterator[Admitted]) -> list[Admitted]:
+        """Shuffles the end of one run with its runners-up, if the lot says so, and notes each offer's chance.
+
+        Only offers of one standing trade places: those with a chance, and either known earnings or none.
+        """
+        if (standing := self._standing(run[-1])) is None:
+            return run
+        start = max(len(run) - MOST_PLACES, 0)
+        while self._standing(run[start]) != standing:
+            start += 1
+        others = [admitted for admitted in runners_up if self._standing(admitted) == standing]
+        earned, pool = run[start:], run[start:] + others
+        shown = earned
+        if lot.explores and len(pool) > 1:
+            shown, self.explored = sorted(pool, key=lambda each: lot.place_of(each.offer.item))[: len(earned)], True
+        if others:
+            usual, rare = lot.chances(len(earned), len(pool))
+            chances = [rare if each in others else usual for each in shown] if self.explored else [usual] * len(shown)
+            self.shown_chances = dict(enumerate(chances, len(self.offers) + start))
+        return run[:start] + shown
+
+    def _standing(self, admitted: Admitted) -> bool | None:
+        """Whether an offer is known to earn, where that matters. None if it is no good candidate."""
+        earns = self._earning.of(admitted.listing) if self._earning else 1
+        return earns > NEXT_TO_NOTHING if earns * admitted.offer.score > 0 else None
 
     def _stages(self, propensities: Mapping[str, Propensity]) -> Iterator[Iterator[Candidate]]:
         """Runs of candidates, each of which is used up before the next is asked for."""

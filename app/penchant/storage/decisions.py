@@ -85,8 +85,8 @@ class DecisionRow(TypedDict):
     scores: dict[str, float]
     segments: dict[str, str | None]
     audiences: list[str]
-    offers: list[dict[str, str]]
-    """`item` and `source`."""
+    offers: list[dict[str, str | float]]
+    """`item` and `source`; and `shown_chance`, if exploring gave the item a chance of not being shown."""
     degraded: Sequence[str]
     displayed: NotRequired[bool]
     """Whether it was shown as it was made, so that no display event need follow."""

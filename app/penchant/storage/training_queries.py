@@ -4,7 +4,8 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Subquery, Text, cast, exists, func, select
+import orjson
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, Text, cast, exists, func, select, tuple_
 
 from penchant.storage.catalogue import items
 from penchant.storage.decisions import decisions
@@ -56,6 +57,15 @@ def targeting(since: datetime) -> Select[Any]:
     keys = decisions.c["session_id", "placement", "weight"]
     query = select(*keys, func.min(decisions.c.at).label("at"))
     return query.where(decisions.c.at >= since, decisions.c.weight != 1).group_by(*keys)
+
+
+def lists_open_to(source: str, since: datetime) -> Select[Any]:
+    """The decisions that had offers, of each experience in which this source has won a place."""
+    where, offers = decisions.c["placement", "experience"], _text(decisions.c.offers)
+    recent = decisions.c.at >= since, decisions.c.placement.is_not(None)
+    won = select(*where).where(*recent, offers.contains(f'"source":{orjson.dumps(source).decode()}', autoescape=True))
+    query = select(*decisions.c["session_id", "at"], offers, _text(decisions.c.cart))
+    return query.where(*recent, tuple_(*where).in_(won.correlate(None)), offers != "[]")
 
 
 def _session_of(sent: Subquery) -> ColumnElement[str]:

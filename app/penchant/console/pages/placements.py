@@ -72,7 +72,7 @@ def _in_force(admin: Installation, placement: str | None = None) -> list[Experim
 
 def _placement(name: str | None, form: Fields) -> Placement:
     experiences = [_experience(part) for part in form.parts()]
-    return checked(Placement, {"name": name or "", "experiences": experiences, **form.shares("holdback")})
+    return checked(Placement, {"name": name or "", "experiences": experiences, **form.shares("holdback", "explore")})
 
 
 def _experience(part: Fields) -> Experience:

@@ -6,6 +6,7 @@ import polars as pl
 
 from penchant.domain.drift import Drift
 from penchant.storage import training_queries
+from penchant.training.propensity import passed_over
 from penchant.training.propensity.options import Options
 from penchant.training.sent import inputs_of
 from penchant.training.sessions import Outcome, all_represented, first_decisions, gather, with_outcomes
@@ -54,5 +55,6 @@ def _settled(
         return None, [f"Conversion is not compared, since no session has the outcome: {outcome.describe()}."]
     if not all_represented(sessions["weight"]):
         return None, ["Conversion is not compared, since too few were held back to stand for the targeted sessions."]
+    untargeted, _ = passed_over.corrected(model, untargeted)
     inputs = inputs_of(model.scorer.schema, untargeted["features"])
     return Settled(inputs, untargeted["bought"].to_numpy(), untargeted["weight"].to_numpy()), []

@@ -1,4 +1,4 @@
-"""Sessions from the journal, with every feature that pages send, and free of the effects of targeting."""
+"""Sessions from the journal, with every feature that pages send, and free of the effects of targeting and showing."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -8,7 +8,7 @@ import polars as pl
 from penchant.domain.kinds import PROPENSITY
 from penchant.tables.roles import squeeze
 from penchant.training.journal import Journalled
-from penchant.training.propensity import file_rows
+from penchant.training.propensity import file_rows, passed_over
 from penchant.training.propensity.options import Options
 from penchant.training.run import Run
 from penchant.training.sent import as_texts, likely_kind, shares_sent, typed
@@ -27,6 +27,9 @@ CUSTOMER, VISITOR, WEIGHT, AT = "journal.customer_id", "journal.visitor", "journ
 def read(run: Run[Options]) -> Journalled:
     options = run.options
     sessions = _untargeted(run, _labelled(run))
+    if run.forerunner:
+        sessions, notes = passed_over.corrected(run.forerunner.of(PROPENSITY), sessions)
+        run.notes += notes
     before = Options.model_validate(run.forerunner.origin.options) if run.forerunner else Options(target=options.target)
     # What was once kept out stays out, also if pages only begin to send it later.
     sensitive = _distinct([*before.sensitive, *options.sensitive])
@@ -108,9 +111,9 @@ def _features(run: Run[Options], features: pl.Series, inherited: Iterable[str]) 
     columns = {name: column for column, name in renamed.items()}
     kinds: dict[str, Kind] = {columns.get(name, name): kind for name, kind in schema.inputs().items()}
     common = [name for name, share in shares_sent(features).items() if share >= LEAST_SHARE_SENT]
-    passed_over = {*map(fold, renamed.values()), "session.decisions", "*"}
+    skipped = {*map(fold, renamed.values()), "session.decisions", "*"}
     # Polars would read * and ^...$ as patterns.
-    new = [name for name in common if name not in passed_over and not name.startswith("^")][:MAX_NEW_FEATURES]
+    new = [name for name in common if name not in skipped and not name.startswith("^")][:MAX_NEW_FEATURES]
     names = _distinct([*kinds, *run.options.rename, *new, *inherited])
     texts = as_texts(features, map(fold, [*names, *renamed.values()]))
     found = {}
