@@ -46,7 +46,9 @@ def ask(installation, cli, given, folder):
     answers |= _listings(cli, given) | _files(cli, given, folder)
     with ThreadServer(installation, run_jobs=False) as server:
         answers |= _served(server, given)
-    cli("apply", SITE)
+    assert 'rank_by = "profit"' in cli("apply", SITE, status=2).stderr  # the upgrade step, which is then followed
+    (folder / "site.toml").write_text(SITE.read_text().replace("margin_boost = 2", 'rank_by = "profit"'))
+    cli("apply", folder / "site.toml")
     answers["site file"] = cli.json("placements", "list")
     return json.loads(json.dumps(answers, default=_in_utc))
 

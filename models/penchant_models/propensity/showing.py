@@ -36,7 +36,7 @@ def as_if_shown(scores: Floats, bought: Flags, weights: Floats, shown_chances: F
 
     def sales_per_score(counts: Floats, likely: float | None = None) -> tuple[float, float]:
         """With its variance, which is that of a `likely` value if one is given."""
-        value = counts @ bought / (counts @ scores)
+        value = float(counts @ bought / (counts @ scores))
         rates = (scores * (value if likely is None else likely)).clip(0, MOST_SCORE)
         return value, counts**2 @ (rates * (1 - rates)) / (counts @ scores) ** 2
 
