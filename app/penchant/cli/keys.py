@@ -1,12 +1,13 @@
 """`penchant keys`"""
 
+from datetime import datetime
 from typing import Annotated
 
 import typer
 
 from penchant.cli.command import command
 from penchant.cli.output import Answer
-from penchant.domain.keys import KeyOptions, NewKey
+from penchant.domain.keys import Key, KeyOptions, NewKey
 from penchant.operations import keys
 from penchant.operations.installation import Installation
 from penchant_models.summary import Grid, Note
@@ -25,7 +26,8 @@ def create(installation: Installation, options: KeyOptions) -> Answer:
 def list_keys(installation: Installation) -> Answer:
     """List the keys, without their secrets."""
     found = keys.every(installation)
-    rows = [[key.id, key.role, key.name or "", " ".join(key.origin), f"{key.created_at:%Y-%m-%d}"] for key in found]
+    now = installation.now()
+    rows = [[key.id, key.role, key.name or "", " ".join(key.origin), _dates(key, now)] for key in found]
     grid = Grid("", ["Id", "Role", "Name", "Origins", "Created"], rows)
     return Answer(found, [grid if rows else Note("There are no keys yet. Make one with `penchant keys create`.")])
 
@@ -41,6 +43,13 @@ def revoke(installation: Installation, key_id: KeyId) -> Answer:
     """Stop a key from working, now."""
     keys.revoke(installation, key_id)
     return Answer({"revoked": key_id}, [Note(f"Revoked the key {key_id}.")])
+
+
+def _dates(key: Key, now: datetime) -> str:
+    dates = f"{key.created_at:%Y-%m-%d}" + (f", rotated {key.rotated_at:%Y-%m-%d}" if key.rotated_at else "")
+    if key.grace_until and key.grace_until > now:
+        return f"{dates}; the old secret works until {key.grace_until:%Y-%m-%d %H:%M} UTC"
+    return dates
 
 
 def _shown_once(key: NewKey) -> Answer:

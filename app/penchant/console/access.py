@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 from anyio import to_thread
@@ -102,7 +102,8 @@ async def _admin(request: Request) -> Installation:
     """A form's `stamp` says what its page showed."""
     admin: Installation = request.state.admin
     is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
-    return replace(admin, seen=(await sent_fields(request)).one("stamp")) if is_form else admin
+    seen = (await sent_fields(request)).one("stamp") if is_form else None
+    return admin.asked(seen, request.headers.get("idempotency-key"))
 
 
 Admin = Annotated[Installation, Depends(_admin)]

@@ -102,6 +102,10 @@ class Upload(Strict):
     created_at: datetime
     expires_at: datetime
 
+    @property
+    def title(self) -> str:
+        return f"{self.filename} ({self.id})"
+
 
 class Source(ReadOptions):
     """An entry of the operator's sources file. Only its name ever leaves the process."""

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from penchant.domain.names import Name
+from penchant.domain.rotation import KeepsReplaced, Rotated
 from penchant_models.config import Strict
 
 Role = Literal["admin", "editor", "viewer", "server", "browser"]
@@ -54,23 +55,23 @@ class KeyOptions(Strict):
         return self
 
 
-class Key(KeyOptions):
+class Key(Rotated, KeyOptions):
     id: str
     """Public, and unchanged by rotation."""
     created_at: datetime
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.id})" if self.name else self.id
 
-class StoredKey(Key):
+
+class StoredKey(KeepsReplaced, Key):
     hash: str
-    previous_hash: str | None = None
-    previous_until: datetime | None = None
-    """After a rotation, the key before it works until this moment."""
     token_secret: str | None = Field(None, repr=False)
     """For a browser key, what the shop's back end signs customer tokens with."""
 
     def accepts(self, key_hash: str, now: datetime) -> bool:
-        in_grace = self.previous_until is not None and now < self.previous_until
-        return key_hash == self.hash or (in_grace and key_hash == self.previous_hash)
+        return key_hash == self.hash or key_hash in self.in_grace(now)
 
 
 class NewKey(Key):

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from penchant.domain.keys import hash_key
+from penchant.domain.rotation import KeepsReplaced, Rotated
 from penchant_models.config import Strict
 
 EventType = Literal[
@@ -34,7 +35,7 @@ class WebhookOptions(Strict):
         return of_audience and (not self.event or event in self.event)
 
 
-class Webhook(WebhookOptions):
+class Webhook(Rotated, WebhookOptions):
     id: str
     created_at: datetime
     disabled: str | None = None
@@ -46,11 +47,7 @@ class NewWebhook(Webhook):
     """What its messages are signed with. Shown once."""
 
 
-class StoredWebhook(NewWebhook):
-    previous_secret: str | None = Field(None, repr=False)
-    previous_until: datetime | None = None
-    """After a rotation, messages are signed with both secrets until this moment."""
-
+class StoredWebhook(KeepsReplaced, NewWebhook):
     @property
     def hash(self) -> str:
         return hash_key(self.secret)

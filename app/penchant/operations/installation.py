@@ -13,6 +13,7 @@ from penchant.domain.keys import Role
 from penchant.domain.settings import Settings
 from penchant.domain.stamps import NOTHING, Stamped, stamp_of
 from penchant.storage import audit, revisions
+from penchant.storage.actions import Once
 from penchant.storage.database import Database
 from penchant_models.config import Progress, silent
 
@@ -35,6 +36,10 @@ class Installation:
     """The role of the actor's key. Whoever runs a command holds the database, and so is an admin."""
     seen: str | None = None
     """The stamp of what the actor last saw of the thing that they are changing, if they say. `*` is any."""
+    once: Once | None = None
+    """The request's idempotency key, if it has one."""
+    key_hash: str | None = None
+    """The hash of the secret that the actor gave, if they came with one."""
 
     @classmethod
     def open(cls, settings: Settings, actor: str, progress: Progress = silent, *, hurried: bool = False) -> Self:
@@ -46,8 +51,12 @@ class Installation:
         """Opens the installation for a server's duties, on the server's own connections."""
         return cls(engine.settings, engine.database, "server", now=engine.database.clock.now)
 
-    def acting_as(self, actor: str, role: Role | None = None) -> Self:
-        return replace(self, actor=actor, role=role or self.role)
+    def acting_as(self, actor: str, role: Role | None = None, key_hash: str | None = None) -> Self:
+        return replace(self, actor=actor, role=role or self.role, key_hash=key_hash)
+
+    def asked(self, seen: str | None, idempotency_key: str | None) -> Self:
+        """The installation for one request."""
+        return replace(self, seen=seen, once=Once(idempotency_key) if idempotency_key else None)
 
     def expecting(self, subject: Stamped) -> Self:
         """The installation for a change that holds only while its subject is as given. None asks for a new one."""
@@ -78,4 +87,6 @@ class Installation:
             self.log(connection, action, subject)
 
     def log(self, connection: Connection, action: str, subject: str) -> None:
+        if self.once:
+            self.once.claim(connection, self.now(), self.actor, f"{action} {subject}")
         audit.record(connection, self.now(), self.actor, action, subject)

@@ -1,11 +1,11 @@
 """Creating, rotating and revoking keys."""
 
 import secrets
-from datetime import timedelta
 
 from pydantic import Field
+from sqlalchemy import Connection
 
-from penchant.domain.errors import Conflict
+from penchant.domain.errors import Conflict, Forbidden
 from penchant.domain.keys import Key, KeyOptions, NewKey, Role, StoredKey, hash_key
 from penchant.operations.installation import Installation
 from penchant.storage import revocations, site
@@ -25,6 +25,17 @@ def every(installation: Installation) -> list[Key]:
     return [_public(key) for key in sorted(stored, key=lambda key: key.created_at)]
 
 
+def get(installation: Installation, key_id: str) -> Key:
+    with installation.database.read() as connection:
+        return _public(site.keys.get(connection, key_id))
+
+
+def own_id(installation: Installation) -> str | None:
+    """The id of the key whose present secret the actor gave."""
+    with installation.database.read() as connection:
+        return _own_id(installation, connection)
+
+
 def create(installation: Installation, options: KeyOptions) -> NewKey:
     key_id, secret = secrets.token_hex(4), _secret(options.role)
     key = StoredKey(
@@ -34,7 +45,8 @@ def create(installation: Installation, options: KeyOptions) -> NewKey:
         hash=hash_key(secret),
         token_secret=secrets.token_urlsafe(32) if options.role == "browser" else None,
     )
-    with installation.change(f"create {options.role} key", key_id) as connection:
+    with installation.change(f"create {options.role} key", key.title) as connection:
+        _refuse_replaced_secret(installation, connection)
         if len(site.keys.all(connection)) >= MAX_KEYS:
             raise Conflict(f"There are {MAX_KEYS:,} keys, which is the limit. Revoke some first.")
         site.keys.put(connection, key_id, key)
@@ -42,19 +54,36 @@ def create(installation: Installation, options: KeyOptions) -> NewKey:
 
 
 def rotate(installation: Installation, key_id: str, rotation: Rotation) -> NewKey:
-    with installation.change("rotate key", key_id) as connection:
-        old = site.keys.get(connection, key_id)
-        secret, until = _secret(old.role), installation.now() + timedelta(hours=rotation.grace_hours)
-        key = old.model_copy(update={"hash": hash_key(secret), "previous_hash": old.hash, "previous_until": until})
+    with installation.change("rotate key", get(installation, key_id).title) as connection:
+        _refuse_replaced_secret(installation, connection)
+        old = _as_seen(installation, connection, key_id)
+        secret, retiring = _secret(old.role), old.retiring(old.hash, installation.now(), rotation.grace_hours)
+        key = old.model_copy(update={"hash": hash_key(secret), **retiring})
         site.keys.put(connection, key_id, key)
         revocations.add(connection, [old.hash])
     return _shown_once(key, secret)
 
 
 def revoke(installation: Installation, key_id: str) -> None:
-    with installation.change("revoke key", key_id) as connection:
-        revocations.add(connection, [site.keys.get(connection, key_id).hash])
+    with installation.change("revoke key", get(installation, key_id).title) as connection:
+        revocations.add(connection, [_as_seen(installation, connection, key_id).hash])
         site.keys.delete(connection, key_id)
+
+
+def _as_seen(installation: Installation, connection: Connection, key_id: str) -> StoredKey:
+    key = site.keys.get(connection, key_id)
+    installation.expect(f"the key {key.title}", _public(key))
+    return key
+
+
+def _own_id(installation: Installation, connection: Connection) -> str | None:
+    return next((key.id for key in site.keys.all(connection).values() if key.hash == installation.key_hash), None)
+
+
+def _refuse_replaced_secret(installation: Installation, connection: Connection) -> None:
+    """A secret is often replaced because it leaked, so in its grace it may not get one that lasts."""
+    if installation.key_hash and not _own_id(installation, connection):
+        raise Forbidden("Your key's secret has been replaced. Only the new one can create or rotate a key.")
 
 
 def _secret(role: Role) -> str:

@@ -133,7 +133,7 @@ def _installation(settings: Settings) -> Installation:
 
 
 def _identity(installation: Installation) -> tuple[Settings, dict[str, Any]]:
-    return installation.settings, {"actor": installation.actor, "role": installation.role, "seen": installation.seen}
+    return installation.settings, {name: getattr(installation, name) for name in ("actor", "role", "seen", "once")}
 
 
 def _call(

@@ -43,7 +43,7 @@ def holder(installation: Installation, token: str) -> Installation | None:
     with installation.database.read() as connection:
         key_hash = sign_ins.key_hash_of(connection, hash_key(token), "cookie", installation.now())
         key = _staff_key(installation, connection, key_hash)
-    return _acting(installation, key) if key else None
+    return _acting(installation, key, key_hash) if key else None
 
 
 def sign_out(installation: Installation, token: str) -> None:
@@ -56,7 +56,8 @@ def _issue(installation: Installation, key: StoredKey, key_hash: str, purpose: P
     with installation.database.write() as connection:
         sign_ins.remove_expired(connection, now)
         sign_ins.add(connection, hash_key(token), purpose, key_hash, now + LIFETIMES[purpose])
-        _acting(installation, key).log(connection, "sign in" if purpose == "cookie" else "create sign-in link", key.id)
+        action = "sign in" if purpose == "cookie" else "create sign-in link"
+        _acting(installation, key, key_hash).log(connection, action, key.title)
     return token
 
 
@@ -69,5 +70,5 @@ def _staff_key(installation: Installation, connection: Connection, key_hash: str
     return None
 
 
-def _acting(installation: Installation, key: StoredKey) -> Installation:
-    return installation.acting_as(f"console, key {key.name or key.id}", key.role)
+def _acting(installation: Installation, key: StoredKey, key_hash: str | None) -> Installation:
+    return installation.acting_as(f"console, key {key.name or key.id}", key.role, key_hash)

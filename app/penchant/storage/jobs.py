@@ -81,9 +81,13 @@ def latest(connection: Connection, limit: int, before: int | None = None, state:
     return _select(connection, limit, *conditions)
 
 
-def _select(connection: Connection, limit: int, *conditions: ColumnElement[bool]) -> list[Job]:
+def _select(connection: Connection, limit: int | None, *conditions: ColumnElement[bool]) -> list[Job]:
     query = select(*_SHOWN).where(*conditions).order_by(jobs.c.id.desc()).limit(limit)
     return [Job(**row) for row in connection.execute(query).mappings()]
+
+
+def unfinished(connection: Connection) -> list[Job]:
+    return _select(connection, None, jobs.c.state.in_(UNFINISHED))
 
 
 def count_unfinished(connection: Connection, schedule: str | None = None) -> int:

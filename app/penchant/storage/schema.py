@@ -1,6 +1,7 @@
 """The whole schema: importing this declares every table."""
 
 from penchant.storage import (
+    actions,
     audit,
     baskets,
     catalogue,
@@ -35,6 +36,7 @@ from penchant.storage.results import hourly, stale
 from penchant.storage.webhooks import memberships, outbox, registry
 
 __all__ = [
+    "actions",
     "audit",
     "baskets",
     "catalogue",

@@ -7,6 +7,7 @@ from alembic import op
 
 from penchant_migrations.online import lock_briefly
 from penchant_migrations.steps_0002 import (
+    actions,
     compact_journal,
     exposure_addresses,
     ids,
@@ -29,6 +30,7 @@ STEPS: list[Callable[[], None]] = [
     past_orders.upgrade,
     segment_titles.upgrade,
     seniority.upgrade,
+    actions.upgrade,
     item_attributes.upgrade,
     rank_by.upgrade,
     # From here on the journal's writers wait, so no later step may take a time that grows with the journal.

@@ -1,13 +1,14 @@
 """The installation, as the holder of an admin, editor or viewer key may use it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Path, Request, Response
 
 from penchant.api.access import BEARER, secret_key
 from penchant.api.admin.rights import RIGHTS
-from penchant.domain.keys import StoredKey
+from penchant.api.asgi import bearer_in
+from penchant.domain.keys import StoredKey, hash_key
 from penchant.domain.names import Name
 from penchant.domain.stamps import NOTHING, Stamped, stamp_of
 from penchant.operations.installation import Installation
@@ -24,7 +25,9 @@ async def _admin(request: Request, _: Annotated[object, BEARER]) -> Installation
     key = await entitled_key(request, fresh=True)  # so that a revoked key stops at once
     installation: Installation = request.app.state.installation
     seen = NOTHING if request.headers.get("if-none-match") == "*" else request.headers.get("if-match")
-    return replace(installation.acting_as(f"key {key.name or key.id}", key.role), seen=seen)
+    key_hash = hash_key(bearer_in(request.headers["authorization"]) or "")
+    acting = installation.acting_as(f"key {key.name or key.id}", key.role, key_hash)
+    return acting.asked(seen, request.headers.get("idempotency-key"))
 
 
 Subject = TypeVar("Subject", bound=Stamped)

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from penchant.api.admin.access import Admin, PathName
+from penchant.api.admin.access import Admin, PathName, Tagged
 from penchant.domain.keys import Key, KeyOptions, NewKey
 from penchant.operations import keys
 
@@ -18,6 +18,11 @@ def list_keys(admin: Admin) -> list[Key]:
 def create_key(admin: Admin, options: KeyOptions) -> NewKey:
     """The reply is the only place where the key is ever shown."""
     return keys.create(admin, options)
+
+
+@router.get("/{key_id}")
+def show_key(admin: Admin, key_id: PathName, tagged: Tagged) -> Key:
+    return tagged(keys.get(admin, key_id))
 
 
 @router.post("/{key_id}/rotate")

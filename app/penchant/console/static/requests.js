@@ -43,7 +43,7 @@ async function request(place, target, address, options = {}) {
   target.ariaBusy = "true";
   let reply, body;
   try {
-    reply = await fetch(address, { ...options, headers: headers(), signal: controller.signal });
+    reply = await fetch(address, { ...options, headers: { ...headers(), ...options.headers }, signal: controller.signal });
     body = await (reply.headers.get("content-type").includes("json") ? reply.json() : reply.text());
   } catch {
     [reply, body] = [{ ok: false }, { detail: "The server did not answer. Check the connection, and try again." }];
@@ -78,11 +78,11 @@ function fieldsOf(form, button) {
   return fields;
 }
 
-function send(form, button) {
+function send(form, button, extraHeaders) {
   const action = said(form, button, "formaction", "action"), fields = fieldsOf(form, button), target = targetOf(form, button);
   if (!posts(form, button)) return request(form, target, `${action}?${new URLSearchParams(fields)}`);
   const body = form.querySelector("[type=file]") ? fields : new URLSearchParams(fields);
-  return request(form, target, action, { method: "POST", body });
+  return request(form, target, action, { method: "POST", body, headers: extraHeaders });
 }
 
 // Sends a form that follows its fields, unless it changes again first. Its old answer is out of date at once.
@@ -106,17 +106,19 @@ async function isAnswered(form) {
 }
 
 // Sends a form that changes something, once: not while it is on its way, nor just after the same has succeeded.
+// A second try keeps the first one's key, since it may be only the reply that was lost.
 async function act(form, button) {
   const target = targetOf(form, button), question = said(form, button, "data-confirm");
   const what = `${button?.formAction} ${new URLSearchParams(fieldsOf(form, button))}`, last = lastSent.get(form);
   const isRepeat = last?.what === what && performance.now() < last.until;
   if (isRepeat || (target === form && form.ariaBusy) || (question && !confirm(question))) return;
-  const sent = { what, until: Infinity };
+  const key = last?.what === what && !last.until ? last.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const sent = { what, key, until: Infinity };
   lastSent.set(form, sent);
   target.ariaBusy = "true";
   const isReady = await isAnswered(document.querySelector(form.dataset.after ?? null));
   if (!isReady) target.ariaBusy = null;
-  sent.until = isReady && (await send(form, button)) ? performance.now() + REPEAT_MS : 0;
+  sent.until = isReady && (await send(form, button, { "Idempotency-Key": key })) ? performance.now() + REPEAT_MS : 0;
 }
 
 document.addEventListener("submit", event => {

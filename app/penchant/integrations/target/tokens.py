@@ -29,7 +29,7 @@ def read_token(key: StoredKey, token: str, caller: Caller) -> tuple[str | None, 
         return None, caller
     _, decision_id, ids, seal = token.split(".")
     text = token.rpartition(".")[0]
-    if not any(secret and compare_digest(seal, _seal(text, secret)) for secret in (key.hash, key.previous_hash)):
+    if not any(compare_digest(seal, _seal(text, secret)) for secret in (key.hash, *key.replaced)):
         return decision_id, caller
     try:
         session_id, visitor_id, customer_id = orjson.loads(urlsafe_b64decode(ids))

@@ -112,9 +112,8 @@ async def _post(transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> 
 
 
 def signed_headers(webhook: StoredWebhook, message_id: str, body: str, now: datetime | None = None) -> dict[str, str]:
-    now, secrets = now or datetime.now(UTC), [webhook.secret]
-    if webhook.previous_secret and webhook.previous_until and now < webhook.previous_until:
-        secrets.append(webhook.previous_secret)
+    now = now or datetime.now(UTC)
+    secrets = [webhook.secret, *webhook.in_grace(now)]
     return {
         "content-type": "application/json",
         "user-agent": "Penchant",

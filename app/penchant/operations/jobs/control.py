@@ -9,7 +9,7 @@ from penchant.domain.kinds import KINDS
 from penchant.domain.sources import JOURNAL, data_file_fields
 from penchant.domain.validation import first_complaint
 from penchant.operations.installation import Installation
-from penchant.operations.jobs import inputs
+from penchant.operations.jobs import inputs, uploads
 from penchant.storage import jobs, models
 from penchant.training.kinds import TRAINERS
 from penchant_models.errors import BadInput
@@ -21,11 +21,12 @@ MAX_SCHEDULES = 100
 def start(installation: Installation, request: JobRequest) -> Job:
     """Refuses at once what is wrong with the request. What is wrong with the data shows as a failed job."""
     check(installation, request)
+    data = uploads.get(installation, request.data).title if request.data.startswith(UPLOAD_PREFIX) else request.data
     with installation.database.write() as connection:
         if jobs.count_unfinished(connection) >= MAX_UNFINISHED:
             raise Conflict(f"{MAX_UNFINISHED} jobs are waiting, which is the limit. Is a worker running?")
         job = jobs.get(connection, jobs.add(connection, request, installation.actor, installation.now()))
-        installation.log(connection, "start job", f"{job.id}: {request.kind} from {request.data}")
+        installation.log(connection, "start job", f"{job.id}: {request.kind} from {data}")
     return _explained(installation, job)
 
 

@@ -7,10 +7,10 @@ from datetime import timedelta
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from penchant.domain.errors import TooLarge
+from penchant.domain.errors import Conflict, TooLarge
 from penchant.domain.jobs import UPLOAD_PREFIX, Upload
 from penchant.operations.installation import Installation
-from penchant.storage import uploads
+from penchant.storage import jobs, uploads
 from penchant_models.errors import BadInput
 
 MAX_BYTES = 2 * 2**30
@@ -38,7 +38,7 @@ def save(installation: Installation, filename: str, file: IO[bytes]) -> Upload:
             uploads.add_piece(connection, upload.id, number, data)
     with installation.database.write() as connection:
         uploads.complete(connection, upload.id, _pieces(upload))
-        installation.log(connection, "upload", upload.id)
+        installation.log(connection, "upload", upload.title)
     return get(installation, upload.id)
 
 
@@ -66,9 +66,14 @@ def fetch(installation: Installation, upload_id: str, folder: Path) -> Path:
 
 
 def delete(installation: Installation, upload_id: str) -> None:
-    uploads.remove(installation.database, get(installation, upload_id).id)
+    """Refuses to take a file from under a job that is waiting or running."""
+    upload = get(installation, upload_id)
     with installation.database.write() as connection:
-        installation.log(connection, "delete upload", upload_id)
+        for job in jobs.unfinished(connection):
+            if upload.id in (job.request.data, *job.request.options.values()):
+                raise Conflict(f"Job {job.id} still needs {upload.filename}. Let it finish, or cancel it first.")
+        installation.log(connection, "delete upload", upload.title)
+    uploads.remove(installation.database, upload.id)
 
 
 def prune(installation: Installation) -> None:

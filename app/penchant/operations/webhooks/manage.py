@@ -4,7 +4,6 @@ import asyncio
 import base64
 import secrets
 from contextlib import aclosing
-from datetime import timedelta
 
 from pydantic import Field
 from sqlalchemy import Connection
@@ -60,11 +59,11 @@ def create(installation: Installation, options: WebhookOptions) -> NewWebhook:
 
 
 def rotate(installation: Installation, webhook_id: str, rotation: Rotation) -> NewWebhook:
-    until = installation.now() + timedelta(hours=rotation.grace_hours)
     with installation.change("rotate webhook secret", webhook_id) as connection:
         old = webhooks.get(connection, webhook_id)
         revocations.add(connection, [old.hash])
-        webhook = _update(connection, webhook_id, secret=_secret(), previous_secret=old.secret, previous_until=until)
+        retiring = old.retiring(old.secret, installation.now(), rotation.grace_hours)
+        webhook = _update(connection, webhook_id, secret=_secret(), **retiring)
     return NewWebhook(**dict(_public(webhook)), secret=webhook.secret)
 
 
