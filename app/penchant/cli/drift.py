@@ -23,5 +23,5 @@ def show_drift(
     """Compare live features, scores, segments and conversion with what a propensity model learned from."""
     names = [model] if model else [version.name for version in drift.live_models(installation)]
     reports = [drift.check(installation, name, days) for name in names]
-    blocks = [block for report in reports for block in drift.summarise(report)]
+    blocks = [block for report in reports for block in drift.summarise(drift.titled(installation, report))]
     return Answer(reports, blocks or [Note("No propensity model is live.")])

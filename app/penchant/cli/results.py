@@ -20,7 +20,7 @@ def show_results(installation: Installation, question: Question) -> Answer:
     columns = ["Placement", question.by.capitalize(), "Decisions", "Sessions", "Displays", "Clicks", "Conversions"]
     rows = [
         [
-            *(r.placement or "(none)", r.name or "(none)"),
+            *(r.placement or "(none)", r.title or r.name or "(none)"),
             *map(shown, (r.decisions, r.sessions, r.displays, r.clicks, r.conversions)),
             shown(r.revenue, ",.2f"),
         ]

@@ -1,6 +1,8 @@
 """Templates, and the addresses and formats that they use. Every value is escaped."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import partial
 from urllib.parse import quote, urlencode
 
 import orjson
@@ -14,6 +16,14 @@ from penchant_models.errors import Option, worded
 from penchant_models.summary import counted, shown
 
 ROOT = "/console"
+_LABELS = {
+    "drop": "Columns to use",
+    "target": "Outcome",
+    "offer": "Item to offer",
+    "missing": "Word for a missing value",
+    "decimal": "Decimal mark",
+    "sd": "Standard deviation",
+}
 
 
 def url(*parts: object, **query: object) -> str:
@@ -27,13 +37,19 @@ def render(template: str, /, **context: object) -> str:
     return _templates.get_template(template).render(context)
 
 
-def as_setting(option: Option) -> str:
-    """An option as the console's forms label it."""
-    return f"“{option.field.replace('_', ' ').capitalize()}”" + ("" if option.value is None else f" {option.value}")
+def label_of(field: str) -> str:
+    """A field's label, unless its form has one of its own."""
+    return _LABELS.get(field) or field.replace("_", " ").capitalize()
 
 
-def in_settings(text: str) -> str:
-    return worded(text, as_setting)
+def as_setting(option: Option, labels: Mapping[str, str] | None = None) -> str:
+    """An option as the console's forms label it. `labels` are those of one form."""
+    label = (labels or {}).get(option.field) or label_of(option.field)
+    return f"“{label}”" + ("" if option.value is None else f" {option.value}")
+
+
+def in_settings(text: str, labels: Mapping[str, str] | None = None) -> str:
+    return worded(text, partial(as_setting, labels=labels))
 
 
 def _static(name: str) -> str:
@@ -67,6 +83,6 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(shown=shown, percent=_percent, plain=_plain, number=number, counted=counted)
-_templates.filters.update(moment=_moment, json=_json, stamp=stamp_of, in_settings=in_settings)
+_templates.filters.update(moment=_moment, json=_json, stamp=stamp_of, label=label_of, in_settings=in_settings)
 _templates.globals.update(url=url, may=may, static=_static, stylesheets=STYLESHEETS)
 _templates.globals.update({name: _templates.get_template(f"{name}.html").module for name in ("ui", "form")})

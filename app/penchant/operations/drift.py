@@ -6,6 +6,7 @@ from datetime import timedelta
 from penchant.domain.drift import DAYS, Drift
 from penchant.domain.kinds import PROPENSITY
 from penchant.domain.versions import Version
+from penchant.operations import segments
 from penchant.operations.installation import Installation
 from penchant.operations.models import stored
 from penchant.storage import drift, models, training_queries
@@ -86,6 +87,11 @@ def _keep(installation: Installation, report: Drift) -> Drift:
     return report
 
 
+def titled(installation: Installation, report: Drift) -> Drift:
+    """The report with its segments' present titles, for people to read."""
+    return report.titled(segments.titles(installation, report.model))
+
+
 def summarise(report: Drift) -> Iterator[Block]:
     title = f"{report.model} version {report.version}"
     if report.scores and report.segments:
@@ -109,7 +115,7 @@ def summarise(report: Drift) -> Iterator[Block]:
     yield from (Note(note if report.features else f"{title}: {note}", "quiet") for note in report.notes)
 
 
-def _segments(report: Drift, segments: Shift) -> Grid:
+def _segments(report: Drift, shift: Shift) -> Grid:
     rates = {
         rate.segment: [
             estimated(rate.live, ".1%"),
@@ -118,8 +124,10 @@ def _segments(report: Drift, segments: Shift) -> Grid:
         ]
         for rate in report.conversion
     }
-    shares = [(None, ""), *((s.label, f"{s.live:.0%} ({s.training:.0%})") for s in segments.shares)]
+    shares = [(None, ""), *((s.label, f"{s.live:.0%} ({s.training:.0%})") for s in shift.shares)]
     rows = [[name or "(all)", share, *rates.get(name, ["–", "–", ""])] for name, share in shares]
+    if report.unsegmented:
+        rows.append(["(none)", "", estimated(report.unsegmented.live, ".1%"), "–", ""])
     return Grid("", ["Segment", "Share", "Conversion", "In training", ""], rows)
 
 

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from penchant.domain.money import rounded
 from penchant.domain.names import Name
+from penchant.operations import segments
 from penchant.operations.installation import Installation
 from penchant.storage.results import hourly
 from penchant.storage.results.groups import Grouping, of_model
@@ -35,6 +36,8 @@ class Result(Strict):
     placement: str | None
     name: str | None
     """The experience, segment, offer source or day; or `unattributed`, for the orders that follow no decision."""
+    title: str | None = Field(None, exclude_if=lambda title: title is None)
+    """What people call the segment."""
     decisions: int = 0
     sessions: int = 0
     displays: int = 0
@@ -74,9 +77,12 @@ def results(installation: Installation, question: Question) -> list[Result]:
                 sums[key].update(figures)
             elif figures.get("revenue"):
                 apart[key][name] = rounded(apart[key].get(name, 0) + figures["revenue"])
-    totals = {key: {name: rounded(total) for name, total in sums[key].items()} for key in sorted({*sums, *apart})}
+    totals: dict[tuple[str, str], dict[str, Any]] = {
+        key: {name: rounded(total) for name, total in sums[key].items()} for key in sorted({*sums, *apart})
+    }
+    titles = segments.titles(installation, question.model) if question.by == "segment" else {}
     rows = [
-        Result.model_validate({"placement": key[0] or None, "name": key[1] or None, "unconverted": apart[key], **own})
+        Result(placement=key[0] or None, name=key[1] or None, title=titles.get(key[1]), unconverted=apart[key], **own)
         for key, own in totals.items()
         if any(own.values()) or apart[key]
     ]

@@ -6,12 +6,22 @@ from penchant.domain.segments import Retitling, Titles
 from penchant.operations import models
 from penchant.operations.installation import Installation
 from penchant.storage import segments
+from penchant_models.errors import BadInput
 from penchant_models.segments.report import Segment
 from penchant_models.values import fold
 
 
 def of_model(installation: Installation, model: str, version: int | None = None) -> tuple[Segment, ...]:
     return models.stored(installation, model, version).of(PROPENSITY).report.segments.segments
+
+
+def titles(installation: Installation, model: str | None = None) -> dict[str, str]:
+    """The title of each segment of that propensity model, or of the main one, by name. Any other has none."""
+    name = model or next(iter(models.live_names(installation, PROPENSITY.name)), None)
+    try:
+        return {segment.name: segment.title for segment in of_model(installation, name)} if name else {}
+    except (NotFound, Conflict, BadInput):
+        return {}
 
 
 def rename(

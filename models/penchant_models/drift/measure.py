@@ -1,6 +1,6 @@
 """Compares live sessions with a training report. An alarm needs a shift that is both large and beyond chance."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
-from penchant_models.drift.report import MIN_SESSIONS, Conversion, DriftReport, FeatureDrift, Share, Shift
+from penchant_models.drift.report import MIN_SESSIONS, Conversion, DriftReport, FeatureDrift, Share, Shift, Unsegmented
 from penchant_models.estimates import Z_95, Estimate
 from penchant_models.propensity.batch import score
 from penchant_models.propensity.bins import Binning, are_rare
@@ -66,19 +66,26 @@ def measure(
     ]
     scores = _scores(then, scored.scores, judge)
     segments = judge.shift(list(then.segments), list(then.segments.values()), scored.nearest)
-    conversion = list(_conversion(scorer, training, settled, scale)) if settled and len(settled.inputs) else []
+    conversion, unsegmented = list[Conversion](), None
+    if settled and len(settled.inputs):
+        rescored = score(scorer, settled.inputs)
+        expected, names = rescored.scores, rescored.segments.to_numpy()
+        conversion = list(_conversion(expected, names, training, settled, scale))
+        unsegmented = _unsegmented(expected, names, settled, conversion)
+    titles = {segment.name: segment.title for segment in training.segments.segments}
     alarms = [_feature_alarm(feature) for feature in features if feature.relied_on and feature.drifted]
     if scores.drifted:
         alarms.append(f"Scores have shifted: their mean is {scored.scores.mean():.1%}, and was {then.mean:.1%}.")
     if segments.drifted:
-        alarms.append(f"Segments have shifted: {_greatest_move(segments)}.")
+        alarms.append(f"Segments have shifted: {_greatest_move(segments, titles)}.")
     return DriftReport(
         sessions=len(inputs),
         features=tuple(features),
         scores=scores,
         segments=segments,
         conversion=tuple(conversion),
-        alarms=(*alarms, *(_conversion_alarm(rate) for rate in conversion if rate.drifted)),
+        unsegmented=unsegmented,
+        alarms=(*alarms, *(_conversion_alarm(rate, titles) for rate in conversion if rate.drifted)),
     )
 
 
@@ -142,10 +149,11 @@ def _is_relied_on(feature: FeatureReport, strongest: FeatureReport) -> bool:
     return weight > (SLIGHT if helps else STRONG) * most
 
 
-def _conversion(scorer: Scorer, training: PropensityReport, settled: Settled, scale: float) -> Iterator[Conversion]:
+def _conversion(
+    scores: NDArray[np.float64], names: NDArray[np.object_], training: PropensityReport, settled: Settled, scale: float
+) -> Iterator[Conversion]:
     """Conversion is compared by segment too, since who buys can change while the rate of all stays as it was."""
-    scored, segments = score(scorer, settled.inputs), training.segments
-    scores, names = scored.scores, scored.segments.to_numpy()
+    segments = training.segments
     groups = [(None, segments.base_rate, 1.0), *((s.name, s.rate, s.share) for s in segments.segments)]
     for name, then, share in groups[: 1 if len(groups) == 2 else None]:
         inside = np.full(len(names), True) if name is None else names == name
@@ -167,17 +175,31 @@ def _conversion(scorer: Scorer, training: PropensityReport, settled: Settled, sc
         )
 
 
+def _unsegmented(
+    scores: NDArray[np.float64], names: NDArray[np.object_], settled: Settled, conversion: list[Conversion]
+) -> Unsegmented | None:
+    """Without these, such as sessions that lack a segment's features, the segments would not add up to everyone."""
+    listed = {rate.segment for rate in conversion} - {None}
+    rest = np.array([name not in listed for name in names])
+    if not rest.any() or not listed:
+        return None
+    weights = settled.weights[rest]
+    live = Estimate.of_share(float(np.average(settled.bought[rest], weights=weights)), effective_rows(weights))
+    return Unsegmented(sessions=len(weights), expected=np.average(scores[rest], weights=weights), live=live)
+
+
 def _feature_alarm(feature: FeatureDrift) -> str:
     if feature.never_sent:
         return f"Pages never send {feature.name}, which carries {feature.importance:.0%} of the model's weight."
     return f"{feature.name} has shifted: {_greatest_move(feature)}."
 
 
-def _greatest_move(shift: Shift) -> str:
+def _greatest_move(shift: Shift, titles: Mapping[str, str] | None = None) -> str:
     share = max(shift.shares, key=lambda share: share.live - share.training)
-    return f"{share.live:.0%} of sessions are now {share.label}, against {share.training:.0%} in training"
+    label = (titles or {}).get(share.label, share.label)
+    return f"{share.live:.0%} of sessions are now {label}, against {share.training:.0%} in training"
 
 
-def _conversion_alarm(rate: Conversion) -> str:
-    where = f" in the segment {rate.segment}" if rate.segment else ""
+def _conversion_alarm(rate: Conversion, titles: Mapping[str, str]) -> str:
+    where = f" in the segment “{titles[rate.segment]}”" if rate.segment else ""
     return f"Conversion{where} is {rate.live.value:.1%}, against {rate.training:.1%} in training."

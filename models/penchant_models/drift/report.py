@@ -1,5 +1,10 @@
 """Live sessions against training. Only aggregates."""
 
+from collections.abc import Mapping
+from typing import Self
+
+from pydantic import Field
+
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 
@@ -47,6 +52,14 @@ class Conversion(Strict):
     drifted: bool
 
 
+class Unsegmented(Strict):
+    """The settled sessions that count among all, but in no segment's row."""
+
+    sessions: int
+    expected: float
+    live: Estimate
+
+
 class DriftReport(Strict):
     sessions: int
     """With too few, nothing is compared, and the notes say so."""
@@ -56,6 +69,22 @@ class DriftReport(Strict):
     segments: Shift | None = None
     conversion: tuple[Conversion, ...] = ()
     """All sessions first, then each segment."""
+    unsegmented: Unsegmented | None = Field(None, exclude_if=lambda rest: rest is None)
     alarms: tuple[str, ...] = ()
     """A sentence for each thing that has drifted and matters."""
     notes: tuple[str, ...] = ()
+
+    def titled(self, titles: Mapping[str, str]) -> Self:
+        """The report as people read it, with each segment's title in place of its name."""
+        if not self.segments:
+            return self
+        shares = tuple(
+            each.model_copy(update={"label": titles.get(each.label, each.label)}) for each in self.segments.shares
+        )
+        rates = tuple(
+            each.model_copy(update={"segment": titles.get(each.segment or "", each.segment)})
+            for each in self.conversion
+        )
+        return self.model_copy(
+            update={"segments": self.segments.model_copy(update={"shares": shares}), "conversion": rates}
+        )

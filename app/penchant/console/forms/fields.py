@@ -51,10 +51,6 @@ def _share(name: str, percentage: str) -> Share:
         raise BadInput(f"{Option(name)}: {percentage!r} is not a number.", name) from None
 
 
-def label_of(field: str) -> str:
-    return field.replace("_", " ").capitalize()
-
-
 def checked(shape: type[Shape], values: Mapping[str, object], where: str = "") -> Shape:
     """`where` names the part of the form, if it has several."""
     try:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 
-from penchant.console.forms.fields import Fields, label_of
+from penchant.console.forms.fields import Fields
+from penchant.console.rendering import label_of
 from penchant.domain.imports import IMPORTS
 from penchant.domain.kinds import KINDS
 from penchant.domain.outcomes import JournalOptions
@@ -52,7 +53,7 @@ OTHER_USES = {
         {name: label_of(name) for name in ("item", "name", "price", "stock")},
     ),
     "orders": Goal(IMPORTS["orders"].title, "Orders, for retrainings and profiles", {**_LINES, "amount": "Amount"}),
-    "customers": Goal(IMPORTS["customers"].title, "A row per customer", {"customer": "Customer", "drop": "Leave out"}),
+    "customers": Goal(IMPORTS["customers"].title, "A row per customer", {"customer": "Customer"}),
     ANALYSIS: Goal(
         "Analyse a finished test",
         "A row per visitor or day",
@@ -90,12 +91,16 @@ def uses() -> dict[str, Goal]:
     return goals() | OTHER_USES
 
 
+def shape_of(kind: str) -> type[BaseModel]:
+    return AnalysisConfig if kind == ANALYSIS else options_of_job(kind)
+
+
 def controls(kind: str) -> list[Control]:
-    shape, main = AnalysisConfig if kind == ANALYSIS else options_of_job(kind), uses()[kind].main
+    shape, main = shape_of(kind), uses()[kind].main
     found = [
         _control(name, main.get(name) or label_of(name), shape.model_fields[name].title or "", schema)
         for name, schema in shape.model_json_schema()["properties"].items()
-        if name not in _NOT_ASKED and (kind, name) != ("propensity", "drop")
+        if name not in (*_NOT_ASKED, "drop")
     ]
     return sorted(found, key=lambda control: [*main, control.name].index(control.name))
 
@@ -122,9 +127,9 @@ def options_of(kind: str, form: Fields) -> dict[str, JsonValue]:
         value = _value(control, [text for text in form.raw(control.field) if text.strip()])
         if value not in (None, [], {}, control.default):
             options[control.name] = value
-    if kind == "propensity":
-        options["drop"] = [*_unknown_at_the_page(form)]
-    return options
+    if kind == "propensity" and not set(form.raw("known")) - set(form.raw("options.target")):
+        raise BadInput("Tick at least one column that is known when the page is shown.")
+    return options | ({"drop": [*unticked]} if (unticked := _unticked(kind, form)) else {})
 
 
 def _value(control: Control, texts: list[str]) -> JsonValue:
@@ -137,10 +142,8 @@ def _value(control: Control, texts: list[str]) -> JsonValue:
     return [*texts] if control.shape == "list" else next(iter(texts), None)
 
 
-def _unknown_at_the_page(form: Fields) -> list[str]:
-    known = set(form.raw("known")) - set(form.raw("options.target"))
-    if not known:
-        raise BadInput("Tick at least one column that is known when the page is shown.")
-    roles = [control for control in controls("propensity") if control.names_columns and control.name != "categorical"]
-    known.update(column for role in roles for column in form.raw(role.field))
-    return [column for column in form.raw("column") if column not in known]
+def _unticked(kind: str, form: Fields) -> list[str]:
+    """The columns to leave out. One that was given a role is used, with or without a tick."""
+    roles = [control for control in controls(kind) if control.names_columns and control.name != "categorical"]
+    used = {*form.raw("known"), *(column for role in roles for column in form.raw(role.field))}
+    return [column for column in form.raw("column") if column not in used]

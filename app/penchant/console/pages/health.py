@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from penchant.console.access import Admin, PathName
 from penchant.console.figures import live as plots
-from penchant.console.replies import page
+from penchant.console.rendering import url
+from penchant.console.replies import done, page
 from penchant.domain.audit import LogQuery
 from penchant.domain.errors import NotFound
 from penchant.operations import audit, drift
@@ -19,7 +20,7 @@ router = APIRouter(prefix="/live")
 
 @router.get("/drift")
 def show_drift(request: Request, admin: Admin, model: str | None = None) -> Response:
-    reports = {report.model: report for report in drift.latest(admin)}
+    reports = {report.model: drift.titled(admin, report) for report in drift.latest(admin)}
     names = _live_models(admin, model)
     drifted = [name for name in names if name in reports and reports[name].alarms]
     chosen = model or next(iter(drifted or names), None)
@@ -28,7 +29,14 @@ def show_drift(request: Request, admin: Admin, model: str | None = None) -> Resp
 
 @router.get("/drift/{model}")
 def check_drift(request: Request, admin: Admin, model: PathName) -> Response:
-    return page(request, "live/shifts.html", drift=apart(drift.check, admin, model), plots=plots)
+    return page(request, "live/shifts.html", drift=drift.titled(admin, apart(drift.check, admin, model)), plots=plots)
+
+
+@router.post("/drift/{model}")
+def check_and_keep_drift(admin: Admin, model: PathName) -> Response:
+    """Does now what servers do from time to time, so that every page then shows this check."""
+    apart(drift.watch, admin, [model])
+    return done(url("live", "drift", model=model), f"Checked {model}.")
 
 
 @router.get("/audit")

@@ -10,6 +10,9 @@ from penchant.console.pages.start import file_names
 from penchant.console.rendering import url
 from penchant.console.replies import done, from_script, page
 from penchant.domain.imports import IMPORTS
+from penchant.domain.versions import Version
+from penchant.operations import models
+from penchant.operations.installation import Installation
 from penchant.operations.jobs import control
 
 router = APIRouter(prefix="/jobs")
@@ -20,7 +23,12 @@ PAGE = 50
 @router.get("")
 def list_jobs(request: Request, admin: Admin, before: Annotated[int | None, Query(ge=1, lt=2**31)] = None) -> Response:
     found = control.latest(admin, PAGE + 1, before)
-    context = {"jobs": found[:PAGE], "more": len(found) > PAGE, "schedules": control.schedules(admin)}
+    context = {
+        "stored": _stored(admin),
+        "jobs": found[:PAGE],
+        "more": len(found) > PAGE,
+        "schedules": control.schedules(admin),
+    }
     return page(request, "jobs/list.html", files=file_names(admin), goals=uses(), **context)
 
 
@@ -29,7 +37,8 @@ def show_job(request: Request, admin: Admin, job_id: JobId) -> Response:
     """The page asks for itself again and again, and gets its steps, until the job has ended."""
     job = control.get(admin, job_id)
     if not from_script(request):
-        return page(request, "jobs/job.html", job=job, imports=IMPORTS, files=file_names(admin), goals=uses())
+        context = {"imports": IMPORTS, "files": file_names(admin), "goals": uses(), "stored": _stored(admin)}
+        return page(request, "jobs/job.html", job=job, **context)
     return done(url("jobs", job_id)) if job.finished else page(request, "jobs/progress.html", job=job)
 
 
@@ -43,3 +52,8 @@ def cancel_job(admin: Admin, job_id: JobId) -> Response:
 def delete_schedule(admin: Admin, name: PathName) -> Response:
     control.unschedule(admin, name)
     return done(url("jobs"), f"The schedule {name} is deleted.")
+
+
+def _stored(admin: Installation) -> dict[int, Version]:
+    """Each version as it stands now, by id. A job holds its own as it stood then."""
+    return {version.id: version for version in models.versions(admin)}

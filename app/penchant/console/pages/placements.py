@@ -3,7 +3,8 @@
 from fastapi import APIRouter, Request, Response
 
 from penchant.console.access import Admin, PathName
-from penchant.console.forms.fields import Fields, Sent, checked
+from penchant.console.forms.fields import Fields, checked
+from penchant.console.forms.known import Recognised
 from penchant.console.forms.treatments import Choices, content_of, offers_of
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
@@ -28,10 +29,11 @@ def new_placement(request: Request, admin: Admin) -> Response:
 
 
 @router.post("/new")
-def create_placement(admin: Admin, form: Sent) -> Response:
+def create_placement(admin: Admin, sent: Recognised) -> Response:
+    form, notes = sent
     placement = _placement(form.one("name"), form)
     site.save_placement(admin.expecting(None), placement)
-    return done(url("placements", placement.name, "overview"), "The placement is live.")
+    return done(url("placements", placement.name, "overview"), "The placement is live.", *notes)
 
 
 @router.get("/{name}/overview")
@@ -54,9 +56,10 @@ def edit_placement(request: Request, admin: Admin, name: PathName) -> Response:
 
 
 @router.post("/{name}/edit")
-def save_placement(admin: Admin, name: PathName, form: Sent) -> Response:
+def save_placement(admin: Admin, name: PathName, sent: Recognised) -> Response:
+    form, notes = sent
     site.save_placement(admin, _placement(name, form))
-    return done(url("placements", name, "overview"), "Saved. Visitors get it from now on.")
+    return done(url("placements", name, "overview"), "Saved. Visitors get it from now on.", *notes)
 
 
 @router.post("/{name}/delete")

@@ -1,23 +1,12 @@
 """`/console/known`: the options that a field offers while an item or a category is typed in it."""
 
-from typing import Annotated
+from fastapi import APIRouter
 
-from fastapi import APIRouter, Depends, Request
-
-from penchant.console.access import Admin
+from penchant.console.forms.known import Known
 from penchant.console.pages.searches import Search
-from penchant.operations.known_items import SUGGESTED, KnownItems
+from penchant.operations.known_items import SUGGESTED
 
 router = APIRouter(prefix="/known")
-
-
-async def _known(request: Request, admin: Admin) -> KnownItems:
-    engine = request.app.state.engine
-    await engine.watcher.catch_up()
-    return KnownItems(admin, engine.snapshot)
-
-
-Known = Annotated[KnownItems, Depends(_known)]
 
 
 @router.get("/items")

@@ -19,7 +19,7 @@ function inOwnWords(message, form) {
 }
 
 function complain(place, { detail, field }) {
-  const message = note(detail, "bad"), control = place.elements?.namedItem(field);
+  const message = note(detail, "bad"), control = place.elements?.namedItem(field) ?? place.elements?.namedItem(`options.${field}`);
   message.role = "alert";
   inOwnWords(message, place);
   (place.closest("td, header, nav") ? document.querySelector("#messages") : place).append(message);
