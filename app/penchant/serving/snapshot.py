@@ -64,7 +64,7 @@ class Snapshot:
         self.configuration = configuration
         self.models = {model.version.name: model for model in sorted(models, key=_best_first)}
         self.versions = {name: model.version.version for name, model in self.models.items()}
-        self.keys = {digest: key for key in configuration.keys for digest in (*key.replaced, key.hash)}
+        self.keys = {digest: key for key in configuration.keys for digest in (key.previous_hash, key.hash) if digest}
         self.origins = frozenset(origin for key in configuration.keys for origin in key.origin)
         self.placements = {one.name: _live(one, configuration.experiments) for one in configuration.placements}
 
