@@ -52,15 +52,11 @@ class ItemTable(Generic[Cell]):
                 table[codes.by_id[item]] = self._ask(item)
 
 
-class Sieve(ItemTable[np.bool_]):
-    """Says which folded ids are worth offering at all."""
-
-    def __init__(self, passes: Callable[[str], bool]) -> None:
-        super().__init__(passes, np.bool_)
+class Sieve(Protocol):
+    """Says which items are worth offering at all."""
 
     def flags(self, codes: ItemCodes) -> NDArray[np.bool_]:
         """For each of a source's codes, whether its item may pass."""
-        return self.of(codes)
 
 
 class Worth(ItemTable[np.float64]):

@@ -18,7 +18,7 @@ from penchant.domain.settings import Settings
 from penchant.operations import items
 from penchant.operations.installation import Installation
 from penchant.operations.target.snapshot import live_snapshot
-from penchant.serving.catalogue import Catalogue
+from penchant.serving.catalogue import Catalogue, Listing
 from penchant.serving.facts import Visitor
 from penchant.serving.offers import OfferList
 from penchant.serving.sessions import Session
@@ -55,7 +55,7 @@ def strict_rules(home: Path, orders: list[object]) -> None:
 def memory() -> None:
     def row(number: int) -> tuple[object, ...]:
         item, links = f"sku-{number}", (f"https://shop.example/{part}/{number}" for part in ("items", "images"))
-        return item, item, f"The item numbered {number}", f"Shelf {number % 500}", 9.99, 0.3, 12, *links, False, False
+        return item, *Listing(item, f"The item numbered {number}", f"Shelf {number % 500}", 9.99, 0.3, 12, *links)
 
     tracemalloc.start()
     catalogue = Catalogue.of(map(row, range(LISTED)))

@@ -5,7 +5,7 @@ The answer is made of typed dictionaries, which become JSON without a pass throu
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Literal, NotRequired, TypeAlias
+from typing import Annotated, Literal, NotRequired, Self, TypeAlias
 
 from pydantic import (
     BeforeValidator,
@@ -14,11 +14,14 @@ from pydantic import (
     PlainValidator,
     StrictBool,
     StringConstraints,
+    ValidationInfo,
     field_validator,
+    model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
+from penchant.domain.filters import OF_CART, ItemFilter
 from penchant_models.config import Strict
 from penchant_models.values import Value, as_id, fold
 
@@ -131,8 +134,29 @@ class Slot(Strict):
     """Without one, offers come from the best live source."""
     exclude: Annotated[Items, null_means(list)] = Field(default_factory=list)
     """Items not to offer this time."""
-    limit: Annotated[int, Field(ge=0, le=MAX_OFFERS)] | None = None
-    """The most offers to give."""
+    candidates: Items | None = None
+    """The page's own list, such as search results, to be ranked. Nothing else is then offered."""
+    filter: ItemFilter | None = None
+    """A rule on the catalogue's fields and attributes, which every offer must match."""
+    max_per_category: Annotated[int, Field(ge=1, le=MAX_ITEMS)] | None = None
+    """The most offers of one category."""
+    limit: Annotated[int, Field(ge=0, le=MAX_ITEMS)] | None = None
+    """The most offers to give: by default 5, or all the candidates. Only with those may it be over 100."""
+
+    @field_validator("limit")
+    @classmethod
+    def _few_unless_candidates(cls, limit: int | None, info: ValidationInfo) -> int | None:
+        if limit and limit > MAX_OFFERS and info.data.get("candidates") is None:
+            raise ValueError(f"input should be less than or equal to {MAX_OFFERS}")
+        return limit
+
+    @field_validator("filter")
+    @classmethod
+    def _refers_to_no_fact(cls, given: ItemFilter | None) -> ItemFilter | None:
+        for name in given.references if given else ():
+            if name.startswith(FACT_PREFIXES) and not name.startswith(OF_CART):
+                raise ValueError(f"${name} is no feature. Only an experience's filter can refer to it")
+        return given
 
 
 class DecisionRequest(Slot, Visit):
@@ -160,6 +184,12 @@ class PageRequest(DecisionRequest):
     def _in_slots(cls, placement: object) -> None:
         if placement is not None:
             raise ValueError('a page names each in `placements`, as in [{"placement": "top"}]')
+
+    @model_validator(mode="after")
+    def _few_candidates(self) -> Self:
+        if sum(len(slot.candidates or self.candidates or ()) for slot in self.placements) > 2 * MAX_ITEMS:
+            raise ValueError(f"the slots of a page may have {2 * MAX_ITEMS:,} candidates between them")
+        return self
 
     def requests(self) -> list[DecisionRequest]:
         """A request for each slot."""
@@ -233,6 +263,8 @@ class ShownOffer(TypedDict):
     score: float
     source: str
     because: list[str]
+    because_names: NotRequired[list[str]]
+    """The names of the items in `because`, fit to show to a shopper."""
     name: NotRequired[str]
     category: NotRequired[str]
     price: NotRequired[float]

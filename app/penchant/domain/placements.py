@@ -8,6 +8,7 @@ import orjson
 from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
 
 from penchant.domain.catalogue import ItemId
+from penchant.domain.filters import ItemFilter
 from penchant.domain.names import Name
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
@@ -68,6 +69,10 @@ class OfferRules(Strict):
     max_price: float | None = Field(None, ge=0)
     rank_by: RankBy | None = None
     """Ranks all sources' offers in one list: by chance, by chance × price, or by chance × price × margin."""
+    filter: ItemFilter | None = None
+    """A rule on the catalogue's fields and attributes, which may refer to the page's item or to the visitor."""
+    max_per_category: int | None = Field(None, ge=1, le=100)
+    """The most offers of one category in a list."""
     no_repeat_days: float = Field(0, ge=0, le=365)
     """Do not offer what the customer bought within this many days."""
     cap: FrequencyCap | None = None
@@ -128,7 +133,10 @@ class Placement(Strict):
         if default.audience is not None:
             raise ValueError(f"the last experience, {default.name!r}, is the default and must have no audience")
         if early := [experience.name for experience in targeted if experience.audience is None]:
-            raise ValueError(f"experience {early[0]!r} has no audience, so those after it could never be shown")
+            raise ValueError(
+                f"experience {early[0]!r} has no audience, so those after it could never be shown. "
+                "Give it an audience, or make it the last and only one without"
+            )
         return self
 
 

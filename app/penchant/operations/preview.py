@@ -17,7 +17,7 @@ from penchant.domain.kinds import PROPENSITY
 from penchant.operations.installation import Installation
 from penchant.operations.scoring import live_with_features
 from penchant.serving.choice import Choice, choose, placement_of
-from penchant.serving.decide import offer_counts_key
+from penchant.serving.decide import check, offer_counts_key
 from penchant.serving.engine import Engine
 from penchant.serving.facts import Visitor
 from penchant.serving.sessions import DECISIONS, Session, change_by_request
@@ -149,7 +149,7 @@ async def preview(engine: Engine, request: PreviewRequest, role: Role) -> Previe
         raise Forbidden("Only an admin may preview a real session or customer. Type a visitor without one.", field)
     snapshot = engine.snapshot
     live = placement_of(snapshot, request)
-    snapshot.propensities.check(request.features)
+    check(snapshot, engine.catalogue, [request])
     visitor = await _visitor(engine, snapshot, request)
     if role != "admin":
         visitor.offered = {}

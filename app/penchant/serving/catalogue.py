@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import msgpack
 
-from penchant.domain.catalogue import Attribute
+from penchant.domain.catalogue import FIELDS, Attribute
 from penchant.storage.catalogue import changed_since
 from penchant.storage.database import Database
 from penchant_models.offers import ItemTable
@@ -29,9 +29,15 @@ class Listing(NamedTuple):
     sensitive: bool = False
     attributes: Mapping[str, Attribute] | None = None
 
+    def get(self, name: str) -> object:
+        """The value of a field or of an attribute."""
+        if name in FIELDS:
+            return getattr(self, name)
+        return self.attributes.get(name) if self.attributes else None
+
 
 UNLISTED = Listing("")
-_SENSITIVE = Listing._fields[1:].index("sensitive")
+_SENSITIVE, _ATTRIBUTES = map(Listing._fields[1:].index, ("sensitive", "attributes"))
 
 
 class Catalogue:
@@ -42,10 +48,13 @@ class Catalogue:
         packed: dict[str, bytes] | None = None,
         sensitive: Iterable[str] = (),
         revisions: tuple[int, int] = (-1, -1),
+        attributes: Iterable[str] = (),
     ) -> None:
         self.packed = packed or {}
         """Each `Listing` by its folded id. An id that is its own folded form is left out of it."""
         self.sensitive = frozenset(sensitive)
+        self.attributes = set(attributes)
+        """The names of the attributes that some item has, or had since the catalogue was last read whole."""
         self.revisions = revisions
         """The revisions of the catalogue as a whole, and of its stock."""
         self.listing = lru_cache(UNPACKED_ITEMS)(partial(unpacked, self.packed))
@@ -56,12 +65,13 @@ class Catalogue:
     @classmethod
     def of(cls, rows: Iterable[Sequence[Any]], revisions: tuple[int, int] = (-1, -1)) -> Self:
         """Makes a catalogue from rows of the folded id and the fields of a listing."""
-        packed, sensitive, pack = {}, [], msgpack.Packer().pack
+        packed, sensitive, attributes, pack = {}, [], set[str](), msgpack.Packer().pack
         for folded, item, *fields in rows:
             packed[folded] = pack((None if item == folded else item, *fields))
             if fields[_SENSITIVE]:
                 sensitive.append(folded)
-        return cls(packed, sensitive, revisions)
+            attributes.update(fields[_ATTRIBUTES] or ())
+        return cls(packed, sensitive, revisions, attributes)
 
     @classmethod
     def read(cls, database: Database) -> Self:
@@ -74,6 +84,7 @@ class Catalogue:
         if not news.packed:
             return
         self.packed.update(news.packed)
+        self.attributes |= news.attributes
         self.listing.cache_clear()
         if news.sensitive != self.sensitive.intersection(news.packed):
             self.sensitive = self.sensitive.difference(news.packed) | news.sensitive

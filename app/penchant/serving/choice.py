@@ -17,7 +17,7 @@ from penchant.serving.catalogue import Catalogue
 from penchant.serving.exploring import Lot
 from penchant.serving.facts import Visitor, facts_of, value_bin
 from penchant.serving.feedback import learning_weight
-from penchant.serving.offers import OfferList
+from penchant.serving.offers import UNTOUCHED, OfferList
 from penchant.serving.profiles import Profile
 from penchant.serving.snapshot import LivePlacement, Snapshot
 from penchant_models.errors import BadInput
@@ -102,8 +102,8 @@ def choose(
         rules = treatment.offers
         if live.placement.explore and visitor.consents and someone:
             lot = Lot.drawn(live.placement.explore, live.placement.name, someone)
-    if rules and (rules.pinned or snapshot.offer_sources or snapshot.propensities.items):
-        offers = OfferList(snapshot, catalogue, rules, request, visitor)
+    if request.candidates or (rules and (rules.pinned or snapshot.offer_sources or snapshot.propensities.items)):
+        offers = OfferList(snapshot, catalogue, rules or UNTOUCHED, request, visitor, choice.facts)
         offers.fill(decision["propensity"], lot)
         decision["offers"], choice.turned_away = offers.offers, offers.turned_away
         choice.shown_chances = offers.shown_chances
@@ -164,4 +164,5 @@ def _unknown(snapshot: Snapshot, request: DecisionRequest) -> list[str]:
     known = snapshot.known_features
     if known.issuperset(request.features) and not request.increment:
         return []
+    known = known.union(request.filter.references) if request.filter else known
     return [name for name in request.features | request.increment if fold(name) not in known]

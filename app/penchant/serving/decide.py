@@ -12,10 +12,12 @@ from penchant.domain.keys import StoredKey
 from penchant.serving import metrics
 from penchant.serving.access import consent_of, customer_of
 from penchant.serving.caps import count_offers, counts_key, used_up, without_moment
+from penchant.serving.catalogue import Catalogue
 from penchant.serving.choice import Choice, assess, choose, placement_of
 from penchant.serving.disclosure import withhold_from_browser
 from penchant.serving.engine import Engine
 from penchant.serving.facts import Visitor
+from penchant.serving.filters import check_filter
 from penchant.serving.journal import Decided
 from penchant.serving.senders import BACK_END, Sender
 from penchant.serving.sessions import DECISIONS, MAX_SESSION_BYTES, Session, by_browser, change_by_request
@@ -38,6 +40,9 @@ async def decide(engine: Engine, key: StoredKey, request: DecisionRequest, sende
 
 
 async def decide_page(engine: Engine, key: StoredKey, page: PageRequest, sender: Sender = BACK_END) -> Page:
+    """Each slot counts towards the key's rate, since each is stored."""
+    if len(page.placements) > 1 and (key.rate_limit or key.role == "browser"):
+        engine.rates.count(key, sender.address, len(page.placements) - 1)
     return {"decisions": await decide_all(engine, key, page.requests(), sender)}
 
 
@@ -59,8 +64,8 @@ async def decide_all(
     """
     started, at = monotonic(), engine.database.clock.now()
     snapshot, now, first = engine.snapshot, at.timestamp(), requests[0]
-    check(snapshot, requests)
     trusted, degraded = key.role != "browser", list[Part]()
+    check(snapshot, engine.catalogue, requests, trusted=trusted)
     if consent_of(key, first.consent) and not sender.crawler:
         customer_id = customer_of(key, first, at)
         visitor, counts = await _recall(engine, snapshot, requests, customer_id, trusted, now, digest, degraded)
@@ -103,11 +108,15 @@ async def _store(engine: Engine, decisions: list[Decision], entries: list[Decide
         metrics.DEGRADED.labels(part).inc(len(decisions))
 
 
-def check(snapshot: Snapshot, requests: Sequence[DecisionRequest]) -> None:
+def check(
+    snapshot: Snapshot, catalogue: Catalogue, requests: Sequence[DecisionRequest], *, trusted: bool = True
+) -> None:
     """Refuses what only the snapshot shows to be wrong, before anything is changed."""
     for place, request in enumerate(requests):
         try:
             placement_of(snapshot, request)
+            if request.filter:
+                check_filter(request.filter, catalogue, trusted=trusted)
         except BadInput as error:
             within = f"placements[{place}]." if isinstance(request, PageRequest) else ""
             raise BadInput(error.message, f"{within}{error.field}") from None

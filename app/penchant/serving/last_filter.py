@@ -1,50 +1,94 @@
 """The one last filter, through which every offer goes, whatever its source."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
+from math import inf
 
 from penchant.domain.decisions import DecisionRequest
 from penchant.domain.placements import OfferRules
+from penchant.serving import filters
 from penchant.serving.caps import used_up
 from penchant.serving.catalogue import Catalogue, Listing
 from penchant.serving.facts import Visitor
 from penchant.serving.profiles import TRAINED
 from penchant.serving.ranges import Range
-from penchant_models.offers import Sieve
-from penchant_models.values import fold
+from penchant.serving.sieves import ListSieve
+from penchant_models.values import as_category, fold
 
 SECONDS_PER_DAY = 86_400
-_REPEAT = "already offered"
+ASK_ANEW_AFTER = 30
+"""Reading past so many items of a full category costs about as much as asking their source again, without them."""
+_REPEAT, _FULL, _UNASKED = "already offered", "enough of its category", "not among the candidates"
 
 
 class LastFilter:
     """Is asked about one list's candidates, best first. `turned_away` says why each that it refused is not offered."""
 
-    def __init__(self, catalogue: Catalogue, rules: OfferRules, request: DecisionRequest, visitor: Visitor) -> None:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        rules: OfferRules,
+        request: DecisionRequest,
+        visitor: Visitor,
+        facts: Mapping[str, object],
+    ) -> None:
         self._catalogue, self._range = catalogue, Range.of(rules)
         self._barred = _barred_items(rules, visitor, request.viewing, request.exclude)
+        self._own = filters.of_experience(rules.filter, catalogue, request, visitor, facts) if rules.filter else None
+        self._asked = filters.of_request(request.filter, catalogue, request, visitor) if request.filter else None
+        self._candidates = None if request.candidates is None else set(map(fold, request.candidates))
+        self._most = min(rules.max_per_category or inf, request.max_per_category or inf)
+        self._listed: dict[str, int] = {}
+        """How many of each category are on the list."""
+        self._read_past = 0
         self.turned_away: dict[str, str] = {}
-
-    def sieve(self) -> Sieve | None:
+        self.sieve: ListSieve | None = None
         """Lets sources skip in bulk what the filter would turn away one by one."""
-        return self._range.sieve(self._catalogue) if self._range else None
+        if self._range or rules.filter or request.filter or self._candidates is not None or self._most < inf:
+            given = [clauses for clauses in (self._own, self._asked) if clauses is not None]
+            in_range = self._range.sieve(catalogue) if self._range else None
+            self.sieve = ListSieve(catalogue, in_range, given, self._candidates, self._most < inf)
 
     def admit(self, offered: str, *, pinned: bool = False) -> Listing | None:
-        """Counts an item as on the list and gives its listing, or else gives None.
-
-        A marketer who pins an item has overruled their own category and price rules.
-        """
+        """Counts an item as on the list and gives its listing, or else gives None."""
         item = fold(offered)
         listing = self._catalogue.listing(item)
         reason = self._barred.get(item) or _unavailable(listing)
-        if not reason and self._range and not pinned:
-            reason = self._range.objection(listing)
+        if not reason and self.sieve:
+            reason = self._objection(item, listing, pinned) or self._count_category(listing, self.sieve, pinned)
         if not reason:
             self._barred[item] = _REPEAT
             return listing
         if reason != _REPEAT:
             self.turned_away[offered] = reason
         return None
+
+    def has_seen(self, offered: str) -> bool:
+        return self._barred.get(fold(offered)) == _REPEAT or offered in self.turned_away
+
+    def _objection(self, item: str, listing: Listing, pinned: bool) -> str | None:
+        """A marketer who pins an item has overruled their own rules, but not the page's."""
+        if self._candidates is not None and item not in self._candidates:
+            return _UNASKED
+        if self._asked is not None and not filters.matches(self._asked, item, listing):
+            return "outside the request's filter"
+        if pinned:
+            return None
+        if self._own is not None and not filters.matches(self._own, item, listing):
+            return "outside the filter"
+        return self._range.objection(listing) if self._range else None
+
+    def _count_category(self, listing: Listing, sieve: ListSieve, pinned: bool) -> str | None:
+        if self._most == inf or not (category := as_category(listing.category)):
+            return None
+        if (count := self._listed.get(category, 0)) < self._most or pinned:
+            self._listed[category] = count + 1
+            return None
+        self._read_past += 1
+        if self._read_past >= ASK_ANEW_AFTER and category not in sieve.full_categories:
+            sieve.full_categories = frozenset(name for name, count in self._listed.items() if count >= self._most)
+            self._read_past = 0
+        return _FULL
 
 
 def _barred_items(rules: OfferRules, visitor: Visitor, viewing: str | None, exclude: Iterable[str]) -> dict[str, str]:

@@ -15,13 +15,16 @@ from penchant.serving.exploring import MOST_PLACES, RUNNERS_UP, Lot
 from penchant.serving.facts import Visitor
 from penchant.serving.last_filter import LastFilter
 from penchant.serving.ranking import NEXT_TO_NOTHING, Candidate, earning_of, in_one_list
-from penchant.serving.shown import shown_offer
+from penchant.serving.shown import Names, item_names, shown_offer
 from penchant.serving.snapshot import Snapshot
 from penchant.serving.sources import Sources
 from penchant_models.offers import Offer
+from penchant_models.values import fold
 
 DEFAULT_LIMIT = 5
-PINNED = "pinned"
+PINNED, UNRANKED = "pinned", "candidates"
+UNTOUCHED = OfferRules().model_copy(update={"sources": ("",)})
+"""No model has that name, so a page's candidates stay in its own order. It stands for an experience without offers."""
 
 
 class Admitted(NamedTuple):
@@ -34,13 +37,25 @@ class OfferList:
     """The offers of one decision. `turned_away` says why each candidate that was looked at is not among them."""
 
     def __init__(
-        self, snapshot: Snapshot, catalogue: Catalogue, rules: OfferRules, request: DecisionRequest, visitor: Visitor
+        self,
+        snapshot: Snapshot,
+        catalogue: Catalogue,
+        rules: OfferRules,
+        request: DecisionRequest,
+        visitor: Visitor,
+        facts: Mapping[str, object] | None = None,
     ) -> None:
+        """`facts` are what the experience's filter may refer to."""
         self._catalogue, self._rules, self._visitor = catalogue, rules, visitor
-        self._limit = DEFAULT_LIMIT if request.limit is None else request.limit
-        self._filter, self._earning = LastFilter(catalogue, rules, request, visitor), earning_of(rules.rank_by)
+        self._snapshot, self._candidates = snapshot, request.candidates
+        usual = DEFAULT_LIMIT if request.candidates is None else len(request.candidates)
+        self._limit = usual if request.limit is None else request.limit
+        self._filter, self._earning = (
+            LastFilter(catalogue, rules, request, visitor, facts or {}),
+            earning_of(rules.rank_by),
+        )
         worth = self._earning.sieve(catalogue) if self._earning else None
-        self._sources = Sources(snapshot, rules, request, visitor, catalogue.sensitive, self._filter.sieve(), worth)
+        self._sources = Sources(snapshot, rules, request, visitor, catalogue.sensitive, self._filter.sieve, worth)
         self.offers: list[ShownOffer] = []
         self.turned_away = self._filter.turned_away
         self.explored = False
@@ -48,13 +63,14 @@ class OfferList:
         """By place in the list, the chance that the offer had of being shown, where that is under 1."""
 
     def fill(self, propensities: Mapping[str, Propensity], lot: Lot | None = None) -> None:
+        names = Names(self._catalogue, item_names(self._snapshot))
         for candidates in self._stages(propensities) if self._limit else ():
             room = self._limit - len(self.offers)
             run = list(islice(self._admitted(candidates), room))
             if lot and run and run[0].source != PINNED:
                 runners_up = self._admitted(islice(candidates, RUNNERS_UP))
                 run = self._by_lot(lot, run, runners_up)
-            self.offers += [shown_offer(*admitted, self._visitor) for admitted in run]
+            self.offers += [shown_offer(*admitted, self._visitor, names) for admitted in run]
             if len(run) == room:
                 return
 
@@ -99,3 +115,17 @@ class OfferList:
             yield in_one_list(rankings, self._earning, self._catalogue)
         else:
             yield from (ranking.candidates for ranking in rankings)
+        if self._candidates:
+            yield self._unranked(self._candidates)
+
+    def _unranked(self, candidates: list[str]) -> Iterator[Candidate]:
+        """The candidates that no source offered keep the page's order, but those that no model knows come last."""
+        rest = [item for item in candidates if not self._filter.has_seen(item)]
+        if self._rules is not UNTOUCHED:
+            tables = [
+                codes.by_id
+                for one in self._snapshot.offer_sources.values()
+                if (codes := getattr(one, "item_codes", None))
+            ]
+            rest.sort(key=lambda item: not any(fold(item) in known for known in tables))
+        return ((UNRANKED, Offer(item, 0.0)) for item in rest)

@@ -1,13 +1,16 @@
 """The category and price rules of offers, and the sieves by which sources skip what those rules turn away."""
 
 import asyncio
-from typing import NamedTuple, cast
+from typing import NamedTuple
+
+import numpy as np
 
 from penchant.domain.placements import OfferRules
 from penchant.serving.catalogue import Catalogue, Listing, unpacked
 from penchant.serving.ranking import Earning, earning_of
+from penchant.serving.sieves import Tested
 from penchant.serving.snapshot import Snapshot
-from penchant_models.offers import Sieve
+from penchant_models.offers import ItemTable
 from penchant_models.values import fold
 
 
@@ -34,11 +37,11 @@ class Range(NamedTuple):
         too_dear = self.max_price is not None and (price is None or price > self.max_price)
         return "outside the prices" if too_cheap or too_dear else None
 
-    def sieve(self, catalogue: Catalogue) -> Sieve:
+    def sieve(self, catalogue: Catalogue) -> ItemTable[np.bool_]:
         if self not in catalogue.sieves:
             packed = catalogue.packed  # a scan through `catalogue.listing` would empty its cache of popular items
-            catalogue.sieves[self] = Sieve(lambda item: not self.objection(unpacked(packed, item)))
-        return cast(Sieve, catalogue.sieves[self])
+            catalogue.sieves[self] = ItemTable(lambda item: not self.objection(unpacked(packed, item)), np.bool_)
+        return catalogue.sieves[self]
 
 
 async def prepare_sieves(snapshot: Snapshot, catalogue: Catalogue) -> None:
@@ -49,6 +52,9 @@ async def prepare_sieves(snapshot: Snapshot, catalogue: Catalogue) -> None:
                 await asyncio.sleep(0)
 
 
-def ranges_of(snapshot: Snapshot) -> set[Range | Earning]:
-    every = (rules for placement in snapshot.placements.values() for rules in placement.offer_rules)
-    return {one for rules in every for one in (Range.of(rules), earning_of(rules.rank_by)) if one}
+def ranges_of(snapshot: Snapshot) -> set[Range | Earning | Tested]:
+    every = [rules for placement in snapshot.placements.values() for rules in placement.offer_rules]
+    fields = {field for rules in every if rules.filter for field in rules.filter.features}
+    fields.update("category" for rules in every if rules.max_per_category)
+    tables = {one for rules in every for one in (Range.of(rules), earning_of(rules.rank_by)) if one}
+    return {*tables, *map(Tested, fields)}

@@ -9,7 +9,7 @@ import msgpack
 
 from penchant.domain.kinds import KINDS
 from penchant.domain.versions import FORMAT, Version
-from penchant.serving.catalogue import Catalogue
+from penchant.serving.catalogue import Catalogue, unpacked
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
 from penchant.storage.batching import in_thread
 from penchant.storage.hot.records import pack
@@ -61,7 +61,9 @@ class SnapshotCopy:
                 return None
             live.append(LiveModel(version, tag_of(version), blob and kind.load_scorer(Saved.from_bytes(blob))))
         sensitive, *pieces = msgpack.Unpacker(io.BytesIO(items))
-        return Snapshot(configuration, live), Catalogue(dict(chain(*map(dict.items, pieces))), sensitive)
+        packed = dict(chain(*map(dict.items, pieces)))
+        attributes = (name for item in packed for name in unpacked(packed, item).attributes or ())
+        return Snapshot(configuration, live), Catalogue(packed, sensitive, attributes=attributes)
 
     async def _keep_catalogue(self, catalogue: Catalogue) -> None:
         started, stamp = monotonic(), pack(catalogue.revisions)

@@ -1,6 +1,7 @@
 """Asks an experience's sources for their offers to one visitor."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import groupby, islice, repeat
 
 from penchant.domain.decisions import DecisionRequest, Propensity
@@ -8,8 +9,9 @@ from penchant.domain.placements import BEST_SELLERS, OfferRules
 from penchant.serving.facts import Visitor
 from penchant.serving.last_filter import SECONDS_PER_DAY
 from penchant.serving.ranking import Candidate, Ranking
+from penchant.serving.sieves import ListSieve
 from penchant.serving.snapshot import Snapshot
-from penchant_models.offers import Offer, Shopper, Sieve, Worth
+from penchant_models.offers import Offer, Shopper, Worth
 from penchant_models.values import fold
 
 MAX_CANDIDATES = 20_000
@@ -25,7 +27,7 @@ class Sources:
         request: DecisionRequest,
         visitor: Visitor,
         sensitive: frozenset[str],
-        sieve: Sieve | None,
+        sieve: ListSieve | None,
         worth: Worth | None,
     ) -> None:
         self._snapshot, self._rules, self._visitor = snapshot, rules, visitor
@@ -49,6 +51,8 @@ class Sources:
 
     def _ask(self, source: str, ranking: Callable[[Shopper], Iterator[Offer]], model: str) -> Ranking:
         shopper = self._shopper(model)
+        if self._sieve and self._sieve.narrows:
+            ranking = partial(_asked_anew, ranking, self._sieve)
         offers = self._unsieved_first(ranking, shopper) if self._sieve and self._visitor.previewed else ranking(shopper)
         return Ranking(zip(repeat(source, MAX_CANDIDATES), offers, strict=False), shopper)
 
@@ -87,6 +91,17 @@ class Sources:
             sieve=self._sieve,
             worth=self._worth,
         )
+
+
+def _asked_anew(ranking: Callable[[Shopper], Iterator[Offer]], sieve: ListSieve, shopper: Shopper) -> Iterator[Offer]:
+    """Starts again whenever the sieve has come to hold back further categories."""
+    full = None
+    while full is not sieve.full_categories:
+        full = sieve.full_categories
+        for offer in ranking(shopper):
+            yield offer
+            if full is not sieve.full_categories:
+                break
 
 
 def _in_favour(propensity: Propensity) -> tuple[str, ...]:

@@ -56,6 +56,13 @@ def count(connection: Connection) -> int:
     return connection.execute(select(func.count()).select_from(items)).scalar_one()
 
 
+def has_offers(connection: Connection) -> bool:
+    """Whether it lists items to offer, and is not only a way to keep some out."""
+    keeps_out = items.c.hidden | items.c.sensitive | (func.coalesce(items.c.stock, 1) <= 0)
+    is_described = items.c.name.is_not(None) | items.c.price.is_not(None)
+    return connection.scalar(select(items.c.folded).where(~keeps_out | is_described).limit(1)) is not None
+
+
 def find(connection: Connection, ids: Iterable[str]) -> dict[str, Item]:
     """The items that are in the catalogue, by folded id."""
     rows = connection.execute(select(*_FIELDS).where(items.c.folded.in_([item_key(item) for item in ids])))

@@ -49,6 +49,7 @@ class Scorer:
         virtual = {code for codes in manifest.conditions.values() for code in codes.values()}
         self._codes = {fold(item): code for code, item in enumerate(manifest.items) if code not in virtual}
         self.item_codes = ItemCodes(self._codes, len(manifest.items))
+        self.item_names = {item: name for item, code in self._codes.items() if (name := manifest.labels[code].name)}
         self._best_sellers = [Offer(manifest.items[code], share) for code, share in manifest.best_sellers]
         self._best_selling_codes = np.array([code for code, _ in manifest.best_sellers], np.int32)
 

@@ -73,6 +73,7 @@ def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> 
         final = chosen.as_served(coded.log, len(coded.levels), refit=True)
     manifest = Manifest(
         items=coded.items,
+        names=coded.names,
         attribute=config.attribute,
         levels=coded.levels,
         half_life_days=coded.log.half_life_days,

@@ -33,6 +33,7 @@ class Coded(NamedTuple):
     lines: int
     skipped: dict[str, int]
     fees: tuple[str, ...]
+    names: dict[str, str]
 
 
 def read_log(data: Frame, config: RecommenderConfig) -> Coded:
@@ -47,15 +48,18 @@ def read_log(data: Frame, config: RecommenderConfig) -> Coded:
         rating=_numbers(frame[config.rating], "rating") if config.rating else None,
         quantity=_numbers(frame[config.quantity], "quantity") if config.quantity else None,
     )
-    fees = _fees(items, frame[config.item_name] if config.item_name else nothing, config)
+    names = commonest(items.codes, frame[config.item_name] if config.item_name else nothing, len(items.ids))
+    fees = _fees(items, names, config)
     lines, skipped = _usable(lines, fees, config)
     used = np.bincount(lines["item"].to_numpy(), minlength=len(items.ids)) > 0
     if used.sum() > MAX_ITEMS:
         raise BadInput(f"There are {used.sum():,} items, and the limit is {MAX_ITEMS:,}.", "item")
     renumbered = (np.cumsum(used, dtype=np.int32) - 1)[lines["item"].to_numpy()]
     log = _log(_with_orders(lines.with_columns(item=renumbered), config), len(customer_ids), config)
-    names = items.spellings.filter(pl.Series(used)).to_list()
-    return Coded(log, names, customer_ids, level_names, len(lines), skipped, tuple(items.spellings.gather(fees)))
+    spelled = items.spellings.filter(pl.Series(used)).to_list()
+    named = {item: name for item, name, is_used in zip(items.ids, names, used, strict=True) if name and is_used}
+    fee_ids = tuple(items.spellings.gather(fees))
+    return Coded(log, spelled, customer_ids, level_names, len(lines), skipped, fee_ids, named)
 
 
 def _checked(data: Frame, config: RecommenderConfig) -> pl.DataFrame:
@@ -90,7 +94,7 @@ def _fees(items: Items, names: pl.Series, config: RecommenderConfig) -> list[int
     """The codes of postage and fees, which go with everything and are no offer. Nobody rates them."""
     if config.rating:
         return []
-    labels = commonest(items.codes, names, len(items.ids)).fill_null(items.ids)
+    labels = names.fill_null(items.ids)
     flags = pl.select(is_fee(pl.lit(labels))).to_series() & ~items.ids.is_in([fold(item) for item in config.keep])
     return flags.arg_true().to_list()
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from penchant_models.config import Strict
 from penchant_models.links import Links, Seeds, codes_of, seeds_of
@@ -25,6 +26,8 @@ PLAIN_TASTE = 0.2
 class Manifest(Strict):
     format: Literal[1] = 1
     items: list[str]
+    names: dict[str, str] = Field(default_factory=dict)
+    """What the orders call the items, by folded id."""
     attribute: str | None
     levels: list[str]
     half_life_days: float
@@ -50,6 +53,7 @@ class Scorer:
         """The features of a request that it reads."""
         self._codes = codes_of(manifest.items)
         self.item_codes = ItemCodes(self._codes, len(manifest.items) + 1)  # the last code pads a short list
+        self.item_names = manifest.names
         self._levels = {level: code for code, level in enumerate(manifest.levels)}
         self._sensitive = frozenset[str](), np.zeros(len(manifest.items), np.bool_)
 

@@ -50,9 +50,24 @@ def test_the_script_is_small_and_can_be_cached(server):
     reply = client.get("/penchant.js")
     code = [line.strip() for line in (STATIC / "penchant.js").read_text().splitlines()]
     assert reply.text.splitlines() == [line for line in code if not line.startswith("//")]
-    assert reply.num_bytes_downloaded == len(gzip.compress(reply.content)) < 3000
+    assert reply.num_bytes_downloaded == len(gzip.compress(reply.content)) < 4000
     assert client.get("/penchant.js", headers={"If-None-Match": reply.headers["etag"]}).status_code == 304
     assert client.get("/demo").status_code == 404
+
+
+def test_slots_that_are_shown_together_are_one_request_and_a_wrong_one_spoils_no_other(server, page):
+    page.start(consent=True)
+    calls = []
+    page.on(
+        "request", lambda request: "/decide" in request.url and calls.append(request.url.split("/v1/")[1].split("?")[0])
+    )
+    show_all = """slots => Promise.all(slots.map(async slot =>
+      (await client.show(document.createElement("p"), slot, () => {}))?.offers.map(offer => offer.item) ?? null))"""
+    slots = [{"placement": "slot", "candidates": ["a", "b"], "limit": 1}, {"candidates": ["a", "b", "c"]}]
+    assert (page.evaluate(show_all, slots), calls) == ([["a"], ["b", "c"]], ["decide/page"])
+    assert page.evaluate(show_all, [{"placement": "wrong"}, slots[0]]) == [None, ["a"]]
+    assert len(page.evaluate("placements => client.page({placements})", slots)) == 2
+    assert [row.sequence for row in server.rows(decisions)] == [1, 2, 3, 4, 5]
 
 
 def test_ids_are_kept_from_consent_until_its_withdrawal_and_nothing_is_without_it(server, page):

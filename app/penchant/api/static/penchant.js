@@ -31,7 +31,7 @@
   }
 
   window.penchant = ({ key, url = HOME, timeout = 800, consent, visitorId, customerToken, dataLayer, features = {} }) => {
-    const shown = new Map(), watching = new WeakMap(), unsent = new Map();
+    const shown = new Map(), watching = new WeakMap(), unsent = new Map(), gathering = new Map();
     let given = false, written = false, ids = {}, catchingUp, resending;
 
     // Withdrawal deletes the entry. That is how other tabs learn of it, and a page that Back restores.
@@ -89,13 +89,30 @@
       throw Object.assign(new Error(detail), { field, refused: response.status < 500 && response.status !== 429 });
     }
 
-    async function decide(request) {
-      try {
-        return await post("decide", visit(request), { signal: AbortSignal.timeout(timeout) });
-      } catch (error) {
-        warn(error);
-        return null;
+    const ask = (call, body) => post(call, body, { signal: AbortSignal.timeout(timeout) });
+    const orNull = action => action().catch(error => (warn(error), null));
+    const decide = request => orNull(async () => ask("decide", visit(request)));
+    const page = request => orNull(async () => (await ask("decide/page", visit(request))).decisions);
+
+    // Slots that are asked for together, about the same visit, are one page. One that is refused spoils no other.
+    async function decideTogether(element, request) {
+      const whole = JSON.parse(JSON.stringify(visit(request)));
+      const { placement, limit, exclude, candidates, filter, max_per_category, session_id, ...shared } = whole;
+      const slot = { placement, limit, exclude, candidates, filter, max_per_category }, about = JSON.stringify(shared);
+      const slots = gathering.get(about) ?? new Map();
+      gathering.set(about, slots.set(element, slot));
+      await null;
+      gathering.delete(about);
+      if (slots.get(element) !== slot) return null;
+      if (slots.size > 1) {
+        slots.reply ??= ask("decide/page", { ...shared, session_id, placements: [...slots.values()] });
+        try {
+          return (await slots.reply).decisions[[...slots.keys()].indexOf(element)];
+        } catch (error) {
+          if (!error.refused) throw error;
+        }
       }
+      return ask("decide", whole);
     }
 
     // Gives whether the event was stored, or undefined if it is worth another try. The request outlives the page.
@@ -189,7 +206,7 @@
       for (const [other, { placed }] of shown) if (placed && !other.isConnected) shown.delete(other);
       const question = { request, draw, placed: element.isConnected };
       shown.set(element, question);
-      const decision = await decide(request);
+      const decision = await orNull(() => decideTogether(element, request));
       if (!decision || shown.get(element) !== question) return null;
       await draw(decision, element);
       if (shown.get(element) === question) watch(element, decision);
@@ -209,6 +226,6 @@
     setConsent(consent === true && isReturn && read(STORED) === null ? undefined : consent);
     addEventListener("pagehide", resend);
     addEventListener("online", resend);
-    return { decide, show, watch, track, visit, consent: setConsent, identify: token => void (customerToken = token) };
+    return { decide, page, show, watch, track, visit, consent: setConsent, identify: token => void (customerToken = token) };
   };
 })();

@@ -29,7 +29,7 @@ def read_rule(fields: Iterable[tuple[str, str]]) -> Rule:
         if name == "clause":
             clauses.append([])
         elif name == "value":
-            clauses[-1].append(_condition(row.get("feature", ""), row.get("op", ""), row["value"].strip()))
+            clauses[-1].append(condition_of(row.get("feature", ""), row.get("op", ""), row["value"].strip()))
     if not any(clauses):
         raise BadInput("A rule needs at least one condition. Add one, or choose a reach to find a rule.")
     return Rule.of(*filter(None, clauses))
@@ -40,12 +40,16 @@ def _member_text(member: Level) -> str:
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',"\r\n') else text
 
 
-def _condition(feature: str, op: str, text: str) -> Condition:
+def condition_of(feature: str, op: str, text: str, shape: type[Condition] = Condition) -> Condition:
     if not text:
         raise BadInput(f"Give a value for {feature}.")
-    value = _number(feature, op, text) if op in COMPARISON_WORDS else _members(text)
+    value = (
+        _number(feature, op, text)
+        if op in COMPARISON_WORDS and (shape is Condition or text[0] != "$")
+        else _members(text)
+    )
     try:
-        return Condition.model_validate({"feature": feature, "op": op, "value": value})
+        return shape.model_validate({"feature": feature, "op": op, "value": value})
     except ValidationError as error:
         raise BadInput(f"{feature}: {complaint(error.errors()[0])}.") from None
 

@@ -7,9 +7,11 @@ import orjson
 from pydantic import JsonValue
 
 from penchant.console.forms.fields import Fields
+from penchant.console.forms.rules import OPERATORS, condition_of, value_text
+from penchant.domain.filters import TESTED_FIELDS, ItemCondition
 from penchant.domain.kinds import KINDS
 from penchant.domain.placements import BEST_SELLERS, Audience, Placement
-from penchant.operations import models, site
+from penchant.operations import items, models, site
 from penchant.operations.installation import Installation
 from penchant_models.errors import BadInput
 
@@ -22,6 +24,10 @@ class Choices:
     placements: dict[str, Placement]
     sources: list[str]
     propensities: list[str]
+    attributes: list[str]
+    """What a filter can test."""
+    operators = OPERATORS
+    value_text = staticmethod(value_text)
 
     @classmethod
     def read(cls, admin: Installation) -> Self:
@@ -32,6 +38,7 @@ class Choices:
             placements={placement.name: placement for placement in current.placements},
             sources=[*sorted(name for name, kind in kinds.items() if KINDS[kind].scorer), BEST_SELLERS],
             propensities=sorted(name for name, kind in kinds.items() if kind == "propensity"),
+            attributes=[*items.attribute_names(admin), *TESTED_FIELDS],
         )
 
 
@@ -51,9 +58,28 @@ def content_of(part: Fields, where: str) -> dict[str, JsonValue]:
     return content
 
 
+def _filter_of(part: Fields) -> dict[str, object] | None:
+    """A row that is joined by "or" begins a clause."""
+    clauses: list[list[object]] = []
+    for joint, field, op, text in zip(*map(part.raw, ("joint", "tested", "test", "against")), strict=False):
+        if not (field.strip() or text.strip()):
+            continue
+        if not field.strip():
+            raise BadInput(f"Name the attribute that is compared with {text[:40]!r}.")
+        if joint == "or" or not clauses:
+            clauses.append([])
+        clauses[-1].append(condition_of(field.strip(), op, text.strip(), ItemCondition))
+    return {"any": [{"all": conditions} for conditions in clauses]} if clauses else None
+
+
 def offers_of(part: Fields) -> dict[str, object] | None:
     if not part.one("offers"):
         return None
     lists = {name: part.many(name) for name in ("sources", "pinned", "categories", "excluded_categories")}
     cap = {"cap": part.given("times", "hours")} if part.one("times") else {}
-    return {**lists, **part.given("min_price", "max_price", "rank_by", "no_repeat_days"), **cap}
+    return {
+        **lists,
+        **part.given("min_price", "max_price", "rank_by", "max_per_category", "no_repeat_days"),
+        "filter": _filter_of(part),
+        **cap,
+    }
