@@ -13,6 +13,7 @@ from penchant.storage.metadata import upsert
 
 BATCH_ROWS = 20_000
 MERGED_ROWS = 5000
+_ROWS_IN_A_STATEMENT = 500
 Changes: TypeAlias = Callable[[str, ColumnCollection[str, Any]], Mapping[str, object]]
 """Given the dialect's name and the columns of the new row, says what to set in the old one."""
 _POLARS_TYPES: dict[type, pl.DataType] = {
@@ -58,11 +59,18 @@ def _loader(database: Database, table: Table, batch: pl.DataFrame) -> Callable[[
         return partial(_copy, target, batch.write_csv(include_header=False, datetime_format="%F %T%.6f+00"))
     # The spellings are those that SQLAlchemy reads back.
     spelled = pl.col(pl.Date).dt.to_string("%F"), pl.selectors.datetime().dt.to_string("%F %T%.6f")
-    statement, rows = (
-        f"INSERT INTO {target} VALUES ({', '.join('?' * batch.width)})",
-        batch.with_columns(spelled).rows(),
-    )
-    return lambda connection: connection.exec_driver_sql(statement, rows)
+    cells: list[object] = [None] * (batch.height * batch.width)
+    for place, column in enumerate(batch.with_columns(spelled)):
+        cells[place :: batch.width] = column.to_list()
+    return partial(_insert, target, batch.width, cells)
+
+
+def _insert(target: str, width: int, cells: list[object], connection: Connection) -> None:
+    """SQLite takes many rows in one statement nearly twice as fast as one in each."""
+    row, step = f"({', '.join('?' * width)})", _ROWS_IN_A_STATEMENT * width
+    for start in range(0, len(cells), step):
+        some = tuple(cells[start : start + step])
+        connection.exec_driver_sql(f"INSERT INTO {target} VALUES {', '.join([row] * (len(some) // width))}", some)
 
 
 def _copy(target: str, text: str, connection: Connection) -> None:
