@@ -50,9 +50,9 @@ def audience(name, feature, op, value):
 
 
 def arm_for(experiment, visitor_id):
-    """The arm that a member of the audience sees, enrolled or not. None is the usual page."""
+    """The arm in which a member of the audience is enrolled, if in any."""
     assignment = experiment.enrol(visitor_id)
-    return assignment.arm if assignment else experiment.default_arm
+    return assignment.arm if assignment else None
 
 
 class Shop:

@@ -52,6 +52,10 @@ def stored(request, monkeypatch, tmp_path, cli):
     recorded = json.loads(gzip.decompress((RELEASE / "answers.json.gz").read_bytes()))
     for stranger in "customer token", "erased customer":  # These send no feature, and now get no segment.
         recorded["answers"][stranger]["propensity"]["hotel"]["segment"] = None
+    for topic in "placements list", "site file":  # The winner that lay over this placement is now written into it.
+        [summary] = (placement for placement in recorded["answers"][topic] if placement["name"] == "summary")
+        for experience in summary["experiences"]:
+            experience["content"] = {"headline": "Stay"}
     with time_machine.travel(datetime.fromisoformat(recorded["at"])):
         if request.param == "home":
             with tarfile.open(RELEASE / "home.tar.xz") as archive:

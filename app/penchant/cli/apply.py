@@ -25,10 +25,11 @@ def apply(
     prune: Annotated[bool, typer.Option("--prune", help="Also delete what the file does not name.")] = False,
 ) -> Answer:
     """Set up audiences and placements from a file, whole or not at all."""
-    changes = site.apply(installation, site.read_site(file), prune=prune, dry_run=dry_run)
+    changes, notes = site.apply(installation, site.read_site(file), prune=prune, dry_run=dry_run)
     closing = "Nothing to change." if not changes else "A dry run: nothing was changed." if dry_run else "Applied."
     blocks = [note for change in changes for note in _described(change)]
-    return Answer({"dry_run": dry_run, "changes": changes}, [*blocks, Note(closing)])
+    warnings = [Note(note, "warning") for note in notes]
+    return Answer({"dry_run": dry_run, "changes": changes, "notes": notes}, [*blocks, *warnings, Note(closing)])
 
 
 def _described(change: site.Change) -> Iterator[Note]:
@@ -43,5 +44,8 @@ def _lines(document: Audience | Placement | None) -> list[str]:
         return []
     if isinstance(document, Audience):
         return [line for line in (document.description, document.rule.describe(), "public" * document.public) if line]
-    experiences = [e.model_dump_json(exclude_defaults=True) for e in document.experiences]
+    experiences = [
+        e.model_dump_json(exclude_defaults=True, exclude={"picks": {"__all__": {"policy"}}})
+        for e in document.experiences
+    ]
     return [*experiences, f"holdback {document.holdback:.1%}"]

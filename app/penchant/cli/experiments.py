@@ -46,14 +46,22 @@ def plan(
 
 
 @command(app)
-def create(installation: Installation, name: Name, arms: Arms, setup: Setup) -> Answer:
+def create(
+    installation: Installation,
+    name: Name,
+    arms: Arms,
+    setup: Setup,
+    new_event: Annotated[
+        bool, typer.Option("--new-event", help="Confirm a metric whose type of event has not come yet.")
+    ] = False,
+) -> Answer:
     """Draft an experiment on a placement, or redraft one that has not started."""
     try:
         design = Design.model_validate(setup.model_dump() | {"name": name, "arms": _arms(arms)})
     except ValidationError as error:
         field, fault = first_complaint(error)
         raise BadInput(f"{field or 'arms'}: {fault}.") from None
-    draft = lifecycle.save(installation, design)
+    draft = lifecycle.save(installation, design, new_event=new_event)
     next_step = Note(f"Start it with `penchant experiments start {shlex.quote(name)}`.")
     return Answer(draft, [*summary.of_experiment(draft), *([next_step] if draft.state == "draft" else [])])
 
@@ -92,19 +100,19 @@ def project(installation: Installation, name: Name, options: readouts.Projecting
 
 @command(app)
 def ship(installation: Installation, name: Name, shipping: lifecycle.Shipping) -> Answer:
-    """End the test and give everybody the winner, but for a holdback."""
+    """End the test and write the winner into the placement. A holdback keeps the old page."""
     return _shown(lifecycle.ship(installation, name, shipping))
 
 
 @command(app)
 def end_holdback(installation: Installation, name: Name) -> Answer:
-    """Give the shipped winner to those held back too."""
+    """Give the placement as it is now to those who were kept on the old page."""
     return _shown(lifecycle.end_holdback(installation, name))
 
 
 @command(app)
 def stop(installation: Installation, name: Name) -> Answer:
-    """Give everybody the usual page again. The readout is kept."""
+    """End the test, or withdraw what it shipped from the placement. The readout is kept."""
     return _shown(lifecycle.stop(installation, name))
 
 
@@ -126,7 +134,7 @@ def show(installation: Installation, name: Name) -> Answer:
 
 @command(app)
 def delete(installation: Installation, name: Name) -> Answer:
-    """Delete a draft, or a stopped experiment with its readout."""
+    """Delete an experiment that enrols nobody, with its readout. What it shipped stays in the placement."""
     lifecycle.delete(installation, name)
     return Answer({"deleted": name}, [Note(f"Deleted the experiment {name}.")])
 

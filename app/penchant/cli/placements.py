@@ -31,7 +31,11 @@ def delete(installation: Installation, name: Annotated[str, typer.Argument(help=
 
 def _grid(placement: Placement) -> Grid:
     rows = [
-        [e.name, e.audience or "everyone else", (", ".join(e.offers.sources) or "best source") if e.offers else "none"]
+        [
+            e.name,
+            " and ".join(e.conditions) or "everyone else",
+            (", ".join(e.offers.sources) or "best source") if e.offers else "none",
+        ]
         for e in placement.experiences
     ]
     return Grid(placement.name, ["Experience", "Audience", "Offers"], rows)

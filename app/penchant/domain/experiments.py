@@ -14,11 +14,13 @@ from penchant_models.config import Strict
 from penchant_models.experiments.allocation import Learned, draw, floored
 from penchant_models.experiments.assignment import BUCKETS, bands, bucket
 from penchant_models.experiments.config import MAX_ARMS, Monitoring, Weight
-from penchant_models.experiments.policy import Facts
+from penchant_models.experiments.policy import Facts, Policy
 from penchant_models.values import as_number
 
 TEST, HOLDBACK = 0, 1
 """An experiment's two phases. A visitor has a first exposure in each."""
+POLICY = "personal policy"
+"""What the winner is called if it is not one arm."""
 MAX_COVARIATE = 1e12
 WELCOME_EVENTS = ("purchase", "cart", "click", "view")
 """A guardrail on one of these watches for a fall, and on any other event for a rise."""
@@ -39,6 +41,10 @@ class Arm(Strict):
     """Replaces its offers."""
     cost: float = Field(0, ge=-1e12, le=1e12)
     """What it costs for each visitor who gets it, in the money of the experiment's `value`."""
+
+    @property
+    def changes_the_page(self) -> bool:
+        return self.content is not None or self.offers is not None
 
 
 class Setup(Monitoring):
@@ -78,6 +84,8 @@ class Design(Setup):
     @model_validator(mode="after")
     def _every_arm_is_open(self) -> Self:
         refuse_repeats("arms", (arm.name for arm in self.arms))
+        if self.allocation == "personal" and any(arm.name == POLICY for arm in self.arms):
+            raise ValueError(f"no arm may be named {POLICY!r}, which stands for them all together")
         for arm, band in zip(self.arms, bands(self.weights, self.traffic), strict=True):
             if not band:
                 raise ValueError(f"arm {arm.name!r} would get no visitors: raise its weight or the traffic")
@@ -128,8 +136,10 @@ class Shipment(Strict):
     at: AwareDatetime
     ended_at: AwareDatetime | None = None
     """When the holdback ended, if it has."""
-    audiences: dict[Name, Name] = Field(default_factory=dict)
-    """If a personal policy was shipped, the audience of each arm that changes the page."""
+    policy: Policy | None = None
+    """Set if the winner is a personal policy and not one arm."""
+    turn: int = 0
+    """Its place in the order in which ships were written into the placement."""
     before: Experiences = ()
     """The placement's experiences as they were, which the holdback goes on getting."""
     after: Experiences = ()
@@ -212,6 +222,11 @@ class Experiment(Design):
         """Whether it has reached its planned end, and waits to be shipped or stopped."""
         return self.state == "running" and self.planned_end is not None and now >= self.planned_end
 
+    @property
+    def as_set(self) -> Self:
+        """Without what servers change by themselves, which must not make a user's copy stale."""
+        return self.model_copy(update={"learned": None})
+
     def period(self, phase: int) -> tuple[datetime, datetime | None]:
         """When a phase that has begun started, and when it ended."""
         if phase == HOLDBACK and self.shipment:
@@ -222,7 +237,7 @@ class Experiment(Design):
         """The open buckets of each arm's position, after each step of a phase."""
         if phase == HOLDBACK and self.shipment:
             # The control's band starts at bucket 0, so those held back have never seen the winner.
-            held, names = round(self.shipment.holdback * BUCKETS), [arm.name for arm in self.arms]
+            held, names = round(self.shipment.holdback * BUCKETS), [arm.name for arm in self.sides]
             return [{0: range(held), names.index(self.shipment.winner): range(held, BUCKETS)}]
         return [dict(enumerate(bands(self.weights, step.traffic))) for step in self.ramp]
 
@@ -230,19 +245,22 @@ class Experiment(Design):
         """Unlike `model_copy`, this checks the result and keeps no cached bands."""
         return Experiment.model_validate(self.model_dump() | fields)
 
+    @property
+    def frozen(self) -> Experiences:
+        """The page that the holdback of a shipped test gets, for as long as it lasts."""
+        return self.shipment.before if self.shipment and self.shipment.ended_at is None else ()
+
     @cached_property
-    def default_arm(self) -> Arm | None:
-        """What a visitor who is not enrolled gets: the shipped winner, or None for the usual page."""
-        if self.state != "shipped" or self.shipment is None:
-            return None
-        return next(arm for arm in self.arms if arm.name == self.shipment.winner)
+    def sides(self) -> tuple[Arm, ...]:
+        """What each position stands for: the arms, and after them a personal policy that was shipped."""
+        return (*self.arms, Arm(name=POLICY)) if self.shipment and self.shipment.policy else self.arms
 
     @cached_property
     def open_bands(self) -> tuple[tuple[int, range], ...]:
         """The buckets that enrol now, each run with its arm's position. Empty when nobody is being enrolled."""
         if self.state == "running":
             return tuple(enumerate(bands(self.weights, self.traffic)))
-        if self.default_arm is None or self.shipment is None or self.shipment.ended_at is not None:
+        if self.shipment is None or self.shipment.ended_at is not None:
             return ()
         return tuple(self.openings(HOLDBACK)[0].items())
 
@@ -278,7 +296,7 @@ class Experiment(Design):
                 arm, chances = kept or self._drawn(visitor_id, facts or {})
                 return Assignment(self.arms[arm], arm, number, TEST, chances) if self.is_open[arm] else None
             if number in band:
-                return Assignment(self.arms[position], position, number, self.phase)
+                return Assignment(self.sides[position], position, number, self.phase)
         return None
 
     def _drawn(self, visitor_id: str, facts: Facts) -> Kept:

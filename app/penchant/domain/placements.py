@@ -12,6 +12,7 @@ from penchant.domain.filters import ItemFilter
 from penchant.domain.names import Name
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
+from penchant_models.experiments.policy import Policy
 
 BEST_SELLERS = "best-sellers"
 """The offer source that is not a model's name: the recent best-sellers of whichever live model knows them."""
@@ -92,12 +93,27 @@ class OfferRules(Strict):
         return self
 
 
+class Pick(Strict):
+    """The visitors for whom the personal policy that an experiment shipped picks one arm."""
+
+    experiment: Name
+    arm: Name
+    policy: Policy
+
+
+def pick_name(experiment: str, arm: str) -> str:
+    """Stands among a visitor's audiences while their experience is chosen. No audience can have such a name."""
+    return f"{experiment}/{arm}"
+
+
 class Experience(Strict):
     name: Name
     audience: Name | None = None
     """Who gets it. The last experience, the default, has none."""
     within: tuple[Name, ...] = Field((), max_length=50)
     """Further audiences, all of which the visitor must be in as well."""
+    picks: tuple[Pick, ...] = Field((), max_length=50)
+    """Shipping a personal policy writes these. The visitor must be among them as well."""
     content: Content = Field(default_factory=dict)
     offers: OfferRules | None = None
     """Where its offers come from. Without it, the experience has no offers."""
@@ -112,9 +128,16 @@ class Experience(Strict):
     def audiences(self) -> tuple[str, ...]:
         return (self.audience, *self.within) if self.audience else ()
 
-    def is_for(self, audiences: Container[str]) -> bool:
-        """Whether a visitor in these audiences may get it."""
-        return self.audience is None or (self.audience in audiences and all(one in audiences for one in self.within))
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """The names of its audiences and picks. The default has none."""
+        return (*self.audiences, *(pick_name(pick.experiment, pick.arm) for pick in self.picks))
+
+    def is_for(self, names: Container[str | None]) -> bool:
+        """Whether a visitor who is in these audiences and picks may get it."""
+        if self.within or self.picks:
+            return all(name in names for name in self.conditions)
+        return self.audience is None or self.audience in names
 
 
 class Placement(Strict):
@@ -130,9 +153,9 @@ class Placement(Strict):
     def _ends_in_default(self) -> Self:
         refuse_repeats("experiences", (experience.name for experience in self.experiences))
         *targeted, default = self.experiences
-        if default.audience is not None:
+        if default.conditions:
             raise ValueError(f"the last experience, {default.name!r}, is the default and must have no audience")
-        if early := [experience.name for experience in targeted if experience.audience is None]:
+        if early := [experience.name for experience in targeted if not experience.conditions]:
             raise ValueError(
                 f"experience {early[0]!r} has no audience, so those after it could never be shown. "
                 "Give it an audience, or make it the last and only one without"

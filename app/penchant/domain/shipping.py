@@ -1,55 +1,82 @@
 """What shipping does to a placement's experiences, how that is undone, and how it outlives an older site file."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import count
 
+from pydantic import ValidationError
+
+from penchant.domain.errors import Conflict
 from penchant.domain.experiments import Arm, Experiences, Experiment, Shipment
-from penchant.domain.names import with_suffix
-from penchant.domain.placements import Experience
+from penchant.domain.names import MAX_NAME_LENGTH, with_suffix
+from penchant.domain.placements import Experience, Pick, Placement
+from penchant.domain.validation import first_complaint
 
 PARTS = ("content", "offers")
 """What an arm can replace."""
 
 
+def placed(placement: Placement, experiences: Experiences) -> Placement:
+    try:
+        return Placement(**dict(placement) | {"experiences": experiences})
+    except ValidationError as error:
+        raise Conflict(f"The placement {placement.name!r} cannot take that: {first_complaint(error)[1]}.") from None
+
+
+def shipped(experiment: Experiment, shipment: Shipment, placement: Placement) -> tuple[Experiment, Placement]:
+    """The experiment with its record of the ship, and the placement with the winner in it."""
+    after = written(placement.experiences, experiment, shipment)
+    recorded = shipment.model_copy(update={"before": placement.experiences, "after": after})
+    return experiment.changed(state="shipped", shipment=recorded), placed(placement, after)
+
+
 def written(experiences: Experiences, experiment: Experiment, shipment: Shipment) -> Experiences:
     """The experiences under which everybody whom the test was for gets what it shipped."""
-    tested = (experiment.audience,) if experiment.audience else ()
-    for arm in experiment.arms:
-        if arm.name in shipment.audiences:
-            audience = shipment.audiences[arm.name]
-            experiences = _with_arm(experiences, arm, (audience, *tested), audience, shipment.audiences.values())
+    name, audience = experiment.name, experiment.audience
+    for arm in (arm for arm in experiment.arms if arm.changes_the_page):
+        if shipment.policy:
+            pick = Pick(experiment=name, arm=arm.name, policy=shipment.policy)
+            whom = Experience(name=_joined(name, arm.name), audience=audience, picks=(pick,))
+            experiences = _with_arm(experiences, arm, whom)
         elif arm.name == shipment.winner:
-            experiences = _with_arm(experiences, arm, tested, experiment.name)
+            experiences = _with_arm(experiences, arm, Experience(name=name, audience=audience))
     return experiences
 
 
-def _with_arm(
-    experiences: Experiences, arm: Arm, audiences: tuple[str, ...], name: str, rivals: Iterable[str] = ()
-) -> Experiences:
-    """Gives the arm to those who are in all of `audiences`, and changes nothing for anybody else.
+def _with_arm(experiences: Experiences, arm: Arm, whom: Experience) -> Experiences:
+    """Gives the arm to the visitors whom `whom` is for, and changes nothing for anybody else.
 
     An experience that only they can get is changed in place. One that they share with others gets a copy for them,
-    just above it. Where the last copies would all be alike, a single one, called `name`, stands for them.
-    `rivals` are audiences that have no member in common.
+    just above it. Where the last copies would all be alike, `whom` itself stands for them.
     """
     parts = {part: getattr(arm, part) for part in PARTS if getattr(arm, part) is not None}
     changed = [experience.model_copy(update=parts) for experience in experiences]
-    is_theirs = [set(audiences) <= set(experience.audiences) for experience in experiences]
-    last = first_alike = next(place for place, experience in enumerate(experiences) if experience.is_for(audiences))
+    is_theirs = [set(whom.conditions) <= set(experience.conditions) for experience in experiences]
+    last = first_alike = next(place for place, one in enumerate(experiences) if one.is_for(whom.conditions))
     if not is_theirs[last]:
         while first_alike and not is_theirs[first_alike - 1] and _alike(changed[first_alike - 1], changed[last]):
             first_alike -= 1
     taken, result = {experience.name for experience in experiences}, []
     for place, (old, new) in enumerate(zip(experiences, changed, strict=True)):
-        for_the_rest = place == first_alike
-        is_shared = place < first_alike and set(rivals).isdisjoint(old.audiences)
-        if parts and not is_theirs[place] and (is_shared or for_the_rest):
-            audience, *within = audiences if for_the_rest else dict.fromkeys((*old.audiences, *audiences))
-            own_name = _free(name if for_the_rest else with_suffix(old.name, f"-{name[:60]}"), taken)
-            taken.add(own_name)
-            result.append(new.model_copy(update={"name": own_name, "audience": audience, "within": tuple(within)}))
+        shared = whom if place == first_alike else _for_both(old, whom) if place < first_alike else None
+        if shared and not is_theirs[place]:
+            taken.add(name := _free(shared.name, taken))
+            result.append(shared.model_copy(update={"name": name, "content": new.content, "offers": new.offers}))
         result.append(new if is_theirs[place] else old)
     return tuple(result)
+
+
+def _for_both(one: Experience, other: Experience) -> Experience | None:
+    """An empty experience for the visitors whom both are for, or None if they need two arms of one policy."""
+    picks = (*one.picks, *other.picks)
+    if len({pick.experiment for pick in picks}) < len(picks):
+        return None
+    audiences = tuple(dict.fromkeys((*one.audiences, *other.audiences)))
+    name = _joined(one.name, other.name)
+    return Experience(name=name, audience=next(iter(audiences), None), within=audiences[1:], picks=picks)
+
+
+def _joined(first: str, second: str) -> str:
+    return with_suffix(first, f"-{second[: MAX_NAME_LENGTH // 2]}".rstrip())
 
 
 def _alike(one: Experience, other: Experience) -> bool:
@@ -93,7 +120,7 @@ def carried(old: Experiences, new: Experiences, onto: Experiences) -> tuple[Expe
 def _with_added(experiences: list[Experience], source: Experiences, names: Container[str]) -> Experiences:
     """Adds the named ones of `source`, each above the first of those that it is above there."""
     for place, added in reversed(list(enumerate(source))):
-        is_there = any(one.name == added.name or set(one.audiences) == set(added.audiences) for one in experiences)
+        is_there = any(one.name == added.name or set(one.conditions) == set(added.conditions) for one in experiences)
         if added.name in names and not is_there:
             below = {one.name for one in source[place + 1 :]}
             places = (number for number, one in enumerate(experiences) if one.name in below)

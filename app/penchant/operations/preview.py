@@ -199,12 +199,17 @@ def _trace(name: str, rule: Rule, choice: Choice) -> AudienceTrace:
 
 def _experiences(live: LivePlacement, choice: Choice) -> list[ExperienceTrace]:
     traces: list[ExperienceTrace] = []
-    for experience in live.placement.experiences:
+    for experience in choice.treatment.page if choice.treatment else live.placement.experiences:
         chosen = choice.treatment is not None and choice.treatment.experience == experience.name
-        if experience.audience and experience.audience not in choice.decision["audiences"]:
-            reason = f"The visitor is not in {experience.audience}."
+        if lacking := [name for name in experience.audiences if name not in choice.decision["audiences"]]:
+            reason = f"The visitor is not in {lacking[0]}."
+        elif others := [pick for pick in experience.picks if pick.policy.best_arm(choice.facts) != pick.arm]:
+            reason = f"The policy of {others[0].experiment} picks {others[0].policy.best_arm(choice.facts)} for them."
+        elif chosen and experience.picks:
+            reason = f"The policy of {experience.picks[-1].experiment} picks {experience.picks[-1].arm} for them."
         elif chosen:
-            reason = f"The visitor is in {experience.audience}." if experience.audience else "It is the default."
+            among = " and ".join(experience.audiences)
+            reason = f"The visitor is in {among}." if among else "It is the default."
         elif any(trace.chosen for trace in traces):
             reason = "An earlier experience was chosen."
         else:

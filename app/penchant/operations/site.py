@@ -3,19 +3,21 @@
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
+from penchant.domain import shipping
 from penchant.domain.errors import Conflict
+from penchant.domain.experiments import Design, Experiment
 from penchant.domain.names import with_suffix
 from penchant.domain.placements import MAX_AUDIENCES, MAX_PLACEMENTS, Audience, Placement, Site
 from penchant.domain.validation import complaints
 from penchant.operations.installation import Installation
 from penchant.operations.rule_checks import refuse_unknown_names
 from penchant.operations.uses import Uses
-from penchant.storage import revisions, site
+from penchant.storage import experiments, revisions, site
 from penchant.storage.documents import Documents
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
@@ -35,6 +37,12 @@ class Change(Strict):
     after: Audience | Placement | None
 
 
+class Applied(NamedTuple):
+    changes: list[Change]
+    notes: list[str]
+    """Where the site disagrees with what an experiment has shipped."""
+
+
 def current(installation: Installation) -> Site:
     with installation.database.read() as connection:
         return _site_of(site.audiences.all(connection), site.placements.all(connection))
@@ -52,6 +60,12 @@ def audience(installation: Installation, name: str) -> Audience:
 def placement(installation: Installation, name: str) -> Placement:
     with installation.database.read() as connection:
         return site.placements.get(connection, name)
+
+
+def users_of_audience(installation: Installation, name: str) -> list[Placement | Design]:
+    """The placements and experiments whose visitors its rule helps to choose."""
+    with installation.database.read() as connection:
+        return [user for user in Uses.read(connection).users_of("audience", name) if not isinstance(user, Audience)]
 
 
 def save_audience(installation: Installation, audience: Audience) -> Audience:
@@ -87,20 +101,49 @@ def read_site(path: Path) -> Site:
         raise BadInput(f"{path} is not TOML in UTF-8: {error}.") from None
 
 
-def apply(installation: Installation, wanted: Site, *, prune: bool = False, dry_run: bool = False) -> list[Change]:
-    """Adds and replaces what `wanted` names. `prune` also deletes the rest, but for the audiences of segments."""
+def apply(installation: Installation, wanted: Site, *, prune: bool = False, dry_run: bool = False) -> Applied:
+    """Adds and replaces what `wanted` names. `prune` also deletes the rest, but for the audiences of segments.
+
+    `wanted` may have been written before an experiment was shipped, so what it has not changed since stays shipped,
+    unless the caller has shown that they saw the site as it is.
+    """
     with installation.database.write() as connection:
         revisions.bump(connection, "site")
         before = Uses.read(connection)
         installation.expect("the site", _site_of(before.audiences, before.placements))
+        placements, notes = {placement.name: placement for placement in wanted.placements}, []
+        for experiment in experiments.shipped(connection) if installation.seen in (None, "*") else ():
+            if (name := experiment.placement) in placements:
+                placements[name], said = _with_ship(placements[name], before.placements[name], experiment)
+                notes += said
         changes = [
             *_differences("audience", before.audiences, wanted.audiences, prune),
-            *_differences("placement", before.placements, wanted.placements, prune),
+            *_differences("placement", before.placements, placements.values(), prune),
         ]
         _make(installation, connection, before, changes)
         if dry_run or not changes:
             connection.rollback()
-    return changes
+    return Applied(changes, notes)
+
+
+def _with_ship(wanted: Placement, live: Placement, experiment: Experiment) -> tuple[Placement, list[str]]:
+    assert experiment.shipment
+    experiences = shipping.upheld(experiment.shipment, live.experiences, wanted.experiences)
+    shipped, notes = f"what the experiment {experiment.name} shipped in the placement {live.name}", []
+    if kept := [one.name for one in experiences if one not in wanted.experiences]:
+        notes.append(
+            f"The file lacks {shipped}, which stays in: {', '.join(kept)}. "
+            "Copy it into the file, or stop the experiment to withdraw it."
+        )
+    if lost := shipping.overwritten(experiment.shipment, live.experiences, experiences):
+        notes.append(f"The file replaces {shipped}, in: {', '.join(lost)}.")
+    return shipping.placed(wanted, experiences), notes
+
+
+def rewrite(installation: Installation, connection: Connection, placement: Placement) -> None:
+    """Replaces a placement, as a part of the caller's change."""
+    before = Uses.read(connection)
+    _make(installation, connection, before, list(_differences("placement", before.placements, [placement], False)))
 
 
 def _put(installation: Installation, documents: Documents[Named], document: Named) -> None:

@@ -1,14 +1,14 @@
 """What uses what: models, audiences, placements and experiments, and the changes that their ties forbid."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict, NotFound
-from penchant.domain.experiments import Design, Experiment
+from penchant.domain.experiments import Arm, Design, Experiment
 from penchant.domain.kinds import KINDS
 from penchant.domain.placements import BEST_SELLERS, Audience, Placement
 from penchant.storage import experiments, models, site
@@ -30,23 +30,34 @@ _OF_MODELS = {
 def needs(user: User) -> Iterator[tuple[str, str]]:
     """The (noun, name) of each thing without which `user` would not work."""
     if isinstance(user, Audience):
-        for feature in user.rule.features:
-            fact, dot, model = feature.partition(".")
-            if dot and fact in ("score", "segment"):
-                yield fact, model
-            elif dot and fact == "uplift":
-                yield fact, re.sub(r"\.(best_arm|effect).*", "", model)
-            elif fold(feature).startswith(VALUE_BIN):
-                yield "fact", fold(feature)
+        yield from _models_behind(user.rule.features)
         return
+    arms: tuple[Arm, ...]
+    audiences: list[str | None]
     if isinstance(user, Placement):
-        audiences = [experience.audience for experience in user.experiences]
-        offers = [experience.offers for experience in user.experiences]
+        experiences, arms, audiences = user.experiences, (), []
     else:
         yield "placement", user.placement
-        audiences, offers = [user.audience], [arm.offers for arm in user.arms]
+        experiences, arms, audiences = (), user.arms, [user.audience]
+        if isinstance(user, Experiment) and user.shipment:  # the winner's needs are now the placement's own
+            experiences, arms, audiences = (user.frozen, arms[:1], audiences) if user.frozen else ((), (), [])
+    audiences += [name for experience in experiences for name in experience.audiences]
+    offers = [*(experience.offers for experience in experiences), *(arm.offers for arm in arms)]
+    read = _models_behind(fact for one in experiences for pick in one.picks for fact in pick.policy.reads)
+    yield from (("folded model", name) for use, name in read if use in _OF_MODELS)
     yield from (("audience", name) for name in audiences if name)
     yield from (("source", name) for rules in offers if rules for name in rules.sources if name != BEST_SELLERS)
+
+
+def _models_behind(features: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for feature in features:
+        fact, dot, model = feature.partition(".")
+        if dot and fact in ("score", "segment"):
+            yield fact, model
+        elif dot and fact == "uplift":
+            yield fact, re.sub(r"\.(best_arm|effect).*", "", model)
+        elif fold(feature).startswith(VALUE_BIN):
+            yield "fact", fold(feature)
 
 
 def _title(user: User) -> str:
@@ -75,6 +86,7 @@ class Uses:
         wanted = {(noun, name)}
         if noun == "model":
             wanted |= {*((use, name) for use in _OF_MODELS), ("fact", fold(f"{VALUE_BIN}.{name}"))}
+            wanted |= {("folded model", fold(name))}  # as a policy names it
             wanted |= {("fact", VALUE_BIN)} if name == self.main_value_model else set()
         users: list[User] = [*self.audiences.values(), *self.placements.values(), *self.experiments]
         return [user for user in users if not wanted.isdisjoint(needs(user))]

@@ -3,7 +3,7 @@
 It reads one snapshot and one visitor, waits for nothing and stores nothing, so a preview is the very same code.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
 import mmh3
@@ -11,8 +11,8 @@ from pydantic import JsonValue
 
 from penchant.domain.decisions import Customer, Decision, DecisionRequest
 from penchant.domain.errors import NotFound
-from penchant.domain.experiments import Assignment, Experiment
-from penchant.domain.placements import OfferRules, Placement
+from penchant.domain.experiments import Arm, Assignment, Experiences, Experiment
+from penchant.domain.placements import Experience, OfferRules, Placement
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.exploring import Lot
 from penchant.serving.facts import Visitor, facts_of, value_bin
@@ -35,6 +35,8 @@ class Treatment:
     content: JsonValue
     offers: OfferRules | None
     holdback: bool
+    page: Experiences
+    """The experiences that it was chosen from: the placement's, or those from before a ship."""
     enrolment: tuple[Experiment, Assignment] | None = None
     weight: float = 1
 
@@ -93,6 +95,8 @@ def choose(
         someone = request.visitor_id or request.session_id  # a typed preview may name neither
         client_code, visitor_id = snapshot.configuration.client_code, request.visitor_id if visitor.consents else None
         held = visitor.consents and bool(someone) and in_holdback(live.placement, client_code, someone)
+        if live.policies:
+            audiences = audiences + live.picks(choice.facts)
         choice.treatment = treatment = treat(live, audiences, held, lambda experiment: experiment.enrol(visitor_id))
         treatment.weight = learning_weight(live, audiences, treatment, visitor_id)
         decision["experience"] = {"name": treatment.experience, "content": treatment.content}
@@ -131,28 +135,40 @@ def treat(
     live: LivePlacement, audiences: list[str], held: bool, enrol: Callable[[Experiment], Assignment | None]
 ) -> Treatment:
     """For a visitor who is in these audiences, is in the holdback or not, and has the arms that `enrol` gives."""
-    experiences = live.placement.experiences
-    for experience in experiences[-1:] if held else experiences:
-        if experience.audience is None or experience.audience in audiences:
-            break
-    treatment = Treatment(experience.name, experience.content, experience.offers, held)
+    page, enrolment = live.placement.experiences, None
     for experiment in live.experiments:
-        if experiment.audience is None or experiment.audience in audiences:
-            _apply_arm(treatment, experiment, enrol(experiment))
+        if (experiment.audience is None or experiment.audience in audiences) and (assignment := enrol(experiment)):
+            enrolment = experiment, assignment
+            page = page if assignment.position else experiment.frozen or page
+    experience = page[-1] if held else _first_for(page, audiences)
+    treatment = Treatment(experience.name, experience.content, experience.offers, held, page, enrolment)
+    if enrolment:
+        _apply_arm(treatment, *enrolment)
     return treatment
 
 
-def _apply_arm(treatment: Treatment, experiment: Experiment, assignment: Assignment | None) -> None:
-    """An arm depends on the visitor's id alone, so it outranks the holdback. So does a winner that was shipped to
-    everyone, which is the usual page now. One that was shipped to an audience is targeting, and does not."""
-    if assignment:
-        treatment.enrolment = experiment, assignment
-    spared = treatment.holdback and experiment.audience is not None
-    arm = assignment.arm if assignment else None if spared else experiment.default_arm
-    if arm and arm.content is not None:
-        treatment.content, treatment.holdback = arm.content, False
-    if arm and arm.offers is not None:
-        treatment.offers, treatment.holdback = arm.offers, False
+def _first_for(page: Experiences, audiences: Container[str | None]) -> Experience:
+    for experience in page:
+        if experience.is_for(audiences):
+            break
+    return experience
+
+
+def _apply_arm(treatment: Treatment, experiment: Experiment, assignment: Assignment) -> None:
+    """An arm depends on the visitor's id alone, so it outranks the placement's holdback.
+
+    A shipped arm stands in the placement, which says what it shows by now.
+    """
+    arm = assignment.arm
+    shown: Arm | Experience = arm
+    if experiment.shipment and assignment.position:
+        if not treatment.holdback:
+            return
+        shown = _first_for(treatment.page, (experiment.audience,))
+    if arm.content is not None:
+        treatment.content, treatment.holdback = shown.content, False
+    if arm.offers is not None:
+        treatment.offers, treatment.holdback = shown.offers, False
 
 
 def _customer(snapshot: Snapshot, profile: Profile | None) -> Customer:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from penchant.domain.experiments import Arm, Experiment
+from penchant.domain.experiments import Experiment
 from penchant.serving.snapshot import LivePlacement
 from penchant_models.experiments.assignment import BUCKETS
 
@@ -16,27 +16,24 @@ def learning_weight(live: LivePlacement, audiences: list[str], treatment: "Treat
     Those whom chance spared then stand for those whom it did not (Horvitz and Thompson 1952). An experiment without
     an audience treats all visitors alike, and so is no targeting.
     """
-    placement, default = live.placement, live.placement.experiences[-1]
+    placement, default = live.placement, treatment.page[-1]
     if treatment.experience != default.name:
         return 0
     if not (treatment.holdback or live.experiments):
         return 1
-    aimed_at = any(experience.audience in audiences for experience in placement.experiences)
+    aimed_at = any(experience.is_for(audiences) for experience in treatment.page[:-1])
     chance = placement.holdback if aimed_at else 1
     for experiment in live.experiments:
         if experiment.audience in audiences:
             if treatment.content is not default.content or treatment.offers is not default.offers:
                 return 0
-            chance *= _chance_of_no_change(experiment, visitor_id, 1 if aimed_at else placement.holdback)
+            if experiment.shipment and treatment.enrolment:  # its holdback alone stands for the audience
+                chance *= 0 if treatment.enrolment[1].position else experiment.shipment.holdback
+            else:
+                chance *= _chance_of_no_change(experiment, visitor_id)
     return 1 / chance if chance else 0
 
 
-def _chance_of_no_change(experiment: Experiment, visitor_id: str | None, chance_of_holdback: float) -> float:
+def _chance_of_no_change(experiment: Experiment, visitor_id: str | None) -> float:
     bands = experiment.open_bands if visitor_id else ()
-    unchanged = sum(len(band) for position, band in bands if not _changes(experiment.arms[position])) / BUCKETS
-    not_enrolled = 1 - sum(len(band) for _, band in bands) / BUCKETS
-    return unchanged + not_enrolled * (chance_of_holdback if _changes(experiment.default_arm) else 1)
-
-
-def _changes(arm: Arm | None) -> bool:
-    return arm is not None and (arm.content is not None or arm.offers is not None)
+    return 1 - sum(len(band) for position, band in bands if experiment.arms[position].changes_the_page) / BUCKETS

@@ -1,20 +1,21 @@
 """Everything that a decision is made from, apart from the visitor. It is immutable, and swapped whole."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
 from penchant.domain.decisions import FACT_PREFIXES
 from penchant.domain.experiments import Experiment, Metric
 from penchant.domain.keys import StoredKey
 from penchant.domain.kinds import KINDS
-from penchant.domain.placements import Audience, FrequencyCap, OfferRules, Placement
+from penchant.domain.placements import Audience, FrequencyCap, OfferRules, Placement, pick_name
 from penchant.domain.versions import Version
 from penchant.serving.profiles import Sources
 from penchant.serving.scoring import Propensities
 from penchant_models.audiences.matcher import Matcher
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
+from penchant_models.experiments.policy import Facts, Policy
 from penchant_models.offers import OfferSource
 from penchant_models.values import fold
 
@@ -49,9 +50,15 @@ class LiveModel:
 class LivePlacement:
     placement: Placement
     experiments: tuple[Experiment, ...]
+    """The one that enrols here, if any does."""
     caps: tuple[FrequencyCap, ...]
     """The caps of its experiences and of its experiments' arms. If there is one, all its offers are counted."""
     offer_rules: tuple[OfferRules, ...]
+    policies: Mapping[str, Policy] = field(default_factory=dict)
+    """The personal policies that have been shipped here, by experiment."""
+
+    def picks(self, facts: Facts) -> list[str]:
+        return [pick_name(experiment, policy.best_arm(facts)) for experiment, policy in self.policies.items()]
 
 
 def tag_of(version: Version) -> str:
@@ -64,7 +71,7 @@ class Snapshot:
         self.configuration = configuration
         self.models = {model.version.name: model for model in sorted(models, key=_best_first)}
         self.versions = {name: model.version.version for name, model in self.models.items()}
-        self.keys = {digest: key for key in configuration.keys for digest in (key.previous_hash, key.hash) if digest}
+        self.keys = {digest: key for key in configuration.keys for digest in (*key.replaced, key.hash)}
         self.origins = frozenset(origin for key in configuration.keys for origin in key.origin)
         self.placements = {one.name: _live(one, configuration.experiments) for one in configuration.placements}
 
@@ -99,6 +106,7 @@ class Snapshot:
         self.tested = frozenset(
             [name for rule in self.rules.values() for name in rule.features]
             + [fold(experiment.covariate) for experiment in configuration.experiments if experiment.covariate]
+            + [name for live in self.placements.values() for policy in live.policies.values() for name in policy.reads]
         )
         """The features and facts that some rule or experiment reads."""
         self.tested_groups = frozenset(name.partition(".")[0] for name in self.tested)
@@ -120,10 +128,12 @@ def _best_first(model: LiveModel) -> tuple[int, int, str]:
 
 def _live(placement: Placement, experiments: Iterable[Experiment]) -> LivePlacement:
     own = tuple(experiment for experiment in experiments if experiment.placement == placement.name)
-    rules: list[OfferRules | None] = [experience.offers for experience in placement.experiences]
+    experiences = [*placement.experiences, *(experience for experiment in own for experience in experiment.frozen)]
+    policies = {pick.experiment: pick.policy for experience in experiences for pick in experience.picks}
+    rules: list[OfferRules | None] = [experience.offers for experience in experiences]
     rules += [arm.offers for experiment in own for arm in experiment.arms]
     given = tuple(filter(None, rules))
-    return LivePlacement(placement, own, tuple(offers.cap for offers in given if offers.cap), given)
+    return LivePlacement(placement, own, tuple(offers.cap for offers in given if offers.cap), given, policies)
 
 
 def _with_folded_names(rule: Rule) -> Rule:

@@ -96,8 +96,9 @@ class Watcher:
         """Reads a new snapshot, or gives None if nothing has changed."""
         with self._database.read() as connection:
             current = revisions.current(connection)
-            revision = current["site"]
-            if self.snapshot and self.snapshot.configuration.revision == revision:
+            revision, now = current["site"], self._database.clock.now()
+            held = self.snapshot.configuration if self.snapshot else None
+            if held and held.revision == revision and not any(one.is_overdue(now) for one in held.experiments):
                 return None
             live = [model for version in models.live_versions(connection) if (model := self._load(connection, version))]
             configuration = Configuration(
@@ -107,7 +108,7 @@ class Watcher:
                 versions=tuple(model.version for model in live),
                 audiences=tuple(site.audiences.all(connection).values()),
                 placements=tuple(site.placements.all(connection).values()),
-                experiments=tuple(experiments.live(connection)),
+                experiments=tuple(one for one in experiments.live(connection) if not one.is_overdue(now)),
                 keys=tuple(site.keys.all(connection).values()),
             )
         return Snapshot(configuration, live)

@@ -25,9 +25,14 @@ def every(connection: Connection) -> list[Experiment]:
 
 
 def live(connection: Connection) -> list[Experiment]:
-    """The experiments that change what visitors see, in the order that they apply: shipped, then running."""
-    found = [experiment for experiment in every(connection) if experiment.state in ("running", "shipped")]
-    return sorted(found, key=lambda experiment: (bool(experiment.open_bands), experiment.ramp[0].at))
+    """The tests that are running, and the shipped ones that still have a holdback. A placement has at most one."""
+    return [experiment for experiment in every(connection) if experiment.open_bands]
+
+
+def shipped(connection: Connection, placement: str | None = None) -> list[Experiment]:
+    """In the order in which they were written into their placements."""
+    found = [one for one in every(connection) if one.state == "shipped" and placement in (None, one.placement)]
+    return sorted(found, key=lambda experiment: experiment.shipment.turn if experiment.shipment else 0)
 
 
 def get(connection: Connection, name: str) -> Experiment:

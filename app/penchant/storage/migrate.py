@@ -12,7 +12,7 @@ from penchant_migrations import REVISIONS
 SCRIPTS = "penchant_migrations:"
 _LOCK = int.from_bytes(b"penchant")
 _UNFINISHED = "unfinished_upgrade"
-"""This empty table stands from the change of the schema until the orders are settled."""
+"""This empty table stands from the change of the schema until the orders are settled and the ships written."""
 
 
 def revision_of(connection: Connection) -> str | None:
@@ -38,6 +38,7 @@ def migrate(engine: Engine, writing: Callable[[], AbstractContextManager[Connect
     process is killed.
     """
     from penchant.storage.settling import settle_the_rest
+    from penchant.storage.shipments import write_earlier_ships
     from penchant_migrations.steps_0002 import orders
 
     with _alone(engine):
@@ -51,6 +52,7 @@ def migrate(engine: Engine, writing: Callable[[], AbstractContextManager[Connect
         with writing() as connection:
             if not is_current(connection):
                 settle_the_rest(connection)
+                write_earlier_ships(connection)
                 connection.exec_driver_sql(f"DROP TABLE {_UNFINISHED}")
 
 

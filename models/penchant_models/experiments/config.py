@@ -139,7 +139,7 @@ class ProjectionConfig(Strict):
     """What a projection assumes."""
 
     daily_visitors: float | None = Field(None, gt=0, le=1e12)
-    """New visitors a day at full traffic. The default is what the test saw."""
+    """The page's new visitors a day, as in a plan. The default is what the test saw."""
 
     half_lives_days: tuple[Annotated[float, Field(ge=1, le=36_500)], ...] = Field(
         (365, 180, 60), min_length=1, max_length=10

@@ -276,6 +276,9 @@ class Projection(Strict):
     source: Literal["test", "holdback"]
     per_visitor: Estimate
     daily_visitors: float
+    """Those whom the arm would reach."""
+    reach: float | None = 1
+    """Their share of the page's visitors. Null if the journal no longer tells."""
     scenarios: list[Scenario]
     earned: Estimate | None = None
     """Since shipping, as the holdback measured it."""

@@ -66,6 +66,7 @@ def test_from_an_uploaded_file_to_a_running_experiment(tab, server, real_data):
     tab.get_by_label("Name").fill("cheaper-bags")
     tab.get_by_label("Visitors enrolled").fill("50")
     arm = tab.locator(".part").last
+    arm.get_by_label("Replace the content").check()
     arm.get_by_label("Field", exact=True).fill("headline")
     arm.get_by_label("Text", exact=True).fill("Bags cost less online")
     tab.get_by_label("Today's rate").fill("5")

@@ -235,7 +235,7 @@ def test_shipping_keeps_a_holdback_that_measures_the_decay(shop, both_storages):
     held = [visitor for visitor in VISITORS if arm_for(shipped, visitor).name == "control"]
     assert len(held) == pytest.approx(400, abs=50)
     assert {arm_for(running, visitor).name for visitor in held} == {"control"}
-    assert (shipped.enrol(None), arm_for(shipped, None).name) == (None, "new")
+    assert shipped.enrol(None) is None
     assert project(shop.installation, "test", Projecting()).source == "test"
 
     shop.sell(shipped, VISITORS, 2.5, {"control": 10, "new": 5})
@@ -248,7 +248,7 @@ def test_shipping_keeps_a_holdback_that_measures_the_decay(shop, both_storages):
     with pytest.raises(Conflict, match="End its holdback"):
         shop.start("next")
     ended = lifecycle.end_holdback(shop.installation, "test")
-    assert (ended.enrol(held[0]), arm_for(ended, held[0]).name) == (None, "new")
+    assert ended.enrol(held[0]) is None
     lifecycle.start(shop.installation, "next")
     with pytest.raises(Conflict, match="'next' is being measured"):
         lifecycle.stop(shop.installation, "test")
@@ -303,7 +303,7 @@ def test_a_covariate_that_nobody_has_is_pointed_out(shop):
 
 @pytest.mark.parametrize(
     ("shipping", "message"),
-    [({"arm": "control"}, "is the control"), ({"arm": "x"}, "no arm 'x'"), ({"arm": "new", "holdback": 0.2}, "to 0.1")],
+    [({"arm": "control"}, "is the control"), ({"arm": "x"}, "no arm 'x'"), ({"arm": "new", "holdback": 0.2}, "to 10%")],
 )
 def test_what_cannot_be_shipped_is_named(shop, shipping, message):
     shop.start(arms=[ARMS[0], ARMS[1] | {"weight": 9}])

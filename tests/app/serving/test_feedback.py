@@ -3,6 +3,7 @@ import pytest
 
 from penchant.domain.experiments import Experiment
 from penchant.domain.placements import Placement
+from penchant.domain.shipping import shipped
 from penchant.serving.choice import in_holdback, treat
 from penchant.serving.feedback import learning_weight
 from penchant.serving.snapshot import LivePlacement
@@ -18,7 +19,10 @@ EVERYWHERE = {"state": "shipped", "shipment": SHIPPED["shipment"] | {"ended_at":
 def seen(audiences, experiment=None, *, known=True):
     """What each of many visitors was shown, and their weight."""
     design = {"id": 1, "client_code": "shop", "name": "test", "placement": "slot", "arms": ARMS}
-    live = LivePlacement(PLACEMENT, (Experiment(**design, **experiment),) if experiment else (), (), offer_rules=())
+    test, placement = experiment and Experiment(**design, **experiment), PLACEMENT
+    if test and test.shipment:
+        test, placement = shipped(test, test.shipment, placement)
+    live = LivePlacement(placement, (test,) if test and test.open_bands else (), (), offer_rules=())
     for number in range(6000):
         visitor = f"v{number}" if known else None
         held = in_holdback(PLACEMENT, "shop", f"v{number}")

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Form, Query, UploadFile
 from pydantic import Json
 
-from penchant.api.admin.access import Admin, PathName, named
+from penchant.api.admin.access import Admin, PathName, Tagged, named
 from penchant.api.admin.uploaded import on_disk
 from penchant.domain.experiments import Design, Experiment
 from penchant.domain.names import Name
@@ -28,8 +28,9 @@ def list_experiments(admin: Admin) -> list[Experiment]:
 
 
 @router.post("", status_code=201)
-def create_experiment(admin: Admin, design: Design) -> Experiment:
-    return lifecycle.save(admin, design, replace=False)
+def create_experiment(admin: Admin, design: Design, new_event: bool = False) -> Experiment:
+    """`new_event` confirms a deciding metric whose type of event has not come yet."""
+    return lifecycle.save(admin, design, replace=False, new_event=new_event)
 
 
 @router.post("/plan")
@@ -57,8 +58,10 @@ def analyze_experiment(
 
 
 @router.get("/{name}")
-def show_experiment(admin: Admin, name: PathName) -> Experiment:
-    return lifecycle.get(admin, name)
+def show_experiment(admin: Admin, name: PathName, tagged: Tagged) -> Experiment:
+    experiment = lifecycle.get(admin, name)
+    tagged(experiment.as_set)
+    return experiment
 
 
 class DesignBody(Design):
@@ -66,9 +69,13 @@ class DesignBody(Design):
 
 
 @router.put("/{name}")
-def save_experiment(admin: Admin, name: PathName, body: DesignBody) -> Experiment:
+def save_experiment(
+    admin: Admin, name: PathName, body: DesignBody, tagged: Tagged, new_event: bool = False
+) -> Experiment:
     """A draft may change freely. A running test takes only more traffic, further metrics and a new description."""
-    return lifecycle.save(admin, named(name, body, Design))
+    experiment = lifecycle.save(admin, named(name, body, Design), new_event=new_event)
+    tagged(experiment.as_set)
+    return experiment
 
 
 @router.delete("/{name}", status_code=204)

@@ -26,7 +26,7 @@ def show_site(admin: Admin, tagged: Tagged) -> Site:
 @router.post("/site")
 def apply_site(admin: Admin, wanted: Site, dry_run: bool = False, prune: bool = False) -> list[site.Change]:
     """As `penchant apply`: checked whole, and made whole or not at all."""
-    return site.apply(admin, wanted, prune=prune, dry_run=dry_run)
+    return site.apply(admin, wanted, prune=prune, dry_run=dry_run).changes
 
 
 @router.get("/audiences")

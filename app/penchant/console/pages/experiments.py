@@ -33,7 +33,8 @@ def list_experiments(request: Request, admin: Admin) -> Response:
 
 @router.get("/{name}/overview")
 def show_experiment(request: Request, admin: Admin, name: PathName, model: Name | None = None) -> Response:
-    return page(request, "experiments/experiment.html", experiment=lifecycle.get(admin, name), model=model)
+    context = {"model": model, "now": admin.now(), "summary": summary}
+    return page(request, "experiments/experiment.html", experiment=lifecycle.get(admin, name), **context)
 
 
 @router.get("/{name}/readout")
@@ -44,7 +45,7 @@ def read_experiment(request: Request, admin: Admin, name: PathName, model: Name 
     shipment = reading.experiment.shipment
     arm = shipment.winner if shipment else reading.winner or leader.arm
     try:
-        projection = readouts.projected(reading, Projecting(arm=arm), admin.now())
+        projection = readouts.projected(admin, reading, Projecting(arm=arm))
     except PenchantError:  # too little data, which the verdict says already
         projection = None
     context = {"reading": reading, "arm": arm, "summary": summary, **_projected(projection)}
@@ -72,14 +73,14 @@ def widen_experiment(admin: Admin, name: PathName, form: Sent) -> Response:
 
 @router.post("/{name}/stop")
 def stop_experiment(admin: Admin, name: PathName) -> Response:
-    apart(lifecycle.stop, admin, name)
-    return _back(name, "Stopped. Everybody gets the usual page.")
+    stopped = apart(lifecycle.stop, admin, name)
+    return _back(name, summary.of_shipment(stopped) or "Stopped. Everybody gets the usual page.")
 
 
 @router.post("/{name}/ship")
 def ship_experiment(admin: Admin, name: PathName, form: Sent) -> Response:
-    apart(lifecycle.ship, admin, name, checked(Shipping, form.given("arm") | form.shares("holdback")))
-    return _back(name, "Shipped. Visitors get it from now on.")
+    shipped = apart(lifecycle.ship, admin, name, checked(Shipping, form.given("arm") | form.shares("holdback")))
+    return _back(name, f"Shipped. {summary.of_shipment(shipped)}")
 
 
 @router.post("/{name}/end-holdback")

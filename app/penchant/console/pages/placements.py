@@ -1,6 +1,7 @@
 """`/console/placements`"""
 
 from fastapi import APIRouter, Request, Response
+from pydantic import Json
 
 from penchant.console.access import Admin, PathName
 from penchant.console.forms.fields import Fields, checked
@@ -9,13 +10,18 @@ from penchant.console.forms.treatments import Choices, content_of, offers_of
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.experiments import Experiment
-from penchant.domain.placements import Experience, OfferRules, Placement
+from penchant.domain.placements import Experience, OfferRules, Pick, Placement
 from penchant.operations import site
 from penchant.operations.experiments import lifecycle
 from penchant.operations.installation import Installation
+from penchant_models.config import Strict
 
 router = APIRouter(prefix="/placements")
 _BLANK = Placement.model_construct(name="", experiences=(Experience(name="usual", offers=OfferRules()),))
+
+
+class _SentPick(Strict):
+    pick: Json[Pick]
 
 
 @router.get("")
@@ -82,4 +88,5 @@ def _experience(part: Fields) -> Experience:
     name = part.one("part_name") or ""
     where = f"In the experience {name!r}"
     values = {"name": name, **part.given("audience"), "content": content_of(part, where), "offers": offers_of(part)}
-    return checked(Experience, values, where)
+    picks = [checked(_SentPick, {"pick": text}, where).pick for text in part.many("picks")]
+    return checked(Experience, values | {"within": part.many("within"), "picks": picks}, where)

@@ -8,6 +8,7 @@
 //   data-tick="true"     on a button: tick, or untick, every box of its fieldset
 //   data-clears="NAME"   on a select: what that field came with holds only for what the select came with
 //   data-slides="#id"    on a <data> in a reply: move that form's slider to its value
+//   data-starts-from     on an arm's box: ticking it fills its empty fields with the content that it replaces
 const reveal = control => control.closest("details")?.setAttribute("open", "");
 const changed = element => ["input", "change"].forEach(type => element.dispatchEvent(new Event(type, { bubbles: true })));
 const closeMenus = spared => document.querySelectorAll(".menu[open]").forEach(menu => { menu.open = menu === spared; });
@@ -49,6 +50,22 @@ document.addEventListener("click", ({ target }) => {
   if (!edit) return;
   EDITS[edit](button, button.dataset[edit]);
   if (form) changed(form);
+});
+
+// It presses the buttons that a user would, so that a draft can do so again.
+function startFromUsual({ form }, section) {
+  const contents = JSON.parse(form.elements.placement.selectedOptions[0].dataset.contents);
+  const fields = Object.entries(contents[Object.hasOwn(contents, form.elements.audience.value) ? form.elements.audience.value : ""]);
+  if ([...section.querySelectorAll("[name=field], [name=text]")].some(control => control.value)) return;
+  fields.forEach(([name, value], place) => {
+    if (!section.querySelectorAll(".entry")[place]) section.querySelector("[data-add]").click();
+    const [field, text, spelling] = section.querySelectorAll(".entry")[place].querySelectorAll("[name]"), isText = typeof value === "string";
+    [field.value, text.value, spelling.value] = [name, isText ? value : JSON.stringify(value), isText ? "text" : "json"];
+  });
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("[data-starts-from]:checked")) startFromUsual(target, target.closest(".section"));
 });
 
 // Enter presses the button that is nearest to the field, where browsers press the form's first.

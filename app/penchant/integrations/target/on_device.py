@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from hashlib import blake2s
-from itertools import combinations
+from itertools import dropwhile
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -21,7 +21,7 @@ from penchant.domain.keys import StoredKey
 from penchant.integrations.target.messages import GLOBAL_MBOX, PENCHANT_MBOX, Reply
 from penchant.integrations.target.parameters import AGREES, REFUSES
 from penchant.integrations.target.remote import remote_audiences, why_remote
-from penchant.serving.choice import holdback_band, holdback_salt, treat
+from penchant.serving.choice import Treatment, holdback_band, holdback_salt, treat
 from penchant.serving.snapshot import LivePlacement, Snapshot
 from penchant_models.audiences.jsonlogic import to_jsonlogic
 from penchant_models.audiences.rule import Rule
@@ -63,7 +63,7 @@ class Rules:
         self.shown: dict[str, Shown] = {}
         mboxes = {PENCHANT_MBOX: [self._audience_rule(name) for name in rules if name not in self.remote_audiences]}
         for name, live in snapshot.placements.items():
-            reason = why_remote(live, client_code, self.remote_audiences)
+            reason = why_remote(live, client_code, self.remote_audiences) or _needs_both_hashes(live)
             if not reason and (own := self._within_limits(live)):
                 mboxes[name] = own
             else:
@@ -98,18 +98,15 @@ class Rules:
 
     def _placement_rules(self, live: LivePlacement) -> Iterator[bytes]:
         """Visitors who do not consent come first. They get no token, so the SDK reports nothing of them."""
-        tested = list(dict.fromkeys(one.audience for one in live.experiments if one.audience))
         for consents in (False, True):
-            for size in range(len(tested), -1, -1):
-                for among in combinations(tested, size):
-                    for group in _groups(live, among) if consents else [_Group()]:
-                        # In the holdback too, whose token must tell who was spared an experience.
-                        for experience in live.placement.experiences:
-                            audiences = list(dict.fromkeys(filter(None, (*among, experience.audience))))
-                            yield self._placement_rule(live, audiences, group, consents)
+            for among in _tested(live):
+                for group in _groups(live, among) if consents else [_Group()]:
+                    # In the holdback too, whose token must tell who was spared an experience.
+                    for audiences in _kinds_of_visitor(live, among, group):
+                        yield self._placement_rule(live, audiences, group, consents)
 
     def _placement_rule(self, live: LivePlacement, audiences: list[str], group: _Group, consents: bool) -> bytes:
-        treatment = treat(live, audiences, group.held, lambda one: group.assignment if one.open_bands else None)
+        treatment = _treated(live, audiences, group)
         name, names, token = live.placement.name, {"experience.name": treatment.experience}, None
         if treatment.enrolment:
             experiment, assignment = treatment.enrolment
@@ -125,15 +122,47 @@ class Rules:
         return _rule(name, group.salt, tests, treatment.content, names, token)
 
 
+def _treated(live: LivePlacement, audiences: Sequence[str], group: _Group) -> Treatment:
+    return treat(live, list(audiences), group.held, lambda _: group.assignment)
+
+
+def _tested(live: LivePlacement) -> list[Sequence[str]]:
+    """The audiences of those whom the placement's experiment is for, and then of everybody else."""
+    return [*((one.audience,) for one in live.experiments if one.audience), ()]
+
+
+def _kinds_of_visitor(live: LivePlacement, among: Sequence[str], group: _Group) -> list[list[str]]:
+    """For each experience of the group's page, the audiences that lead to it."""
+    return [list(dict.fromkeys((*among, *one.audiences))) for one in _treated(live, among, group).page]
+
+
 def _groups(live: LivePlacement, audiences: Sequence[str]) -> list[_Group]:
-    """Splits the consenting visitors in these audiences into groups. At most one experiment enrols on a placement."""
+    """Splits the consenting visitors in these audiences into groups."""
     arms = [group for one in live.experiments if one.audience in (None, *audiences) for group in _arms(one)]
-    usual = [group for group in arms if group.assignment and group.assignment.arm.content is None]
+    usual = [group for group in arms if not _has_own_content(live, audiences, group)]
     all_enrolled = sum(len(group.band) for group in arms) == BUCKETS
     held_arm = usual[0].assignment if all_enrolled and len(usual) == 1 else None
     held = _Group(holdback_salt(live.placement), holdback_band(live.placement), True, held_arm)
     groups = [*(group for group in arms if group not in usual), held, *usual, *([] if all_enrolled else [_Group()])]
     return [group for group in groups if group.band]
+
+
+def _has_own_content(live: LivePlacement, among: Sequence[str], group: _Group) -> bool:
+    """A shipped arm loses that once the experiences into which it was written are edited to differ."""
+    if group.assignment is None or group.assignment.arm.content is None:
+        return False
+    when_held = _treated(live, among, group._replace(held=True)).content
+    return all(_treated(live, kind, group).content == when_held for kind in _kinds_of_visitor(live, among, group))
+
+
+def _needs_both_hashes(live: LivePlacement) -> str | None:
+    """The rule for the placement's holdback comes before some arms, and so must suit the held visitors of them all."""
+    for among in _tested(live):
+        from_the_holdback = dropwhile(lambda group: not group.held, _groups(live, among))
+        contents = [_treated(live, among, group._replace(held=True)).content for group in from_the_holdback]
+        if any(content != contents[0] for content in contents[1:]):
+            return "a rule cannot test both its holdback and that of the test which was shipped there"
+    return None
 
 
 def _arms(experiment: Experiment) -> Iterator[_Group]:

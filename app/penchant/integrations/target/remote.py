@@ -32,9 +32,12 @@ def why_remote(live: LivePlacement, client_code: str, audiences: dict[str, str])
     if live.offer_rules:
         return "its offers need the models and the stock"
     for experiment in live.experiments:
-        if experiment.open_bands and experiment.client_code != client_code:
+        if experiment.client_code != client_code:
             return f"the experiment {experiment.name} was made under the client code {experiment.client_code}"
-    for name in [*(one.audience for one in live.placement.experiences), *(one.audience for one in live.experiments)]:
+    if live.policies:
+        return "a personal policy chooses its experiences"
+    experiences = [*live.placement.experiences, *(each for one in live.experiments for each in one.frozen)]
+    for name in [*(name for one in experiences for name in one.audiences), *(one.audience for one in live.experiments)]:
         if name in audiences:
             return f"the audience {name} {audiences[name]}"
     return None

@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict
-from penchant.domain.experiments import HOLDBACK, TEST, Experiment
+from penchant.domain.experiments import HOLDBACK, POLICY, TEST, Experiment
 from penchant.domain.versions import Version
 from penchant.operations.installation import Installation
-from penchant.storage import experiments, models, past_days, tallies
-from penchant_models.errors import BadInput, NoSignal
+from penchant.storage import experiments, models, past_days, tallies, visits
+from penchant_models.errors import BadInput, NoSignal, Option
 from penchant_models.experiments.config import MAX_DAYS, Monitoring, ProjectionConfig
 from penchant_models.experiments.projection import project as project_revenue
 from penchant_models.experiments.projection import scaled
@@ -88,7 +88,8 @@ def _from_journal(installation: Installation, experiment: Experiment, phase: int
 
     start, ended_at = experiment.period(phase)
     installation.progress("Taking the final readout" if ended_at else "Reading the journal")
-    end = max(min(ended_at or installation.now(), start + MAX_DAYS * DAY), start)
+    latest = experiment.planned_end if phase == TEST and experiment.planned_end else start + MAX_DAYS * DAY
+    end = max(min(ended_at or installation.now(), latest), start)
     openings = experiment.openings(phase)
     with installation.database.read() as connection:
         bounds, capped, left_out, doubt = bound(connection, experiment, phase, start, end)
@@ -99,7 +100,7 @@ def _from_journal(installation: Installation, experiment: Experiment, phase: int
         cells = past_days.cells(installation.database, experiment, phase, start, end, bounds)
     positions = list(openings[0])
     tally = readout.Tally(
-        arms=[experiment.arms[position].name for position in positions],
+        arms=[experiment.sides[position].name for position in positions],
         weights=expected_weights([list(bands.values()) for bands in openings], by_bucket),
         metrics=experiment.metrics,
         cells=[cell._replace(arm=positions.index(cell.arm)) for cell in cells],
@@ -119,18 +120,24 @@ def _open_ended(installation: Installation, experiment: Experiment) -> Monitorin
 
 
 def project(installation: Installation, name: str, options: Projecting) -> Projection:
-    return projected(read(installation, name), options, installation.now())
+    return projected(installation, read(installation, name), options)
 
 
-def projected(reading: Reading, options: Projecting, now: datetime) -> Projection:
+def projected(installation: Installation, reading: Reading, options: Projecting) -> Projection:
     """From the holdback once its interval is at most twice as wide as the test's; until then, from the test."""
     experiment, arm = reading.experiment, options.arm or _obvious_arm(reading)
+    now, reach = installation.now(), _reach(installation, experiment)
+    if options.daily_visitors:
+        if not reach:
+            raise BadInput(
+                f"The journal does not tell what share of the page's visitors are in {experiment.audience}. "
+                f"Leave out {Option('daily_visitors')} to go by those whom the test saw.",
+                "daily_visitors",
+            )
+        options = options.model_copy(update={"daily_visitors": options.daily_visitors * reach})
     if reading.verdict is None:
         raise NoSignal(reading.reason)
     tested = _revenue(reading, arm)
-    if tested is None:
-        arms = ", ".join(comparison.arm for comparison in reading.comparisons)
-        raise BadInput(f"Name the arm to project, one of: {arms}.", "arm")
     held = _revenue(reading.holdback, arm) if reading.holdback and reading.holdback.verdict else None
 
     def from_phase(phase: int, readout: Readout, revenue: MonitoredComparison) -> Projection:
@@ -138,17 +145,29 @@ def projected(reading: Reading, options: Projecting, now: datetime) -> Projectio
         is_young = (ended_at or now) - start < DAY and not options.daily_visitors
         visitors = _daily_visitors(experiment, phase, readout, now)
         projection = project_revenue(revenue, visitors, options, "test" if phase == TEST else "holdback")
-        return projection.model_copy(update={"notes": [_UNDER_A_DAY] if is_young else []})
+        return projection.model_copy(update={"notes": [_UNDER_A_DAY] if is_young else [], "reach": reach})
 
-    if reading.holdback is None or held is None or held.difference is None:
+    if reading.holdback and held and held.difference is not None:
+        measured = from_phase(HOLDBACK, reading.holdback, held)
+        extras = {
+            "earned": scaled(measured.per_visitor, held.visitors),
+            "test_effect_left": held.difference / tested.difference if tested and tested.difference else None,
+        }
+        too_wide = tested and _width(held) > 2 * _width(tested)
+        return (from_phase(TEST, reading, tested) if tested and too_wide else measured).model_copy(update=extras)
+    if tested:
         return from_phase(TEST, reading, tested)
-    measured = from_phase(HOLDBACK, reading.holdback, held)
-    extras = {
-        "earned": scaled(measured.per_visitor, held.visitors),
-        "test_effect_left": held.difference / tested.difference if tested.difference else None,
-    }
-    trusted = _width(held) <= 2 * _width(tested)
-    return (measured if trusted else from_phase(TEST, reading, tested)).model_copy(update=extras)
+    if arm == POLICY:
+        raise NoSignal("A personal policy is projected from its holdback, which has too few purchases to tell.")
+    arms = ", ".join(comparison.arm for comparison in reading.comparisons)
+    raise BadInput(f"Name the arm to project, one of: {arms}.", "arm")
+
+
+def _reach(installation: Installation, experiment: Experiment) -> float | None:
+    if experiment.audience is None:
+        return 1
+    with installation.database.read() as connection:
+        return visits.reach(connection, experiment.placement, experiment.audience) or None
 
 
 def _width(comparison: MonitoredComparison) -> float:

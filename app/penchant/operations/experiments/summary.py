@@ -1,6 +1,6 @@
 """Plans, readouts, analyses and projections in words and tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from penchant_models.crowds import PROXY_ADVICE
@@ -26,7 +26,6 @@ _METHODS = {
     "fixed": "once, at the end",
 }
 _MONEY = "+z,.0f"
-_FIGURES = ["Control", "Arm's", "Difference", "Lift"]
 
 
 def of_plan(plan: Plan) -> Iterator[Block]:
@@ -71,12 +70,31 @@ def of_experiment(experiment: "Experiment") -> Iterator[Block]:
         "Where": experiment.placement + (f", within {experiment.audience}" if experiment.audience else ""),
         "Traffic": f"{experiment.traffic:.0%}",
         "Decided by": f"{experiment.metric}, {plan}",
+        "Allocation": experiment.adapts
+        and f"{experiment.allocation}, waiting {experiment.window_hours:g} h for outcomes",
+        "Guardrail": experiment.guard,
         "Covariate": experiment.covariate,
         "Hypothesis": experiment.description,
     }
     yield Facts(experiment.name, {label: fact for label, fact in facts.items() if fact})
     rows = [[arm.name, f"{arm.weight / sum(experiment.weights):.1%}", _shows(arm)] for arm in experiment.arms]
     yield Grid("", ["Arm", "Share", "Shows"], rows)
+    if outcome := of_shipment(experiment):
+        yield Note(outcome)
+
+
+def of_shipment(experiment: "Experiment") -> str | None:
+    """What visitors get, now that the experiment has been shipped, or withdrawn."""
+    shipment, place = experiment.shipment, f"the placement {experiment.placement}"
+    if shipment is None:
+        return None
+    winner = f"The {shipment.winner}" if shipment.policy else f"The arm {shipment.winner}"
+    if experiment.state == "shipped":
+        held = f" {100 * shipment.holdback:g}% of the test's visitors are held back on the page as it was."
+        return f"{winner} was written into {place}, and is edited there.{'' if shipment.ended_at else held}"
+    kept = f" These experiences had been edited since, and stay as edited: {', '.join(shipment.kept)}."
+    others = "Everything else there stays, including what other tests shipped."
+    return f"{winner} was withdrawn from {place}. {others}{kept if shipment.kept else ''}"
 
 
 def state_of(experiment: "Experiment") -> str:
@@ -84,7 +102,8 @@ def state_of(experiment: "Experiment") -> str:
         held = "" if shipment.ended_at else f", {100 * shipment.holdback:g}% held back"
         return f"shipped {shipment.winner} on {shipment.at:%Y-%m-%d}{held}"
     if experiment.state == "running":
-        return f"running since {experiment.ramp[0].at:%Y-%m-%d}"
+        until = f", enrolling until {experiment.planned_end:%Y-%m-%d}" if experiment.planned_end else ""
+        return f"running since {experiment.ramp[0].at:%Y-%m-%d}{until}"
     return experiment.state
 
 
@@ -105,7 +124,16 @@ def of_reading(reading: "Reading") -> Iterator[Block]:
 def _of_readout(readout: Readout, title: str) -> Iterator[Block]:
     of_planned = f" of {readout.planned_days}" if readout.planned_days else ""
     yield from _opening(readout, f"{title}, day {readout.day}{of_planned}", "Visitors")
+    yield from of_coverage(readout)
     yield from of_comparisons(readout)
+
+
+def of_coverage(readout: Readout) -> Iterator[Note]:
+    """Why the figures count fewer visitors than were enrolled."""
+    compared = readout.comparisons[0].control_visitors + sum(each.visitors for each in readout.comparisons)
+    if readout.verdict and not readout.adapting and (more := sum(readout.visitors.values()) - compared) > 0:
+        covered = f"The figures cover the {counted(compared, 'visitor')} of {counted(readout.day, 'whole day')}."
+        yield Note(f"{covered} Today is left out until it ends, with the {more:,} enrolled in it.", "quiet")
 
 
 def of_bounds(result: Analysis | Readout) -> Iterator[Note]:
@@ -119,9 +147,9 @@ def of_comparisons(readout: Readout) -> Iterator[Block]:
     if readout.verdict is None:
         return
     rows = [[each.arm, *_figures(each), _decided(each)] for each in readout.comparisons]
-    yield Grid(f"Per visitor: {readout.metric}", ["Arm", *_FIGURES, "Verdict"], rows)
+    yield Grid(f"Per visitor: {readout.metric}", ["Arm", *_heads(readout.comparisons), "Verdict"], rows)
     rows = [[each.metric, each.arm, *_figures(each)] for each in readout.other_metrics]
-    yield Grid("Other metrics", ["Metric", "Arm", *_FIGURES], rows)
+    yield Grid("Other metrics", ["Metric", "Arm", *_heads(readout.other_metrics)], rows)
     yield from _closing(readout, "hold however often you look")
 
 
@@ -134,10 +162,11 @@ def of_analysis(analysis: Analysis) -> Iterator[Block]:
         [each.arm, *_figures(each), shown(each.adjusted_p_value, ".2g"), each.verdict or ""]
         for each in analysis.comparisons
     ]
-    yield Grid(f"Per {analysis.unit}: {analysis.metric}", ["Arm", *_FIGURES, "Adjusted p", "Verdict"], rows)
+    heads = _heads(analysis.comparisons)
+    yield Grid(f"Per {analysis.unit}: {analysis.metric}", ["Arm", *heads, "Adjusted p", "Verdict"], rows)
     if pairs := analysis.between_arms:
         rows = [[each.arm, each.against, *_figures(each)[2:], shown(each.adjusted_p_value, ".2g")] for each in pairs]
-        yield Grid("The arms beside each other", ["Arm", "Against", *_FIGURES[2:], "Adjusted p"], rows)
+        yield Grid("The arms beside each other", ["Arm", "Against", *heads[2:], "Adjusted p"], rows)
     yield from _closing(analysis, "are for a single look at each arm")
 
 
@@ -160,10 +189,23 @@ def _closing(result: Analysis | Readout, validity: str) -> Iterator[Block]:
             for each in result.breakdown
         ]
         title = "Exploratory: ideas for the next test, not verdicts"
-        yield Grid(title, ["By", "Level", "Arm", "Size", *_FIGURES], rows)
+        yield Grid(title, ["By", "Level", "Arm", "Size", *_heads(result.breakdown)], rows)
     yield Note(f"The intervals are {100 * result.confidence:g}%, and {validity}.", "quiet")
+    yield from of_adjustment(result)
+
+
+def of_adjustment(result: Analysis | Readout) -> Iterator[Note]:
     if removed := max(each.variance_removed or 0 for each in result.comparisons):
-        yield Note(f"The covariate removed up to {removed:.1%} of the variance.", "quiet")
+        yield Note(
+            f"The covariate removed up to {removed:.1%} of the variance. Differences and lifts are adjusted by it and "
+            "the arms' own figures are not, so one is not quite the other's difference.",
+            "quiet",
+        )
+
+
+def _heads(comparisons: Sequence[Comparison]) -> list[str]:
+    mark = ", adjusted" if any(each.variance_removed for each in comparisons) else ""
+    return ["Control", "Arm's", f"Difference{mark}", f"Lift{mark}"]
 
 
 def _decided(comparison: MonitoredComparison) -> str:
@@ -186,9 +228,12 @@ def _figures(comparison: Comparison) -> list[str]:
 
 
 def of_projection(projection: Projection) -> Iterator[Block]:
+    reach = projection.reach
+    of_page = f", which is {reach:.0%} of the page's {projection.daily_visitors / reach:,.0f}" if reach else ""
+    of_audience = f" in the audience{of_page}"
     facts = {
         "Per visitor": f"{estimated(projection.per_visitor, '+z,.2f')}, measured by the {projection.source}",
-        "New visitors a day": f"{projection.daily_visitors:,.0f}",
+        "New visitors a day": f"{projection.daily_visitors:,.0f}{'' if reach == 1 else of_audience}",
     }
     if projection.earned:
         facts["Since shipping"] = f"{estimated(projection.earned, _MONEY)}, against the holdback"
