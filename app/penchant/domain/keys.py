@@ -70,10 +70,6 @@ class StoredKey(KeepsReplaced, Key):
     token_secret: str | None = Field(None, repr=False)
     """For a browser key, what the shop's back end signs customer tokens with."""
 
-    @property
-    def previous_hash(self) -> str | None:
-        return next(reversed(self.replaced), None)
-
     def accepts(self, key_hash: str, now: datetime) -> bool:
         return key_hash == self.hash or key_hash in self.in_grace(now)
 
