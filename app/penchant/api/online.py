@@ -1,4 +1,4 @@
-"""`/v1/decide`, `/v1/decide/page` and `/v1/events`."""
+"""`/v1/decide`, its forms for a page and for Target, and `/v1/events`."""
 
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
@@ -18,6 +18,7 @@ from penchant.domain.errors import Forbidden
 from penchant.domain.events import EventBatch, Receipt
 from penchant.domain.keys import StoredKey
 from penchant.domain.validation import first_complaint
+from penchant.integrations.target.web_sdk import AttributeRequest, ProfileAttributes, decide_attributes
 from penchant.serving.access import authenticate
 from penchant.serving.decide import decide, decide_page
 from penchant.serving.engine import Engine
@@ -57,6 +58,7 @@ class _Call(Endpoint, Generic[Asked]):
 ENDPOINTS: dict[str, Endpoint] = {
     "/v1/decide": _Call(DecisionRequest, decide),
     "/v1/decide/page": _Call(PageRequest, decide_page),
+    "/v1/decide/target": _Call(AttributeRequest, decide_attributes),
     "/v1/events": _Call(EventBatch, record_events),
 }
 
@@ -73,6 +75,12 @@ def _decide(request: DecisionRequest) -> Decision:
 @described.post("/v1/decide/page", name="decide_page")
 def _decide_page(page: PageRequest) -> Page:
     """Decides several slots at once, with one session update, and offers no item twice."""
+    raise NotImplementedError
+
+
+@described.post("/v1/decide/target", name="decide_for_target")
+def _decide_for_target(request: AttributeRequest) -> ProfileAttributes:
+    """A decision as attributes of an Adobe Target profile, under the names that pushed audiences test."""
     raise NotImplementedError
 
 

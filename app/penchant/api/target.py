@@ -39,15 +39,13 @@ class _DeliveryApi(Endpoint):
         return key
 
     async def answer(self, engine: Engine, key: StoredKey, sender: Sender, scope: Scope, body: bytes) -> bytes:
-        """Empty only for a beacon: the Python SDK raises on 204, and the Node SDK on 200 without a body."""
         request, session = _parse(body), _SESSION_ID.search(scope["query_string"].decode("latin-1"))
         if session is None:
             raise BadInput("The address needs ?sessionId=.", "sessionId")
         delivery = Delivery(engine, key, sender, unquote_plus(session[1]), request)
         for _ in range(delivery.decisions - 1) if key.rate_limit or key.role == "browser" else ():
             engine.rates.count(key, address_of(scope))
-        reply = await delivery.answer(body)
-        return b"" if (context := request.get("context")) and context.get("beacon") else reply
+        return await delivery.answer(body)
 
     def refusal(self, error: Exception) -> Response:
         """A problem document that is also one of Target's errors, which have a `message` and say 400 for bad input."""

@@ -9,7 +9,7 @@ from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.reading import ReadOptions
 from penchant.operations.installation import Installation
-from penchant.operations.target import audiences
+from penchant.operations.target import audiences, snippets
 from penchant.operations.target import on_device as device
 from penchant.operations.target.feeds import FeedOptions, write_feed
 from penchant.operations.target.profiles import CustomerFile, ProfileOptions, write_profiles
@@ -35,7 +35,7 @@ def on_device(
 @command(app)
 def data_provider(installation: Installation) -> Answer:
     """Print the at.js data provider, which passes segments and audiences to Target on the same page view."""
-    script = device.data_provider()
+    script = snippets.data_provider()
     return Answer({"script": script}, [Note(script)])
 
 

@@ -9,6 +9,7 @@ from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.webhooks import NewWebhook, WebhookOptions
 from penchant.operations.installation import Installation
+from penchant.operations.target import snippets
 from penchant.operations.webhooks import manage
 from penchant_models.summary import Grid, Note
 
@@ -84,6 +85,13 @@ def delete(installation: Installation, webhook_id: WebhookId) -> Answer:
     """Delete a webhook with its messages."""
     manage.delete(installation, webhook_id)
     return Answer({"deleted": webhook_id}, [Note(f"Deleted the webhook {webhook_id}.")])
+
+
+@command(app)
+def segment_function(installation: Installation) -> Answer:
+    """Print the Segment destination function that passes deletions on to Penchant."""
+    script = snippets.segment_function()
+    return Answer({"script": script}, [Note(script)])
 
 
 def _shown_once(webhook: NewWebhook) -> Answer:

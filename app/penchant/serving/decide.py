@@ -1,6 +1,6 @@
 """The decisions of one page, from an authorised key and typed requests. Every protocol comes through `decide_all`."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from datetime import datetime
 from random import getrandbits
 from time import monotonic
@@ -54,6 +54,7 @@ async def decide_all(
     *,
     displayed: Container[int] = (),
     digest: str = "",
+    withhold: Callable[[Sequence[Decision], Snapshot, Visitor], None] = withhold_from_browser,
 ) -> list[Decision]:
     """Answers by the deadline, whatever is down. Refuses only a bad request, and then has changed nothing.
 
@@ -94,7 +95,7 @@ async def decide_all(
     if entries:
         await _store(engine, decisions, entries, started + engine.deadline_seconds)
     if not trusted:
-        withhold_from_browser(decisions, snapshot, visitor)
+        withhold(decisions, snapshot, visitor)
     return decisions
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from penchant.serving.catalogue import Catalogue
-from penchant.serving.profiles import IMPORTED, TRAINED, Profile
+from penchant.serving.profiles import IMPORTED, TRAINED, Profile, is_member
 from penchant.serving.sessions import Session
 from penchant.serving.snapshot import Snapshot
 from penchant.storage.hot.store import Entry, Record
@@ -86,5 +86,5 @@ def _customer(snapshot: Snapshot, profile: Profile, now: float) -> dict[str, obj
         **{fold(f"customer.value_bin.{name}"): profile.of_model(tag) for name, tag in snapshot.value_bin_tags.items()},
         "customer.purchased": [item for _, item in purchases if item != NO_ITEM],
         "customer.days_since_purchase": max(now - last, 0) / 86_400 if last else None,
-        "customer.audiences": [name for name, member in profile.outside("audiences").items() if member],
+        "customer.audiences": [name for name, member in profile.outside("audiences").items() if is_member(member, now)],
     }

@@ -23,6 +23,7 @@ DECISIONS = Counter(
 DEGRADED = Counter("penchant_degraded", "Decisions made without a part.", ["part"], registry=REGISTRY)
 EVENTS = Counter("penchant_events", "Events by what became of them.", ["outcome"], registry=REGISTRY)
 REFUSED = Counter("penchant_refused", "Online requests that were refused.", ["reason"], registry=REGISTRY)
+IGNORED = Counter("penchant_ignored", "What other systems sent in vain.", ["source", "reason"], registry=REGISTRY)
 JOURNAL_COMMITS = Counter("penchant_journal_commits", "Grouped commits of decisions.", registry=REGISTRY)
 JOURNAL_DROPPED = Counter(
     "penchant_journal_dropped", "Decisions that never reached the journal.", ["reason"], registry=REGISTRY

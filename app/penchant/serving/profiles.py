@@ -75,6 +75,11 @@ class Profile:
         return values
 
 
+def is_member(membership: Value, now: float) -> bool:
+    """A membership of a reported audience is true, false, or the Unix time at which it lapses."""
+    return membership is True or (isinstance(membership, int | float) and membership > now)
+
+
 def profile_key(customer_id: str) -> str:
     return f"penchant:profile:{customer_id}"
 

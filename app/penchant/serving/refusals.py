@@ -1,22 +1,16 @@
-"""Counts the online requests that were refused, by reason and hour, in the hot store."""
+"""Counts the online requests that were refused, by reason."""
 
 import re
-import time
-from collections import Counter
-from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
 from penchant.domain.errors import Forbidden, RateLimited, TooLarge, Unauthorized, Unavailable
 from penchant.domain.validation import first_complaint
 from penchant.domain.visits import Refusal
-from penchant.serving import metrics
-from penchant.storage.hot.records import unpack
-from penchant.storage.hot.store import Change, Hold, HotStore, answered
+from penchant.serving import metrics, reason_counts
+from penchant.storage.hot.store import HotStore
 from penchant_models.errors import BadInput
 
-HOURS = 24
-MAX_EXAMPLE = 100
 ADVICE = {
     "unknown_key": "The key was missing, mistyped, revoked or replaced.",
     "not_allowed": "The key does not list the page's origin, or a secret key was used in a page or an address.",
@@ -38,39 +32,20 @@ _BY_KIND: dict[type[Exception], str] = {
     BadInput: "bad_input",
     ValidationError: "bad_input",
 }
-_HOLD = Hold((HOURS + 1) * 3600, max_bytes=16 * 1024)
 
 
 def count_refusal(hot: HotStore, error: Exception, origin: str | None) -> None:
     """Nothing waits for the count. The message is not kept, since it may quote a visitor who has not consented."""
     field = first_complaint(error)[0] if isinstance(error, ValidationError) else getattr(error, "field", None)
     kind = next((reason for kind, reason in _BY_KIND.items() if isinstance(error, kind)), "fault")
-    reason, now = _BY_FIELD.get(field or "", kind), time.time()
+    reason = _BY_FIELD.get(field or "", kind)
     metrics.REFUSED.labels(reason).inc()
-    latest = [now, _example(origin), _example(field and re.sub(r"\[\d+\]", "[]", field))]
-    hot.merge(_key(int(now // 3600)), Change(put={f"{reason}.latest": latest}, add={reason: 1}), _HOLD)
+    reason_counts.add(hot, "refused", reason, [origin, field and re.sub(r"\[\d+\]", "[]", field)])
 
 
 async def recent_refusals(hot: HotStore) -> list[Refusal]:
-    """The refusals of this hour and the `HOURS - 1` before it, with the commonest reason first."""
-    hour, counts, latest = int(time.time() // 3600), Counter[str](), {}
-    for record in map(unpack, await answered([hot.read(_key(hour - age)) for age in reversed(range(HOURS))])):
-        for reason in ADVICE.keys() & record.keys():
-            counts[reason] += record[reason]
-            at, origin, field = record[f"{reason}.latest"]
-            latest[reason] = {
-                "last_at": datetime.fromtimestamp(at, UTC),
-                "origin": origin or None,
-                "field": field or None,
-            }
+    """The refusals of the last 24 hours, with the commonest reason first."""
     return [
-        Refusal(reason=name, count=count, advice=ADVICE[name], **latest[name]) for name, count in counts.most_common()
+        Refusal(reason=reason, count=times, advice=ADVICE[reason], last_at=at, origin=origin, field=field)
+        for reason, times, at, (origin, field) in await reason_counts.recent(hot, "refused", ADVICE)
     ]
-
-
-def _key(hour: int) -> str:
-    return f"penchant:refused:{hour}"
-
-
-def _example(text: str | None) -> str:
-    return (text or "")[:MAX_EXAMPLE].encode(errors="replace").decode()

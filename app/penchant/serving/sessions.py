@@ -63,7 +63,7 @@ class Session:
 
 class Sessions:
     def __init__(self, store: HotStore, idle_seconds: int) -> None:
-        self._store = store
+        self._store, self.idle_seconds = store, idle_seconds
         self._hold = Hold(idle_seconds, MAX_SESSION_BYTES)
 
     def update(self, session_id: str, change: Change, *, trusted: bool) -> Future[Reply]:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     Row,
     Table,
     Text,
+    func,
     select,
 )
 
@@ -114,3 +115,9 @@ def existing_decisions(connection: Connection, ids: Sequence[str], *, hold: bool
     """With `hold`, an erasure of them waits for this transaction, and then finds what it wrote."""
     query = select(decisions.c.id).where(decisions.c.id.in_(ids))
     return set(connection.scalars(query.with_for_update(read=True) if hold else query))
+
+
+def latest_in_session(connection: Connection, session_id: str) -> dict[str | None, str]:
+    """The id of the session's latest decision for each placement."""
+    query = select(decisions.c.placement, func.max(decisions.c.id)).where(decisions.c.session_id == session_id)
+    return {row[0]: row[1] for row in connection.execute(query.group_by(decisions.c.placement))}

@@ -10,7 +10,9 @@ from penchant.storage.events import events
 from penchant.storage.orders import orders
 from penchant.storage.retention import prune_traits
 from penchant.storage.traits import customer_traits
+from tests.node import run_node
 from tests.servers import ThreadServer
+from tests.services import free_port
 from tests.shop import audience
 
 START = datetime.now(UTC) - timedelta(days=1)
@@ -60,8 +62,94 @@ def test_only_a_signature_of_the_whole_body_is_believed(server):
     first, second = identify(0, plan="a"), identify(0, "d", plan="b")
     segment(server, second, 401, signed=first)
     segment(server, [first, second], 401, signed=first)
-    assert server.http.post("/v1/webhooks/segment", json=first).status_code == 401
+    assert server.client().post("/v1/webhooks/segment", json=first).status_code == 401
     assert server.rows(customer_traits) == []
+
+
+def test_a_batch_from_actions_is_taken_with_a_server_key_which_cannot_erase(server):
+    def post(client, sent):
+        """Actions signs the first message, and adds the headers of its mapping."""
+        signature = hmac.new(b"shared secret", json.dumps(sent[0]).encode(), "sha1").hexdigest()
+        return client.post("/v1/webhooks/segment", json=sent, headers={"X-Signature": signature})
+
+    batch = [identify(0, plan="a"), identify(0, "d", plan="b")]
+    assert [post(one, batch).status_code for one in (server.client(), server.browser())] == [401, 403]
+    assert post(server.http, batch).json()["profiles"] == 2
+    assert "cannot erase" in post(server.http, [{"type": "delete", "userId": "c"}]).json()["detail"]
+    assert len(server.rows(customer_traits)) == 2
+
+
+def test_the_destination_function_erases_and_asks_for_a_retry_while_penchant_is_away(cli, server):
+    segment(server, [identify(0, who, plan="a") for who in ("ç", "d")])
+    settings, away = {"url": f"{server.url}/", "secret": "shared secret"}, f"http://127.0.0.1:{free_port()}"
+    calls = [
+        [{"type": "delete", "userId": who, "timestamp": at(5)}, settings | changed]
+        for who, changed in [("ç", {}), ("d", {"secret": "wrong"}), ("d", {"url": away})]
+    ]
+    source = cli("webhooks", "segment-function").stdout
+    assert run_node("segment_function.js", {"source": source, "calls": calls}) == ["done", "failed", "retry"]
+    assert [row.customer_id for row in server.rows(customer_traits)] == ["d"]
+
+
+def test_journey_steps_renamed_events_and_computed_traits_are_read(server, audiences_of):
+    def engage(kind, key="vip"):
+        return {"context": {"personas": {"computation_class": kind, "computation_key": key}}}
+
+    messages = [
+        identify(0, "a", vip=True) | engage("journey_step"),
+        track(0, "Journey Step Entered", "b", vip=True) | engage("journey_step"),
+        track(0, "Joined", "c", vip=True) | engage("audience"),
+        track(0, "Joined", "d", vip=True, audience_key="vip"),
+        track(1, "Left", "d", vip=False) | engage("audience"),
+        track(0, "Trait Computed", "d", loyalty={"tier": "gold"}) | engage("trait", "loyalty"),
+    ]
+    assert segment(server, messages)["ignored"] == 0
+    assert list(map(audiences_of, "abcd")) == [["vip"], ["vip"], ["vip"], ["gold"]]
+
+
+def test_orders_and_refunds_are_read_in_both_versions_of_segments_specification(server):
+    lines = [{"id": "tea", "price": 19, "quantity": 1}, {"productId": "cup", "price": 3, "quantity": 2}]
+    segment(server, [track(0, "Completed Order", orderId=f"o{n}", total=25, products=lines) for n in range(4)])
+    given_back = [
+        track(1, "Order Refunded", order_id="o0", total=10, products=[{"product_id": "cup", "quantity": 2}]),
+        track(1, "Refunded Order", orderId="o1", products=[{"sku": "cup", "quantity": 1}]),
+        track(1, "order_refunded", order_id="o2"),
+        track(1, "Order Cancelled", order_id="o3", total=5),
+    ]
+    segment(server, given_back * 2)
+    assert [row.revenue for row in server.rows(orders)] == [15, 22, 0, 0]
+
+
+def test_what_is_ignored_is_counted_by_source_and_reason(server):
+    idle = [{"type": "page"}, track(0, "Video Played"), track(0, "Signed Up"), identify(0, None, plan="a")]
+    assert segment(server, idle)["ignored_by_reason"] == {"other_type": 1, "other_event": 2, "no_customer": 1}
+    segment(server, [{"type": "delete"}, identify(0) | {"timestamp": "soon"}], 422)
+    server.client().post("/v1/webhooks/aep", json={})
+    server.http.post("/v1/webhooks/aep", json=profile(0, "pending", "gold", CRMID=["c"])).raise_for_status()
+    counts = server.admin.get("/ignored").json()
+    assert {(one["source"], one["reason"]): (one["count"], one["example"]) for one in counts} == {
+        ("segment", "other_type"): (1, "page"),
+        ("segment", "other_event"): (2, "Signed Up"),
+        ("segment", "no_customer"): (1, "identify"),
+        ("segment", "bad_message"): (2, "timestamp"),
+        ("aep", "unauthorized"): (1, None),
+        ("aep", "other_status"): (1, "pending"),
+    }
+
+
+def test_a_membership_lapses_at_valid_until_unless_it_is_renewed(server, audiences_of, monkeypatch):
+    def report(customer, status, minutes):
+        sent = profile(0, status, "tin", CRMID=[customer])
+        sent["segmentMembership"]["ups"]["vip"]["validUntil"] = minutes and at(minutes)
+        server.http.post("/v1/webhooks/aep", json=sent).raise_for_status()
+
+    day = 24 * 60
+    told = [("a", "realized", 1), ("b", "existing", ""), ("c", "realized", day + 600), ("d", "exited", 9 * day)]
+    for one in [*told, ("e", "realized", day + 600), ("e", "existing", 9 * day), ("e", "realized", day + 600)]:
+        report(*one)
+    assert [customer for customer in "abcde" if audiences_of(customer)] == ["b", "c", "e"]
+    monkeypatch.setattr(server.engine.database.clock, "now", lambda: START + timedelta(days=1, minutes=601))
+    assert [customer for customer in "abcde" if audiences_of(customer)] == ["b", "e"]
 
 
 def test_without_a_secret_segment_is_refused(installation):

@@ -8,7 +8,7 @@ RIGHTS = Rights(
         "GET models models/* models/*/(report|segments|rules|itemsets|companions)",
         "GET site audiences audiences/* audiences/*/export placements placements/* items items/**",
         "GET experiments experiments/* experiments/*/(readout|projection)",
-        "GET results currency refusals drift drift/* audit/groups/*",
+        "GET results currency refusals ignored drift drift/* audit/groups/*",
         "GET jobs jobs/* schedules target/(on-device|feed)",
         "POST preview models/*/audiences/measure experiments/plan",
     ],

@@ -94,6 +94,15 @@
     const decide = request => orNull(async () => ask("decide", visit(request)));
     const page = request => orNull(async () => (await ask("decide/page", visit(request))).decisions);
 
+    // Adobe's Web SDK asks no data provider. So this decides first, and then sends its event with Target's attributes.
+    async function sendEvent(alloy, options, request) {
+      const reply = await orNull(async () => ask("decide/target", visit({ limit: 0, ...request })));
+      if (reply?.left_out) warn({ message: "Target takes 50 attributes. Choose them with `attributes`." });
+      const profile = Object.entries(reply?.attributes ?? {}).map(([name, value]) => [`profile.${name}`, value]);
+      const target = { ...Object.fromEntries(profile), ...options?.data?.__adobe?.target };
+      return alloy("sendEvent", { ...options, data: { ...options?.data, __adobe: { ...options?.data?.__adobe, target } } });
+    }
+
     // Slots that are asked for together, about the same visit, are one page. One that is refused spoils no other.
     async function decideTogether(element, request) {
       const whole = JSON.parse(JSON.stringify(visit(request)));
@@ -226,6 +235,6 @@
     setConsent(consent === true && isReturn && read(STORED) === null ? undefined : consent);
     addEventListener("pagehide", resend);
     addEventListener("online", resend);
-    return { decide, page, show, watch, track, visit, consent: setConsent, identify: token => void (customerToken = token) };
+    return { decide, page, show, watch, track, visit, sendEvent, consent: setConsent, identify: token => void (customerToken = token) };
   };
 })();

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from penchant.domain.errors import NotFound
@@ -27,6 +28,7 @@ class TargetAudience(NamedTuple):
         return {"and": [{"profile": self.attribute, "equals": [self.value]}]}
 
 
+@lru_cache(4096)
 def attribute_name(kind: str, name: str) -> str:
     """Plain characters only. A name that loses any gains a checksum, so that no two become one."""
     plain = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:80]

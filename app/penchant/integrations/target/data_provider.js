@@ -9,8 +9,7 @@ function penchantDataProvider({ url, key, visit = () => ({}), timeout = 500 }) {
     return sessionStorage.getItem("penchant.session");
   };
 
-  const ask = async () => {
-    const asked = { limit: 0, ...(await visit()) };
+  const ask = async asked => {
     const body = JSON.stringify({ ...asked, session_id: asked.session_id || session(asked.consent) });
     const address = `${url.replace(/\/$/, "")}/v1/decide?key=${encodeURIComponent(key)}`;
     const response = await fetch(address, { method: "POST", body }); // as plain text, which needs no preflight
@@ -24,11 +23,20 @@ function penchantDataProvider({ url, key, visit = () => ({}), timeout = 500 }) {
     return parameters;
   };
 
+  // at.js calls its providers for every getOffer. One decision serves until the address or what `visit` says changes.
+  let last = {};
+  const cached = async () => {
+    const asked = { limit: 0, ...(await visit()) };
+    const question = JSON.stringify([location.href, { ...asked, session_id: asked.consent && asked.session_id }]);
+    if (question !== last.question) last = { question, answer: ask(asked) };
+    return last.answer;
+  };
+
   // Whatever goes wrong, at.js goes on without the parameters.
   const provider = done => {
     const late = new Promise(resolve => setTimeout(resolve, timeout, {}));
-    const answered = ask().catch(error => (console.warn("Penchant:", error.message), {}));
+    const answered = cached().catch(error => (console.warn("Penchant:", error.message), (last = {}), {}));
     Promise.race([answered, late]).then(parameters => done(null, parameters));
   };
-  return { name: "penchant", version: "1.0.0", timeout: timeout + 100, provider };
+  return { name: "penchant", version: "1.1.0", timeout: timeout + 100, provider };
 }

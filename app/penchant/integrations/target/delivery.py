@@ -14,6 +14,8 @@ import orjson
 
 from penchant.domain.decisions import Decision, DecisionRequest
 from penchant.domain.keys import StoredKey
+from penchant.integrations.ignored import count_ignored
+from penchant.integrations.target.consent import consent_in_session
 from penchant.integrations.target.messages import (
     GLOBAL_MBOX,
     MAX_MBOXES,
@@ -22,16 +24,10 @@ from penchant.integrations.target.messages import (
     Details,
     Reply,
 )
-from penchant.integrations.target.notifications import record
-from penchant.integrations.target.parameters import (
-    Caller,
-    caller_of,
-    checked,
-    decision_options,
-    features_of,
-    ids_to_return,
-)
+from penchant.integrations.target.notifications import Reports
+from penchant.integrations.target.parameters import Caller, caller_of, checked, ids_to_return
 from penchant.integrations.target.tokens import event_token
+from penchant.integrations.target.values import Values, flatten
 from penchant.serving.access import consent_of
 from penchant.serving.decide import decide_all
 from penchant.serving.engine import Engine
@@ -72,22 +68,32 @@ class Delivery:
         }
         self._slots = list(_slots(request, self._reply))
         self._notifications = request.get("notifications") or []
-        self._caller = caller_of(ids, session_id, [*(slot.details for slot in self._slots), *self._notifications])
-        self._asked = [(slot, one) for slot in self._slots if (one := _question(self._snapshot, slot, self._caller))]
+        details = [*(slot.details for slot in self._slots), *self._notifications]
+        for one in details:
+            flatten(one)
+        self._caller, self._values = caller_of(ids, session_id, details), Values(self._snapshot.propensities)
+        questions = ((slot, _question(self._snapshot, slot, self._caller, self._values)) for slot in self._slots)
+        self._asked = [(slot, question) for slot, question in questions if question]
 
     @property
     def decisions(self) -> int:
         return len(self._asked)
 
     async def answer(self, body: bytes) -> bytes:
-        """`body` is the request as it came, by which a repeat is known: Node repeats one whose connection broke."""
-        engine, key, caller = self._engine, self._key, self._caller
+        """Empty only for a beacon: the Python SDK raises on 204, and the Node SDK on 200 without a body.
+
+        `body` is the request as it came, by which a repeat is known: Node repeats one whose connection broke.
+        """
+        engine, key = self._engine, self._key
+        if key.role == "browser":
+            await self._recall_consent()
+        is_beacon = bool((self._request.get("context") or {}).get("beacon"))
         orders = [(slot.where, slot.details) for slot in self._slots if slot.executed and slot.details.get("order")]
-        if orders or self._notifications or len(self._asked) > 1:
-            for _, asked in self._asked:
-                self._snapshot.propensities.check(asked.features)
         if orders or self._notifications:
-            await record(engine, key, self._sender, caller, self._request_id, orders, self._notifications)
+            reports = Reports(engine, key, self._sender, self._caller, self._values, is_beacon)
+            await reports.record(self._request_id, orders, self._notifications)
+        if self._values.unfit:
+            count_ignored(engine.hot, "target", self._values.unfit)
         if self._notifications:
             self._reply["notifications"] = [{"id": one["id"]} for one in self._notifications]
         # Should there be several pages, they share one deadline and one commit, and still join the session in order.
@@ -96,7 +102,16 @@ class Delivery:
             for place, page in enumerate(_pages(self._asked))
         ]
         await (deciding[0] if len(deciding) == 1 else asyncio.gather(*deciding))
-        return orjson.dumps(self._reply)
+        return b"" if is_beacon else orjson.dumps(self._reply)
+
+    async def _recall_consent(self) -> None:
+        caller, is_page_load = self._caller, any(slot.name == GLOBAL_MBOX for slot in self._slots)
+        consent = await consent_in_session(
+            self._engine, self._key, caller.session_id, caller.consent, is_page_load=is_page_load
+        )
+        if consent != caller.consent:
+            self._caller = caller._replace(consent=consent)
+            self._asked = [(slot, asked.model_copy(update={"consent": consent})) for slot, asked in self._asked]
 
     async def _decide(self, page: list[Asked], digest: str) -> None:
         displayed = [place for place, (slot, asked) in enumerate(page) if slot.executed and _is_shown(slot, asked)]
@@ -144,9 +159,9 @@ def _slots(request: DeliveryRequest, reply: Reply) -> Iterator[Slot]:
             yield Slot(f"{mode}.mboxes[{place}]", mode == "execute", mbox["name"], mbox, answer)
 
 
-def _question(snapshot: Snapshot, slot: Slot, caller: Caller) -> DecisionRequest | None:
+def _question(snapshot: Snapshot, slot: Slot, caller: Caller, values: Values) -> DecisionRequest | None:
     """Gives a slot's request, or None for an mbox that is no placement. A page load always adds to the session."""
-    fields = {**caller._asdict(), "features": features_of(slot.details), **decision_options(slot.details)}
+    fields = {**caller._asdict(), "features": values.features(slot.details), **values.options(slot.details)}
     if slot.name == PENCHANT_MBOX:
         pass
     elif slot.name in snapshot.placements:

@@ -15,6 +15,10 @@ from penchant_models.errors import BadInput
 
 MAX_PROFILE_BYTES = 64_000
 ENTITY_COLUMNS = ("id", "name", "categoryId", "message", "thumbnailUrl", "value", "pageUrl", "inventory", "margin")
+CUSTOM_COLUMNS = tuple(f"custom{number}" for number in range(1, 11))
+"""Left blank. Adobe's template asks for 19 values a line."""
+UNCOUNTED_STOCK = 999_999
+MAX_CATEGORY = 250
 
 
 @dataclass(frozen=True)
@@ -78,14 +82,19 @@ def is_entity_id(item: str) -> bool:
 
 
 def entity_header() -> str:
-    return "## RECS" + ",".join(f"entity.{column}" for column in ENTITY_COLUMNS) + "\n"
+    return "## RECS" + ",".join(f"entity.{column}" for column in ENTITY_COLUMNS + CUSTOM_COLUMNS) + "\n"
 
 
 def entity_row(listing: Listing) -> Sequence[object]:
-    """A blank changes nothing in Target, and an item left out stays for 61 days. So a hidden one has no stock."""
-    stock = 0 if listing.hidden else listing.stock and max(listing.stock, 0)
+    """A blank changes nothing in Target, and an item left out stays for 61 days.
+
+    So a hidden item has no stock, and one whose stock nobody counts has plenty. A comma would part a category in two.
+    """
+    stock = 0 if listing.hidden else UNCOUNTED_STOCK if listing.stock is None else max(listing.stock, 0)
     margin = None if listing.margin is None or listing.price is None else round(listing.margin * listing.price, 4)
-    return listing.item, listing.name, listing.category, None, listing.image, listing.price, listing.url, stock, margin
+    category = listing.category and listing.category.replace(",", ";")[:MAX_CATEGORY]
+    own = listing.item, listing.name, category, None, listing.image, listing.price, listing.url, stock, margin
+    return *own, *[None] * len(CUSTOM_COLUMNS)
 
 
 def csv_line(cells: Iterable[object]) -> str:

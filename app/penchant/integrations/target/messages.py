@@ -62,9 +62,15 @@ class Slots(TypedDict, total=False):
     mboxes: Annotated[list[Mbox], Field(max_length=MAX_MBOXES, fail_fast=True)] | None
 
 
+class NamedMbox(TypedDict, total=False):
+    name: Annotated[str, StringConstraints(max_length=250)] | None
+
+
 class Notification(Details, total=False):
     id: Required[Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]]
-    type: Required[Literal["display", "click"]]
+    type: Required[str]
+    """`display` or `click`; from at.js's `trackEvent`, any event of the page."""
+    mbox: NamedMbox | None
     timestamp: Required[Annotated[float, Field(ge=0, lt=2**48)]]
     impressionId: ShortId | None
     tokens: Annotated[list[str | None], Field(max_length=MAX_TOKENS, fail_fast=True)] | None

@@ -1,4 +1,4 @@
-"""What Target's ids and parameters mean in Penchant's words."""
+"""What Target's ids and reserved parameters mean in Penchant's words."""
 
 import re
 from collections.abc import Iterable
@@ -18,10 +18,10 @@ REFUSES = Condition(feature=CONSENT, op="not_in", value=(True,))
 """Neither holds of a missing value. The on-device rules test these same two."""
 PROFILE_PREFIX = "profile."
 CUSTOMER_TOKEN = "penchant.customer_token"
-_LISTS = {"penchant.cart": "cart", "penchant.exclude": "exclude"}
-RESERVED = frozenset({CONSENT, CUSTOMER_TOKEN, "penchant.limit", "penchant.explain", *_LISTS})
+ITEM_LISTS = {"penchant.cart": "cart", "cartIds": "cart", "penchant.exclude": "exclude", "excludedIds": "exclude"}
+"""Each parameter that lists items, and the field of a decision request that it fills."""
+RESERVED = frozenset({CONSENT, CUSTOMER_TOKEN, "penchant.limit", "penchant.explain", *ITEM_LISTS})
 """The parameters that are not features."""
-_EXPLAINS = Condition(feature="penchant.explain", op="in", value=(True,))
 _LOCATION_HINT = re.compile(r"\.[^._]+_[^._]*$")
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -33,7 +33,7 @@ class Caller(NamedTuple):
     session_id: str
     visitor_id: str | None
     customer_id: str | None
-    customer_token: object
+    customer_token: str | None
     consent: bool | None
 
 
@@ -59,41 +59,11 @@ def caller_of(ids: Ids, session_id: str, details: Iterable[Details]) -> Caller:
     token, consent = None, None
     for one in details:
         if parameters := one.get("parameters"):
-            token = parameters.get(CUSTOMER_TOKEN) or token
+            token = sent if isinstance(sent := parameters.get(CUSTOMER_TOKEN), str) and sent else token
             if CONSENT in parameters and consent is not False:
                 said = parameters[CONSENT]
                 consent = False if REFUSES.holds(said) else AGREES.holds(said) or consent
     return Caller(session_id, visitor_id, customer_id, token, consent)
-
-
-def features_of(details: Details) -> dict[str, Any]:
-    features = details.get("parameters") or {}
-    if reserved := RESERVED.intersection(features):
-        features = features.copy()
-        for name in reserved:
-            del features[name]
-    if profile := details.get("profileParameters"):
-        return features | {PROFILE_PREFIX + name: value for name, value in profile.items()}
-    return features
-
-
-def decision_options(details: Details) -> dict[str, Any]:
-    """The fields of a decision request, besides its features, that an mbox sets."""
-    options, parameters = {"viewing": product_of(details)}, details.get("parameters") or {}
-    for name, field in _LISTS.items():
-        if isinstance(items := parameters.get(name), str):
-            options[field] = [item for item in items.split(",") if item.strip()]
-        elif items is not None:
-            options[field] = items if isinstance(items, list) else [items]
-    if (limit := parameters.get("penchant.limit")) is not None:
-        options["limit"] = limit
-    if _EXPLAINS.feature in parameters:
-        options["explain"] = _EXPLAINS.holds(parameters[_EXPLAINS.feature])
-    return options
-
-
-def product_of(details: Details) -> Any:
-    return product.get("id") if (product := details.get("product")) else None
 
 
 def checked(shape: type[Shape], fields: dict[str, Any], where: str) -> Shape:

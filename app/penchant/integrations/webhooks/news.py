@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import orjson
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_camel
 from penchant.domain.decisions import MAX_ID, MAX_TEXT
 from penchant.domain.events import Event
 from penchant.domain.validation import first_complaint
+from penchant.integrations.ignored import PassedOver
 from penchant.serving.events import EARLIEST
 from penchant_models.errors import BadInput
 from penchant_models.values import Value, fold
@@ -57,17 +58,19 @@ class Deletion(NamedTuple):
     at: datetime
 
 
+Found: TypeAlias = Sequence[Report | Event | Deletion | PassedOver]
+
+
 @dataclass
 class News:
     reports: list[Report] = field(default_factory=list)
     purchases: list[Event] = field(default_factory=list)
     deletions: list[Deletion] = field(default_factory=list)
-    ignored: int = 0
-    """Messages that say nothing that Penchant keeps."""
+    ignored: list[PassedOver] = field(default_factory=list)
     refusals: list[BadInput] = field(default_factory=list)
 
 
-def read(body: bytes, translate: Callable[[Any], list[Report] | list[Event] | list[Deletion]]) -> News:
+def read(body: bytes, translate: Callable[[Any], Found]) -> News:
     """Reads one message or an array. A bad one costs only itself, since senders do not repeat what was refused."""
     news = News()
     for place, message in _messages(body):
@@ -82,7 +85,7 @@ def read(body: bytes, translate: Callable[[Any], list[Report] | list[Event] | li
             news.reports += [part for part in found if isinstance(part, Report)]
             news.purchases += [part for part in found if isinstance(part, Event)]
             news.deletions += [part for part in found if isinstance(part, Deletion)]
-            news.ignored += not found
+            news.ignored += [part for part in found if isinstance(part, PassedOver)]
     return news
 
 
@@ -97,8 +100,9 @@ def _messages(body: bytes) -> Sequence[tuple[tuple[int, ...], Any]]:
     return messages
 
 
-def membership(audience: str, is_member: bool, at: datetime | None) -> Fact:
-    return Fact(f"audiences.{fold(audience)}", is_member, at)
+def membership(audience: str, is_member: bool, at: datetime | None, until: datetime | None = None) -> Fact:
+    """One that lapses has the Unix time of that for its value."""
+    return Fact(f"audiences.{fold(audience)}", until.timestamp() if is_member and until else is_member, at)
 
 
 def traits(values: Mapping[str, Any], at: datetime | None, prefix: str = "traits") -> Iterator[Fact]:

@@ -24,10 +24,13 @@ class Stored(NamedTuple):
     """The customers whose profile may have to follow."""
     left_out: int
     """Facts for which a profile had no room."""
+    too_old: int
+    """Reports from before their customer's erasure."""
 
 
 def store(connection: Connection, reports: Sequence[Report], now: datetime) -> Stored:
     erased = erasure.erased_at(connection, {report.customer_id for report in reports}, "customer")
+    given = len(reports)
     reports = [report for report in reports if _follows(report, erased.get(report.customer_id))]
     held, left_out = traits.hold(connection, {report.customer_id for report in reports}, now), 0
     room = {customer_id: MAX_BYTES - sum(starmap(_size, own.items())) for customer_id, own in held.items()}
@@ -42,7 +45,7 @@ def store(connection: Connection, reports: Sequence[Report], now: datetime) -> S
                 room[customer_id] -= growth
                 own[name] = trait
     traits.put(connection, held)
-    return Stored([customer_id for customer_id, own in held.items() if own], left_out)
+    return Stored([customer_id for customer_id, own in held.items() if own], left_out, given - len(reports))
 
 
 def _follows(report: Report, erased_at: datetime | None) -> bool:
@@ -53,8 +56,15 @@ def _newer(facts: Sequence[Fact], held: dict[str, Trait]) -> Iterator[Fact]:
     """A fact without a time counts as of now, unless the times beside it show that its message is an old one."""
     overtaken = any(name in held and at < held[name].at for name, _, at in facts if at)
     for fact in facts:
-        if (fact.name not in held or held[fact.name].at < fact.at) if fact.at else not overtaken:
+        if (fact.name not in held or _replaces(fact, held[fact.name])) if fact.at else not overtaken:
             yield fact
+
+
+def _replaces(fact: Fact, held: Trait) -> bool:
+    """A membership that is renewed keeps its time of qualification, and only lapses later."""
+    if fact.at == held.at and fact.name.startswith("audiences.") and isinstance(fact.value, float):
+        return held.value is True or (isinstance(held.value, float) and held.value < fact.value)
+    return fact.at is not None and held.at < fact.at
 
 
 def _size(name: str, trait: Trait) -> int:

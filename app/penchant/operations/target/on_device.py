@@ -1,6 +1,5 @@
-"""What Adobe's SDKs can decide on the device, and the script that at.js runs in the page."""
+"""What Adobe's SDKs can decide on the device."""
 
-from importlib import resources
 from typing import Literal
 
 from penchant.integrations.target.on_device import Rules
@@ -23,7 +22,3 @@ def reach(installation: Installation, *, browser: bool = False) -> list[Reach]:
         *(Reach(kind="placement", name=n, why_remote=rules.remote_placements.get(n)) for n in snapshot.placements),
         *(Reach(kind="audience", name=n, why_remote=rules.remote_audiences.get(n)) for n in snapshot.rules),
     ]
-
-
-def data_provider() -> str:
-    return resources.files("penchant.integrations.target").joinpath("data_provider.js").read_text("utf-8")

@@ -1,11 +1,14 @@
 """Acts on what Segment or Experience Platform sent. Every step is safe to repeat, so a failure is simply retried."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from penchant.domain.events import Event, EventBatch
 from penchant.domain.keys import StoredKey
+from penchant.integrations.ignored import PassedOver, Source, count_ignored
 from penchant.integrations.webhooks import reports
 from penchant.integrations.webhooks.news import Deletion, News, Report
 from penchant.operations import people, pool
@@ -31,21 +34,28 @@ class Taken:
     """The number of purchases that are new."""
     erased: int = 0
     ignored: int = 0
-    """Messages that say nothing that Penchant keeps."""
+    """Messages, or memberships in them, that say nothing that Penchant keeps."""
+    ignored_by_reason: dict[str, int] = field(default_factory=dict)
     left_out: int = 0
     """Traits and audiences for which a profile had no room."""
 
 
-async def take(engine: Engine, installation: Installation, news: News) -> Taken:
+async def take(engine: Engine, installation: Installation, source: Source, news: News) -> Taken:
     """Deletions go first, so that what the batch says of those customers is turned away."""
-    taken = Taken(ignored=news.ignored)
+    taken = Taken()
     if news.deletions:
         taken.erased = await in_thread(_erase, installation, news.deletions)
     stored = await take_reports(engine, installation, news.reports)
     taken.profiles, taken.left_out = len(stored.customer_ids), stored.left_out
+    too_old = stored.too_old
     for purchases in _parts(news.purchases):
         batch = EventBatch(events=await in_thread(_not_erased, installation, purchases))
         taken.purchases += (await record_events(engine, _BACK_END, batch, reporter="segment"))["accepted"]
+        too_old += len(purchases) - len(batch.events)
+    ignored = [*news.ignored, *[PassedOver("erased")] * too_old]
+    taken.ignored, taken.ignored_by_reason = len(ignored), dict(Counter(one.reason for one in ignored))
+    refused = [PassedOver("bad_message", re.sub(r"\[\d+\]\.?", "", error.field or "")) for error in news.refusals]
+    count_ignored(engine.hot, source, [*ignored, *refused, *[PassedOver("profile_full")] * stored.left_out])
     if news.refusals:
         first, more = news.refusals[0], len(news.refusals) - 1
         others = f" {more:,} more were refused." if more else ""
@@ -56,13 +66,14 @@ async def take(engine: Engine, installation: Installation, news: News) -> Taken:
 
 async def take_reports(engine: Engine, installation: Installation, given: Sequence[Report]) -> reports.Stored:
     """Stores traits and audiences, and returns when decisions use them."""
-    customer_ids, left_out = list[str](), 0
+    customer_ids, left_out, too_old = list[str](), 0, 0
     for some in _parts(given):
         stored = await in_thread(_store, installation, some)
         await engine.profiles.publish(stored.customer_ids, engine.snapshot.profile_sources)
         customer_ids += stored.customer_ids
         left_out += stored.left_out
-    return reports.Stored(customer_ids, left_out)
+        too_old += stored.too_old
+    return reports.Stored(customer_ids, left_out, too_old)
 
 
 def _erase(installation: Installation, deletions: Sequence[Deletion]) -> int:

@@ -1,12 +1,12 @@
 """Reads the bookings, fits a propensity model, and says whether it may go live."""
 
-import re
 from collections.abc import Iterable
 from functools import partial
 
 import polars as pl
 
 from penchant.domain.decisions import FACT_PREFIXES
+from penchant.domain.feature_names import name_to_send
 from penchant.domain.kinds import PROPENSITY
 from penchant.domain.versions import Gate
 from penchant.storage.segments import segments
@@ -82,7 +82,7 @@ def _with_names_to_send(config: PropensityConfig, columns: Iterable[str]) -> Pro
     for name in filter(_is_taken, [*config.rename.values(), *config.days]):
         raise BadInput(f"No page can send {name}: names that begin with {', '.join(FACT_PREFIXES)} are taken.")
     unused = {*config.outcome_columns(), *config.drop, *config.sensitive, config.id, config.together}
-    free = {name: re.sub(r"[.$]", "_", name) for name in columns if _is_taken(name) and name not in unused}
+    free = {name: name_to_send(name) for name in columns if _is_taken(name) and name not in unused}
     return config.model_copy(update={"rename": free | config.rename})
 
 

@@ -210,9 +210,6 @@ def test_keys_obey_their_rules_and_appear_in_no_log_or_metric(server, target, ca
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (execute(mbox("extras"), mbox("extras", stay="soon")), "stay"),
-        (execute(mbox("extras"), mbox("extras", stay={"a": 1})), "execute.mboxes[1]: features.stay"),
-        (execute(mbox("extras", **{"customer.value_bin": "high"})), "cannot be sent"),
         (execute(*[mbox("extras")] * 26) | prefetch(*[mbox("extras")] * 25), "50 mboxes"),
         (execute({"name": "extras", "order": {"total": "lots"}}), "execute.mboxes[0].order"),
         (execute(mbox("extras"), id={"thirdPartyId": "x" * 129}), "id.thirdPartyId"),
@@ -226,6 +223,17 @@ def test_a_bad_call_gets_targets_400_and_stores_nothing(server, shop, target, bo
     assert refusal["status"] == 400
     assert words in refusal["message"]
     assert server.rows(decisions) == server.rows(events) == []
+
+
+def test_no_parameter_fails_a_call_or_poses_as_a_fact(server, shop, target):
+    shop.propensity()
+    unfit = {"": 1, "n" * 201: 1, "a\0": 1, "b": "\0", "c": 2**60, "Party": "two", "penchant.exclude": ["x" * 201, {}]}
+    parameters = {"stay": 20, "customer.value_bin": "high", "$owner": "me", **unfit} | {f"f{n}": n for n in range(600)}
+    details = {"name": "extras", "parameters": parameters, "product": {"id": []}, "order": ORDER}
+    assert option(target.deliver(**execute(details)))["content"] == {"page": "bags"}
+    [decision] = server.rows(decisions)
+    own = {name: value for name, value in decision.features.items() if not name.startswith(("f", "session."))}
+    assert (own, len(server.rows(orders))) == ({"stay": 20, "customer_value_bin": "high", "_owner": "me"}, 1)
 
 
 def test_while_redis_is_down_pages_are_answered_and_orders_are_stored(installation):

@@ -9,6 +9,7 @@ import pytest
 
 from penchant.integrations.target import files
 from penchant.integrations.target.attributes import attribute_name
+from penchant.operations.target.feeds import FeedOptions, feed
 from penchant_models.errors import BadInput
 from tests.app.integrations.target.calls import LONG
 from tests.shop import Shop, audience
@@ -100,20 +101,34 @@ def test_the_recommendations_feeds(cli, installation, tmp_path):
     assert "items import" in cli("target", "feed", "--out", out, status=2).output
     shop.baskets()
     tea = {"name": 'Tea, "loose"\nleaf', "price": 4, "margin": 0.25, "stock": 7, "url": "/tea"}
+    tea["category"] = "Home, Garden"
     shop.items(tea=tea, cup={"stock": -1}, pot={"hidden": True}, test={"sensitive": True}, **{"gift wrap": {}})
     assert "'gift wrap'" in cli("target", "feed", "--out", out).output
     rows = {row["## RECSentity.id"]: row for row in csv.DictReader(io.StringIO(out.read_text()))}
-    assert list(rows["tea"].values()) == ["tea", 'Tea, "loose" leaf', "", "", "", "4.0", "/tea", "7", "1.0"]
+    own = ["tea", 'Tea, "loose" leaf', "Home; Garden", "", "", "4.0", "/tea", "7", "1.0"]
+    assert list(rows["tea"].values()) == own + [""] * 10
     assert {item: row["entity.inventory"] for item, row in rows.items()} == {
         "cup": "0",
         "pot": "0",
         "tea": "7",
-        "test": "",
+        "test": "999999",
     }
 
     header.write_text("## from the template")
     cli("target", "feed", "--model", "baskets", "--limit", 2, "--header", header, "--out", out)
     assert out.read_text().splitlines() == ["## from the template", "cup,tea,jam", "pot,tea,jam", "tea,jam,milk"]
+
+
+def test_an_item_that_is_shown_again_is_in_stock_again_in_target(installation):
+    """Target keeps an attribute's old value wherever a feed has a blank, and wants 19 values a line."""
+    held, stocks = {}, []
+    for hidden in (False, True, False):
+        Shop(installation).items(tea={"hidden": hidden})
+        header, row = csv.reader(feed(installation, FeedOptions())[0])
+        assert len(header) == len(row) == 19
+        held |= {name: value for name, value in zip(header, row, strict=True) if value}
+        stocks.append(int(held["entity.inventory"]) > 0)
+    assert stocks == [True, False, True]
 
 
 def test_the_admin_api_gives_the_same_files(server, shop):
@@ -123,5 +138,5 @@ def test_the_admin_api_gives_the_same_files(server, shop):
     archive = server.admin.get("/target/profiles", params={"attribute": "penchant_value_bin"}).content
     text = zipfile.ZipFile(io.BytesIO(archive)).read("bulk-update-001.txt")
     assert text == b"batch=thirdPartyId,penchant_value_bin\nada,high\n"
-    assert server.admin.get("/target/feed").text.splitlines()[1] == "tea,,,,,,,,"
+    assert server.admin.get("/target/feed").text.splitlines()[1] == "tea,,,,,,,999999" + "," * 11
     assert server.admin.get("/target/on-device").json() == [{"kind": "audience", "name": "long", "why_remote": None}]
