@@ -72,7 +72,8 @@ def test_simulated_visitors_give_back_a_planted_lift(server, both_storages):
     assert conversion["variance_removed"] > 0.03
 
     projection = call(server, "GET", "/experiments/bags/projection?daily_visitors=100&half_lives_days=30")
-    assert (projection["daily_visitors"], len(projection["scenarios"])) == (100, 1)
+    in_audience = 100 * sum(map(len, shown.values())) / len(visits)
+    assert (projection["daily_visitors"], len(projection["scenarios"])) == (pytest.approx(in_audience), 1)
     assert call(server, "POST", "/experiments/bags/ship")["shipment"]["winner"] == "new"
     assert server.decide(placement="extras", features={"nights": 9})["experience"]["content"] == {"page": "new"}
     assert call(server, "GET", "/experiments/bags/readout")["comparisons"] == reading["comparisons"]

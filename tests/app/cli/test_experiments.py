@@ -32,6 +32,10 @@ def test_plan_from_figures(cli):
     assert plan["per_arm_fixed"] == 8155 < plan["per_arm"] < 8700
     text = cli("experiments", "plan", "--baseline", 0.05, "--mde", 0.02, "--daily-visitors", 90, "--weights", "90,10")
     assert "Too small to test" in text.stdout
+    stated = "experiments", "plan", "--baseline", 0.8, "--mde", 0.1, "--metric"
+    assert "needs its standard deviation (--sd)" in cli(*stated, "count:click", status=2).stderr
+    assert "is a rate" in cli(*stated, "conversion", "--sd", 3, status=2).stderr
+    assert not cli.json(*stated, "revenue", "--sd", 3)["is_rate"]
 
 
 def test_plan_for_an_audience_from_a_history(cli, shop, visits):
@@ -46,6 +50,12 @@ def test_plan_for_an_audience_from_its_model(cli, shop, visits):
     plan = cli.json("experiments", "plan", "--audience", "long", "--daily-visitors", 1000, "--mde", 0.1)
     assert (plan["baseline"], plan["detectable"][0]["units"]) == pytest.approx((0.4, 1750), rel=0.1)
     assert cli.json("experiments", "plan", "--audience", "long", "--mde", 0.1)["per_arm_fixed"] == plan["per_arm_fixed"]
+
+    sized = "experiments", "plan", "--audience", "long", "--daily-visitors", 1000, "--mde", 0.1
+    for metric in "revenue", "click":  # of which the model's rows say nothing
+        assert "Give --baseline" in cli(*sized, "--metric", metric, status=2).stderr
+    clicks = cli.json(*sized, "--metric", "click", "--baseline", 0.03)
+    assert (clicks["baseline"], clicks["detectable"][0]["units"]) == (0.03, plan["detectable"][0]["units"])
 
 
 def test_analyze_a_real_file(cli, real_data):
@@ -70,6 +80,8 @@ def test_analyze_finds_what_was_randomised(cli, visits, tmp_path):
 def test_an_experiments_life(cli, shop):
     arms = "--arm", "usual=3", "--arm", "new", "--content", 'new={"headline": "[bold]"}', "--offers", "new=best-sellers"
     draft = cli.json("experiments", "create", "bags", "--placement", "extras", "--traffic", 0.01, *arms)
+    cli("experiments", "create", "other", "--placement", "extras", "--metric", "upgrade", "--new-event", *arms)
+    cli("experiments", "delete", "other")
     assert [(arm["name"], arm["weight"]) for arm in draft["arms"]] == [("usual", 3), ("new", 1)]
     assert "is a draft" in cli("experiments", "read", "bags", status=2).stderr
     assert "[bold]" in cli("experiments", "start", "bags").stdout
@@ -89,6 +101,7 @@ def test_an_experiments_life(cli, shop):
     ("options", "message"),
     [
         ((), "needs a second arm"),
+        (("--content", "new={}", "--metric", "upgrade"), "confirm that with --new-event"),
         (("--content", "new=Hello"), "needs JSON"),
         (("--content", "new=[1]"), "arms[1].content"),
         (("--offers", "new=nothing"), "no offer source 'nothing'"),

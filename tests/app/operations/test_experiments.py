@@ -17,6 +17,7 @@ from penchant.operations.experiments.lifecycle import Shipping, Widening
 from penchant.operations.experiments.planning import Planning
 from penchant.operations.experiments.readouts import Projecting, project, read
 from penchant.operations.experiments.summary import of_reading
+from penchant.serving.watcher import Watcher
 from penchant.storage import exposures, journal, tallies
 from penchant.storage.decisions import add_decisions
 from penchant.storage.events import EventRow, events
@@ -338,3 +339,47 @@ def test_a_plan_from_the_journal(shop, both_storages, monkeypatch, enough):
 
     assert planned() == pytest.approx((True, 0.25, 2800), rel=0.08)
     assert planned(audience="long", metric="revenue") == pytest.approx((False, 15, 1400), rel=0.08)
+    of_page = planned(audience="long", metric="revenue", daily_visitors=1000)
+    assert of_page == pytest.approx((False, 15, 3500), rel=0.08)
+
+
+def test_a_metric_that_no_event_can_have_is_refused(shop):
+    shop.send([("v", 0, "upgrade", 1.0), ("v", 0, "carts", 1.0)])
+    misspelt = {"revenu": "revenue", "Clicks": "click", "value:upgrad": "value:upgrade", "cont:click": "count:click"}
+    for typed, meant in (misspelt | {"value:revenue": "revenue"}).items():
+        for design in {"metric": typed}, {"also": [typed]}, {"guard": typed}:
+            with pytest.raises(BadInput, match=f"Did you mean '{meant}'"):
+                lifecycle.save(shop.installation, shop.design(**design), new_event=True)
+    for seen in "count:upgrade", "carts", "refund":
+        lifecycle.save(shop.installation, shop.design(metric=seen))
+    with pytest.raises(BadInput, match="No event of the type 'review' has come"):
+        lifecycle.save(shop.installation, shop.design(metric="review"))
+    lifecycle.save(shop.installation, shop.design(metric="review"), new_event=True)
+    assert lifecycle.save(shop.installation, shop.design(metric="review", description="Why")).description == "Why"
+
+
+def test_a_planned_test_says_whom_it_counts_and_enrols_nobody_after_its_end(shop, monkeypatch):
+    def said():
+        return " ".join(getattr(block, "text", "") for block in of_reading(read(shop.installation, "test")))
+
+    monkeypatch.setattr(shop.installation.database.clock, "now", lambda: shop.now)
+    running, watcher = shop.start(planned_days=2), Watcher(shop.installation.database, 0, "penchant")
+    for day, visitors in (0.5, VISITORS[:500]), (1.2, VISITORS[500:800]), (2.1, VISITORS[800:900]):
+        shop.sell(running, visitors, day, {"control": 10, "new": 10})
+    shop.now += 1.5 * DAY
+    assert "cover the 500 visitors of 1 whole day. Today is left out until it ends, with the 300 enrolled" in said()
+    watcher.snapshot = watcher.read_snapshot()
+    assert (watcher.snapshot.placements["extras"].experiments, watcher.read_snapshot()) == ((running,), None)
+
+    shop.now += DAY
+    assert watcher.read_snapshot().placements["extras"].experiments == ()
+    assert (sum(read(shop.installation, "test").visitors.values()), "Today" in said()) == (800, False)
+
+
+def test_figures_that_a_covariate_has_adjusted_are_marked(shop):
+    running = shop.start(covariate="spend")
+    shop.expose(running, [(visitor, 0.1, None, None, number % 5) for number, visitor in enumerate(VISITORS)])
+    shop.send([(visitor, 0.2, "purchase", 9.0) for visitor in VISITORS[::10]])
+    shop.now += DAY
+    grid = next(block for block in of_reading(read(shop.installation, "test")) if hasattr(block, "columns"))
+    assert grid.columns[1:5] == ["Control", "Arm's", "Difference, adjusted", "Lift, adjusted"]

@@ -96,6 +96,20 @@ def test_hybrid_asks_the_server_only_for_what_the_device_cannot_decide(server, s
     assert [row.placement for row in server.rows(decisions)] == ["scored"]
 
 
+def test_a_winner_that_was_edited_to_differ_is_left_to_the_server_while_both_holdbacks_last(server, shop, target):
+    shop.site([LONG], [placement("both"), placement("one", holdback=0)])
+    for name in "both", "one":
+        start_experiment(server, name, name)
+        lifecycle.ship(server.installation, name, Shipping(arm="new"))
+    shop.site(
+        placements=[placement("both", content={"page": "x"}), placement("one", holdback=0, content={"page": "x"})]
+    )
+    rules = target.http.get("/rules.json").json()
+    assert "both" in rules["remoteMboxes"]
+    shown = [rule["consequence"]["options"][0]["content"] for rule in rules["rules"]["mboxes"]["one"][2:]]
+    assert shown == [*(one["content"] for one in EXTRAS["experiences"]), {"page": "one"}, {"page": "x"}]
+
+
 def test_what_needs_the_server_is_listed_as_remote_with_its_reason(cli, server, shop, target, monkeypatch):
     shop.propensity()
     unseen = ["score.bags", "trip_days", "cart.size", "session.events.view", "customer.known", "profile.tier", "a..b"]
