@@ -82,9 +82,7 @@ def time_server(client: httpx.Client, facts: dict[str, object]) -> None:
         against_limit(f"{job}: the server's first answer", 1e3 * best_seconds(get, 1), LIMIT_MS, "ms")
         against_limit(f"{job}: later answers", 1e3 * best_seconds(get), LIMIT_MS, "ms")
     csrf = {"X-CSRF-Token": client.get("models").text.partition('data-csrf="')[2].partition('"')[0]}
-    edit = best_seconds(
-        lambda: client.post("models/bags/audiences/measure", data=EDIT, headers=csrf).raise_for_status()
-    )
+    edit = best_seconds(lambda: client.post("audiences/measure?model=bags", data=EDIT, headers=csrf).raise_for_status())
     against_limit("Measuring an edited rule", 1e3 * edit, LIMIT_MS, "ms")
 
 

@@ -15,14 +15,19 @@ from penchant.console.forms.refusals import refusal
 from penchant.console.pages import (
     audience_builder,
     audiences,
+    catalogue,
+    connections,
+    customers,
     experiment_designs,
     experiments,
     health,
     jobs,
     keys,
     models,
+    overview,
     placements,
     playground,
+    schedules,
     searches,
     sign_in,
     start,
@@ -30,6 +35,7 @@ from penchant.console.pages import (
     suggestions,
     traffic,
     visits,
+    webhooks,
 )
 from penchant.console.rendering import as_setting
 from penchant.console.replies import from_script, page
@@ -40,7 +46,8 @@ from penchant_models.errors import PenchantError, Spelling
 
 PAGES = (
     static, sign_in, start, models, searches, audience_builder, audiences, placements, experiment_designs, experiments,
-    traffic, visits, health, playground, jobs, keys, suggestions,
+    traffic, visits, health, playground, jobs, keys, suggestions, overview, catalogue, customers, connections, webhooks,
+    schedules,
 )  # fmt: skip
 
 

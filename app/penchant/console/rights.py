@@ -16,10 +16,12 @@ RIGHTS = Rights(
         "GET placements placements/*/overview experiments experiments/*/(overview|readout)",
         "GET live live/(days|results|refusals|drift|audit) live/(drift|audit)/* playground catalogue jobs jobs/*",
         "GET known/(items|categories)",
-        "POST sign-out playground models/*/audiences/measure experiments/*/projection",
+        "POST sign-out playground audiences/measure experiments/*/projection",
     ],
     editor=[
         "GET start start/* start/*/columns (placements|experiments)/new (placements|experiments)/*/edit",
+        "GET catalogue/item schedules/new schedules/*/edit",
+        "POST live/drift/* catalogue/(row|item|delete) schedules/new schedules/*/edit",
         "POST start/files start/*/(delete|train|analyze) jobs/*/cancel jobs/schedules/*/delete",
         "POST models/*/(promote|rollback|resume|best-audience|delete) models/*/segments/*/title",
         "POST audiences audiences/*/delete placements/new placements/*/(edit|delete) experiments/(new|plan)",

@@ -94,6 +94,11 @@ class Scheduled(Schedule):
     name: str
     next_at: datetime
 
+    @property
+    def plan(self) -> Schedule:
+        """What was set, which does not change when it runs."""
+        return Schedule(cron=self.cron, timezone=self.timezone, job=self.job)
+
 
 class Upload(Strict):
     id: str

@@ -1,4 +1,4 @@
-"""Keys: who may call, from where, and how often. Only a key's hash is stored."""
+"""Keys: who may call, from where, and how often. Of a secret key, only the hash is stored."""
 
 import hashlib
 import re
@@ -69,6 +69,8 @@ class StoredKey(KeepsReplaced, Key):
     hash: str
     token_secret: str | None = Field(None, repr=False)
     """For a browser key, what the shop's back end signs customer tokens with."""
+    public_key: str | None = None
+    """A browser key itself, which any visitor can read. The first release did not keep it."""
 
     def accepts(self, key_hash: str, now: datetime) -> bool:
         return key_hash == self.hash or key_hash in self.in_grace(now)

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 from pydantic import ValidationError
+from sqlalchemy import Connection
 
 from penchant.domain.catalogue import MAX_ATTRIBUTES, MAX_ITEMS, Item
 from penchant.domain.errors import Conflict, NotFound
@@ -14,7 +15,7 @@ from penchant.domain.imports import ItemColumns, LoadedItems
 from penchant.domain.reading import ReadOptions
 from penchant.domain.validation import complaint
 from penchant.operations.installation import Installation
-from penchant.storage import catalogue
+from penchant.storage import catalogue, revisions
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
 from penchant_models.summary import counted
@@ -45,15 +46,34 @@ def get(installation: Installation, item: str) -> Item:
 def merge(installation: Installation, changes: Sequence[Item]) -> None:
     """Adds the items, or sets the fields that each change names."""
     for start in range(0, len(changes), BATCH_ITEMS):
-        batch = changes[start : start + BATCH_ITEMS]
         with installation.database.write() as connection:
-            grows = len(catalogue.find(connection, (change.item for change in batch))) < len(batch)
-            catalogue.merge(connection, batch)
-            if grows and catalogue.count(connection) > MAX_ITEMS:
-                raise Conflict(f"The catalogue is limited to {MAX_ITEMS:,} items. {start:,} of these were stored.")
-            # Stock moves all day, and would bury the rest of the log.
-            if any(change.model_fields_set - {"item", "stock"} for change in batch):
-                installation.log(connection, "change items", batch[0].item if len(batch) == 1 else f"{len(batch):,}")
+            _store(installation, connection, changes[start : start + BATCH_ITEMS], start)
+
+
+def edit(installation: Installation, was: Item | None, wanted: Item) -> Item:
+    """Sets only the fields in which `wanted` differs from what was shown, so a new price undoes no sale's stock.
+
+    It is refused if one of those has changed since. Without `was`, the item must be new.
+    """
+    named = wanted.model_dump(exclude_unset=True)
+    changed = {field: value for field, value in named.items() if was is None or value != getattr(was, field)}
+    with installation.database.write() as connection:
+        revisions.bump(connection, "stock")  # so that other writers wait
+        current = catalogue.find(connection, [wanted.item]).get(item_key(wanted.item))
+        seen, held = (each and Item(**each.model_dump(include={"item", *changed})) for each in (was, current))
+        installation.expecting(seen).expect(f"the item {wanted.item}", held)
+        _store(installation, connection, [Item.model_validate(changed | {"item": wanted.item})])
+    return get(installation, wanted.item)
+
+
+def _store(installation: Installation, connection: Connection, batch: Sequence[Item], stored: int = 0) -> None:
+    grows = len(catalogue.find(connection, (change.item for change in batch))) < len(batch)
+    catalogue.merge(connection, batch)
+    if grows and catalogue.count(connection) > MAX_ITEMS:
+        raise Conflict(f"The catalogue is limited to {MAX_ITEMS:,} items. {stored:,} of these were stored.")
+    # Stock moves all day, and would bury the rest of the log.
+    if any(change.model_fields_set - {"item", "stock"} for change in batch):
+        installation.log(connection, "change items", batch[0].item if len(batch) == 1 else f"{len(batch):,}")
 
 
 def delete(installation: Installation, item: str) -> None:

@@ -25,6 +25,13 @@ def every(installation: Installation) -> list[Key]:
     return [_public(key) for key in sorted(stored, key=lambda key: key.created_at)]
 
 
+def for_pages(installation: Installation) -> dict[str, StoredKey]:
+    """The browser keys that can be written into a page, by id, oldest first."""
+    with installation.database.read() as connection:
+        stored = site.keys.all(connection).values()
+    return {key.id: key for key in sorted(stored, key=lambda key: key.created_at) if key.public_key}
+
+
 def get(installation: Installation, key_id: str) -> Key:
     with installation.database.read() as connection:
         return _public(site.keys.get(connection, key_id))
@@ -43,6 +50,7 @@ def create(installation: Installation, options: KeyOptions) -> NewKey:
         id=key_id,
         created_at=installation.now(),
         hash=hash_key(secret),
+        public_key=secret if options.role == "browser" else None,
         token_secret=secrets.token_urlsafe(32) if options.role == "browser" else None,
     )
     with installation.change(f"create {options.role} key", key.title) as connection:
@@ -58,7 +66,8 @@ def rotate(installation: Installation, key_id: str, rotation: Rotation) -> NewKe
         _refuse_replaced_secret(installation, connection)
         old = _as_seen(installation, connection, key_id)
         secret, retiring = _secret(old.role), old.retiring(old.hash, installation.now(), rotation.grace_hours)
-        key = old.model_copy(update={"hash": hash_key(secret), **retiring})
+        public_key = secret if old.role == "browser" else None
+        key = old.model_copy(update={"hash": hash_key(secret), "public_key": public_key, **retiring})
         site.keys.put(connection, key_id, key)
         revocations.add(connection, [old.hash])
     return _shown_once(key, secret)

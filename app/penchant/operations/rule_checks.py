@@ -10,7 +10,7 @@ from penchant.domain.errors import NotFound
 from penchant.domain.placements import Audience
 from penchant.domain.versions import Version
 from penchant.storage import models, segments, site
-from penchant_models.audiences.rule import Condition
+from penchant_models.audiences.rule import Condition, Rule
 from penchant_models.errors import BadInput
 from penchant_models.lifetime.report import BINS
 from penchant_models.values import as_category, fold
@@ -23,9 +23,12 @@ _FACTS = {
 
 
 def refuse_unknown_names(connection: Connection, audience: Audience) -> None:
-    for condition in audience.rule.conditions:
-        for fault in _faults(connection, condition):
-            raise BadInput(f"In the audience {audience.name!r}: {fault}", "rule")
+    for fault in faults_in(connection, audience.rule):
+        raise BadInput(f"In the audience {audience.name!r}: {fault}", "rule")
+
+
+def faults_in(connection: Connection, rule: Rule) -> Iterator[str]:
+    return (fault for condition in rule.conditions for fault in _faults(connection, condition))
 
 
 def lost_segments(connection: Connection, live: Version) -> list[str]:

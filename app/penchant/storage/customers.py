@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, func, select, union
 from penchant.storage.decisions import decisions
 from penchant.storage.events import events
 from penchant.storage.lifetime import customer_values
+from penchant.storage.past_orders import GUEST, past_orders
 from penchant.storage.traits import customer_traits
 
 
@@ -27,3 +28,16 @@ def last_visits(connection: Connection, customer_ids: Sequence[str]) -> dict[str
     ranked = select(decisions.c.id, age).where(theirs).subquery()
     last = select(*decisions.c["customer_id", "features", "cart"]).join(ranked, ranked.c.id == decisions.c.id)
     return {row.customer_id: row for row in connection.execute(last.where(ranked.c.age == 1))}
+
+
+def counts(connection: Connection) -> tuple[int, int, int]:
+    """How many customers have traits, how many orders were imported, and of how many customers."""
+    buyers = func.count(func.nullif(past_orders.c.customer_id, GUEST).distinct())
+    orders, with_orders = connection.execute(select(func.count(), buyers)).one()
+    return connection.execute(select(func.count()).select_from(customer_traits)).scalar_one(), orders, with_orders
+
+
+def latest_reported(connection: Connection, most: int) -> Sequence[Row[Any]]:
+    """The `traits` and `audiences` of the customers of whom something was last said."""
+    query = select(*customer_traits.c["traits", "audiences"]).order_by(customer_traits.c.reported_at.desc())
+    return connection.execute(query.limit(most)).all()

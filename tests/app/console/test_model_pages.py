@@ -131,8 +131,8 @@ def test_saving_replaces_only_the_audience_that_was_opened(server, console):
     ]
     assert site.audience(server.installation, "stays").rule.describe() == "cart.items is b"
     assert 'name="public" value="true" checked' in console.get("/audiences?audience=stays").text
-    assert "It cannot be measured here" in console.get("/audiences/stays").text
-    assert '<option value="cart.items" selected>' in console.get("/audiences?audience=stays").text
+    assert "No page has asked for a decision" in console.get("/audiences/stays/measured").text
+    assert '"#items" selected>An item in the cart' in console.get("/audiences?audience=stays").text
     console.post("/audiences/stays/delete").raise_for_status()
     assert console.get("/audiences/stays").status_code == 404
 

@@ -51,8 +51,8 @@ def staff(released_server):
 
 def test_each_route_is_granted_or_else_is_about_keys_webhooks_or_people(released_server):
     every = routes(released_server)
-    ungranted = [f"{method} {path}" for method, path in every if roles_for(method, path) == ("admin",)]
-    assert ungranted == [route for route in map(" ".join, every) if FOR_ADMINS.search(route)]
+    ungranted = {f"{method} {path}" for method, path in every if roles_for(method, path) == ("admin",)}
+    assert ungranted == set(filter(FOR_ADMINS.search, map(" ".join, every)))
     for_viewers = [path for method, path in every if method != "GET" and "viewer" in roles_for(method, path)]
     assert [path for path in for_viewers if not ONLY_ASK.search(path)] == []
     assert roles_for("GET", "/v1/admin/models/hotel/brand-new") == roles_for("GET", "/console/new") == ("admin",)

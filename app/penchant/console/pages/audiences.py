@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from penchant.console.access import Admin, PathName
-from penchant.console.figures.propensity import against_model
+from penchant.console.forms.known import Known
+from penchant.console.pages.audience_builder import measured_page
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.names import Name
-from penchant.operations import audience_export, audience_search, site
+from penchant.operations import audience_export, site
 from penchant.operations.audience_models import models_for
 from penchant.operations.experiments import planning, summary
 from penchant.operations.pool import apart
@@ -32,9 +33,8 @@ def show_audience(request: Request, admin: Admin, name: PathName, model: Name | 
 
 
 @router.get("/measured")
-def measure(request: Request, admin: Admin, name: PathName, model: Name) -> Response:
-    measured = apart(audience_search.measure, admin, model, site.audience(admin, name).rule)
-    return page(request, "audiences/measured.html", measured=measured, curve=against_model(measured))
+def measure(request: Request, admin: Admin, known: Known, name: PathName, model: Name | None = None) -> Response:
+    return measured_page(request, known, site.audience(admin, name).rule, model)
 
 
 @router.get("/export")

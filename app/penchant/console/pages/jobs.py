@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from penchant.console.access import Admin, PathName
+from penchant.console.forms.schedules import Times
 from penchant.console.forms.training import uses
 from penchant.console.pages.start import file_names
 from penchant.console.rendering import url
@@ -29,7 +30,7 @@ def list_jobs(request: Request, admin: Admin, before: Annotated[int | None, Quer
         "more": len(found) > PAGE,
         "schedules": control.schedules(admin),
     }
-    return page(request, "jobs/list.html", files=file_names(admin), goals=uses(), **context)
+    return page(request, "jobs/list.html", when=Times.of, files=file_names(admin), goals=uses(), **context)
 
 
 @router.get("/{job_id}")

@@ -23,11 +23,6 @@ from penchant.operations.pool import apart
 router = APIRouter()
 
 
-@router.get("/")
-def home(admin: Admin) -> Response:
-    return RedirectResponse(url("models" if models.versions(admin) else "start"))
-
-
 @router.get("/propensity")
 @router.get("/uplift")
 @router.get("/cross-sell")

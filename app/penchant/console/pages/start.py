@@ -45,8 +45,8 @@ def show_start(request: Request, admin: Admin) -> Response:
 
 
 @router.post("/files")
-def upload_file(admin: Admin, file: UploadFile) -> Response:
-    return done(url("start", uploads.save(admin, file.filename or "", file.file).id))
+def upload_file(admin: Admin, file: UploadFile, kind: str | None = None) -> Response:
+    return done(url("start", uploads.save(admin, file.filename or "", file.file).id, kind=kind))
 
 
 @router.post("/{data}/delete")

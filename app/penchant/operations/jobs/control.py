@@ -1,6 +1,7 @@
 """Starting, following, cancelling and scheduling trainings. `worker` runs them."""
 
 from pydantic import BaseModel, ValidationError
+from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict
 from penchant.domain.imports import IMPORTS, PERSONAL_IMPORTS
@@ -10,7 +11,7 @@ from penchant.domain.sources import JOURNAL, data_file_fields
 from penchant.domain.validation import first_complaint
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import inputs, uploads
-from penchant.storage import jobs, models
+from penchant.storage import jobs, models, revisions
 from penchant.training.kinds import TRAINERS
 from penchant_models.errors import BadInput
 
@@ -66,6 +67,7 @@ def schedule(installation: Installation, name: str, plan: Schedule) -> Scheduled
         raise BadInput("Uploads expire, so a schedule must read a source or the journal.", "data")
     next_at = plan.next_after(installation.now())
     with installation.database.write() as connection:
+        _expect_schedule(installation, connection, name)
         jobs.put_schedule(connection, name, plan, next_at)
         saved = {each.name: each for each in jobs.every_schedule(connection)}
         if len(saved) > MAX_SCHEDULES:
@@ -76,8 +78,17 @@ def schedule(installation: Installation, name: str, plan: Schedule) -> Scheduled
 
 def unschedule(installation: Installation, name: str) -> None:
     with installation.database.write() as connection:
+        _expect_schedule(installation, connection, name)
         jobs.delete_schedule(connection, name)
         installation.log(connection, "unschedule", name)
+
+
+def _expect_schedule(installation: Installation, connection: Connection, name: str) -> None:
+    revisions.bump(connection, "site")  # so that other writers wait
+    old = next((each.plan for each in jobs.every_schedule(connection) if each.name == name), None)
+    if old and old.job.kind in PERSONAL_IMPORTS:
+        installation.require_admin()
+    installation.expect(f"the schedule {name}", old)
 
 
 def check(installation: Installation, request: JobRequest) -> dict[str, Source]:
