@@ -43,12 +43,16 @@ def floor(arms: int) -> float:
     return max(EXPLORED / arms, LEAST_FLOOR)
 
 
-def floored(odds: Sequence[float], is_open: Sequence[bool]) -> list[float]:
-    """Chances in proportion to `odds`, on top of each open arm's floor."""
-    least = floor(len(odds))
-    kept = [(each + 1e-300) * opened for each, opened in zip(odds, is_open, strict=True)]
-    scale = (1 - least * sum(is_open)) / sum(kept)
-    return [least * opened + scale * each for each, opened in zip(kept, is_open, strict=True)]
+def floored(odds: Sequence[float], is_open: Sequence[bool], least: float | None = None) -> list[float]:
+    """Chances in proportion to `odds`, but with no open arm below its floor, and 0 for the others."""
+    least = floor(len(odds)) if least is None else least
+    arms = [arm for arm, opened in enumerate(is_open) if opened]
+    total = sum([odds[arm] for arm in arms])
+    spare = [max(odds[arm] / total - least, 0) if total else 1 for arm in arms]
+    scale, chances = (1 - least * len(arms)) / sum(spare), [0.0] * len(odds)
+    for arm, more in zip(arms, spare, strict=True):
+        chances[arm] = least + scale * more
+    return chances
 
 
 def draw(chances: Sequence[float], number: int) -> int:

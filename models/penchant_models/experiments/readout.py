@@ -46,7 +46,7 @@ def read(tally: Tally, config: Monitoring) -> Readout:
     deciding, *others = ([_monitor(tally, config, metric, arm, day) for arm in arms[1:]] for metric in tally.metrics)
     sign = -1 if config.lower_is_better else 1
     if ratio.status != "alarm" and not tally.doubt:
-        deciding = [_judged(comparison, sign, _is_over(tally, config)) for comparison in deciding]
+        deciding = [judged(comparison, sign, _is_over(tally, config)) for comparison in deciding]
     verdict, winner, reason = (None, None, tally.doubt) if tally.doubt else conclude(deciding, ratio, sign)
     return Readout(
         metric=tally.metrics[0],
@@ -131,13 +131,13 @@ def _information(pooled: dict[int, Moments]) -> list[float]:
     return information
 
 
-def _judged(comparison: MonitoredComparison, sign: int, over: bool) -> MonitoredComparison:
-    """The first crossing decides. Only a crossing the other way can undo it."""
+def judged(comparison: MonitoredComparison, sign: int, over: bool, par: float = 0) -> MonitoredComparison:
+    """The first crossing decides. Only a crossing the other way can undo it. `par` just pays the arm's cost."""
     verdict: Verdict = "not enough data" if comparison.difference is None else "stop" if over else "keep going"
     decided_on = None
     for look in comparison.looks:
-        if look.low is not None and look.high is not None and not look.low <= 0 <= look.high:
-            crossed: Verdict = "ship" if sign * look.low > 0 else "stop"
+        if look.low is not None and look.high is not None and not look.low <= par <= look.high:
+            crossed: Verdict = "ship" if sign * (look.low - par) > 0 else "stop"
             if decided_on is None or crossed != verdict:
                 verdict, decided_on = crossed, look.day
     return comparison.model_copy(update={"verdict": verdict, "decided_on_day": decided_on})

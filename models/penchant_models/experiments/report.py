@@ -152,11 +152,11 @@ class Period(Strict):
 class Personalising(Strict):
     """A personal policy against the best single arm, over the visitors since it began, with its exploring counted."""
 
-    best_single_arm: str
     visitors: int
-    gain: Estimate
-    """For each visitor."""
-    pays: bool
+    best_single_arm: str | None = None
+    gain: Estimate | None = None
+    """For each visitor. Null while there are too few."""
+    pays: bool = False
     """Whether it has been shown to beat every single arm."""
     groups: list[Group]
 

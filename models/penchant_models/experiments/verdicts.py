@@ -22,16 +22,19 @@ def comparison_fields(name: str, metric: str, control: Moments, arm: Moments, ef
 
 
 def conclude(
-    comparisons: Sequence[Comparison], ratio: SampleRatio, sign: int
+    comparisons: Sequence[Comparison], ratio: SampleRatio, sign: int, preferred: str | None = None
 ) -> tuple[Verdict | None, str | None, str]:
-    """The verdict on the whole test, the arm to ship, and why. `sign` is 1 if more is better and −1 if less is."""
+    """The verdict on the whole test, the arm to ship, and why. `sign` is 1 if more is better and −1 if less is.
+
+    Of the arms that beat the control, the winner is the `preferred` one, or else the one that does so by most.
+    """
     if ratio.status == "alarm":
         return None, None, "The arms did not get the intended shares of visitors, so no comparison can be trusted."
     verdicts = {comparison.verdict for comparison in comparisons}
     metric = comparisons[0].metric
     if "ship" in verdicts:
         winners = [comparison for comparison in comparisons if comparison.verdict == "ship"]
-        best = max(winners, key=lambda comparison: sign * (comparison.difference or 0))
+        best = max(winners, key=lambda each: (each.arm == preferred, sign * (each.difference or 0)))
         among = ", and leads the arms that do" if len(winners) > 1 else ""
         return "ship", best.arm, f"{best.arm} beats the control on {metric}{among}."
     if "keep going" in verdicts:

@@ -1,0 +1,118 @@
+"""From an experiment's traffic to a personal policy, once people are shown to differ."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from penchant_models.arrays import Flags, Floats
+from penchant_models.experiments.allocation import Group, floored
+from penchant_models.experiments.policy import Axis, Policy, Term
+from penchant_models.experiments.traffic import Stakes, Traffic
+from penchant_models.uplift.additive import Additive, Table, fit
+
+LEAST_VISITORS, LEAST_OUTCOMES, MAX_VISITORS = 200, 20, 200_000
+EVIDENCE = 4
+"""People differ once a table's log Bayes factor passes the log of the number of facts by this much."""
+CAUTION = 0.2
+"""A policy's doubt, as a share of the standard error of a visitor's gain. Floors and varied visitors explore too."""
+CHANGED = 4.5
+"""The standard errors by which the latest visitors must contradict the model, for the earlier ones to be forgotten."""
+_DESCRIBED, _REASONS, _NAMED_LEVELS = 2000, 3, 3
+
+
+class Personal(NamedTuple):
+    policy: Policy
+    shares: list[float]
+    """Each arm's mean chance among the latest visitors."""
+    groups: list[Group]
+
+
+def personalise(traffic: Traffic, facts: pl.DataFrame, stakes: Stakes, is_open: Sequence[bool]) -> Personal | None:
+    """`facts` has a row for each visitor. None unless different visitors are shown to need different arms."""
+    gains, names = traffic.gains(stakes), stakes.arms
+    if len(traffic) < LEAST_VISITORS or np.count_nonzero(gains != np.median(gains)) < LEAST_OUTCOMES:
+        return None
+    model = fit(traffic, gains, facts)
+    if first := _changed_at(traffic, model):
+        return personalise(traffic[first:], facts[first:], stakes, is_open)
+    if not any(table.evidence > EVIDENCE + np.log(facts.width) for table in model.tables):
+        return None
+    variance = sum(table.variance for table in model.tables) + len(names) / len(traffic)
+    doubt = CAUTION * np.sqrt(np.mean(model.scale**2 * variance))
+    base, telling = model.scale * model.base - stakes.costs, []
+    for table in model.tables:
+        values = model.scale * table.values
+        values -= values.mean(axis=1, keepdims=True)
+        base, values = base + table.shares @ values, values - table.shares @ values
+        if np.sqrt(table.shares @ values**2).max() > doubt / 4:
+            telling.append((table, values))
+    base = np.where(is_open, base - base.mean(), -1e30)
+    latest = sum((values[table.facts.bins[-_DESCRIBED:]] for table, values in telling), base[None])
+    if latest.max(axis=1).mean() - latest.mean(axis=0).max() < doubt:
+        return None
+    terms = (Term(axis=t.facts.axis, across=t.facts.across, gains=_rounded(values)) for t, values in telling)
+    policy = Policy(arms=tuple(names), base=tuple(base), terms=tuple(terms), doubt=doubt)
+    odds = np.exp((latest - latest.max(axis=1, keepdims=True)) / doubt)
+    shares = np.mean([floored(own, is_open) for own in odds.tolist()], axis=0).tolist()
+    chosen = latest.argmax(axis=1)
+    groups = [
+        Group(arm=name, share=members.mean(), reasons=_reasons(telling, arm, members))
+        for arm, name in enumerate(names)
+        if (members := chosen == arm).any()
+    ]
+    return Personal(policy, shares, sorted(groups, key=lambda group: -group.share))
+
+
+def _changed_at(traffic: Traffic, model: Additive) -> int:
+    """The first of the latest visitors who contradict the arms' means or the personal effects; 0 if none do."""
+    surprises = traffic.given - traffic.chances
+    personal = sum((table.values[table.facts.bins] for table in model.tables), np.zeros_like(surprises))
+    directions = np.column_stack([surprises, (surprises * personal).sum(axis=1)])[::-1]
+    misses = directions * model.left[::-1, None]
+    variances = np.maximum((misses**2).cumsum(axis=0), (directions**2).cumsum(axis=0) * model.left.var())
+    errors = (np.abs(misses.cumsum(axis=0)) / np.sqrt(variances + 1)).max(axis=1)[: -LEAST_VISITORS // 2]
+    return int(len(traffic) - 1 - errors.argmax()) if errors.max() > CHANGED else 0
+
+
+def _rounded(values: Floats) -> tuple[tuple[float, ...], ...]:
+    digits = 4 - int(np.floor(np.log10(np.abs(values).max())))
+    return tuple(map(tuple, values.round(digits).tolist()))
+
+
+def _reasons(telling: Sequence[tuple[Table, Floats]], arm: int, members: Flags) -> list[str]:
+    """The tables that do most to send these visitors to the arm, each as the bins that do so."""
+    found = []
+    for table, values in telling:
+        pushes = np.bincount(table.facts.bins[-_DESCRIBED:][members], minlength=len(values)) * values[:, arm]
+        found.append((pushes.sum(), table.facts, pushes))
+    reasons = []
+    for total, facts, pushes in sorted(found, key=lambda each: -each[0])[:_REASONS]:
+        if total > max(each[0] for each in found) / 5 > 0 and facts.across:
+            row, column = divmod(int(pushes.argmax()), facts.across.size)
+            reasons.append(f"{_in_words(facts.axis, [row])} and {_in_words(facts.across, [column])}")
+        elif total > max(each[0] for each in found) / 5 > 0:
+            reasons.append(_in_words(facts.axis, _leading(facts.axis, pushes)))
+    return reasons
+
+
+def _leading(axis: Axis, pushes: Floats) -> list[int]:
+    """The bin that pushes most, with the next levels or the neighbouring ranges that push too."""
+    top = int(pushes.argmax())
+    if top == axis.size - 1:
+        return [top]
+    if axis.levels:
+        return [int(each) for each in np.argsort(-pushes[:-1])[:_NAMED_LEVELS] if pushes[each] > pushes[top] / 5]
+    runs = np.cumsum(pushes[:-1] <= 0)
+    return [int(each) for each in np.flatnonzero((runs == runs[top]) & (pushes[:-1] > 0))]
+
+
+def _in_words(axis: Axis, bins: Sequence[int]) -> str:
+    if bins[0] == axis.size - 1:
+        return f"{axis.fact} is missing"
+    if axis.levels:
+        return f"{axis.fact} is {' or '.join((*axis.levels, 'a rarer value')[each] for each in bins)}"
+    low = f"at least {axis.cuts[bins[0] - 1]:.4g}" if bins[0] else None
+    high = f"under {axis.cuts[bins[-1]]:.4g}" if bins[-1] < len(axis.cuts) else None
+    return f"{axis.fact} is {' and '.join(filter(None, (low, high))) or 'known'}"
