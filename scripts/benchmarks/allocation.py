@@ -24,19 +24,28 @@ def mean(values: list[float], spec: str = ".0f") -> str:
     return f"{np.mean(values):{spec}} ± {np.std(values, ddof=1) / np.sqrt(len(values)):{spec}}"
 
 
+def compare(job: str, ours: list[float], peer: str, theirs: list[float], most: float) -> None:
+    ratio = float(np.mean(ours) / np.mean(theirs))
+    row(job, mean(ours), f"{peer}: {mean(theirs)}", f"{ratio:.2f}", f"{most} or less", ratio <= most)
+
+
+def at_least(job: str, shares: list[float], least: float) -> None:
+    row(job, mean(shares, ".1%"), "", "", f"{least:.0%} or more", bool(np.mean(shares) >= least))
+
+
 def best(seeds: int = 60) -> None:
     for rates in WORLDS:
         ours = [Loop(steady(rates, VISITORS, seed), "best", seed, ROUND).to_the_end().lost for seed in range(seeds)]
         theirs = [auto_allocate(steady(rates, VISITORS, seed), ROUND, seed) for seed in range(seeds)]
-        row(f"Conversions lost, {rates}", mean(ours), f"Auto-Allocate: {mean(theirs)}", f"{np.mean(ours) / np.mean(theirs):.2f}")
+        compare(f"Conversions lost at {rates}%", ours, "Auto-Allocate", theirs, 0.5)
 
 
 def change(seeds: int = 20) -> None:
     rates = np.repeat([[0.03, 0.03, 0.05], [0.05, 0.03, 0.03]], VISITORS // 2, axis=0)
     loops = [Loop(World.of_rates(rates, seed), "best", seed, ROUND).to_the_end() for seed in range(seeds)]
     theirs = [auto_allocate(loop.world, ROUND, seed) for seed, loop in enumerate(loops)]
-    row("Conversions lost, the best arm changes halfway", mean([loop.lost for loop in loops]), f"Auto-Allocate: {mean(theirs)}")
-    row("The new best arm's share at the end", mean([loop.experiment.shares[0] for loop in loops], ".0%"))
+    compare("The best arm changes halfway", [loop.lost for loop in loops], "Auto-Allocate", theirs, 1)
+    at_least("The new best arm's share at the end", [loop.experiment.shares[0] for loop in loops], 0.8)
 
 
 def attainable(features: pl.DataFrame, outcomes: Floats) -> Floats:
@@ -53,7 +62,7 @@ def airline(seeds: int = 6) -> None:
     bookings = pl.read_csv(DATA / "airline_bookings.csv", encoding="utf8-lossy").sample(fraction=1, shuffle=True, seed=0)
     features, outcomes = bookings.drop(*WORTH, "booking_complete"), bookings[[*WORTH]].to_numpy() * [*WORTH.values()]
     ideal = attainable(features, outcomes)
-    row("A visitor earns", f"best single arm {outcomes.mean(axis=0).max():.2f}", f"attainable {ideal.mean():.2f}")
+    row("A visitor earns at most", f"{ideal.mean():.2f}", f"Best single arm: {outcomes.mean(0).max():.2f}", "", "", True)
 
     def share_of_gain(facts: pl.DataFrame, among: slice, seed: int) -> float:
         order = np.random.default_rng(seed).permutation(np.arange(len(outcomes))[among])
@@ -61,13 +70,14 @@ def airline(seeds: int = 6) -> None:
         single = outcomes[among].mean(axis=0).max()
         return float((loop.earned.mean() - single) / (ideal[among].mean() - single))
 
-    row("Share of the gain, cold start", mean([share_of_gain(features, slice(None), s) for s in range(seeds)], ".1%"))
+    cold = [share_of_gain(features, slice(None), seed) for seed in range(seeds)]
+    at_least("Share of the gain from a cold start", cold, 0.65)
     for flag in WORTH:
         history = bookings[:HISTORY].drop({*WORTH, "booking_complete"} - {flag})
         scores = propensity.fit(history, propensity.PropensityConfig(target=flag)).predict(bookings)["score"]
         features = features.with_columns(scores.alias(f"score.{flag}"))
     warm = [share_of_gain(features, slice(HISTORY, None), seed) for seed in range(seeds)]
-    row("Share of the gain, three propensity models live", mean(warm, ".1%"))
+    at_least("The same, with three propensity models live", warm, 0.8)
 
 
 def nobody_differs(seeds: int = 16) -> None:
@@ -75,12 +85,14 @@ def nobody_differs(seeds: int = 16) -> None:
         allocation: [Loop(alike(WORLDS[0], VISITORS, s), allocation, s, ROUND).to_the_end().lost for s in range(seeds)]
         for allocation in ("best", "personal")
     }
-    row("Conversions lost where nobody differs", *(f"{name}: {mean(lost)}" for name, lost in losses.items()))
+    compare("Conversions lost by personal where nobody differs", losses["personal"], "best", losses["best"], 1.25)
 
 
 def watched(rates: tuple[float, ...], runs: int) -> None:
     verdicts, missed, alarms = np.mean([watch(rates, 14, 700, seed) for seed in range(runs)], axis=0)
-    row(f"{rates}, {runs} runs", f"a verdict {verdicts:.1%}", f"earnings missed {missed:.1%}", f"an alarm {alarms:.1%}")
+    found = {"An interval of earnings misses": missed, "A sample-ratio alarm": alarms}
+    for fault, share in ({"A false verdict": verdicts} | found if len(set(rates)) == 1 else found).items():
+        row(f"{fault}, ever in {runs:,} runs at {rates}%", f"{share:.1%}", "", "", "5% or less", share <= 0.05)
 
 
 PARTS = {

@@ -55,12 +55,12 @@ class Loop:
         """Enrols a day's visitors, and learns."""
         world, first, self.seen = self.world, self.seen, min(self.seen + self.daily, len(self.arms))
         facts = [{}] * (self.seen - first) if world.facts is None else world.facts[first : self.seen].to_dicts()
-        given = [self.experiment.enrol(f"v{visitor}", known) for visitor, known in enumerate(facts, first)]
+        given = [self.experiment.enrol(f"v{visitor}", own) for visitor, own in enumerate(facts, first)]
         self.arms[first : self.seen] = [each.position for each in given if each]
         self.chances[first : self.seen] = [each.chances for each in given if each]
         run, is_personal = self.run(), self.experiment.allocation == "personal"
-        facts_of = world.facts.__getitem__ if is_personal and world.facts is not None else None
-        learned = learn(run, self.experiment, START + timedelta(run.elapsed_days), facts_of=facts_of)
+        known = world.facts[: len(run.counted)] if is_personal and world.facts is not None else None
+        learned = learn(run, self.experiment, START + timedelta(run.elapsed_days), facts=known)
         self.experiment = Experiment(**{name: getattr(self.experiment, name) for name in _KEPT}, learned=learned)
         return self.run()
 

@@ -1,6 +1,5 @@
 """One update of an experiment's allocation and guardrail, from its own traffic."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from penchant_models.experiments.allocation import Learned, floored
 from penchant_models.experiments.config import Monitoring
 from penchant_models.experiments.thompson import chances_of_being_best
 from penchant_models.experiments.weighing import Pair
-from penchant_models.uplift.personal import MAX_VISITORS, personalise
+from penchant_models.uplift.personal import personalise
 
 
 class Guard(NamedTuple):
@@ -21,17 +20,13 @@ class Guard(NamedTuple):
 
 
 def learn(
-    run: Run,
-    config: Monitoring,
-    now: datetime,
-    guard: Guard | None = None,
-    facts_of: Callable[[slice], pl.DataFrame] | None = None,
+    run: Run, config: Monitoring, now: datetime, guard: Guard | None = None, facts: pl.DataFrame | None = None
 ) -> Learned:
-    """With `facts_of`, which gives what was known of some of the run's visitors, the allocation may be personal."""
+    """With the `facts` of the latest visitors who count, the allocation may be personal."""
     stakes, taught = run.stakes, run.counted
     stopped = (_tripped(run, config, guard) if guard else {}) | run.stopped
-    is_open, latest = [arm not in stopped for arm in stakes.arms], slice(max(len(taught) - MAX_VISITORS, 0), len(taught))
-    personal = personalise(taught[latest], facts_of(latest), stakes, is_open) if facts_of else None
+    is_open = [arm not in stopped for arm in stakes.arms]
+    personal = None if facts is None else personalise(taught[len(taught) - len(facts) :], facts, stakes, is_open)
     if personal:
         shares = personal.shares
     elif odds := chances_of_being_best(taught, stakes, is_open):

@@ -12,7 +12,7 @@ from penchant_models.experiments.policy import Axis, Policy, Term
 from penchant_models.experiments.traffic import Stakes, Traffic
 from penchant_models.uplift.additive import Additive, Table, fit
 
-LEAST_VISITORS, LEAST_OUTCOMES, MAX_VISITORS = 200, 20, 200_000
+LEAST_VISITORS, LEAST_OUTCOMES = 200, 20
 EVIDENCE = 4
 """People differ once a table's log Bayes factor passes the log of the number of facts by this much."""
 CAUTION = 0.2
