@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import orjson
-from sqlalchemy import JSON, Column, ColumnElement, Connection, Double, Integer, SmallInteger, Table, Text, exists, or_
+from sqlalchemy import JSON, Column, ColumnElement, Connection, Double, Integer, Select, SmallInteger, Table, Text, exists, or_, select, tuple_, update
 
-from penchant.domain.experiments import HOLDBACK, TEST, Exposure
+from penchant.domain.experiments import HOLDBACK, TEST, Exposure, Kept
 from penchant.storage.experiments import experiments
-from penchant.storage.metadata import Moment, metadata, upsert
+from penchant.storage.metadata import Moment, metadata, pages, upsert
 
 exposures = Table(
     "exposures",
@@ -24,6 +25,8 @@ exposures = Table(
     Column("covariate", Double),
     Column("address_hash", Text),
     Column("groups", JSON(none_as_null=True)),
+    Column("chances", JSON(none_as_null=True)),
+    Column("facts", JSON(none_as_null=True)),
 )
 
 _FROM_JSON = "INSERT INTO exposures SELECT * FROM json_populate_recordset(NULL::exposures, %s) ON CONFLICT DO NOTHING"
@@ -39,6 +42,29 @@ def record(connection: Connection, batch: Sequence[Exposure]) -> None:
         connection.execute(upsert(connection, exposures).on_conflict_do_nothing(), rows)
     else:
         connection.exec_driver_sql(_FROM_JSON, (orjson.dumps(rows).decode(),))
+
+
+def kept(connection: Connection, experiment_id: int, visitor_ids: Sequence[str]) -> dict[str, Kept]:
+    """The arms and chances of those of these visitors who are enrolled."""
+    queries = (_arms(experiment_id).where(exposures.c.visitor_id.in_(some)) for some in pages(visitor_ids))
+    return {visitor: Kept(*drawn) for query in queries for visitor, *drawn in connection.execute(query)}
+
+
+def kept_after(connection: Connection, experiment_id: int, visitor_id: str, limit: int) -> dict[str, Kept]:
+    """A page of all of them."""
+    query = _arms(experiment_id).where(exposures.c.visitor_id > visitor_id).order_by(exposures.c.visitor_id)
+    return {visitor: Kept(*drawn) for visitor, *drawn in connection.execute(query.limit(limit))}
+
+
+def _arms(experiment_id: int) -> Select[*tuple[Any, ...]]:
+    return select(*exposures.c["visitor_id", "arm", "chances"]).filter_by(experiment_id=experiment_id, phase=TEST)
+
+
+def forget_facts(connection: Connection, before: datetime, limit: int) -> int:
+    """Of so many exposures, since what was known of a visitor is kept no longer than their decision."""
+    key = exposures.primary_key.columns
+    expired = select(*key).where(exposures.c.facts.is_not(None), exposures.c.at < before).limit(limit).correlate(None)
+    return connection.execute(update(exposures).where(tuple_(*key).in_(expired)).values(facts=None)).rowcount
 
 
 def needs(visitor_id: ColumnElement[str], received_at: ColumnElement[datetime]) -> ColumnElement[bool]:

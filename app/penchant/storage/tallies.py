@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Integer, Row, Subquery, case, cast, func, literal, or_, select
 
-from penchant.domain.experiments import Bounds, Experiment, Metric
+from penchant.domain.experiments import TEST, Bounds, Experiment, Metric
 from penchant.domain.versions import Version
 from penchant.storage.exposures import exposures
 from penchant.storage.metadata import Moment
@@ -75,7 +75,7 @@ def cells(
         arrived &= exposures.c.at >= since
         counted &= sent.c.visitor_id.in_(select(_sent(experiment, since, end).c.visitor_id))
     metrics = {name: Metric.named(name) for name in experiment.metrics}
-    groups = _groups(by)
+    groups = groups_of(by)
     found = (
         *_visitors(connection, arrived, start, groups),
         *_outcomes(connection, _running_totals(connection, sent, counted, start, groups), metrics, bounds.caps),
@@ -131,6 +131,20 @@ def fingerprint(connection: Connection, experiment: Experiment, phase: int, star
     return f"{enrolled} {count} {changed_at}"
 
 
+def evidence(
+    connection: Connection, experiment: Experiment, metrics: Sequence[str], start: datetime, closed: datetime, end: datetime
+) -> int:
+    """The visitors who came before `closed`, and the outcomes of these metrics before `end`, counted together."""
+    prepare_to_scan(connection)
+    sent = outcomes({Metric.named(name).event_type for name in metrics}, start, end)
+    theirs = select(func.count()).join_from(sent, exposures, sent.c.visitor_id == exposures.c.visitor_id)
+    counts = (
+        select(func.count()).where(enrolled_in(experiment, TEST, closed)),
+        theirs.where(enrolled_in(experiment, TEST, end)),
+    )
+    return sum(connection.scalar(count) or 0 for count in counts)
+
+
 def enrolled_in(experiment: Experiment, phase: int, end: datetime, crowded: Sequence[str] = ()) -> ColumnElement[bool]:
     enrolled = (exposures.c.experiment_id == experiment.id) & (exposures.c.phase == phase) & (exposures.c.at < end)
     return enrolled & _not_from(exposures.c.address_hash, crowded) if crowded else enrolled
@@ -144,7 +158,7 @@ def _sent(experiment: Experiment, start: datetime, end: datetime) -> Subquery:
     return outcomes({Metric.named(name).event_type for name in experiment.metrics}, start, end)
 
 
-def _groups(by: Version | None) -> _Groups:
+def groups_of(by: Version | None) -> _Groups:
     """A visitor's segment and value bin."""
     columns: dict[str, ColumnElement[str]] = {name: exposures.c[name] for name in ("segment", "value_bin")}
     if by:

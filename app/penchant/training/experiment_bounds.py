@@ -30,6 +30,8 @@ class Bounded(NamedTuple):
     left_out: list[LeftOut]
     doubt: str | None
     """Why there can be no verdict. No address is then left out, so that the figures show all that was reported."""
+    outcomes: dict[str, pl.DataFrame]
+    """For each type of event, the rows of `reported` that count."""
 
 
 def bound(connection: Connection, experiment: Experiment, phase: int, start: datetime, end: datetime) -> Bounded:
@@ -51,9 +53,9 @@ def bound(connection: Connection, experiment: Experiment, phase: int, start: dat
     crowds = {} if doubt else {event_type: crowd for event_type, crowd in crowds.items() if crowd.addresses}
     reporting = {event_type: crowd.addresses for event_type, crowd in crowds.items() if event_type}
     extremes = []
+    kept = {event_type: screening.without(rows, reporting.get(event_type, [])) for event_type, rows in by_type.items()}
     for name, (event_type, measure) in metrics.items():
-        kept = screening.without(by_type[event_type], reporting.get(event_type, []))
-        if measure != "any" and (extreme := capped(name, screening.totals(kept, measure))):
+        if measure != "any" and (extreme := capped(name, screening.totals(kept[event_type], measure))):
             extremes.append(extreme)
     caps = {extreme.metric: extreme.cap for extreme in extremes}
     return Bounded(
@@ -61,6 +63,7 @@ def bound(connection: Connection, experiment: Experiment, phase: int, start: dat
         extremes,
         [LeftOut(event_type=of, addresses=len(each.addresses), visitors=each.left_out) for of, each in crowds.items()],
         doubt,
+        kept,
     )
 
 

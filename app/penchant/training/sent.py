@@ -1,7 +1,7 @@
 """The features that pages sent, from the journal's JSON to typed columns that mean what they meant to the server."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import orjson
 import polars as pl
@@ -14,6 +14,7 @@ from penchant_models.propensity.screening import kind_of
 from penchant_models.values import fold
 
 EVENT_COUNTERS = "session.events."
+MAX_FEATURES, LEAST_SHARE_SENT = 200, 0.01
 _SURVEYED_ROWS = 20_000
 _JUNK_SHARE = 0.01
 
@@ -23,6 +24,19 @@ def shares_sent(features: pl.Series) -> dict[str, float]:
     surveyed = features.gather_every(1 + len(features) // _SURVEYED_ROWS)
     counts = Counter(name for text in surveyed for name in orjson.loads(text))
     return {name: count / len(surveyed) for name, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))}
+
+
+def commonly_sent(features: pl.Series, without: Collection[str] = ()) -> list[str]:
+    """The folded names that are worth learning from, commonest first."""
+    common = (name for name, share in shares_sent(features).items() if share >= LEAST_SHARE_SENT)
+    # Polars would read * and ^...$ as patterns.
+    return [name for name in common if name not in without and name != "*" and not name.startswith("^")][:MAX_FEATURES]
+
+
+def columns_of(features: pl.Series, without: Collection[str] = ()) -> dict[str, pl.Series]:
+    """A typed column for each name that is commonly sent."""
+    texts = as_texts(features, commonly_sent(features, without))
+    return {name: typed(column, likely_kind(column)) for name, column in texts.items()}
 
 
 def as_texts(features: pl.Series, names: Iterable[str]) -> dict[str, pl.Series]:

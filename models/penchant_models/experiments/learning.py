@@ -20,16 +20,21 @@ class Guard(NamedTuple):
 
 
 def learn(
-    run: Run, config: Monitoring, now: datetime, guard: Guard | None = None, facts: pl.DataFrame | None = None
+    run: Run, config: Monitoring, now: datetime, guard: Guard | None = None, facts: pl.DataFrame | None = None, *, adapt: bool = True
 ) -> Learned:
-    """With the `facts` of the latest visitors who count, the allocation may be personal."""
+    """With the `facts` of the latest visitors who count, the allocation may be personal.
+
+    Without `adapt`, only the guardrail is checked. Traffic that is in doubt teaches nothing.
+    """
+    if run.doubt:
+        return (run.learned or Learned(at=now, visitors=0, shares=run.shares)).model_copy(update={"at": now})
     stakes, taught = run.stakes, run.counted
     stopped = (_tripped(run, config, guard) if guard else {}) | run.stopped
     is_open = [arm not in stopped for arm in stakes.arms]
     personal = None if facts is None else personalise(taught[len(taught) - len(facts) :], facts, stakes, is_open)
     if personal:
         shares = personal.shares
-    elif odds := chances_of_being_best(taught, stakes, is_open):
+    elif adapt and (odds := chances_of_being_best(taught, stakes, is_open)):
         shares = floored(odds, is_open)
     else:
         shares = floored([*run.shares.values()], is_open, least=0)

@@ -1,10 +1,10 @@
 """What a single look and a monitored test have in common: the figures of a comparison, and the overall verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from penchant_models.experiments.moments import Moments, total
-from penchant_models.experiments.report import Comparison, Effect, SampleRatio, Verdict
+from penchant_models.experiments.report import Comparison, Effect, Readout, SampleRatio, Verdict
 
 
 def comparison_fields(name: str, metric: str, control: Moments, arm: Moments, effect: Effect) -> dict[str, Any]:
@@ -45,3 +45,15 @@ def conclude(
         worse = comparisons[0].arm if len(comparisons) == 1 else "Every arm"
         return "stop", None, f"{worse} does worse than the control on {metric}."
     return "stop", None, f"No arm was shown to beat the control on {metric}."
+
+
+def guarded(readout: Readout, stopped: Mapping[str, str], sign: int) -> Readout:
+    """An arm that the guardrail has `stopped`, for the reason given, cannot win however well it sells."""
+    if not stopped or readout.verdict is None:
+        return readout
+    halted = {"verdict": "stop", "decided_on_day": None}
+    comparisons = [each.model_copy(update=halted) if each.arm in stopped else each for each in readout.comparisons]
+    left, leader = [each for each in comparisons if each.arm not in stopped], readout.adapting and readout.adapting.leader
+    verdict, winner, reason = conclude(left, readout.sample_ratio, sign, leader) if left else ("stop", None, "")
+    reason = " ".join([*stopped.values(), reason]).strip()
+    return readout.model_copy(update={"comparisons": comparisons, "verdict": verdict, "winner": winner, "reason": reason})
