@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from penchant.api import browser, health, online, target, webhooks
 from penchant.api.admin.router import router as admin
+from penchant.api.allocations import ALLOCATION_DUTIES
 from penchant.api.drift import DRIFT_DUTIES
 from penchant.api.front import Front
 from penchant.api.jobs import JOB_DUTIES
@@ -28,7 +29,7 @@ from penchant.serving.engine import SHUTDOWN_SECONDS, Engine
 from penchant.storage.batching import finish_threads
 
 ROUTERS = [online.described, target.router, webhooks.router, browser.router, health.router, admin]
-DUTIES = [*SERVING_DUTIES, *RESULT_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES, *DRIFT_DUTIES]
+DUTIES = [*SERVING_DUTIES, *RESULT_DUTIES, *WEBHOOK_DUTIES, *JOB_DUTIES, *DRIFT_DUTIES, *ALLOCATION_DUTIES]
 
 
 def create_app(settings: Settings) -> Front:

@@ -12,7 +12,7 @@ from penchant.cli.output import Answer
 from penchant.domain.experiments import Design, Experiment, Setup
 from penchant.domain.reading import ReadOptions
 from penchant.domain.validation import first_complaint
-from penchant.operations.experiments import lifecycle, planning, readouts, summary
+from penchant.operations.experiments import allocation_summary, learning, lifecycle, planning, readouts, summary
 from penchant.operations.installation import Installation
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
@@ -76,6 +76,13 @@ def start(installation: Installation, name: Name) -> Answer:
 def widen(installation: Installation, name: Name, widening: lifecycle.Widening) -> Answer:
     """Raise the share of traffic. Everyone who is enrolled keeps their arm."""
     return _shown(lifecycle.widen(installation, name, widening))
+
+
+@command(app)
+def learn(installation: Installation, name: Name) -> Answer:
+    """Update the allocation and check the guardrail now. Servers also do so by themselves."""
+    updated = learning.learn(installation, name)
+    return Answer(updated, allocation_summary.of_learned(updated))
 
 
 @command(app)

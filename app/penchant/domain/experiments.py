@@ -101,6 +101,11 @@ class Design(Setup):
         return list(dict.fromkeys((self.metric, "conversion", "revenue", *self.also, *filter(None, [self.guard]))))
 
     @property
+    def worth(self) -> float:
+        """What one more unit of the deciding metric gains."""
+        return -self.value if self.lower_is_better else self.value
+
+    @property
     def adapts(self) -> bool:
         return self.allocation != "fixed"
 
@@ -181,6 +186,10 @@ class Exposure(NamedTuple):
     """The hashed address of the browser which asked; None if a back end did."""
     groups: dict[str, str | None] | None = None
     """The visitor's segment or value bin in each model. `segment` and `value_bin` are those of the main models."""
+    chances: Sequence[float] | None = None
+    """Those of every arm, if the arm was drawn by chances that move."""
+    facts: Facts | None = None
+    """What a personal allocation knew of the visitor. It is kept for as long as their decision."""
 
 
 class Bounds(Strict):
@@ -269,6 +278,16 @@ class Experiment(Design):
         """Whether arms are now drawn by chances that move, so that each visitor's must be remembered."""
         return self.adapts and self.state == "running"
 
+    @property
+    def learns(self) -> bool:
+        """Whether there is an allocation to update or a guardrail to watch."""
+        return self.state == "running" and (self.adapts or self.guard is not None)
+
+    @cached_property
+    def tag(self) -> str:
+        """Names the experiment in Redis. The id alone would be met again after the database is replaced."""
+        return f"arms-{self.id}-{self.ramp[0].at.timestamp():.0f}"
+
     @cached_property
     def is_open(self) -> tuple[bool, ...]:
         """For each arm, whether the guardrail still allows it."""
@@ -313,10 +332,16 @@ class Experiment(Design):
         covariate: object = None,
         address_hash: str | None = None,
         groups: dict[str, str | None] | None = None,
+        facts: Facts | None = None,
     ) -> Exposure:
-        _, position, number, phase, _ = assignment
-        known = segment, value_bin, _usable(covariate), address_hash, groups
+        _, position, number, phase, chances = assignment
+        learnable = _single_values(facts) if facts and chances and self.allocation == "personal" else None
+        known = segment, value_bin, _usable(covariate), address_hash, groups, chances, learnable
         return Exposure(self.id, phase, visitor_id, position, number, at, *known)
+
+
+def _single_values(facts: Facts) -> Facts:
+    return {name: value for name, value in facts.items() if value is not None and type(value) is not list}
 
 
 def _usable(covariate: object) -> float | None:

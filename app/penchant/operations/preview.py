@@ -182,6 +182,9 @@ async def _visitor(engine: Engine, snapshot: Snapshot, request: PreviewRequest) 
         visitor.profile, whole = await engine.profiles.complete(customer_id, packed, sources, deadline, keep=False)
         if not whole:
             raise Unavailable("The customer's profile cannot be read just now.")
+    if request.visitor_id and (experiment := snapshot.drawing.get(request.placement or "")):
+        asked = engine.arms.ask(experiment, request.visitor_id)
+        visitor.kept[experiment.id] = await engine.arms.recall(asked, monotonic() + engine.deadline_seconds)
     if key := offer_counts_key(snapshot, request, customer_id):
         visitor.offered = unpack(*await answered([engine.hot.read(key)]))
     return visitor

@@ -97,7 +97,9 @@ def choose(
         held = visitor.consents and bool(someone) and in_holdback(live.placement, client_code, someone)
         if live.policies:
             audiences = audiences + live.picks(choice.facts)
-        choice.treatment = treatment = treat(live, audiences, held, lambda experiment: experiment.enrol(visitor_id))
+        choice.treatment = treatment = treat(
+            live, audiences, held, lambda each: each.enrol(visitor_id, choice.facts, visitor.kept.get(each.id))
+        )
         treatment.weight = learning_weight(live, audiences, treatment, visitor_id)
         decision["experience"] = {"name": treatment.experience, "content": treatment.content}
         decision["holdback"] = treatment.holdback
@@ -155,7 +157,7 @@ def _first_for(page: Experiences, audiences: Container[str | None]) -> Experienc
 
 
 def _apply_arm(treatment: Treatment, experiment: Experiment, assignment: Assignment) -> None:
-    """An arm depends on the visitor's id alone, so it outranks the placement's holdback.
+    """An arm is given by chance, so it outranks the placement's holdback.
 
     A shipped arm stands in the placement, which says what it shows by now.
     """

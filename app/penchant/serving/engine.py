@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any, TypeVar
 
 from penchant.domain.errors import Unavailable
 from penchant.domain.settings import Settings
 from penchant.serving import erased, metrics
+from penchant.serving.arms import Arms
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.journal import Journal
 from penchant.serving.profiles import Profiles
@@ -33,11 +34,12 @@ class Engine:
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings, self.database = settings, database
         self.deadline_seconds = settings.decision_deadline_ms / 1000
-        self.hot = _hot_store(settings, self.deadline_seconds * HOT_SHARE_OF_DEADLINE)
+        self.hot = _hot_store(settings, self.deadline_seconds * HOT_SHARE_OF_DEADLINE, self._evicted)
         self.watcher = Watcher(database, self.deadline_seconds, settings.client_code)
         self.copy = SnapshotCopy(self.hot)
         self.sessions = Sessions(self.hot, max(1, round(settings.session_idle_minutes * 60)))
         self.profiles = Profiles(self.hot, database)
+        self.arms = Arms(self.hot, database)
         self.journal = Journal(
             database,
             partial(erased.in_backlog, self.hot, database),
@@ -97,16 +99,20 @@ class Engine:
         await self.journal.close(SHUTDOWN_SECONDS)
         if self._unfinished:
             await asyncio.wait(self._unfinished, timeout=self.deadline_seconds)
-        await asyncio.gather(self.watcher.close(), self.profiles.close(), self.hot.close())
+        await asyncio.gather(self.watcher.close(), self.profiles.close(), self.arms.close(), self.hot.close())
+
+    def _evicted(self) -> None:
+        metrics.EVICTED.inc()
+        self.arms.evicted = True
 
 
 def turn_key(work: str) -> str:
     return f"penchant:turn:{work}"
 
 
-def _hot_store(settings: Settings, patience_seconds: float) -> HotStore:
+def _hot_store(settings: Settings, patience_seconds: float, on_eviction: Callable[[], None]) -> HotStore:
     if settings.redis_url is None:
-        return MemoryStore(metrics.EVICTED.inc)
+        return MemoryStore(on_eviction)
     from penchant.storage.hot.redis import RedisStore
 
     return RedisStore(settings.redis_url, patience_seconds)

@@ -7,12 +7,14 @@ from datetime import datetime
 import orjson
 
 from penchant.domain.people import ID_COLUMNS, HotKeys
+from penchant.serving.arms import arms_key
 from penchant.serving.caps import counts_key
 from penchant.serving.profiles import profile_key
 from penchant.serving.sessions import session_key, session_keys
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
 from penchant.storage.decisions import decisions
+from penchant.storage.exposures import exposures
 from penchant.storage.hot.records import unpack
 from penchant.storage.hot.store import OWNER, HotStore, Record, answered
 from penchant.storage.privacy import erasure
@@ -36,6 +38,8 @@ def keys_of(person: Person, placements: Iterable[str] = ()) -> HotKeys:
         communal = customers and not row.get("customer_id") and row.get("visitor_id") in person.shared_devices
         if table is decisions and row["placement"] and not communal:
             keys[counts_key(row["placement"], row["session_id"], row["visitor_id"], row["customer_id"])] = None
+        if table is exposures or (row.get("experiment") and row["visitor_id"] not in person.shared_devices):
+            keys[arms_key(row["visitor_id"])] = None
     # The profile of a visitor's customer is read afresh, without the purchases that went.
     return keys | dict.fromkeys(map(profile_key, customers | {found.owner for found in person.rows if found.owner}))
 

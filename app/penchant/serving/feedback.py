@@ -14,7 +14,8 @@ def learning_weight(live: LivePlacement, audiences: list[str], treatment: "Treat
     """0 if an audience changed what the visitor saw, and otherwise 1 over the chance that none would.
 
     Those whom chance spared then stand for those whom it did not (Horvitz and Thompson 1952). An experiment without
-    an audience treats all visitors alike, and so is no targeting.
+    an audience treats all visitors alike, and so is no targeting, unless it is personal. Chances that move are
+    weighed back to the split with which they began.
     """
     placement, default = live.placement, treatment.page[-1]
     if treatment.experience != default.name:
@@ -31,6 +32,10 @@ def learning_weight(live: LivePlacement, audiences: list[str], treatment: "Treat
                 chance *= 0 if treatment.enrolment[1].position else experiment.shipment.holdback
             else:
                 chance *= _chance_of_no_change(experiment, visitor_id)
+    if treatment.enrolment and (chances := treatment.enrolment[1].chances):
+        experiment, position = treatment.enrolment[0], treatment.enrolment[1].position
+        if experiment.audience or experiment.allocation == "personal":
+            chance *= chances[position] * sum(experiment.weights) / experiment.weights[position]
     return 1 / chance if chance else 0
 
 

@@ -12,10 +12,12 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from penchant.domain.decision_ids import first_id_at
+from penchant.domain.experiments import Experiment
 from penchant.serving import profiles
+from penchant.serving.arms import arms_key, done_key
 from penchant.serving.caps import count_offers, counts_key, window_seconds
 from penchant.serving.engine import Engine, turn_key
-from penchant.storage import missed_orders
+from penchant.storage import exposures, missed_orders
 from penchant.storage.batching import in_thread
 from penchant.storage.decisions import existing_decisions, offers_between
 from penchant.storage.hot.records import pack
@@ -48,8 +50,19 @@ async def rebuild_offer_counts(engine: Engine) -> None:
         await _once(engine, "offer-counts", pack(capped), _replay(engine, capped))
 
 
+async def rebuild_arms(engine: Engine) -> None:
+    """Also after this worker gave arms that the store did not take, once those are in the database."""
+    drawing = list(engine.snapshot.drawing.values()) if engine.watcher.snapshot else []
+    if engine.arms.missed and not engine.journal.behind:
+        # Taking away the turn also ends a copy that is under way, and may have passed those visitors.
+        await engine.hot.delete([key(each.tag) for each in drawing for key in (done_key, turn_key)])
+        engine.arms.missed = False
+    for experiment in drawing:
+        await _once(engine, experiment.tag, b"whole", _copy_arms(engine, experiment))
+
+
 async def _once(engine: Engine, name: str, stamp: bytes, steps: AsyncIterator[None]) -> None:
-    store, done, lease = engine.hot, f"penchant:done:{name}", turn_key(name)
+    store, done, lease = engine.hot, done_key(name), turn_key(name)
     if await store.get(done) == stamp or not await engine.takes_turn(name, LEASE_SECONDS):
         return
     async for _ in steps:
@@ -70,6 +83,16 @@ async def _publish(engine: Engine, sources: profiles.Sources) -> AsyncIterator[N
         erased = await _read(engine, erasure.erased_at, page)
         await engine.hot.delete(list(map(profiles.profile_key, erased)))
         last = page[-1]
+        yield
+
+
+async def _copy_arms(engine: Engine, experiment: Experiment) -> AsyncIterator[None]:
+    last = ""
+    while page := await _read(engine, exposures.kept_after, experiment.id, last, PAGE):
+        await answered(engine.arms.publish(experiment, page.items(), engine.database.clock.now().timestamp()))
+        left = await _read(engine, exposures.kept, experiment.id, list(page))
+        await engine.hot.delete(list(map(arms_key, page.keys() - left.keys())))
+        *_, last = page
         yield
 
 

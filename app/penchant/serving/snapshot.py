@@ -103,13 +103,19 @@ class Snapshot:
         self.private_audiences = frozenset(
             name for name, rule in self.rules.items() if any(fact.startswith("customer.") for fact in rule.features)
         )
+        self.drawing = {one.placement: one for one in configuration.experiments if one.draws}
+        """By placement, the experiments that must remember each visitor's arm."""
+        personal = [one for one in self.drawing.values() if one.allocation == "personal"]
         self.tested = frozenset(
             [name for rule in self.rules.values() for name in rule.features]
             + [fold(experiment.covariate) for experiment in configuration.experiments if experiment.covariate]
             + [name for live in self.placements.values() for policy in live.policies.values() for name in policy.reads]
+            + [name for one in personal if one.learned and one.learned.policy for name in one.learned.policy.reads]
         )
         """The features and facts that some rule or experiment reads."""
         self.tested_groups = frozenset(name.partition(".")[0] for name in self.tested)
+        if personal:
+            self.tested_groups |= {"cart", "customer"}
         self.known_features = self.tested.union(
             *(getattr(model.scorer, "inputs", ()) for model in self.models.values())
         )

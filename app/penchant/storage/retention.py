@@ -67,9 +67,13 @@ def prune_decisions(database: Database, settings: Settings, now: datetime) -> No
 
 
 def prune_events(database: Database, settings: Settings, now: datetime) -> None:
-    """Deletes expired events, and the exposures that no readout or uplift model needs any more."""
+    """Deletes expired events, the exposures that no readout or uplift model needs any more, and old facts."""
     _expire(database, _EVENTS, now, timedelta(settings.event_days))
-    delete_gently(database, exposures.exposures, exposures.spent(now - timedelta(settings.journal_days)))
+    journal_since, forgotten = now - timedelta(settings.journal_days), FORGOTTEN_AT_ONCE
+    delete_gently(database, exposures.exposures, exposures.spent(journal_since))
+    while forgotten == FORGOTTEN_AT_ONCE:
+        with database.write() as connection:
+            forgotten = exposures.forget_facts(connection, journal_since, FORGOTTEN_AT_ONCE)
 
 
 def prune_orders(database: Database, settings: Settings, now: datetime) -> None:

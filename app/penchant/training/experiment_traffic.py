@@ -44,10 +44,10 @@ def read(database: Database, experiment: Experiment, end: datetime, by: Version 
         outcomes={name: totals_of(visitors, bounded, name) for name in experiment.metrics},
         covariate=visitors["covariate"].to_numpy() if experiment.covariate else None,
     )
-    names, value = [arm.name for arm in experiment.arms], experiment.value * (-1 if experiment.lower_is_better else 1)
+    names = [arm.name for arm in experiment.arms]
     run = Run(
         traffic,
-        Stakes(names, experiment.metric, value, np.array([arm.cost for arm in experiment.arms], float)),
+        Stakes(names, experiment.metric, experiment.worth, np.array([arm.cost for arm in experiment.arms], float)),
         shares=dict(zip(names, experiment.shares, strict=True)),
         start=start,
         elapsed_days=(end - start) / DAY,

@@ -8,6 +8,7 @@ from alembic import op
 from penchant_migrations.online import lock_briefly
 from penchant_migrations.steps_0002 import (
     actions,
+    allocations,
     compact_journal,
     exposure_addresses,
     ids,
@@ -36,6 +37,7 @@ STEPS: list[Callable[[], None]] = [
     # From here on the journal's writers wait, so no later step may take a time that grows with the journal.
     partial(lock_briefly, "decisions", "exposures", "events"),
     exposure_addresses.upgrade,
+    allocations.upgrade,
     orders.upgrade,
     compact_journal.upgrade,  # last, since a partition copies the columns and indexes that its table has by then
 ]

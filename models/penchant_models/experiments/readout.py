@@ -37,6 +37,8 @@ class Tally:
     ended: bool = False
     doubt: str | None = None
     """A reason why these sums can bear no verdict."""
+    pars: Sequence[float] = ()
+    """For each arm but the control, the difference that just pays its cost. Without them, 0."""
 
 
 def read(tally: Tally, config: Monitoring) -> Readout:
@@ -46,7 +48,8 @@ def read(tally: Tally, config: Monitoring) -> Readout:
     deciding, *others = ([_monitor(tally, config, metric, arm, day) for arm in arms[1:]] for metric in tally.metrics)
     sign = -1 if config.lower_is_better else 1
     if ratio.status != "alarm" and not tally.doubt:
-        deciding = [judged(comparison, sign, _is_over(tally, config)) for comparison in deciding]
+        pars = tally.pars or [0] * len(deciding)
+        deciding = [judged(each, sign, _is_over(tally, config), par) for each, par in zip(deciding, pars, strict=True)]
     verdict, winner, reason = (None, None, tally.doubt) if tally.doubt else conclude(deciding, ratio, sign)
     return Readout(
         metric=tally.metrics[0],

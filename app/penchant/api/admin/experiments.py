@@ -10,7 +10,7 @@ from penchant.api.admin.uploaded import on_disk
 from penchant.domain.experiments import Design, Experiment
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
-from penchant.operations.experiments import lifecycle, planning, readouts
+from penchant.operations.experiments import learning, lifecycle, planning, readouts
 from penchant.operations.experiments.lifecycle import Shipping, Widening
 from penchant.operations.experiments.planning import Planning
 from penchant.operations.experiments.readouts import Projecting, Reading
@@ -91,6 +91,12 @@ def start_experiment(admin: Admin, name: PathName) -> Experiment:
 @router.post("/{name}/widen")
 def widen_experiment(admin: Admin, name: PathName, widening: Widening) -> Experiment:
     return lifecycle.widen(admin, name, widening)
+
+
+@router.post("/{name}/learn")
+def learn_experiment(admin: Admin, name: PathName) -> Experiment:
+    """Updates the allocation and checks the guardrail now. Servers also do so by themselves."""
+    return apart(learning.learn, admin, name)
 
 
 @router.post("/{name}/stop")

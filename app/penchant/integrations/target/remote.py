@@ -32,6 +32,8 @@ def why_remote(live: LivePlacement, client_code: str, audiences: dict[str, str])
     if live.offer_rules:
         return "its offers need the models and the stock"
     for experiment in live.experiments:
+        if experiment.draws:
+            return f"the experiment {experiment.name} moves its traffic, and remembers each visitor's arm"
         if experiment.client_code != client_code:
             return f"the experiment {experiment.name} was made under the client code {experiment.client_code}"
     if live.policies:

@@ -1,6 +1,7 @@
 """Reading an experiment from the journal, and projecting its revenue."""
 
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -14,6 +15,9 @@ from penchant_models.experiments.config import MAX_DAYS, Monitoring, ProjectionC
 from penchant_models.experiments.projection import project as project_revenue
 from penchant_models.experiments.projection import scaled
 from penchant_models.experiments.report import MonitoredComparison, Projection, Readout
+
+if TYPE_CHECKING:
+    from penchant.training.experiment_bounds import Bounded
 
 DAY = timedelta(days=1)
 BREAKDOWN_KINDS = ("propensity", "clv")
@@ -82,17 +86,34 @@ def read_phase(installation: Installation, experiment: Experiment, phase: int) -
 
 
 def _from_journal(installation: Installation, experiment: Experiment, phase: int, by: Version | None = None) -> Readout:
-    from penchant.training.experiment_bounds import bound
-    from penchant_models.experiments import readout
-    from penchant_models.experiments.sample_ratio import expected_weights
+    from penchant.training import experiment_traffic
+    from penchant_models.experiments import adaptive_readout
+    from penchant_models.experiments.verdicts import guarded
 
     start, ended_at = experiment.period(phase)
     installation.progress("Taking the final readout" if ended_at else "Reading the journal")
     latest = experiment.planned_end if phase == TEST and experiment.planned_end else start + MAX_DAYS * DAY
     end = max(min(ended_at or installation.now(), latest), start)
-    openings = experiment.openings(phase)
+    if phase == TEST and experiment.adapts:
+        run, bounded, _ = experiment_traffic.read(installation.database, experiment, end, by)
+        found = adaptive_readout.read(run, experiment)
+    else:
+        found, bounded = _of_fixed_split(installation, experiment, phase, end, by)
+    if phase == TEST and experiment.learned:
+        found = guarded(found, experiment.learned.stopped, -1 if experiment.lower_is_better else 1)
+    return found.model_copy(update={"capped": bounded.capped, "left_out": bounded.left_out})
+
+
+def _of_fixed_split(
+    installation: Installation, experiment: Experiment, phase: int, end: datetime, by: Version | None
+) -> "tuple[Readout, Bounded]":
+    from penchant.training.experiment_bounds import bound
+    from penchant_models.experiments import readout
+    from penchant_models.experiments.sample_ratio import expected_weights
+
+    (start, ended_at), openings = experiment.period(phase), experiment.openings(phase)
     with installation.database.read() as connection:
-        bounds, capped, left_out, doubt = bound(connection, experiment, phase, start, end)
+        bounds = (bounded := bound(connection, experiment, phase, start, end)).bounds
         # Buckets matter only if they opened at different times.
         by_bucket = tallies.visitors_by_bucket(connection, experiment, phase, end, bounds) if openings[1:] else {}
         cells = tallies.cells(connection, experiment, phase, start, end, bounds, by=by) if by else None
@@ -106,10 +127,10 @@ def _from_journal(installation: Installation, experiment: Experiment, phase: int
         cells=[cell._replace(arm=positions.index(cell.arm)) for cell in cells],
         elapsed_days=(end - start) / DAY,
         ended=ended_at is not None,
-        doubt=doubt,
+        doubt=bounded.doubt,
+        pars=[(arm.cost - experiment.arms[0].cost) / experiment.worth for arm in experiment.arms[1:]] * (phase == TEST),
     )
-    found = readout.read(tally, experiment if phase == TEST else _open_ended(installation, experiment))
-    return found.model_copy(update={"capped": capped, "left_out": left_out})
+    return readout.read(tally, experiment if phase == TEST else _open_ended(installation, experiment)), bounded
 
 
 def _open_ended(installation: Installation, experiment: Experiment) -> Monitoring:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from penchant.operations.experiments.allocation_summary import of_adapting
 from penchant_models.crowds import PROXY_ADVICE
 from penchant_models.experiments.config import PLANNED_WEEKS
 from penchant_models.experiments.report import (
@@ -114,6 +115,7 @@ def _shows(arm: "Arm") -> str:
 
 def of_reading(reading: "Reading") -> Iterator[Block]:
     yield from _of_readout(reading, reading.experiment.name)
+    yield from of_adapting(reading, reading.experiment)
     covariate = reading.experiment.covariate
     if covariate and any(each.variance_removed == 0 for each in reading.comparisons):
         yield Note(f"The covariate {covariate} was missing or the same for everyone, so it was not used.", "warning")
