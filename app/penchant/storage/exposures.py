@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 import orjson
-from sqlalchemy import JSON, Column, ColumnElement, Connection, Double, Integer, Select, SmallInteger, Table, Text, exists, or_, select, tuple_, update
+from sqlalchemy import JSON, Column, ColumnElement, Connection, Double, Integer, Select, SmallInteger, Table, Text, exists, or_, select
 
 from penchant.domain.experiments import HOLDBACK, TEST, Exposure, Kept
 from penchant.storage.experiments import experiments
@@ -60,13 +60,6 @@ def _arms(experiment_id: int) -> Select[*tuple[Any, ...]]:
     return select(*exposures.c["visitor_id", "arm", "chances"]).filter_by(experiment_id=experiment_id, phase=TEST)
 
 
-def forget_facts(connection: Connection, before: datetime, limit: int) -> int:
-    """Of so many exposures, since what was known of a visitor is kept no longer than their decision."""
-    key = exposures.primary_key.columns
-    expired = select(*key).where(exposures.c.facts.is_not(None), exposures.c.at < before).limit(limit).correlate(None)
-    return connection.execute(update(exposures).where(tuple_(*key).in_(expired)).values(facts=None)).rowcount
-
-
 def needs(visitor_id: ColumnElement[str], received_at: ColumnElement[datetime]) -> ColumnElement[bool]:
     """Tests whether a readout still counts an event. Pruning it would make early visitors look like non-buyers."""
     return exists().where(_counted(), exposures.c.visitor_id == visitor_id, exposures.c.at <= received_at)
@@ -79,6 +72,11 @@ def spent(journal_since: datetime) -> ColumnElement[bool]:
     """
     is_deleted = ~exists().where(experiments.c.id == exposures.c.experiment_id).correlate(exposures)
     return ~exists().where(_counted()).correlate(exposures) & (is_deleted | (exposures.c.at < journal_since))
+
+
+def stale_facts(journal_since: datetime) -> ColumnElement[bool]:
+    """What was known of a visitor is kept no longer than their decision."""
+    return exposures.c.facts.is_not(None) & (exposures.c.at < journal_since)
 
 
 def _counted() -> ColumnElement[bool]:

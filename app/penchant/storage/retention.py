@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, exists, false, insert, select, tuple_
+from sqlalchemy import null, update, ColumnElement, Connection, Table, bindparam, delete, exists, false, insert, select, tuple_
 
 from penchant.domain.decision_ids import first_id_at
 from penchant.domain.settings import Settings
@@ -69,11 +69,9 @@ def prune_decisions(database: Database, settings: Settings, now: datetime) -> No
 def prune_events(database: Database, settings: Settings, now: datetime) -> None:
     """Deletes expired events, the exposures that no readout or uplift model needs any more, and old facts."""
     _expire(database, _EVENTS, now, timedelta(settings.event_days))
-    journal_since, forgotten = now - timedelta(settings.journal_days), FORGOTTEN_AT_ONCE
+    journal_since = now - timedelta(settings.journal_days)
     delete_gently(database, exposures.exposures, exposures.spent(journal_since))
-    while forgotten == FORGOTTEN_AT_ONCE:
-        with database.write() as connection:
-            forgotten = exposures.forget_facts(connection, journal_since, FORGOTTEN_AT_ONCE)
+    delete_gently(database, exposures.exposures, exposures.stale_facts(journal_since), emptying="facts")
 
 
 def prune_orders(database: Database, settings: Settings, now: datetime) -> None:
@@ -147,14 +145,16 @@ def _drop(database: Database, expiry: Expiry, part: Table, parent: Table) -> Non
         part.drop(connection, checkfirst=True)
 
 
-def delete_gently(database: Database, table: Table, condition: ColumnElement[bool], *, only: bool = False) -> None:
+def delete_gently(database: Database, table: Table, condition: ColumnElement[bool], *, only: bool = False, emptying: str | None = None) -> None:
     """Deletes the rows of which `condition` is true. With `only`, the table's partitions are not searched.
 
+    With `emptying`, the rows stay and only that column's values go.
     SQLite has one writer, and decisions wait for it. So the search takes no lock, and each deletion is brief.
     """
     key = list(table.primary_key)
-    search = select(*key).where(condition).limit(ROWS_AT_ONCE * 20)
-    one_row = delete(table).where(*(column == bindparam(column.name) for column in key))
+    search = select(*(column.label(f"its_{column.name}") for column in key)).where(condition).limit(ROWS_AT_ONCE * 20)
+    removal = update(table).values({emptying: null()}) if emptying else delete(table)
+    one_row = removal.where(*(column == bindparam(f"its_{column.name}") for column in key))
     if only:
         search, one_row = search.with_hint(table, "ONLY", "postgresql"), one_row.with_hint("ONLY", table, "postgresql")
     while True:
