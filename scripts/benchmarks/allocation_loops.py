@@ -16,6 +16,8 @@ from penchant_models.experiments.report import Readout
 from penchant_models.experiments.traffic import Stakes, Traffic
 
 START = datetime(2027, 1, 4, tzinfo=UTC)
+PERSONAL_GROWTH = 1.15
+"""To save time, a personal allocation learns only once its visitors have grown so much. A server does at 1.02."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Loop:
         self.arms[first : self.seen] = [each.position for each in given if each]
         self.chances[first : self.seen] = [each.chances for each in given if each]
         run, is_personal = self.run(), self.experiment.allocation == "personal"
+        if is_personal and (last := self.experiment.learned) and len(run.counted) < PERSONAL_GROWTH * last.visitors:
+            return run
         known = world.facts[: len(run.counted)] if is_personal and world.facts is not None else None
         learned = learn(run, self.experiment, START + timedelta(run.elapsed_days), facts=known)
         self.experiment = Experiment(**{name: getattr(self.experiment, name) for name in _KEPT}, learned=learned)

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import orjson
 
+from penchant.domain.decisions import DecisionRequest
 from penchant.domain.errors import Unavailable
 from penchant.domain.experiments import Experiment, Kept
 from penchant.serving.profiles import HOLD
+from penchant.serving.snapshot import Snapshot
 from penchant.storage import exposures
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
@@ -51,6 +53,10 @@ class Arms:
     def ask(self, experiment: Experiment, visitor_id: str) -> Asked:
         record, stamp = self._store.read(arms_key(visitor_id)), self._store.read(done_key(experiment.tag))
         return Asked(experiment, visitor_id, record, stamp)
+
+    def ask_for_page(self, snapshot: Snapshot, requests: Sequence[DecisionRequest]) -> list[Asked]:
+        drawing, visitor_id = snapshot.drawing, requests[0].visitor_id
+        return [self.ask(drawing[one.placement], visitor_id) for one in requests if visitor_id and one.placement in drawing]
 
     async def recall(self, asked: Asked, deadline: float) -> Kept | None:
         """None for a new visitor."""
