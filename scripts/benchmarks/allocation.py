@@ -53,16 +53,22 @@ def attainable(features: pl.DataFrame, outcomes: Floats) -> Floats:
     table = features.with_columns(pl.col(pl.String).cast(pl.Categorical)).to_pandas()
     folds, expected = np.arange(len(table)) % 10, np.empty_like(outcomes)
     for fold in range(10):
-        trees = xgb.XGBRegressor(n_estimators=100, max_depth=4, learning_rate=0.08, enable_categorical=True, max_cat_threshold=16)
+        trees = xgb.XGBRegressor(
+            n_estimators=100, max_depth=4, learning_rate=0.08, enable_categorical=True, max_cat_threshold=16
+        )
         expected[folds == fold] = trees.fit(table[folds != fold], outcomes[folds != fold]).predict(table[folds == fold])
     return np.asarray(outcomes[np.arange(len(table)), expected.argmax(axis=1)])
 
 
 def airline(seeds: int = 6) -> None:
-    bookings = pl.read_csv(DATA / "airline_bookings.csv", encoding="utf8-lossy").sample(fraction=1, shuffle=True, seed=0)
+    bookings = pl.read_csv(DATA / "airline_bookings.csv", encoding="utf8-lossy").sample(
+        fraction=1, shuffle=True, seed=0
+    )
     features, outcomes = bookings.drop(*WORTH, "booking_complete"), bookings[[*WORTH]].to_numpy() * [*WORTH.values()]
     ideal = attainable(features, outcomes)
-    row("A visitor earns at most", f"{ideal.mean():.2f}", f"Best single arm: {outcomes.mean(0).max():.2f}", "", "", True)
+    row(
+        "A visitor earns at most", f"{ideal.mean():.2f}", f"Best single arm: {outcomes.mean(0).max():.2f}", "", "", True
+    )
 
     def share_of_gain(facts: pl.DataFrame, among: slice, seed: int) -> float:
         order = np.random.default_rng(seed).permutation(np.arange(len(outcomes))[among])
@@ -74,8 +80,8 @@ def airline(seeds: int = 6) -> None:
     at_least("Share of the gain from a cold start", cold, 0.65)
     for flag in WORTH:
         history = bookings[:HISTORY].drop({*WORTH, "booking_complete"} - {flag})
-        scores = propensity.fit(history, propensity.PropensityConfig(target=flag)).predict(bookings)["score"]
-        features = features.with_columns(scores.alias(f"score.{flag}"))
+        scores = propensity.fit(history, propensity.PropensityConfig(target=flag)).predict_proba(bookings)
+        features = features.with_columns(pl.Series(f"score.{flag}", scores))
     warm = [share_of_gain(features, slice(HISTORY, None), seed) for seed in range(seeds)]
     at_least("The same, with three propensity models live", warm, 0.8)
 

@@ -33,14 +33,18 @@ class World:
     """The days from exposure to outcome."""
 
     @classmethod
-    def of_rates(cls, rates: Floats, seed: int, facts: pl.DataFrame | None = None, delays: Floats | float = 0) -> "World":
+    def of_rates(
+        cls, rates: Floats, seed: int, facts: pl.DataFrame | None = None, delays: Floats | float = 0
+    ) -> "World":
         return cls(1.0 * (np.random.default_rng(seed).random((len(rates), 1)) < rates), rates, facts, delays)
 
 
 class Loop:
     """An experiment that learns at the end of each day."""
 
-    def __init__(self, world: World, allocation: str, seed: int, daily: int, costs: Sequence[float] = (), **setup: object):
+    def __init__(
+        self, world: World, allocation: str, seed: int, daily: int, costs: Sequence[float] = (), **setup: object
+    ):
         visitors, arms = world.outcomes.shape
         names, prices = [f"arm-{arm}" for arm in range(arms)], np.array(costs or [0.0] * arms)
         design = {"name": "loop", "placement": "slot", "allocation": allocation, "window_hours": 0, **setup}
@@ -130,7 +134,10 @@ def alike(percentages: Sequence[float], visitors: int, seed: int) -> World:
     """Some visitors buy twice as often as others, but the same arm is best for all."""
     rng = np.random.default_rng([seed, 1])
     facts = pl.DataFrame(
-        {"device": rng.choice(["mobile", "desktop", "tablet"], visitors), "city": rng.integers(50, size=visitors).astype(str)}
+        {
+            "device": rng.choice(["mobile", "desktop", "tablet"], visitors),
+            "city": rng.integers(50, size=visitors).astype(str),
+        }
         | {f"number{place}": rng.normal(size=visitors) for place in range(4)}
     )
     keenness = np.where(facts["number0"].to_numpy() > 0, 4 / 3, 2 / 3)
@@ -161,7 +168,8 @@ def watch(percentages: Sequence[float], days: int, daily: int, seed: int) -> Wat
     for _ in range(days):
         run = loop.day()
         readout, counted = read(run, loop.experiment), len(run.counted)
-        assert (adapting := readout.adapting)
+        adapting = readout.adapting
+        assert adapting
         verdict |= adapting.leader_is_best or any(each.decided_on_day for each in readout.comparisons)
         alarm |= readout.sample_ratio.status == "alarm"
         has_come = 1 - np.exp((run.counted.days - run.elapsed_days) / 0.5)

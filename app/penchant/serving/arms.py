@@ -56,14 +56,18 @@ class Arms:
 
     def ask_for_page(self, snapshot: Snapshot, requests: Sequence[DecisionRequest]) -> list[Asked]:
         drawing, visitor_id = snapshot.drawing, requests[0].visitor_id
-        return [self.ask(drawing[one.placement], visitor_id) for one in requests if visitor_id and one.placement in drawing]
+        return [
+            self.ask(drawing[one.placement], visitor_id) for one in requests if visitor_id and one.placement in drawing
+        ]
 
     async def recall(self, asked: Asked, deadline: float) -> Kept | None:
         """None for a new visitor."""
         experiment, visitor_id, record, stamp = asked
         if kept := _kept(await record, experiment):
             return kept
-        if isinstance(await stamp, bytes) and not (isinstance(await record, Unavailable) or self.missed or self.evicted):
+        if isinstance(await stamp, bytes) and not (
+            isinstance(await record, Unavailable) or self.missed or self.evicted
+        ):
             return None
         stored = await self._misses.submit((experiment.id, visitor_id), deadline)
         return None if isinstance(stored, Unavailable) else stored

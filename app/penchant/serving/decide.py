@@ -69,13 +69,19 @@ async def decide_all(
     check(snapshot, engine.catalogue, requests, trusted=trusted)
     if consent_of(key, first.consent) and not sender.crawler:
         customer_id = customer_of(key, first, at)
+        arms = engine.arms.ask_for_page(snapshot, requests) if snapshot.drawing else []
         visitor, counts = await _recall(engine, snapshot, requests, customer_id, trusted, now, digest, degraded)
         engine.rates.count_bytes(key, sender.address, visitor.session.size * len(requests))
     else:
+        arms = []
         visitor, counts = Visitor(Session.after(change_by_request(first, None, now)), now, consents=False), {}
 
     assessed = assess(snapshot, engine.catalogue, first, visitor)
     assessed.decision["degraded"] = degraded
+    for asked in arms:
+        if asked.experiment.audience in (None, *assessed.decision["audiences"]):
+            deadline = started + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE
+            visitor.kept[asked.experiment.id] = await engine.arms.settle(asked, assessed.facts, now, deadline)
     chance = (int(digest[:8], 16) if digest else getrandbits(32)) & -_SLOT_IDS
     decisions, entries, taken = list[Decision](), list[Decided](), list[str]()
     for place, request in enumerate(requests):
@@ -269,6 +275,6 @@ def journal_entry(
         covariate = choice.facts.get(fold(experiment.covariate)) if experiment.covariate else None
         groups = segments | (decision["customer"]["value_bins"] if decision["customer"] else {})
         exposure = experiment.exposure(
-            assignment, request.visitor_id, at, segment, value_bin, covariate, sender.address_hash, groups
+            assignment, request.visitor_id, at, segment, value_bin, covariate, sender.address_hash, groups, choice.facts
         )
     return Decided(journal.encode(row), exposure, (row["placement"] or "", row["experience"] or ""))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from penchant.domain.experiments import Kept
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.profiles import IMPORTED, TRAINED, Profile, is_member
 from penchant.serving.sessions import Session
@@ -26,6 +27,8 @@ class Visitor:
     offered: Record = field(default_factory=dict)
     from_traits: dict[str, Value] = field(default_factory=dict)
     """The features that the session lacks and the customer's traits supply. `facts_of` fills it."""
+    kept: dict[int, Kept | None] = field(default_factory=dict)
+    """Their arm in each experiment that draws them, by its id. Without one, an arm is drawn from the snapshot."""
     previewed: bool = False
 
     @property

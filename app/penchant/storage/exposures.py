@@ -5,7 +5,21 @@ from datetime import datetime
 from typing import Any
 
 import orjson
-from sqlalchemy import JSON, Column, ColumnElement, Connection, Double, Integer, Select, SmallInteger, Table, Text, exists, or_, select
+from sqlalchemy import (
+    JSON,
+    Column,
+    ColumnElement,
+    Connection,
+    Double,
+    Integer,
+    Select,
+    SmallInteger,
+    Table,
+    Text,
+    exists,
+    or_,
+    select,
+)
 
 from penchant.domain.experiments import HOLDBACK, TEST, Exposure, Kept
 from penchant.storage.experiments import experiments

@@ -5,7 +5,20 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import null, update, ColumnElement, Connection, Table, bindparam, delete, exists, false, insert, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Table,
+    bindparam,
+    delete,
+    exists,
+    false,
+    insert,
+    null,
+    select,
+    tuple_,
+    update,
+)
 
 from penchant.domain.decision_ids import first_id_at
 from penchant.domain.settings import Settings
@@ -145,7 +158,9 @@ def _drop(database: Database, expiry: Expiry, part: Table, parent: Table) -> Non
         part.drop(connection, checkfirst=True)
 
 
-def delete_gently(database: Database, table: Table, condition: ColumnElement[bool], *, only: bool = False, emptying: str | None = None) -> None:
+def delete_gently(
+    database: Database, table: Table, condition: ColumnElement[bool], *, only: bool = False, emptying: str | None = None
+) -> None:
     """Deletes the rows of which `condition` is true. With `only`, the table's partitions are not searched.
 
     With `emptying`, the rows stay and only that column's values go.

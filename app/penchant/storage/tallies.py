@@ -132,7 +132,12 @@ def fingerprint(connection: Connection, experiment: Experiment, phase: int, star
 
 
 def evidence(
-    connection: Connection, experiment: Experiment, metrics: Sequence[str], start: datetime, closed: datetime, end: datetime
+    connection: Connection,
+    experiment: Experiment,
+    metrics: Sequence[str],
+    start: datetime,
+    closed: datetime,
+    end: datetime,
 ) -> int:
     """The visitors who came before `closed`, and the outcomes of these metrics before `end`, counted together."""
     prepare_to_scan(connection)

@@ -177,7 +177,9 @@ def _leader(run: Run, config: Monitoring) -> tuple[str | None, bool, float | Non
     is_measured = ~np.isnan(errors)
     if not is_measured.any():
         return None, False, None
-    leader = int(np.where(is_measured.any(axis=1), leads.min(axis=1, where=is_measured, initial=np.inf), -np.inf).argmax())
+    leader = int(
+        np.where(is_measured.any(axis=1), leads.min(axis=1, where=is_measured, initial=np.inf), -np.inf).argmax()
+    )
     is_best = np.count_nonzero((leads > bounds * errors)[leader]) == is_open.sum() - 1
     if not is_measured[leader, 0]:
         return stakes.arms[leader], is_best, None

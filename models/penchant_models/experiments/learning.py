@@ -20,7 +20,13 @@ class Guard(NamedTuple):
 
 
 def learn(
-    run: Run, config: Monitoring, now: datetime, guard: Guard | None = None, facts: pl.DataFrame | None = None, *, adapt: bool = True
+    run: Run,
+    config: Monitoring,
+    now: datetime,
+    guard: Guard | None = None,
+    facts: pl.DataFrame | None = None,
+    *,
+    adapt: bool = True,
 ) -> Learned:
     """With the `facts` of the latest visitors who count, the allocation may be personal.
 

@@ -1,9 +1,9 @@
 """How likely each arm is to be the best one now (Thompson 1933).
 
-Each outcome is set against its period's mean, and each arm against its journalled chance, so neither a trend nor a shift
-of traffic can favour an arm. The arms' effects are then normal, given a normal prior. They may have changed at the start
-of any period: each such moment is weighed by how well it explains the data, and forgets all that came before it. A hint
-of change so brings more exploring, which settles it.
+Each outcome is set against its period's mean, and each arm against its journalled chance, so neither a trend nor a
+shift of traffic can favour an arm. The arms' effects are then normal, given a normal prior. They may have changed at
+the start of any period: each such moment is weighed by how well it explains the data, and forgets all that came before
+it. A hint of change so brings more exploring, which settles it.
 """
 
 from collections.abc import Sequence
@@ -54,6 +54,6 @@ def chances_of_being_best(traffic: Traffic, stakes: Stakes, is_open: Sequence[bo
 def _posteriors(scores: Floats, information: Floats, prior: float) -> tuple[Floats, Floats, Floats]:
     """For each stretch of traffic: the effects' means and covariance, and the log of its marginal likelihood."""
     precision = information + np.eye(scores.shape[1]) / prior
-    covariances = np.linalg.inv(precision)
+    covariances = np.asarray(np.linalg.inv(precision), float)
     means = np.einsum("pij,pj->pi", covariances, scores)
     return means, covariances, ((means * scores).sum(axis=1) - np.linalg.slogdet(prior * precision)[1]) / 2

@@ -53,7 +53,12 @@ def guarded(readout: Readout, stopped: Mapping[str, str], sign: int) -> Readout:
         return readout
     halted = {"verdict": "stop", "decided_on_day": None}
     comparisons = [each.model_copy(update=halted) if each.arm in stopped else each for each in readout.comparisons]
-    left, leader = [each for each in comparisons if each.arm not in stopped], readout.adapting and readout.adapting.leader
+    left, leader = (
+        [each for each in comparisons if each.arm not in stopped],
+        readout.adapting.leader if readout.adapting else None,
+    )
     verdict, winner, reason = conclude(left, readout.sample_ratio, sign, leader) if left else ("stop", None, "")
     reason = " ".join([*stopped.values(), reason]).strip()
-    return readout.model_copy(update={"comparisons": comparisons, "verdict": verdict, "winner": winner, "reason": reason})
+    return readout.model_copy(
+        update={"comparisons": comparisons, "verdict": verdict, "winner": winner, "reason": reason}
+    )

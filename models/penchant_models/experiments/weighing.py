@@ -75,7 +75,9 @@ class Pair:
         means = weighed / np.maximum(weighed[0], 1e-300)
         # Heavy weights may fall on the visitors who vary most, as under a personal policy.
         variance, of_the_heavy = means[3] - means[2] ** 2, of_yy - 2 * means[2] * of_y + means[2] ** 2 * squared
-        spread = np.maximum(squared, np.divide(of_the_heavy, variance, out=0 * squared, where=variance > 1e-9 * means[3]))
+        spread = np.maximum(
+            squared, np.divide(of_the_heavy, variance, out=0.0 * squared, where=variance > 1e-9 * means[3])
+        )
         return [Moments(*each) for each in (means * weighed[0] ** 2 / np.maximum(spread, 1e-300)).T.tolist()]
 
 

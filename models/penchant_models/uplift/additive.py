@@ -125,7 +125,9 @@ def _posterior(shape: Shape, sums: Floats, counts: Floats) -> tuple[Floats, Floa
     pooled_score, pooled_information = (kept * score).sum(axis=-1), (kept * information).sum(axis=-1)
     pooled_kept = 1 / (1 + shared * pooled_information)
     common = shared * pooled_kept * pooled_score
-    fits = (own * kept * score**2 + np.log(kept)).sum(axis=(1, 2)) + (common * pooled_score + np.log(pooled_kept)).sum(-1)
+    fits = (own * kept * score**2 + np.log(kept)).sum(axis=(1, 2)) + (common * pooled_score + np.log(pooled_kept)).sum(
+        -1
+    )
     fits = fits / 2 + _LOG_PRIOR + _LOG_PRIOR[:, None]
     weights = np.exp(fits - fits.max())
     weights /= weights.sum()

@@ -21,7 +21,9 @@ def test_every_open_arm_keeps_its_floor_and_is_drawn_as_often_as_its_chance_says
     odds, is_open = zip((control, True), *others, strict=True)
     chances = floored(odds, is_open)
     assert sum(chances) == pytest.approx(1)
-    assert all(chance >= floor(len(odds)) if opened else chance == 0 for chance, opened in zip(chances, is_open, strict=True))
+    assert all(
+        chance >= floor(len(odds)) if opened else chance == 0 for chance, opened in zip(chances, is_open, strict=True)
+    )
     drawn = np.bincount([draw(chances, number) for number in range(5, BUCKETS, 10)], minlength=len(odds))
     assert drawn / drawn.sum() == pytest.approx(chances, abs=0.0011)
 
@@ -111,7 +113,9 @@ def is_right(loop, arms):
 
 
 def test_personal_finds_planted_groups_and_says_who_they_are_and_that_it_pays():
-    world, arms = planted(pl.when(pl.col("device") == "mobile").then(1).when(pl.col("number1") > 0).then(2).otherwise(0), 16_000)
+    world, arms = planted(
+        pl.when(pl.col("device") == "mobile").then(1).when(pl.col("number1") > 0).then(2).otherwise(0), 16_000
+    )
     loop = Loop(world, "personal", 0, 2000).to_the_end()
     assert is_right(loop, arms) > 0.9
     assert loop.chances.min() == pytest.approx(floor(3))
@@ -143,7 +147,10 @@ def test_personal_acts_like_best_where_nobody_differs():
 @pytest.mark.parametrize("coarse", [False, True])
 @pytest.mark.parametrize(
     "values",
-    [[" Gold", "gold", "2.0", "2", None, "n/a"] * 10 + ["rare"], [0.0] * 90 + [None, 1e300, *map(float, range(-3, 40))]],
+    [
+        [" Gold", "gold", "2.0", "2", None, "n/a"] * 10 + ["rare"],
+        [0.0] * 90 + [None, 1e300, *map(float, range(-3, 40))],
+    ],
 )
 def test_a_value_is_served_in_the_bin_in_which_it_was_learned(values, coarse):
     found = binned(pl.Series("fact", values), coarse=coarse)

@@ -49,7 +49,9 @@ def _leader(adapting: Adapting, control: str) -> str:
     shown = "shown to beat every other arm" if adapting.leader_is_best else "not yet shown to beat every other arm"
     if adapting.leader == control or adapting.leader_gain is None:
         return f"{adapting.leader}, {shown}"
-    return f"{adapting.leader}, {shown}. Expect {1000 * adapting.leader_gain:+z,.1f} over the control per 1,000 visitors"
+    return (
+        f"{adapting.leader}, {shown}. Expect {1000 * adapting.leader_gain:+z,.1f} over the control per 1,000 visitors"
+    )
 
 
 def _shares(shares: Mapping[str, float], harmful: Sequence[str], stopped: Mapping[str, str]) -> Grid:
@@ -59,7 +61,9 @@ def _shares(shares: Mapping[str, float], harmful: Sequence[str], stopped: Mappin
         notes = ["worse than the control"] * (arm in harmful)
         return ", ".join(notes + ["at its floor"] * (shares[arm] < 1.01 * floor(len(shares))))
 
-    return Grid("", ["Arm", "New visitors", "Note"], [[arm, f"{each:.1%}", standing(arm)] for arm, each in shares.items()])
+    return Grid(
+        "", ["Arm", "New visitors", "Note"], [[arm, f"{each:.1%}", standing(arm)] for arm, each in shares.items()]
+    )
 
 
 def _personalising(found: Personalising) -> Note:

@@ -38,7 +38,9 @@ def learn(installation: Installation, name: str) -> Experiment:
     is_personal, guard = experiment.allocation == "personal", None
     facts = experiment_traffic.latest_facts(installation.database, experiment, enrolled) if is_personal else None
     if experiment.guard:
-        guard = learning.Guard(experiment.guard, -1 if Metric.named(experiment.guard).event_type in WELCOME_EVENTS else 1)
+        guard = learning.Guard(
+            experiment.guard, -1 if Metric.named(experiment.guard).event_type in WELCOME_EVENTS else 1
+        )
     learned = learning.learn(enrolled.run, experiment, now, guard, facts, adapt=experiment.adapts)
     updated = _store(installation, experiment, learned.model_copy(update={"evidence": evidence}))
     if enrolled.run.doubt:

@@ -58,5 +58,8 @@ def read(run: Run[Options]) -> Journalled:
     features = columns_of(visitors["features"], set(map(fold, own)))
     settings = {"arm": ARM, "control": options.control or arms[0], "metric": name, "id": CUSTOMER}
     is_inverted = experiment.lower_is_better and name == experiment.metric
-    weighed = {"value": -abs(options.value) if is_inverted else options.value, "probability": CHANCE if CHANCE in own else None}
+    weighed = {
+        "value": -abs(options.value) if is_inverted else options.value,
+        "probability": CHANCE if CHANCE in own else None,
+    }
     return Journalled(pl.DataFrame(own | features), {**settings, **weighed})
