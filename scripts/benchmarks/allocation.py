@@ -81,7 +81,7 @@ def airline(seeds: int = 6) -> None:
     for flag in WORTH:
         history = bookings[:HISTORY].drop({*WORTH, "booking_complete"} - {flag})
         scores = propensity.fit(history, propensity.PropensityConfig(target=flag)).predict_proba(bookings)
-        features = features.with_columns(pl.Series(f"score.{flag}", scores))
+        features = features.with_columns(pl.Series(f"score.{flag}", scores[:, 1]))
     warm = [share_of_gain(features, slice(HISTORY, None), seed) for seed in range(seeds)]
     at_least("The same, with three propensity models live", warm, 0.8)
 

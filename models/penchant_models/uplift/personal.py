@@ -66,13 +66,19 @@ def personalise(traffic: Traffic, facts: pl.DataFrame, stakes: Stakes, is_open: 
 
 
 def _changed_at(traffic: Traffic, model: Additive) -> int:
-    """The first of the latest visitors who contradict the arms' means or the personal effects; 0 if none do."""
+    """The first of the latest visitors, if they contradict both the model and the earlier ones; and otherwise 0.
+
+    They do so if an arm has done better or worse than expected, or the personal effects have been weaker.
+    """
     surprises = traffic.given - traffic.chances
     personal = sum((table.values[table.facts.bins] for table in model.tables), np.zeros_like(surprises))
-    directions = np.column_stack([surprises, (surprises * personal).sum(axis=1)])[::-1]
+    directions = np.column_stack([surprises, -surprises, -(surprises * personal).sum(axis=1)])[::-1]
     misses = directions * model.left[::-1, None]
-    variances = np.maximum((misses**2).cumsum(axis=0), (directions**2).cumsum(axis=0) * model.left.var())
-    errors = (np.abs(misses.cumsum(axis=0)) / np.sqrt(variances + 1)).max(axis=1)[: -LEAST_VISITORS // 2]
+    latest = misses.cumsum(axis=0)
+    variances = np.maximum((misses**2).cumsum(axis=0), (directions**2).cumsum(axis=0) * model.left.var()) + 1
+    # Shrunk effects leave a little unexplained among all visitors, which is no change.
+    beyond_the_earlier = latest - latest[-1] * variances / variances[-1]
+    errors = (np.minimum(latest, beyond_the_earlier) / np.sqrt(variances)).max(axis=1)
     return int(len(traffic) - 1 - errors.argmax()) if errors.max() > CHANGED else 0
 
 
