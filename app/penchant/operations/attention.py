@@ -44,10 +44,11 @@ class Standing:
     """None if no verdict can be trusted, which also needs a person."""
     winner: str | None
     reason: str
+    is_overdue: bool
 
     @property
     def needs_decision(self) -> bool:
-        return self.verdict in (None, "ship", "stop")
+        return self.is_overdue or self.verdict in (None, "ship", "stop")
 
 
 def troubles(installation: Installation) -> Troubles:
@@ -79,8 +80,9 @@ def _has_failed(job: Job) -> bool:
 
 
 def _standing(installation: Installation, experiment: Experiment) -> Standing:
+    is_overdue = experiment.is_overdue(installation.now())
     try:
         readout = readouts.read_phase(installation, experiment, TEST)
     except PenchantError as error:  # one test that cannot be read must not hide the others
-        return Standing(experiment, None, None, error.message)
-    return Standing(experiment, readout.verdict, readout.winner, readout.reason)
+        return Standing(experiment, None, None, error.message, is_overdue)
+    return Standing(experiment, readout.verdict, readout.winner, readout.reason, is_overdue)

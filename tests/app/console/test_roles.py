@@ -1,6 +1,8 @@
 """Editors and viewers, on every route of the admin API and the console, in an installation that has people in it."""
 
 import re
+from html.parser import HTMLParser
+from urllib.parse import unquote, urlsplit
 
 import pytest
 
@@ -18,6 +20,7 @@ ONLY_ASK = re.compile(r"/(preview|playground|measure|plan|projection|sign-out)$"
 """The POST routes that change nothing."""
 NAMES = {"audiences": "valued", "placements": "summary", "experiments": "pay-later", "items": "cab", "jobs": "1"}
 CUSTOMER = "customer-0000003"
+SLOW = re.compile(r"/(report$|tables/|measured$|audit/)")
 
 
 def routes(server):
@@ -105,3 +108,39 @@ def test_an_editor_imports_items_but_not_people_and_sees_only_values_that_many_r
         for kind in ("customers", "orders", "items")
     }
     assert started == {"customers": 403, "orders": 403, "items": 202}
+
+
+class Controls(HTMLParser):
+    """The method and address of each link, form and button of a page, and of each part that it loads."""
+
+    def __init__(self, text):
+        super().__init__()
+        self.found, self._method = set(), "GET"
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        given = dict(attributes)
+        self._method = given.get("method", "get").upper() if tag == "form" else self._method
+        self.found |= {("GET", given[name]) for name in ("href", "data-load") if tag != "link" and name in given}
+        method = given.get("formmethod", self._method).upper()
+        self.found |= {(f"{method} ", given[name]) for name in ("action", "formaction") if name in given}
+
+
+@pytest.mark.parametrize("role", ["editor", "viewer"])
+def test_no_page_shows_a_control_that_its_reader_may_not_use(staff, role):
+    """It follows every link, but downloads nothing. A form's method has a space, so that it is not followed."""
+    waiting, seen, refused = ["/console/overview"], set(), set()
+    while waiting:
+        address = waiting.pop()
+        reply = staff[role].get(address, headers={"X-Requested-With": ""}, follow_redirects=True)
+        assert reply.status_code == 200, address
+        for method, target in Controls(reply.text).found:
+            path = unquote(urlsplit(target).path)
+            if path.startswith("/console") and role not in roles_for(method.strip(), path):
+                refused.add((urlsplit(address).path, method, path))
+            elif method == "GET" and path.startswith("/console") and not SLOW.search(path) and path not in seen:
+                seen.add(path)
+                waiting.append(target)
+    print(*sorted(refused),sep="\n") # DBG
+    assert refused == set()
+    assert {"/console/catalogue", "/console/experiments/pay-later/readout", "/console/overview/earnings"} <= seen

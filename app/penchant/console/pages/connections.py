@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from penchant.console.access import Admin
 from penchant.console.forms.fields import Sent, checked
 from penchant.console.rendering import render, url
 from penchant.console.replies import done, download, page
 from penchant.domain.keys import KeyOptions, StoredKey
+from penchant.integrations.ignored import Source, recent_ignored
 from penchant.operations import keys, preview, site
+from penchant.operations.target.snippets import snippets
 
 router = APIRouter(prefix="/connections")
 
@@ -26,10 +28,14 @@ class Wiring:
     placement: str | None
 
 
+def own_address(request: Request) -> str:
+    return str(request.base_url).removesuffix("/")
+
+
 def _wiring(request: Request, admin: Admin, key: str = "", placement: str = "") -> Wiring:
     public, names = keys.for_pages(admin), [each.name for each in site.current(admin).placements]
     return Wiring(
-        server=str(request.base_url).removesuffix("/"),
+        server=own_address(request),
         keys=public,
         key=public.get(key) or next(reversed(public.values()), None),
         placements=names,
@@ -60,3 +66,16 @@ def create_browser_key(admin: Admin, form: Sent) -> Response:
 def download_test_page(admin: Admin, wiring: Wired) -> Response:
     inputs = preview.inputs(admin)
     return download(render("connections/test_page.html", wiring=wiring, inputs=inputs), "penchant.html", "text/html")
+
+
+@router.get("/target")
+def show_target(request: Request, admin: Admin, wiring: Wired) -> Response:
+    key = wiring.key and wiring.key.public_key
+    written = snippets(wiring.server, key or "A_BROWSER_KEY", admin.settings.client_code)
+    return page(request, "connections/target.html", wiring=wiring, snippets=written)
+
+
+@router.get("/ignored")
+async def show_ignored(request: Request, _: Admin, source: Annotated[list[Source], Query()]) -> Response:
+    ignored = [each for each in await recent_ignored(request.app.state.engine.hot) if each.source in source]
+    return page(request, "connections/ignored.html", ignored=ignored)

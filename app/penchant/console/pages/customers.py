@@ -9,6 +9,7 @@ from penchant.console.pages.start import file_names
 from penchant.console.rendering import url
 from penchant.console.replies import done, download, page
 from penchant.operations import customers, people_served
+from penchant.serving.profiles import is_member
 from penchant_models.summary import counted
 
 router = APIRouter(prefix="/customers")
@@ -25,7 +26,7 @@ def show_customers(request: Request, admin: Admin) -> Response:
 @router.get("/person")
 async def show_person(request: Request, admin: Admin, person_id: PersonId, kind: Kind = "customer") -> Response:
     dossier = await people_served.export(admin, request.app.state.engine, kind, person_id)
-    return page(request, "customers/person.html", dossier=dossier)
+    return page(request, "customers/person.html", dossier=dossier, is_member=is_member, now=admin.now().timestamp())
 
 
 @router.get("/export")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from penchant.console.access import Admin, PathName
 from penchant.console.forms.fields import Sent, checked
+from penchant.console.pages.connections import own_address
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.errors import NotFound
@@ -22,7 +23,8 @@ DELIVERIES = 100
 def list_webhooks(request: Request, admin: Admin) -> Response:
     audiences = [audience.name for audience in site.current(admin).audiences]
     context = {"webhooks": manage.every(admin), "events": get_args(EventType), "audiences": audiences}
-    return page(request, "connections/webhooks.html", new=None, **context)
+    incoming = {"server": own_address(request), "has_segment_secret": bool(admin.settings.segment_secret)}
+    return page(request, "connections/webhooks.html", new=None, **context, **incoming)
 
 
 @router.post("")
