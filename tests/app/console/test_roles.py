@@ -141,6 +141,5 @@ def test_no_page_shows_a_control_that_its_reader_may_not_use(staff, role):
             elif method == "GET" and path.startswith("/console") and not SLOW.search(path) and path not in seen:
                 seen.add(path)
                 waiting.append(target)
-    print(*sorted(refused),sep="\n") # DBG
     assert refused == set()
     assert {"/console/catalogue", "/console/experiments/pay-later/readout", "/console/overview/earnings"} <= seen

@@ -10,6 +10,7 @@ from penchant.console.forms.training import ANALYSIS, OTHER_USES, controls, goal
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.errors import NotFound
+from penchant.domain.imports import PERSONAL_IMPORTS
 from penchant.domain.jobs import UPLOAD_PREFIX, JobRequest
 from penchant.domain.reading import ReadOptions
 from penchant.operations.experiments.summary import of_analysis
@@ -62,7 +63,9 @@ def show_data(
     inputs.find(admin, data)
     title = uploads.get(admin, data).filename if data.startswith(UPLOAD_PREFIX) else data
     context = {"data": data, "kind": kind, "reading": reading.model_dump(exclude_defaults=True), "job": job}
-    return page(request, "start/data.html", title=title, goals=goals(), others=OTHER_USES, **context)
+    return page(
+        request, "start/data.html", personal=PERSONAL_IMPORTS, title=title, goals=goals(), others=OTHER_USES, **context
+    )
 
 
 @router.get("/{data}/columns")
