@@ -3,11 +3,13 @@
 import os
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from penchant.operations import sign_in
+from tests.node import package_file
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 LAPTOP = {"width": 1366, "height": 768}
@@ -30,11 +32,11 @@ def chromium(keeps_pages_for_back=False):
 
 @contextmanager
 def open_tab(browser, base_url=None):
-    """A tab that agrees to every question. `tab.errors` gathers its script's errors and breaches of its policy."""
+    """A tab that agrees to its `questions`. `tab.errors` gathers its script's errors and breaches of its policy."""
     with browser.new_context(base_url=base_url, viewport=LAPTOP) as context:
         tab = context.new_page()
         tab.set_default_timeout(120_000)
-        tab.errors = []
+        tab.errors, tab.questions = [], []
 
         def logged(message):
             if message.type == "error" and "Failed to load resource" not in message.text:
@@ -42,7 +44,7 @@ def open_tab(browser, base_url=None):
 
         tab.on("console", logged)
         tab.on("pageerror", lambda error: tab.errors.append(str(error)))
-        tab.on("dialog", lambda dialog: dialog.accept())
+        tab.on("dialog", lambda dialog: (tab.questions.append(dialog.message), dialog.accept()))
         yield tab
 
 
@@ -56,9 +58,25 @@ def signed_in_tab(browser, server):
         assert tab.errors == []
 
 
-def wait_for_plots(tab):
+def press(tab, name):
+    tab.get_by_role("button", name=name, exact=True).click()
+
+
+def settled(tab):
+    """The tab, once it awaits no reply."""
+    tab.wait_for_load_state()
     tab.wait_for_selector("[aria-busy]", state="detached")
-    tab.locator("[data-figure]:not([data-drawn]):visible").first.wait_for(state="detached")
+    return tab
+
+
+def wait_for_plots(tab):
+    settled(tab).locator("[data-figure]:not([data-drawn]):visible").first.wait_for(state="detached")
+
+
+def faults(tab):
+    """What axe-core finds serious in the page, and whatever leaves the screen or breaks a word."""
+    tab.evaluate(package_file("axe-core/axe.min.js").read_text("utf-8"))
+    return tab.evaluate(Path(__file__).with_name("page_faults.js").read_text("utf-8"))
 
 
 def signed_in_client(server, key=None):

@@ -58,7 +58,8 @@ class KnownItems:
             if isinstance(source, BasketsScorer):
                 yield from source.named_items()
             elif manifest := getattr(source, "manifest", None):
-                yield from ((item, "") for item in manifest.items)
+                names = getattr(source, "item_names", {})
+                yield from ((item, names.get(item_key(item), "")) for item in manifest.items)
 
 
 def unknown_values(what: str, typed: Iterable[str], known: Iterable[str]) -> list[str]:

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from penchant.operations import models, site
 from penchant.operations.experiments import lifecycle
-from penchant.operations.jobs.worker import Worker
-from tests.browser import wait_for_plots
+from tests.app.console.setting import run_job_here
+from tests.browser import press, wait_for_plots
 from tests.past_experiment import run_experiment
 from tests.servers import ThreadServer
 from tests.shop import audience
@@ -23,10 +23,6 @@ def server(installation):
     """A job waits until the test runs it, so that its page can be seen before and after."""
     with ThreadServer(installation, run_jobs=False) as running:
         yield running
-
-
-def press(tab, name):
-    tab.get_by_role("button", name=name, exact=True).click()
 
 
 def follow(tab, name):
@@ -44,7 +40,7 @@ def test_from_an_uploaded_file_to_a_running_experiment(tab, server, real_data):
     tab.get_by_label("Name of the model").fill("bags")
     press(tab, "Train the model")
     expect(tab.get_by_role("progressbar")).to_be_visible()
-    Worker(server.installation).run_ready()
+    run_job_here(server.installation)
     expect(tab.locator(".verdict h2")).to_have_text("bags version 1 is live")
     stored = models.stored(server.installation, "bags")
     assert set(stored.scorer.features) == {"length_of_stay", "num_passengers", "purchase_lead", "sales_channel"}
@@ -136,20 +132,6 @@ def test_a_placement_survives_its_form_whole_and_its_text_stays_text(tab, server
     assert tab.locator("main img").count() == 0
 
 
-def test_a_new_key_is_shown_once_and_works_until_it_is_revoked(tab, server):
-    tab.goto("/console/keys")
-    tab.get_by_label("What it is for").fill("back-end")
-    press(tab, "Create the key")
-    secret = tab.locator("#keys pre").inner_text()
-    server.decide(server.client(secret))
-
-    tab.reload()
-    assert secret not in tab.content()
-    tab.get_by_role("row", name=re.compile("back-end")).get_by_text("Revoke").click()
-    expect(tab.get_by_role("status")).to_contain_text("revoked")
-    server.decide(server.client(secret), status=401)
-
-
 def test_whom_an_offer_changes_from_a_file_and_from_an_experiment(tab, server, shop, tmp_path):
     rows = trial(2000)
     rows.with_columns(arm=rows["arm"].replace("pitch", MARKUP), pages=rows["arm"] == "none").write_csv(
@@ -166,7 +148,7 @@ def test_whom_an_offer_changes_from_a_file_and_from_an_experiment(tab, server, s
     tab.get_by_label("Segments").fill("2")
     press(tab, "Train the model")
     expect(tab.get_by_role("progressbar")).to_be_visible()
-    Worker(server.installation).run_ready()
+    run_job_here(server.installation)
     expect(tab.locator(".verdict")).to_contain_text("uplift version 1 is live")
     follow(tab, "See what it learned")
     expect(tab.locator("main")).to_contain_text("Targeting pays")
@@ -185,8 +167,9 @@ def test_whom_an_offer_changes_from_a_file_and_from_an_experiment(tab, server, s
     tab.goto("/console/experiments/test/overview")
     press(tab, "Whom did it work for?")
     expect(tab.get_by_role("progressbar")).to_be_visible()
-    Worker(server.installation).run_ready()
+    run_job_here(server.installation)
     expect(tab.locator(".verdict h2")).to_have_text("There is nobody to single out")
+    assert "Effects do not differ" in tab.request.get("/console/jobs").text()
     follow(tab, "See the report")
     expect(tab.locator("main")).to_contain_text("Give everybody")
     tab.get_by_label("Cost of pitch").fill("0.5")

@@ -23,9 +23,15 @@ function fill(target, html) {
   target.dispatchEvent(new Event("filled", { bubbles: true }));
 }
 
+// A table that is wider than its box can be reached, and so scrolled, by keyboard.
+const scrolling = new ResizeObserver(boxes => {
+  for (const { target } of boxes) target.scrollWidth > target.clientWidth ? (target.tabIndex = 0) : target.removeAttribute("tabindex");
+});
+
 function start(root) {
   root.querySelectorAll("form[data-auto=now]").forEach(form => sendSoon(form, 0));
   keepDrafts(root);
+  root.querySelectorAll(".scroll").forEach(box => scrolling.observe(box));
   root.querySelectorAll("[data-load]").forEach(load);
 }
 
