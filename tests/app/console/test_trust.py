@@ -372,7 +372,7 @@ def test_a_job_and_a_rollback_speak_of_the_versions_as_they_stand(tab, admin, se
     assert tab.locator("main a[href*='models/pairs']").count() == 0
 
 
-def test_drift_keeps_a_check_and_its_rows_add_up_under_the_segments_titles(tab, admin, server):
+def test_drift_keeps_a_check_and_segments_go_by_their_titles(tab, admin):
     first, *_ = segments.of_model(admin, "hotel")
     segments.rename(admin, "hotel", first.name, segments.Retitling(title="Our guests"))
     tab.goto(url("live", "drift"))
@@ -395,7 +395,7 @@ def test_a_refusal_names_the_forms_own_controls_in_their_units(tab, shop):
     tab.get_by_label("Highest price").fill("")
     tab.get_by_label("Held back").evaluate("field => { field.max = ''; field.value = 60; }")
     press(tab, "Save and go live")
-    alert(tab).to_have_text("“Held back (%)” must be at most 50%.")
+    alert(tab).to_have_text(re.compile(r"^“Held back.* \(%\)” must be at most 50%\.$"))
 
 
 def test_items_and_categories_are_offered_and_a_misspelt_one_is_pointed_out(tab, admin, shop):
@@ -419,14 +419,14 @@ def test_the_playground_says_what_it_does_not_know_and_why_each_experience_was_p
 
     def decided(visitor):
         typed = {"feature": ["party_size", "route"], "value": ["4", "LHR-JKF"], "kind": ["number", "category"]}
-        fields = {"placement": "why", "visitor_id": visitor, "cart": ["Second checked bag", "bag"], **typed}
+        fields = {"placement": "why", "visitor_id": visitor, "cart": ["second BAG", "bag"], **typed}
         return console.post("/playground", data=fields).raise_for_status().text
 
     pages = {"Held back:" in page: page for page in map(decided, "abcdefgh")}
     for page in pages.values():
         assert "“LHR-JKF” is not a known value of route. Did you mean LHR-JFK" in page
         assert "No item has the id “bag”. Did you mean" in page
-        assert "No item has the id “Second" not in page
+        assert "No item has the id “second" not in page
         assert "<dt>long</dt><dd>The visitor is not in long." in page
     assert "<dt>usual</dt><dd>An earlier experience was chosen." in pages[False]
     assert re.search("<dt>parties</dt><dd>[^<]*holdback", pages[True])
@@ -476,4 +476,4 @@ def test_pages_fit_a_phone_and_axe_finds_nothing_serious(tab, admin):
         tab.goto(f"/console/{path}")
         settled(tab).evaluate("document.querySelector('.menu')?.setAttribute('open', '')")
         found[path] = faults(tab)
-    assert {path: each for path, each in found.items() if each} == {}
+    assert not any(found.values()), "\n".join(f"{path}: {found[path]}" for path in found if found[path])

@@ -81,3 +81,18 @@ def test_other_buyers_are_noticed_although_the_overall_rate_is_the_same(model):
 def test_a_shift_near_the_limit_keeps_an_episode_going_but_starts_none(model):
     rows = visits(20_000, 1).with_columns(pl.col("stay") * 1.18)
     assert [feature(drift(model, rows, ongoing=ongoing), "stay").drifted for ongoing in (False, True)] == [False, True]
+
+
+def test_the_sessions_in_no_segment_have_a_row_so_that_the_rows_add_up_to_everyone(model):
+    rows = visits(3000, 1)
+    assert drift(model, rows).unsegmented is None
+    unsaid = pl.col("bag") & (pl.col("luck") < 0.8)
+    report = drift(model, rows.with_columns(pl.when(~unsaid).then(pl.col("stay", "route"))))
+    everyone, *parts = [*report.conversion, report.unsegmented]
+    assert report.unsegmented.sessions == rows.filter(unsaid).height
+    assert sum(part.sessions * part.live.value for part in parts) == pytest.approx(everyone.live.value * len(rows))
+
+    name = report.conversion[1].segment
+    titled = report.titled({name: "Guests"})
+    assert titled.conversion[1].segment == "Guests"
+    assert "Guests" in [share.label for share in titled.segments.shares]

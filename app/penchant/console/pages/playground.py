@@ -4,6 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 import orjson
+from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
 from penchant.console.access import Admin
@@ -12,7 +13,7 @@ from penchant.console.forms.fields import Fields, checked
 from penchant.console.forms.known import Recognised
 from penchant.console.forms.treatments import Choices
 from penchant.console.replies import page
-from penchant.operations import preview
+from penchant.operations import preview, segments
 from penchant.operations.known_items import unknown_values
 from penchant.operations.preview import PreviewRequest
 from penchant.serving.snapshot import Snapshot
@@ -50,8 +51,9 @@ async def decide(request: Request, admin: Admin, sent: Recognised) -> Response:
     reply = orjson.dumps(result.decision, option=orjson.OPT_INDENT_2).decode()
     plot = waterfall(scores[model]) if model else None
     effects = {name: effect_reasons(answer) for name, answer in result.decision["uplift"].items()}
-    plots = {"waterfall": plot, "effect_reasons": effects}
-    return page(request, "playground/decision.html", preview=result, model=model, reply=reply, notes=notes, **plots)
+    titles = {name: await to_thread.run_sync(segments.titles, admin, name) for name in scores}
+    context = {"waterfall": plot, "effect_reasons": effects, "titles": titles}
+    return page(request, "playground/decision.html", preview=result, model=model, reply=reply, notes=notes, **context)
 
 
 def _features(form: Fields) -> dict[str, object]:
