@@ -11,6 +11,7 @@ from penchant_models.errors import BadInput
 from penchant_models.offers import Shopper
 from penchant_models.similar.rules import DEFAULT_RULES
 from penchant_models.values import item_key
+from penchant_models.words import has_words, words_of
 
 ITEMS, NEIGHBOURS = 6, 4
 
@@ -23,7 +24,7 @@ class Neighbours:
 
 
 def look_up(installation: Installation, name: str, search: str, number: int | None = None) -> Neighbours:
-    """For a few items that have `search` in their id or their catalogue name: best-sellers first, where known."""
+    """For a few items that have the words of `search` in their id or name: best-sellers first, where known."""
     model, wanted = stored(installation, name, number), item_key(search)
     if model.kind not in (RECOMMENDER, SIMILAR):
         raise BadInput(f"{name!r} is a {model.version.kind} model, which has no neighbours.", "model")
@@ -31,7 +32,10 @@ def look_up(installation: Installation, name: str, search: str, number: int | No
     with installation.database.read() as connection:
         listed = {item_key(item.item) for item in catalogue.page(connection, search.strip(), 1_000, 0)}
     items = dict.fromkeys([*(offer.item for offer in scorer.best_sellers(Shopper())), *scorer.manifest.items])
-    matches = [item for item in items if wanted in item_key(item) or item_key(item) in listed]
+    words, learned = words_of(wanted), getattr(scorer, "item_names", {})
+    matches = [
+        item for item in items if has_words(words, item, learned.get(item_key(item), "")) or item_key(item) in listed
+    ]
     found = {
         item: [offer.item for offer in islice(scorer.offers(Shopper(viewing=item_key(item))), NEIGHBOURS)]
         for item in sorted(matches, key=lambda item: item_key(item) != wanted)[:ITEMS]

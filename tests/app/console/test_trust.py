@@ -463,6 +463,28 @@ def test_the_booking_page_books_what_it_shows(browser, server, shop):
     assert [order.revenue for order in server.rows(orders)].count(924) == 1
 
 
+def test_a_placement_can_be_made_by_keyboard_alone(tab, admin, shop):
+    def tab_to(control):
+        for _ in range(60):
+            tab.keyboard.press("Tab")
+            if control.evaluate("control => control === document.activeElement"):
+                return
+        pytest.fail(f"Tab does not reach {control}")
+
+    shop.site([LONG])
+    tab.goto(url("placements", "new"))
+    tab.keyboard.type("by-keys")
+    tab_to(tab.get_by_role("button", name="+ Add an experience"))
+    tab.keyboard.press("Enter")
+    tab.keyboard.type("stayers")
+    tab_to(tab.get_by_label("Audience").first)
+    tab.keyboard.type("long")
+    tab.keyboard.press("Shift+Tab")
+    tab.keyboard.press("Enter")
+    status(tab).to_contain_text("The placement is live")
+    assert [each.audience for each in site.placement(admin, "by-keys").experiences] == ["long", None]
+
+
 def test_pages_fit_a_phone_and_axe_finds_nothing_serious(tab, admin):
     data = upload(admin, simulate_bookings(300))
     job = control.cancel(admin, control.start(admin, JobRequest(kind="baskets", data=data)).id)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Request, Response, UploadFile
 
 from penchant.console.access import Admin
 from penchant.console.forms.fields import Fields, Sent, checked
-from penchant.console.forms.training import ANALYSIS, OTHER_USES, controls, goals, options_of, uses
+from penchant.console.forms.training import ANALYSIS, OTHER_USES, controls, goals, options_of, shape_of, uses
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.errors import NotFound
@@ -102,7 +102,8 @@ def show_columns(
 
 @router.post("/{data}/train")
 def train(admin: Admin, data: str, kind: Kind, reading: Reading, form: Sent) -> Response:
-    values = {"kind": kind, "data": data, "reading": reading, "options": options_of(kind, form), **form.given("name")}
+    checked(shape_of(kind), options := options_of(kind, form))
+    values = {"kind": kind, "data": data, "reading": reading, "options": options, **form.given("name")}
     job = control.start(admin, checked(JobRequest, values | {"promote": bool(form.one("promote"))}))
     return done(url("jobs", job.id))
 

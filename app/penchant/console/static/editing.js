@@ -92,6 +92,12 @@ document.addEventListener("change", ({ target }) => {
   if (target.name === "options.target") strikeOutcome(target);
 });
 
+// On a phone the navigation is one row, which scrolls.
+document.addEventListener("DOMContentLoaded", () => {
+  const current = document.querySelector(".side [aria-current]");
+  current?.parentElement.scrollTo({ left: current.offsetLeft - innerWidth / 3 });
+});
+
 // A field that the browser refuses must be seen, even in a closed section.
 document.addEventListener("invalid", ({ target }) => reveal(target), true);
 document.addEventListener("filled", ({ target }) => {
