@@ -42,6 +42,7 @@ from tests.services import Postgres, Redis, free_port, wait_until  # noqa: E402
 MLSERVER = HERE.parents[1] / ".venv-mlserver" / "bin" / "mlserver"
 BOOKINGS = DATA / "airline_bookings.csv"
 OTHER_OUTCOMES = ("wants_preferred_seat", "wants_in_flight_meals", "booking_complete")
+OTHER_SLOTS = {"side": ["hotel", "car", "transfer"], "footer": ["lounge", "insurance", "wifi"]}
 CONNECTIONS, SECONDS, ROUNDS = 32, 4, 7
 TARGETS = {"FastAPI, XGBoost and Redis": 5, "MLServer, batched, score only": 2}
 SERVER_CORE, *OTHER_CORES = sorted(os.sched_getaffinity(0))
@@ -98,7 +99,10 @@ def running(
 
 
 def airline_site(bookings: pl.DataFrame) -> Site:
-    """Twenty audiences of two or three conditions, and a placement that chooses among them and ranks its offers."""
+    """Twenty audiences of two or three conditions, and a placement that chooses among them and ranks its offers.
+
+    Two more placements are like it, each with three offers of its own.
+    """
     routes = bookings["route"].value_counts(sort=True)["route"]
     audiences = []
     for number in range(20):
@@ -110,8 +114,13 @@ def airline_site(bookings: pl.DataFrame) -> Site:
         audiences.append({"name": f"trip-{number}", "rule": {"any": [{"all": conditions[: 2 + number % 2]}]}})
     shown = {"content": {"headline": "Travelling for long?", "layout": "wide"}, "offers": {"pinned": ["seat", "meal"]}}
     experiences = [{"name": f"extras-{n}", "audience": f"trip-{n}", **shown} for n in range(10)]
-    placement = {"name": "flight-summary", "experiences": [*experiences, {"name": "usual", **shown}]}
-    return Site.model_validate({"audiences": audiences, "placements": [placement]})
+    placement: dict[str, Any] = {"name": "flight-summary", "experiences": [*experiences, {"name": "usual", **shown}]}
+    others = [
+        placement
+        | {"name": name, "experiences": [one | {"offers": {"pinned": extras}} for one in placement["experiences"]]}
+        for name, extras in OTHER_SLOTS.items()
+    ]
+    return Site.model_validate({"audiences": audiences, "placements": [placement, *others]})
 
 
 def set_up(folder: Path, environment: dict[str, str]) -> tuple[Installation, str]:
@@ -123,18 +132,19 @@ def set_up(folder: Path, environment: dict[str, str]) -> tuple[Installation, str
     installation = Installation.open(settings, "benchmark")
     scorer: Any = models.stored(installation, "bags").scorer
     bookings = pl.read_csv(BOOKINGS.read_text("latin-1").encode()).select(scorer.features)
+    extras = ["bag", "seat", "meal", *(item for slot in OTHER_SLOTS.values() for item in slot)]
+    items.merge(installation, [Item(item=name, name=name.title(), price=20, stock=9) for name in extras])
     site.apply(installation, airline_site(bookings))
-    items.merge(
-        installation, [Item(item=name, name=name.title(), price=20, stock=9) for name in ("bag", "seat", "meal")]
-    )
 
     codes = {one.name: one.codes() if one.kind == "category" else None for one in scorer.schema.features}
     (folder / "model.ubj").write_bytes(scorer.xgboost_model)
     (folder / "codes.json").write_text(json.dumps(codes))
     rows, who = bookings.sample(20_000, seed=1).to_dicts(), {"session_id": "s@", "visitor_id": "v@"}
     tensor = {"name": "row", "shape": [1, len(codes)], "datatype": "FP32"}
+    slots = [{"placement": name} for name in ("flight-summary", *OTHER_SLOTS)]
     bodies = {
         "decisions": [{**who, "placement": "flight-summary", "features": row, "cart": ["flight"]} for row in rows],
+        "pages": [{**who, "placements": slots, "features": row, "cart": ["flight"]} for row in rows],
         "events": [{"events": [{"id": "@-#", "type": "view", **who, "items": [{"item": "bag"}]}]}],
         "tensors": [{"inputs": [{**tensor, "data": encoded(row, codes)}]} for row in rows],
     }
@@ -192,6 +202,13 @@ def measure(label: str, folder: Path, redis_url: str, stores: dict[str, psutil.P
             answered.append(done.requests)
             return done
 
+        def load_pages(**how: Any) -> Load:
+            done = server.load("/v1/decide/page", folder / "pages", key, **how)
+            answered.append(3 * done.requests)
+            return done
+
+        decided = server.post("/v1/decide/page", samples(folder / "pages")[0], key)["decisions"]
+        assert [len(decision["offers"]) for decision in decided] == [3, 3, 3]
         load(seconds=1)
         megabytes = server.process.memory_info().rss / 1e6
         before = {name: cpu_seconds(store) for name, store in stores.items()}
@@ -200,7 +217,7 @@ def measure(label: str, folder: Path, redis_url: str, stores: dict[str, psutil.P
         half = load(pause_ms=CONNECTIONS / (full.per_second / 2) * 1000 - 2)
         events = server.load("/v1/events", folder / "events", key, seconds=2)
         with fastapi_peer(folder, redis_url, expected) as fastapi, mlserver_peer(folder, expected) as mlserver:
-            ours, *peers = in_turns(load, fastapi, mlserver)
+            ours, page, *peers = in_turns(load, load_pages, fastapi, mlserver)
         with installation.database.read() as connection:
             sound = connection.scalar(select(func.count()).where(decisions.c.sequence.is_not(None)))
         assert (sound or 0) >= sum(answered), "some decisions were degraded"
@@ -208,6 +225,7 @@ def measure(label: str, folder: Path, redis_url: str, stores: dict[str, psutil.P
 
     for (peer, target), seconds in zip(TARGETS.items(), peers, strict=True):
         against_peer(f"Full decision, {label}: CPU a request", ours, peer, seconds, target)
+    against_limit("A page of three placements, over one decision", page / ours, 1.8, "times")
     rates = f"{half.per_second:,.0f} of {full.per_second:,.0f} a second (median {half.median_ms:.1f} ms)"
     against_limit(f"p99 latency at {rates}", half.p99_ms, 10, "ms")
     against_limit("Memory of the server", megabytes, 150, "MB")
