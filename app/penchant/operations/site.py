@@ -15,6 +15,7 @@ from penchant.domain.names import with_suffix
 from penchant.domain.placements import MAX_AUDIENCES, MAX_PLACEMENTS, Audience, Placement, Site
 from penchant.domain.validation import complaints
 from penchant.operations.installation import Installation
+from penchant.operations.offer_checks import refuse_faults
 from penchant.operations.rule_checks import refuse_unknown_names
 from penchant.operations.uses import Uses
 from penchant.storage import experiments, revisions, site
@@ -192,6 +193,8 @@ def _make(installation: Installation, connection: Connection, before: Uses, chan
             after.refuse_if_dangling(change.after)
         if isinstance(change.after, Audience):
             refuse_unknown_names(connection, change.after)
+        if isinstance(change.after, Placement):
+            refuse_faults(connection, change.after, before.placements.get(change.name), after.audiences)
         if change.before and change.after and _matters(change.before) != _matters(change.after):
             before.refuse_if_under_test(change.noun, change.name)
     if len(after.audiences) > MAX_AUDIENCES or len(after.placements) > MAX_PLACEMENTS:

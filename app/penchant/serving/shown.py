@@ -1,7 +1,6 @@
 """An offer as the reply gives it."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 from penchant.domain.decisions import ShownOffer
@@ -28,10 +27,8 @@ class Names(NamedTuple):
         return names
 
 
-@lru_cache(1)
 def item_names(snapshot: Snapshot) -> dict[str, str]:
-    sources = reversed(snapshot.offer_sources.values())
-    return {item: name for source in sources for item, name in getattr(source, "item_names", {}).items()}
+    return snapshot.item_names
 
 
 def shown_offer(source: str, offer: Offer, listing: Listing, visitor: Visitor, names: Names) -> ShownOffer:

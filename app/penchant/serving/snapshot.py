@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from penchant.domain.decisions import FACT_PREFIXES
 from penchant.domain.experiments import Experiment, Metric
+from penchant.domain.filters import OF_PAGE
 from penchant.domain.keys import StoredKey
 from penchant.domain.kinds import KINDS
 from penchant.domain.placements import Audience, FrequencyCap, OfferRules, Placement, pick_name
@@ -89,6 +90,9 @@ class Snapshot:
         self.offer_sources: dict[str, OfferSource] = {
             name: model.scorer for name, model in self.models.items() if isinstance(model.scorer, OfferSource)
         }
+        named = (getattr(source, "item_names", {}) for source in reversed(self.offer_sources.values()))
+        self.item_names: dict[str, str] = {item: name for names in named for item, name in names.items()}
+        """What the orders that the sources learned from call their items, by folded id."""
         self.value_bin_tags = {name: model.tag for name, model in self._of_kind("clv").items()}
         columns = {
             model.tag: (column, model.version.id)
@@ -106,8 +110,10 @@ class Snapshot:
         self.drawing = {one.placement: one for one in configuration.experiments if one.draws}
         """By placement, the experiments that must remember each visitor's arm."""
         personal = [one for one in self.drawing.values() if one.allocation == "personal"]
+        filters = (rules.filter for live in self.placements.values() for rules in live.offer_rules if rules.filter)
         self.tested = frozenset(
             [name for rule in self.rules.values() for name in rule.features]
+            + [name for one in filters for name in one.references if not name.startswith(OF_PAGE)]
             + [fold(experiment.covariate) for experiment in configuration.experiments if experiment.covariate]
             + [name for live in self.placements.values() for policy in live.policies.values() for name in policy.reads]
             + [name for one in personal if one.learned and one.learned.policy for name in one.learned.policy.reads]

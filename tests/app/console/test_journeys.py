@@ -105,6 +105,23 @@ def test_a_placement_survives_its_form_whole_and_its_text_stays_text(tab, server
         "max_price": 1234567.891,
         "rank_by": "revenue",
         "no_repeat_days": 7,
+        "max_per_category": 2,
+        "filter": {
+            "any": [
+                {
+                    "all": [
+                        {"feature": "brand", "op": "in", "value": "$viewing.brand"},
+                        {"feature": "price", "op": "<", "value": "$budget"},
+                    ]
+                },
+                {
+                    "all": [
+                        {"feature": "size", "op": "not_in", "value": [MARKUP, "a, b", True]},
+                        {"feature": "kg", "op": ">", "value": 1.5},
+                    ]
+                },
+            ]
+        },
         "cap": {"times": 3, "hours": 1.5},
     }
     experiences = [

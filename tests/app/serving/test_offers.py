@@ -85,7 +85,7 @@ def test_a_chain_is_followed_in_order_and_propensity_models_are_ranked_together(
 
 
 def test_prices_and_excluded_categories_filter_all_but_pinned_items(server, shop):
-    shop.items(cup={"price": 1}, pot={"price": 30}, jam={"price": 5, "category": "food"}, milk={"price": 2})
+    shop.items(cup={"price": 1}, pot={"price": 30}, jam={"price": 5, "category": "food"}, milk={"price": 2}, tea={})
     shop.slot(min_price=2, max_price=10, excluded_categories=["Food"], pinned=["pot", "tea"])
     assert offered(server, placement="slot", cart=["tea"]) == ["pot", "milk"]
 

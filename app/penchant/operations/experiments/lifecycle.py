@@ -7,7 +7,7 @@ from penchant.domain.errors import Conflict, NotFound
 from penchant.domain.experiments import HOLDBACK, POLICY, TEST, Design, Experiment, RampStep, Shipment, Traffic
 from penchant.domain.names import Name
 from penchant.domain.shipping import placed, shipped, withdrawn
-from penchant.operations import site
+from penchant.operations import offer_checks, site
 from penchant.operations.experiments import metrics, readouts
 from penchant.operations.installation import Installation
 from penchant.operations.uses import Uses
@@ -56,6 +56,9 @@ def save(installation: Installation, design: Design, *, replace: bool = True, ne
         installation.expect(f"the experiment {design.name}", (old := known.get(design.name)) and old.as_set)
         if old is None or old.state == "draft":
             Uses.read(connection).refuse_if_dangling(design)
+            offer_checks.refuse_unknown(
+                connection, f"In the experiment {design.name!r}", design.arms, old.arms if old else ()
+            )
         metrics.refuse_unknown(connection, design, old, new_event)
         if old is None:
             if len(known) >= MAX_EXPERIMENTS:
