@@ -1,13 +1,15 @@
 """What a catalogue costs a decision: strict offer rules on Online Retail, and the memory of a million items.
 
-The categories, and the large catalogue, are simulated.
+The categories and brands, and the large catalogue, are simulated.
 """
 
 import os
+import random
 import sys
 import tempfile
 import tracemalloc
 from pathlib import Path
+from typing import Any
 
 from harness import DATA, against_limit, best_seconds, command_cost
 
@@ -37,19 +39,39 @@ def strict_rules(home: Path, orders: list[object]) -> None:
     categories = {
         item: f"one in {next(n for n in (2000, 100, 10, 1) if rank % n == n - 1)}" for rank, item in enumerate(sold)
     }
-    items.merge(installation, [Item(item=item, category=category) for item, category in categories.items()])
-    catalogue, request = Catalogue.read(installation.database), DecisionRequest(session_id="s")
-    visitors = [Visitor(Session({}, [item.lower()], [], (), None), 0, consents=True) for item in sold[:200]]
+    draw = random.Random(0)
+    listed = [
+        Item(item=item, category=category, price=draw.randrange(1, 50), attributes={"brand": f"b{draw.randrange(40)}"})
+        for item, category in categories.items()
+    ]
+    items.merge(installation, listed)
+    rare = {
+        f"of which {share} passes": OfferRules(categories=[share])
+        for share in ("one in 10", "one in 100", "one in 2000")
+    }
+    same_brand = {"any": [{"all": [{"feature": "brand", "op": "in", "value": "$viewing.brand"}]}]}
+    for job, rules in {
+        "with no rule": OfferRules(),
+        **rare,
+        "of the page's brand, one in 40": OfferRules(filter=same_brand),
+    }.items():
+        time_ten_offers(installation, sold, job, rules)
+    time_ten_offers(installation, sold, "among 50 candidates", OfferRules(), candidates=draw.sample(sold, 50))
+    items.merge(installation, [Item(item=item, category=f"shelf {draw.randrange(20)}") for item in sold])
+    time_ten_offers(installation, sold, "one of each category", OfferRules(max_per_category=1))
 
-    for wanted in (), ("one in 10",), ("one in 100",), ("one in 2000",):
-        rules = OfferRules(categories=wanted)
 
-        def fill(rules: OfferRules = rules) -> None:
-            for visitor in visitors:
-                OfferList(snapshot, catalogue, rules, request, visitor).fill({})
+def time_ten_offers(installation: Installation, sold: list[str], job: str, rules: OfferRules, **asked: Any) -> None:
+    """On the pages of the 200 best-sellers."""
+    snapshot, catalogue = live_snapshot(installation), Catalogue.read(installation.database)
+    requests = [DecisionRequest(session_id="s", viewing=item, limit=10, **asked) for item in sold[:200]]
+    visitor = Visitor(Session.of({}), 0, consents=True)
 
-        job = f"Five offers from {len(sold):,} items, " + (f"of which {wanted[0]} passes" if wanted else "with no rule")
-        against_limit(job, best_seconds(fill) / len(visitors) * 1e6, 1000, "µs")
+    def fill() -> None:
+        for request in requests:
+            OfferList(snapshot, catalogue, rules, request, visitor).fill({})
+
+    against_limit(f"Ten offers from {len(sold):,} items, {job}", best_seconds(fill, 9) / len(requests) * 1e6, 200, "µs")
 
 
 def memory() -> None:

@@ -129,7 +129,7 @@ def test_a_placement_survives_its_form_whole_and_its_text_stays_text(tab, server
         {"name": "second", "audience": "long"},
         {"name": "usual", "offers": {}},
     ]
-    audiences = [audience(MARKUP, "stay", ">", 3), audience("long", "stay", ">", 9)]
+    audiences = [audience(MARKUP, "party", ">", 3), audience("long", "stay", ">", 9)]
     shop.site(audiences, [{"name": "new", "experiences": experiences, "holdback": 0.0725}])
     before = site.placement(server.installation, "new")
 
