@@ -45,6 +45,10 @@ class Pull(NamedTuple):
     items: NDArray[np.intp]
     weights: NDArray[np.float32]
 
+    def weighted(self, weights: NDArray[np.float32]) -> "Pull":
+        """The pull with each seed's links multiplied by its weight."""
+        return Pull(self.items, self.weights * weights[:, None])
+
     def spread(self, places: NDArray[np.int16], count: int) -> NDArray[np.float32]:
         """Seeds × (1 + count): the weight on the item at each place. Place 0 stands for all others, and stays 0."""
         table = np.zeros((len(self.items), count + 1), np.float32)
@@ -62,11 +66,11 @@ class Links:
     items: NDArray[Any]
     weights: NDArray[np.float32]
 
-    def pull(self, seeds: list[int], weights: NDArray[np.float32] | None, budget: int) -> Pull:
+    def pull(self, seeds: list[int] | NDArray[np.intp], budget: int) -> Pull:
         """Reads at most `budget` links, so a large cart takes no longer than a small one."""
-        depth, rows = budget // len(seeds), np.array(seeds)
+        depth, rows = budget // len(seeds), np.asarray(seeds)
         items, strengths = self.items.take(rows, axis=0)[:, :depth], self.weights.take(rows, axis=0)[:, :depth]
-        return Pull(items.astype(np.intp), strengths if weights is None else strengths * weights[:, None])
+        return Pull(items.astype(np.intp), np.ascontiguousarray(strengths))
 
     def leaders(self, pull: Pull, count: int) -> NDArray[np.intp]:
         """The items with the highest positive total, in no order. Only the items pulled are ever touched."""

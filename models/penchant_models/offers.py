@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from penchant_models.values import Value, fold
 
 ITEMS_A_STEP = 500
+Novelty: TypeAlias = Literal["any", "repeat", "new", "mix"]
+"""Items that the customer has bought before, those that are new to them, or the two in turn."""
 Cell = TypeVar("Cell", bound=np.generic)
 
 
@@ -88,6 +90,8 @@ class Shopper:
     """A source may skip the items that fail it. One that does has `item_codes`, to be sieved before it goes live."""
     worth: Worth | None = None
     """With it, the best offer is the one whose chance × worth is highest."""
+    novelty: Novelty = "any"
+    """A source that knows what the customer has bought may skip the other kind, or give the two in turn."""
     scored: tuple[ItemCodes, NDArray[Any]] | None = None
     """The codes of the items that `order` was given."""
 

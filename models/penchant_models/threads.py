@@ -1,7 +1,7 @@
 """Running jobs that release the GIL side by side, where that pays."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -17,7 +17,7 @@ def threads_for(rows: int) -> int:
     return pl.thread_pool_size() if rows >= WORTH_THREADS else 1
 
 
-def spread(job: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:
+def spread(job: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Generator[Result, None, None]:
     """Maps a job over tasks in threads. Tasks that have not begun when the caller stops reading are dropped.
 
     The pool ends with the call, so a process may fork at any time.

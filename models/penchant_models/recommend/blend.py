@@ -19,9 +19,9 @@ class Blend(NamedTuple):
         np.maximum(sums, 0, out=sums)
         return sums
 
-    def chances(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+    def shares(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         """Each candidate's chance of being the one that the shopper wants, if one of them is."""
         logits = self.output @ self.units(features)
-        odds: NDArray[np.float32] = np.exp(logits - logits.max(initial=-np.inf))
-        odds /= odds.sum()
+        odds: NDArray[np.float32] = np.exp(logits - np.maximum.reduce(logits, initial=-np.inf))
+        odds /= np.add.reduce(odds)
         return odds

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.recommend.answers import AsServed
+from penchant_models.recommend.answers import AsServed, sellers_answer
 from penchant_models.recommend.blend import Blend
 from penchant_models.recommend.cases import draw_situations
 from penchant_models.recommend.compare import Tuned
-from penchant_models.recommend.learn import Example, learn_blend
+from penchant_models.recommend.learn import Lessons
 from penchant_models.recommend.log import Log
 from penchant_models.recommend.measure import mean_ndcg
 from penchant_models.recommend.profiler import Profiler
@@ -18,12 +18,13 @@ from penchant_models.recommend.split import Split
 from penchant_models.recommend.tabulate import tabulate
 
 LEARNING_CASES: dict[Situation, int] = {
-    "visit": 2_500,
-    "anonymous_cart": 2_000,
+    "visit": 3_000,
+    "anonymous_cart": 1_000,
     "one_item": 750,
     "customer_alone": 750,
 }
-CHOOSING_CASES: dict[Situation, int] = dict.fromkeys(LEARNING_CASES, 800)
+CHOOSING_CASES: dict[Situation, int] = {"visit": 1_000, "anonymous_cart": 500, "one_item": 300, "customer_alone": 300}
+PAGE_CASES = 600
 MIN_FACTS = 100
 
 
@@ -50,19 +51,29 @@ class Chosen(NamedTuple):
         return AsServed(tables, Profiler(log, for_customers, tables.links))
 
 
-def winning_blend(served: AsServed, split: Split, rng: np.random.Generator) -> Blend | None:
+def winning_blend(served: AsServed, split: Split, lessons: Lessons, rng: np.random.Generator) -> Blend | None:
     """None if there is too little to learn from, or if the best methods alone do as well on other cases."""
-    examples, facts = [], set()
     for situation, count in LEARNING_CASES.items():
-        cases = draw_situations(split.tuning, split.past, {situation: count}, rng)[situation]
-        for person, hidden, evidence in zip(cases.people, cases.hidden, served.evidence(cases), strict=True):
-            for place in np.flatnonzero(evidence.items == hidden).tolist():
-                examples.append(Example(evidence.features, place))
-                facts.add((person, hidden))
-    if len(facts) < MIN_FACTS:
+        served.offered(draw_situations(split.tuning, split.past, {situation: count}, rng)[situation], [], lessons)
+    if len(lessons.facts) < MIN_FACTS:
         return None
-    blend, gain = learn_blend(examples, len(facts), rng), 0.0
+    blend, gain = lessons.learn(), 0.0
     for cases in draw_situations(split.choosing, split.past, CHOOSING_CASES, rng).values():
-        blended, alone = served.offered(cases, [blend, None])
+        blended, alone = served.offered(cases, [blend, None], lessons)
         gain += mean_ndcg(cases, blended) - mean_ndcg(cases, alone)
     return blend if gain > 0 else None
+
+
+def loses_on_product_pages(served: AsServed, blend: Blend | None, split: Split, rng: np.random.Generator) -> bool:
+    """Whether, told of one item and no customer, it finds less of the rest of the order than best-sellers do."""
+    cases = draw_situations(split.choosing, split.past, {"one_item": PAGE_CASES}, rng)["one_item"]
+    answers = served.offered(cases, [blend])[0], sellers_answer(served.tables, split.past, by_level=True)(cases)
+    rests = cases.rests()
+    ours, theirs = (
+        sum(
+            len({*offered}.intersection(rest.tolist())) / len(rest)
+            for offered, rest in zip(answer, rests, strict=False)
+        )
+        for answer in map(np.ndarray.tolist, answers)
+    )
+    return bool(ours < theirs)

@@ -1,6 +1,7 @@
 """Tunes each method on one part of the held-out orders and measures it on another."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple, Self
@@ -18,14 +19,20 @@ from penchant_models.recommend.methods.grid import Fit, Variant
 from penchant_models.recommend.rating_error import RatingCases
 from penchant_models.recommend.report import Result, Situation
 from penchant_models.recommend.split import Split
+from penchant_models.threads import spread, threads_for
 
-TUNING_CASES: dict[Situation, int] = {
-    "visit": 1_500,
+TUNING_CASES: dict[Situation, int] = {"visit": 1_500, "anonymous_cart": 1_000, "one_item": 1_000}
+MAX_THREADS = 2
+"""Each method in the making holds a table of items × items, or blocks of one."""
+TASTE_CASES = 5_000
+TEST_CASES: dict[Situation, int] = {
+    "visit": 2_000,
     "anonymous_cart": 1_000,
     "one_item": 1_000,
-    "customer_alone": 1_500,
+    "customer_alone": 2_000,
+    "repeat": 700,
+    "new": 1_000,
 }
-TEST_CASES: dict[Situation, int] = {"visit": 2_000, "anonymous_cart": 1_000, "one_item": 1_000, "customer_alone": 2_000}
 
 
 @dataclass(frozen=True)
@@ -53,20 +60,34 @@ class Tuned(NamedTuple):
 
 def compare(
     variants: Sequence[Variant], split: Split, test: HeldOut, rng: np.random.Generator, progress: Progress
-) -> Iterator[Tuned]:
+) -> list[Tuned]:
     past = split.past
     tuning = HeldOut.draw(split.tuning, past, TUNING_CASES, rng)
     carts = tuning.cases["anonymous_cart"] or tuning.cases["one_item"]
     # Where histories are the rows that methods learn from, every visit tests them, and visits are more plentiful.
-    histories = tuning.cases["visit" if past.by_customer else "customer_alone"]
-    for method, group in groupby(variants, lambda variant: variant.method):
-        progress(f"Trying {method}")
-        tried = list(group)
+    histories = tuning.cases["visit"]
+    if not past.by_customer:  # a customer's picks are items that they have not had
+        histories = draw_situations(split.tuning, past, {"customer_alone": TASTE_CASES}, rng)["customer_alone"]
+        histories = histories.of_novelty("new", past) or histories
+
+    def tuned(tried: list[Variant]) -> Tuned:
         variant, model = _best(tried, tuning.cases["visit"], past)
         rmse = rating_error([v.fit_ratings for v in tried if v.fit_ratings], tuning, test, past)
         metrics, _ = measure(method_answer(model, past), test.cases, past, rmse)
-        result = Result(method=method, settings=variant.settings, metrics=metrics)
-        yield Tuned(variant, model, _score(model, carts, past), _score(model, histories, past), result)
+        result = Result(method=variant.method, settings=variant.settings, metrics=metrics)
+        return Tuned(variant, model, _score(model, carts, past), _score(model, histories, past), result)
+
+    methods = {method: list(group) for method, group in groupby(variants, lambda variant: variant.method)}
+    slowest_first = sorted(methods, key=lambda method: method != "ease")
+    results, done = (
+        spread(tuned, map(methods.__getitem__, slowest_first), min(threads_for(2 * past.orders.nnz), MAX_THREADS)),
+        {},
+    )
+    with closing(results):
+        for method in slowest_first:
+            progress(f"Trying {method}")
+            done[method] = next(results)
+    return [done[method] for method in methods]
 
 
 def _best(variants: Sequence[Variant], cases: Cases, past: Log) -> tuple[Variant, Model]:

@@ -8,13 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant_models.links import Links, Pull, Seeds
+from penchant_models.recommend import features as row
 from penchant_models.recommend.profile import FRESH_SPEED, HAD, MAX_HALVINGS, STRANGER, TASTE, Profile
-
-# The rows of `Evidence.features`. The last three describe the shopper, and are the same for every candidate.
-(
-    PULL, PULL_SHARE, BEST_LINK, SECOND_PULL, NEXT_DOOR, NEARBY, SUITS, TIMES, FADED_SHARE, FRESH, GROUP_SALES,
-    SALES, FRESH_SALES, LOYALTY, SEED_COUNT, ORDER_COUNT, FAMILIAR,
-) = range(FEATURES := 17)  # fmt: skip
 
 LINK_BUDGET = 3072
 SECOND_BUDGET = 768
@@ -22,7 +17,7 @@ FROM_LINKS = 100
 FROM_HISTORY = 150
 NEW_CAUSES = 16
 NEW_TASTE = 48
-STEPS = np.array([-1, 1, -2, 2, -3, 3, -4, 4])
+STEPS = np.array([-1, 1, -2, 2, -3, 3, -4, 4])[:, None]
 """Codes follow the order of ids, and the variants of a product tend to have ids that sort together."""
 
 
@@ -31,8 +26,10 @@ class Evidence(NamedTuple):
     features: NDArray[np.float32]
     """Features × candidates."""
     pulls: NDArray[np.float32]
-    """Seeds × candidates."""
+    """Seeds × candidates, whatever the seeds' weights."""
     seeds: Seeds
+    habit: float
+    """See `ItemTables.habit`."""
 
     def faded(self, scores: NDArray[np.float32]) -> NDArray[np.float32]:
         """The blend learns from carts, so `features` treat a view as if it were in the cart. Its age counts here.
@@ -43,9 +40,9 @@ class Evidence(NamedTuple):
         items, weights, present = self.seeds
         if present == len(items) or not len(scores):
             return scores
-        pulls = np.maximum(self.pulls, 0) / weights[:, None]
+        pulls = np.maximum(self.pulls, 0)
         total = pulls.sum(axis=0)
-        history = (self.features[SUITS] + self.features[FADED_SHARE] + 1e-6) * (total.max() or 1)
+        history = (self.features[row.SUITS] + self.features[row.FADED_SHARE] + 1e-6) * (total.max() or 1)
         shares = pulls / (total + history)
         parts = shares @ scores
         kept = weights
@@ -61,7 +58,7 @@ class ItemTables:
     links: Links
     second_links: Links | None
     traits: NDArray[np.float32]
-    """3 × items: the features `SALES`, `FRESH_SALES` and `LOYALTY`."""
+    """The features `TRAITS` × items."""
     sellers: NDArray[np.int32]
     """Every item, the best-selling first."""
     shares: NDArray[np.float32]
@@ -71,22 +68,26 @@ class ItemTables:
     """Levels × a few: the same within each level of the attribute."""
     half_life_days: float
     repeats: bool
+    regulars: int
+    """How many of the best-sellers are candidates for everyone, so that thin links can lose to them."""
+    habit: float
+    """Without a blend, how much the customer's own items count beside what suits the cart."""
 
     def evidence(self, seeds: Seeds, profile: Profile) -> Evidence:
-        pull = self.links.pull(seeds.items, seeds.weights, LINK_BUDGET) if seeds.items else None
+        pull = self.links.pull(seeds.items, LINK_BUDGET) if seeds.items else None
         items, places = self._candidates(seeds, profile, pull)
         # Column 0 takes whatever is said of items that are not candidates.
-        features = np.zeros((FEATURES, len(items) + 1), np.float32)
+        features = np.zeros((row.FEATURES, len(items) + 1), np.float32)
+        features[row.TRAITS, 1:] = self.traits.take(items, axis=1)
         pulls = features[:0] if pull is None else pull.spread(places, len(items))
-        unfaded = pulls / seeds.weights[:, None] if seeds.present < len(seeds.items) else pulls
         if pull is not None:
-            self._add_seeds(features, seeds.items, unfaded, places)
+            self._add_seeds(features, np.array(seeds.items), pulls, places, profile)
         if len(profile.had):
-            self._add_customer(features, seeds, profile, places)
+            self._add_customer(features, profile, places)
         if profile.level >= 0:
-            features[GROUP_SALES, places.take(self.group_sellers[profile.level])] = self.group_shares[profile.level]
-        features[SALES : LOYALTY + 1, 1:] = self.traits.take(items, axis=1)
-        return Evidence(items, features[:, 1:], pulls[:, 1:], seeds)
+            group = places.take(self.group_sellers[profile.level])
+            features[row.GROUP_SALES, group] = self.group_shares[profile.level]
+        return Evidence(items, features[:, 1:], pulls[:, 1:], seeds, self.habit)
 
     def _candidates(
         self, seeds: Seeds, profile: Profile, pull: Pull | None
@@ -96,7 +97,9 @@ class ItemTables:
         if self.repeats:
             lists.append(profile.had["item"][:FROM_HISTORY])
         if pull is not None:
-            lists.append(self.links.leaders(pull, FROM_LINKS))
+            faded = pull.weighted(seeds.weights) if seeds.present < len(seeds.items) else pull
+            lists.append(self.links.leaders(faded, FROM_LINKS))
+        lists.append(self.sellers[: self.regulars])
         listed = np.concatenate(lists, dtype=np.intp)
         places, numbers = self.links.places(listed), np.arange(1, len(listed) + 1, dtype=np.int16)
         places[[*seeds.items[: seeds.present], -1]] = 0
@@ -107,37 +110,47 @@ class ItemTables:
         return items, places
 
     def _add_seeds(
-        self, features: NDArray[np.float32], seeds: list[int], pulls: NDArray[np.float32], places: NDArray[np.int16]
+        self,
+        features: NDArray[np.float32],
+        seeds: NDArray[np.intp],
+        pulls: NDArray[np.float32],
+        places: NDArray[np.int16],
+        profile: Profile,
     ) -> None:
-        total, count = pulls.sum(axis=0), len(seeds)
-        features[PULL] = total / math.sqrt(count)
-        features[PULL_SHARE] = total / (total.max() + 1e-9)
-        features[BEST_LINK] = pulls.max(axis=0)
-        features[SEED_COUNT] = math.log1p(count)
-        near = places.take(np.add.outer(STEPS, seeds), mode="wrap").ravel()
-        features[NEXT_DOOR] = np.bincount(near[: 2 * count], minlength=len(total))
-        features[NEARBY] = np.bincount(near[2 * count :], minlength=len(total))
+        """Links are added up three ways: of all seeds, of those new to the customer, and favouring the rare ones."""
+        count, traits = len(seeds), self.traits[: row.VISIT_TRAITS].take(seeds, axis=1)
+        ways = np.full((3, count), count**-0.5, np.float32)
+        ways[2] *= np.exp(-0.5 * traits[0])
+        if self.repeats and len(profile.had):
+            familiar = np.zeros(len(places), np.bool_)
+            familiar[profile.had["item"]] = True
+            familiar = familiar.take(seeds)
+            ways[1, familiar] = 0
+            features[row.FAMILIAR] = np.count_nonzero(familiar) / (count + 1)
+        total = np.dot(ways, pulls, out=features[row.PULL : row.RARE_PULL + 1])[0]
+        np.divide(total, total[total.argmax()] + 1e-9, out=features[row.PULL_SHARE])
+        np.log(np.maximum(total, 0) * count**0.5 + 0.01, out=features[row.LOG_PULL])
+        np.maximum.reduce(pulls, out=features[row.BEST_LINK])
+        features[row.SEED_COUNT] = math.log1p(count)
+        features[-row.VISIT_TRAITS :] = np.add.reduce(traits, axis=1, keepdims=True) / count
+        near = places.take(STEPS + seeds, mode="wrap").ravel()
+        features[row.NEXT_DOOR] = np.bincount(near[: 2 * count], minlength=len(total))
+        features[row.NEARBY] = np.bincount(near[2 * count :], minlength=len(total))
         if self.second_links is not None:
-            second = self.second_links.pull(seeds, None, SECOND_BUDGET)
-            totals = np.bincount(places.take(second.items.ravel()), second.weights.ravel(), len(total))
-            features[SECOND_PULL] = totals / math.sqrt(count)
+            second = self.second_links.pull(seeds, SECOND_BUDGET).spread(places, len(total) - 1)
+            np.dot(ways[::2], second, out=features[row.SECOND_PULL : row.SECOND_RARE_PULL + 1])
 
-    def _add_customer(
-        self, features: NDArray[np.float32], seeds: Seeds, profile: Profile, places: NDArray[np.int16]
-    ) -> None:
-        features[SUITS, places.take(profile.taste["item"])] = profile.taste["score"]
-        features[ORDER_COUNT] = math.log1p(profile.orders)
+    def _add_customer(self, features: NDArray[np.float32], profile: Profile, places: NDArray[np.int16]) -> None:
+        features[row.SUITS].put(places.take(profile.taste["item"]), profile.taste["score"])
+        features[row.ORDER_COUNT], features[row.BOUGHT_COUNT] = math.log1p(profile.orders), math.log1p(len(profile.had))
         if not self.repeats:
             return
         had, width = profile.had, features.shape[1]
         at = places.take(had["item"]).astype(np.intp)
-        features[TIMES] = np.log1p(np.bincount(at, had["times"], width))
-        features[FADED_SHARE] = np.bincount(at, had["faded"], width) / (profile.orders + 0.5)
-        features[FRESH] = np.sqrt(np.bincount(at, had["fresh"], width))
-        if seeds.items:
-            familiar = np.zeros(len(places), np.bool_)
-            familiar[had["item"]] = True
-            features[FAMILIAR] = np.count_nonzero(familiar.take(seeds.items)) / (len(seeds.items) + 1)
+        features[row.BOUGHT].put(at, 1)
+        features[row.TIMES] = np.log1p(np.bincount(at, had["times"], width))
+        features[row.FADED_SHARE] = np.bincount(at, had["faded"], width) / (profile.orders + 0.5)
+        features[row.FRESH] = np.sqrt(np.bincount(at, had["fresh"], width))
 
     def updated(self, profile: Profile, items: list[int], ages_days: list[float]) -> Profile:
         """The profile with what was bought since training, newest first. Purchases of one age are one order."""
@@ -161,7 +174,7 @@ class ItemTables:
 
     def _taste(self, items: list[int], weights: NDArray[np.float32]) -> NDArray[Any]:
         """The strongest few links of each item, the weakest first so that the strongest has the last word."""
-        pull = self.links.pull(items, weights, NEW_TASTE)
+        pull = self.links.pull(items, NEW_TASTE).weighted(weights)
         scores = pull.weights.ravel()
         order = scores.argsort(kind="stable")[np.count_nonzero(scores <= 0) :]
         taste = np.empty(len(order), TASTE)

@@ -1,8 +1,8 @@
 """Compares the methods on a time split, blends the best, and fits the winner to all the data."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from datetime import date, timedelta
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,24 +12,15 @@ from threadpoolctl import threadpool_limits
 from penchant_models.arrays import Flags
 from penchant_models.compiling import announce_compiling
 from penchant_models.config import Progress, silent
-from penchant_models.errors import NoSignal
-from penchant_models.estimates import Estimate
 from penchant_models.fitted import Offering
 from penchant_models.frames import Frame
-from penchant_models.recommend.answers import sellers_answer
-from penchant_models.recommend.blend import Blend
-from penchant_models.recommend.choose import Chosen, winning_blend
-from penchant_models.recommend.compare import TEST_CASES, HeldOut, compare, rating_error
 from penchant_models.recommend.config import RecommenderConfig
-from penchant_models.recommend.lines import Coded, read_log
-from penchant_models.recommend.measure import measure
-from penchant_models.recommend.methods.grid import variants
-from penchant_models.recommend.methods.ratings import fit_means
+from penchant_models.recommend.lines import read_log
 from penchant_models.recommend.profile import Profile
 from penchant_models.recommend.profiler import Profiler
-from penchant_models.recommend.report import RecommenderReport, Result
+from penchant_models.recommend.report import RecommenderReport
 from penchant_models.recommend.scorer import Manifest, Scorer
-from penchant_models.recommend.split import split_log
+from penchant_models.recommend.trial import Trial
 from penchant_models.values import fold
 
 
@@ -67,10 +58,12 @@ def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> 
     with announce_compiling(progress):
         coded = read_log(data, config)
     # BLAS rounds differently for each number of threads, and most of the products are too small to share out.
-    with threadpool_limits(1, "blas"):
-        chosen, blend, report = _evaluate(coded, config, progress)
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as beside:
+        trial = Trial(coded, config, progress)
+        final = beside.submit(trial.chosen.as_served, coded.log, len(coded.levels), refit=True)
+        blend, curves, report = trial.judge()
         progress("Fitting to all the data")
-        final = chosen.as_served(coded.log, len(coded.levels), refit=True)
+        blend, served = blend and trial.lessons.learn(), final.result()
     manifest = Manifest(
         items=coded.items,
         names=coded.names,
@@ -79,56 +72,10 @@ def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> 
         half_life_days=coded.log.half_life_days,
         repeats=coded.log.repeats,
         learned_until=coded.log.end,
+        regulars=served.tables.regulars,
+        habit=served.tables.habit,
+        curves=curves,
+        sellers_on_product_pages=report.sellers_on_product_pages,
     )
-    return Recommender(
-        Scorer(manifest, final.tables, blend), report, partial(_profiles, coded.customers, final.profiler)
-    )
-
-
-def _evaluate(
-    coded: Coded, config: RecommenderConfig, progress: Progress
-) -> tuple[Chosen, Blend | None, RecommenderReport]:
-    """Chooses what to serve, and measures it, without the latest orders."""
-    log, rng = coded.log, np.random.default_rng(config.seed)
-    tried, left_out = variants(log, config)
-    split = split_log(log, rng)
-    past, test = split.past, HeldOut.draw(split.testing, split.past, TEST_CASES, rng)
-    if not test.cases["visit"]:
-        raise NoSignal("The held-out orders hold one item each and come from new customers: nothing goes together.")
-    methods = list(compare(tried, split, test, rng, progress))
-    chosen = Chosen.among(methods, past)
-    served, blend = chosen.as_served(past, len(coded.levels), refit=False), None
-    if config.blend and methods:
-        progress("Learning the blend")
-        blend = winning_blend(served, split, rng)
-    if blend is None:
-        chosen = chosen._replace(for_carts=chosen.for_carts[:1])
-
-    metrics, ndcg = measure(lambda cases: served.offered(cases, [blend])[0], test.cases, past)
-    rmse = rating_error([fit_means], test, test, past)
-    overall, sellers_ndcg = measure(sellers_answer(served.tables, past, by_level=False), test.cases, past, rmse)
-    baselines = [Result(method="best_sellers", settings="overall", metrics=overall)]
-    if coded.levels:
-        by_level, _ = measure(sellers_answer(served.tables, past, by_level=True), test.cases, past)
-        baselines.append(Result(method="best_sellers", settings="by attribute", metrics=by_level))
-    cart_methods = tuple(tuned.variant.method for tuned in chosen.for_carts)
-    report = RecommenderReport(
-        lines=coded.lines,
-        skipped=coded.skipped,
-        fees=coded.fees,
-        orders=len(log.days),
-        customers=len(np.unique(log.customers[log.customers >= 0])),
-        items=log.item_count,
-        half_life_days=log.half_life_days if np.ptp(log.days) else None,
-        repeats=log.repeats,
-        held_out_from=None if split.first_day is None else str(date(1970, 1, 1) + timedelta(split.first_day)),
-        test_cases=len(ndcg),
-        served="blend" if blend else (*cart_methods, "best_sellers")[0],
-        cart_methods=cart_methods,
-        customer_methods=tuple(tuned.variant.method for tuned in chosen.for_customers),
-        metrics=metrics,
-        gain=Estimate.of(ndcg - sellers_ndcg, test.cases["visit"].people, least=-1),
-        compared=(*baselines, *(tuned.result for tuned in methods)),
-        left_out=left_out,
-    )
-    return chosen, blend, report
+    tables = served.tables if blend else replace(served.tables, second_links=None)
+    return Recommender(Scorer(manifest, tables, blend), report, partial(_profiles, coded.customers, served.profiler))

@@ -12,6 +12,9 @@ from penchant_models.matrices import binary, scale_rows
 from penchant_models.recommend.profile import MAX_HALVINGS
 
 MIN_REPEAT_SHARE = 0.01
+VARIANT_STEPS, DISTANT_STEP = (1, 2, 3, 4), 100
+MIN_LIKENESS = 0.01
+VARIANT_ORDERS = 40.0
 
 
 @dataclass(frozen=True)
@@ -124,3 +127,28 @@ class Log:
         sizes = np.diff(self.orders.indptr)
         weights = self.fading(0.5) / np.sqrt(np.maximum(sizes, 1))
         return scale_rows(self.orders, np.sqrt(weights / np.average(weights, weights=sizes)))
+
+    @cached_property
+    def together_with_variants(self) -> sparse.csr_array:
+        """`together`, and a made-up order for each pair of items whose ids sort close, as a product's variants do.
+
+        These lend an item that sells rarely its neighbours' links. They weigh by how much more alike such pairs have
+        sold than distant ones, so where ids say nothing there are none.
+        """
+        rows, count = self.together, self.item_count
+        if min(rows.shape[0], count - DISTANT_STEP) < count / 3:
+            return rows
+        columns = rows.T.tocsr()
+        squares = (columns * columns).sum(axis=1)
+
+        def likeness(step: int) -> float:
+            products = (columns[:-step] * columns[step:]).sum(axis=1)
+            return float(np.mean(products / (np.sqrt(squares[:-step] * squares[step:]) + 5)))
+
+        parts, usual = [rows], likeness(DISTANT_STEP)
+        for step in VARIANT_STEPS:
+            if (surplus := likeness(step) - usual) > MIN_LIKENESS:
+                sales = np.minimum(squares[:-step], squares[step:])
+                weights = VARIANT_ORDERS * surplus * np.minimum(sales / 10 + 0.2, 1) * (sales > 0)
+                parts.append(sparse.diags_array([np.sqrt(weights)] * 2, offsets=[0, step], shape=(count - step, count)))
+        return sparse.vstack(parts, format="csr", dtype=np.float32)

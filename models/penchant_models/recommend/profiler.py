@@ -17,8 +17,8 @@ from penchant_models.recommend.profile import FRESH_SPEED, HAD, TASTE, Profile
 from penchant_models.strongest import Ranked, strongest
 
 MAX_HAD = 1_000
-TASTE_SIZE = 40
-CAUSES, CAUSE_DEPTH = 64, 48
+TASTE_SIZE = 50
+CAUSES, CAUSE_DEPTH = 48, 32
 CUSTOMERS_PER_BLOCK = 4_096
 
 
@@ -47,11 +47,11 @@ class Profiler:
                 yield Profile(levels[row], orders[row], own, self._taste(items, scores, own))
 
     def _tastes(self, history: sparse.csr_array, seen: sparse.csr_array) -> Ranked:
-        """Each method's picks are scaled so that its best scores 1, and then added up."""
+        """Picks are items that the customer has not had. Each method's are scaled so that its best scores 1, and added."""
         total = empty = nothing(*seen.shape)
         for model in self.models:
             with threadpool_limits(1, "blas"):  # as in `fit`, which may have returned by now
-                picks = best_items(model, history, empty if self.log.repeats else seen, TASTE_SIZE)
+                picks = best_items(model, history, seen, TASTE_SIZE)
             total = total + scale_rows(picks.as_matrix(seen.shape[1]), 1 / np.maximum(picks.scores[:, 0], 1e-30))
         return strongest(lambda rows: total[rows], empty, TASTE_SIZE)
 
@@ -60,7 +60,8 @@ class Profiler:
         if count := len(taste):
             strongest_had = had[:CAUSES]
             causes = strongest_had["item"].tolist()
-            pull = self.links.pull(causes, np.sqrt(strongest_had["faded"], dtype=np.float32), CAUSES * CAUSE_DEPTH)
+            weights = np.sqrt(strongest_had["faded"], dtype=np.float32)
+            pull = self.links.pull(causes, CAUSES * CAUSE_DEPTH).weighted(weights)
             closest = pull.spread(self.links.places(items[:count]), count)[:, 1:].argmax(axis=0)
             taste["item"], taste["score"] = items[:count], scores[:count] / scores[0]
             taste["cause"] = strongest_had["item"].take(closest)

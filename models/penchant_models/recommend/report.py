@@ -2,14 +2,16 @@
 
 from typing import Literal, TypeAlias
 
+from penchant_models.calibration import Calibration
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.recommend import summary
 from penchant_models.report import Report
 from penchant_models.summary import Bars, Figure
 
-Situation: TypeAlias = Literal["visit", "anonymous_cart", "one_item", "customer_alone"]
-"""What a method is told: the cart and the customer, the cart, one viewed item, or the customer."""
+Situation: TypeAlias = Literal["visit", "anonymous_cart", "one_item", "customer_alone", "repeat", "new"]
+"""What a method is told: the cart and the customer, the cart, one viewed item, or the customer. The last
+two are known customers' visits whose hidden item they had bought before, or had not, with only such items offered."""
 
 
 class Metrics(Strict):
@@ -58,9 +60,16 @@ class RecommenderReport(Report):
     gain: Estimate
     """Its NDCG less that of best-sellers."""
     compared: tuple[Result, ...]
-    """Best-sellers first, then each method at its best settings."""
+    """Best-sellers first, then customers' own most-bought items, then each method at its best settings."""
     left_out: dict[str, str]
     """Method → why it does not fit the data."""
+
+    sellers_on_product_pages: bool = False
+    """Whether a stranger on a product page gets best-sellers, because those did better there."""
+    new_share: float | None = None
+    """The share of known customers' hidden items that was new to them."""
+    calibration: Calibration | None = None
+    """The chances of the first ten offers at random moments of held-out orders, beside how often those were bought."""
 
     headline, summarise = summary.headline, summary.summarise
 

@@ -1,6 +1,7 @@
 """The recommender as a server holds it."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any, Literal, Self
 
@@ -8,23 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from penchant_models.calibration import Curve
 from penchant_models.config import Strict
-from penchant_models.links import Links, Seeds, codes_of, seeds_of
+from penchant_models.links import Links, codes_of, seeds_of
 from penchant_models.offers import ItemCodes, Offer, Shopper, Sieve
+from penchant_models.recommend import features as row
 from penchant_models.recommend.blend import Blend
-from penchant_models.recommend.evidence import PULL_SHARE, SUITS, TIMES, Evidence, ItemTables
+from penchant_models.recommend.evidence import Evidence, ItemTables
 from penchant_models.recommend.profile import STRANGER, Profile
+from penchant_models.recommend.scores import SEED_COUNTS, of_novelty, raw_scores
 from penchant_models.saved import Saved
 from penchant_models.values import as_category, fold
 
 MAX_PURCHASES = 200
-PAGE = 16
-PLAIN_TASTE = 0.2
-"""Without a blend, what suits the customer counts this much beside what suits the cart."""
+PAGE = 12
 
 
 class Manifest(Strict):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     items: list[str]
     names: dict[str, str] = Field(default_factory=dict)
     """What the orders call the items, by folded id."""
@@ -34,16 +36,11 @@ class Manifest(Strict):
     repeats: bool
     learned_until: float | None
     """When the training data ends, in days since 1970; None if it has no dates."""
-
-
-def rank(evidence: Evidence, blend: Blend | None) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """The places of the candidates worth offering, best first, and every candidate's score."""
-    if blend is not None:
-        scores = blend.chances(evidence.features)
-    else:
-        scores = evidence.features[PULL_SHARE] + PLAIN_TASTE * evidence.features[SUITS]
-    scores = evidence.faded(scores)
-    return (-scores).argsort(kind="stable")[: np.count_nonzero(scores > 0)], scores
+    regulars: int = 0
+    habit: float = 0
+    curves: tuple[Curve, ...] = ()
+    """From scores to chances, by the length of the visit. Format 1 has none, and serves its scores as they are."""
+    sellers_on_product_pages: bool = False
 
 
 class Scorer:
@@ -55,19 +52,31 @@ class Scorer:
         self.item_codes = ItemCodes(self._codes, len(manifest.items) + 1)  # the last code pads a short list
         self.item_names = manifest.names
         self._levels = {level: code for code, level in enumerate(manifest.levels)}
+        self._curves = [(np.array(curve.scores), np.array(curve.chances)) for curve in manifest.curves]
         self._sensitive = frozenset[str](), np.zeros(len(manifest.items), np.bool_)
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
         seeds, profile = seeds_of(shopper, self._codes), self._profile(shopper)
-        if not seeds.items and not len(profile.had):
-            return
+        if not len(profile.had):
+            if not seeds.items:
+                return
+            if len(seeds.items) == 1 and self.manifest.sellers_on_product_pages:
+                yield from self.best_sellers(shopper)
+                return
         evidence = self.tables.evidence(seeds, profile)
-        order, scores = rank(evidence, self.blend)
-        if shopper.sieve:
-            order = order[self._passing(shopper.sieve, evidence.items.take(order))]
+        chances = raw_scores(evidence, self.blend)
+        if self._curves:
+            chances = np.interp(chances, *self._curves[bisect_left(SEED_COUNTS, len(seeds.items))])
+        chances = evidence.faded(chances)
+        order = of_novelty(evidence, shopper.order(self.item_codes, evidence.items, chances), shopper.novelty)
         for start in range(0, len(order), PAGE):
             page = order[start : start + PAGE]
-            yield from self._explained(evidence, page, scores.take(page).tolist(), seeds, profile)
+            yield from self._explained(evidence, page, chances.take(page).tolist(), profile)
+
+    def history(self, profile: str) -> Callable[[str], bool]:
+        """Says whether the customer of this profile had a folded id in the training data."""
+        had, codes = set(Profile.from_text(profile).had["item"].tolist()), self._codes
+        return lambda item: codes.get(item) in had
 
     def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
         """The best-sellers of the shopper's own group come first, where the attribute is known."""
@@ -117,25 +126,25 @@ class Scorer:
         return [(item, age) for item, age in bought if age < since_training or item not in had]
 
     def _explained(
-        self, evidence: Evidence, page: NDArray[np.intp], scores: list[float], seeds: Seeds, profile: Profile
+        self, evidence: Evidence, page: NDArray[np.intp], chances: list[float], profile: Profile
     ) -> Iterator[Offer]:
         """An offer's reasons are the seed that pulls it hardest, and the item of the customer's that is closest to it,
         which is the item itself if they have had it."""
-        names, items = self.manifest.items, evidence.items.take(page).tolist()
-        hardest = pulled = [0] * len(page)
+        names, seeds, items = self.manifest.items, evidence.seeds, evidence.items.take(page).tolist()
+        hardest = pulled = had = [0] * len(page)
         if seeds.items:
-            pulls = evidence.pulls.take(page, axis=1)
-            hardest, pulled = pulls.argmax(axis=0).tolist(), pulls.max(axis=0).tolist()
+            pulls = evidence.pulls.take(page, axis=1) * seeds.weights[:, None]
+            hardest, pulled = pulls.argmax(axis=0).tolist(), evidence.features[row.BEST_LINK].take(page).tolist()
         causes = {}
         if len(profile.had):
             causes = dict(zip(profile.taste["item"].tolist(), profile.taste["cause"].tolist(), strict=True))
-            had = evidence.features[TIMES].take(page).tolist()
-            causes.update({item: item for item, times in zip(items, had, strict=True) if times})
-        for item, score, seed, pull in zip(items, scores, hardest, pulled, strict=True):
+            had = evidence.features[row.BOUGHT].take(page).tolist()
+        for item, chance, seed, pull, is_repeat in zip(items, chances, hardest, pulled, had, strict=True):
             because: tuple[str, ...] = (names[seeds.items[seed]],) if pull > 0 else ()
-            if item in causes and names[causes[item]] not in because:
-                because += (names[causes[item]],)
-            yield Offer(names[item], score, because)
+            cause = item if is_repeat else causes.get(item)
+            if cause is not None and names[cause] not in because:
+                because += (names[cause],)
+            yield Offer(names[item], chance, because)
 
     def save(self) -> Saved:
         arrays: dict[str, NDArray[Any]] = {}
@@ -152,6 +161,8 @@ class Scorer:
     @classmethod
     def load(cls, saved: Saved) -> Self:
         manifest, arrays = Manifest.model_validate_json(saved.manifest), saved.arrays
+        if manifest.format == 1:
+            manifest, arrays = manifest.model_copy(update={"format": 2}), _with_every_feature(arrays)
 
         def parts(whole: str) -> dict[str, NDArray[Any]]:
             return {name.split(".")[1]: array for name, array in arrays.items() if name.startswith(f"{whole}.")}
@@ -161,6 +172,20 @@ class Scorer:
             second_links=Links(**second) if (second := parts("second_links")) else None,
             half_life_days=manifest.half_life_days,
             repeats=manifest.repeats,
+            regulars=manifest.regulars,
+            habit=manifest.habit,
             **{name: array for name, array in arrays.items() if "." not in name},
         )
         return cls(manifest, tables, Blend(**blend) if (blend := parts("blend")) else None)
+
+
+def _with_every_feature(stored: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Format 1 knew fewer features. The others are given no weight, so that its scores stay as they were."""
+    arrays = dict(stored)
+    arrays["traits"] = np.pad(
+        stored["traits"], [(0, row.TRAITS.stop - row.TRAITS.start - len(stored["traits"])), (0, 0)]
+    )
+    if "blend.weights" in stored:
+        arrays["blend.weights"] = np.zeros((len(stored["blend.weights"]), row.FEATURES), np.float32)
+        arrays["blend.weights"][:, row.OF_FORMAT_1] = stored["blend.weights"]
+    return arrays

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 METHOD_NAMES = {
     "best_sellers": "Best-sellers",
+    "most_bought": "Their own most-bought",
     "item_knn": "Item neighbours",
     "user_knn": "User neighbours",
     "ease": "EASE",
@@ -23,10 +24,13 @@ METHOD_NAMES = {
     "svd": "SVD",
     "slope_one": "Slope One",
 }
-_SITUATIONS: dict[Situation, str] = {
-    "anonymous_cart": "Cart alone",
-    "one_item": "One item",
-    "customer_alone": "Customer alone",
+_SITUATIONS: dict[str, dict[Situation, str]] = {
+    "Hit rate when less is known": {
+        "anonymous_cart": "Cart alone",
+        "one_item": "Product page",
+        "customer_alone": "Customer alone",
+    },
+    "Hit rate of a list of only one kind of item": {"repeat": "Bought before", "new": "New to the customer"},
 }
 
 
@@ -69,12 +73,20 @@ def summarise(report: RecommenderReport) -> Iterator[Block]:
         ],
     )
     yield Note("Coverage: the items ever offered. Popular: the offers that go to the best-selling 1%.", "quiet")
-    situations = [situation for situation in _SITUATIONS if situation in report.metrics.hit_rate_by_situation]
-    yield Grid(
-        "Hit rate when less is known",
-        ["", *(_SITUATIONS[situation] for situation in situations)],
-        [[name, *(estimated(m.hit_rate_by_situation[s]) for s in situations)] for name, m in rows.items()],
-    )
+    for title, columns in _SITUATIONS.items():
+        if situations := [situation for situation in columns if situation in report.metrics.hit_rate_by_situation]:
+            rates = [[name, *(estimated(m.hit_rate_by_situation[s]) for s in situations)] for name, m in rows.items()]
+            yield Grid(title, ["", *map(columns.__getitem__, situations)], rates)
+    if report.new_share is not None:
+        yield Note(
+            f"{report.new_share:.0%} of what known customers bought was new to them. "
+            "An experience's `novelty` asks for such items, for repeats, or for a mix.",
+            "quiet",
+        )
+    if report.sellers_on_product_pages:
+        yield Note("With one item and no customer to go by, best-sellers did better, so such a page gets those.")
+    if report.calibration:
+        yield report.calibration.grid()
     for method, reason in report.left_out.items():
         yield Note(f"Left out {METHOD_NAMES[method]}: it {reason}.", "quiet")
 

@@ -21,6 +21,9 @@ GROUP_SELLERS = 100
 GROUP_PRIOR_ORDERS = 20.0
 """A group's sales are mixed with this many average orders, so that a small group's list is not noise."""
 SELLERS_SPEED = 3.0
+REGULARS = 15
+HABIT = 0.5
+OLD_HALF_LIVES = 3.0
 
 
 def tabulate(log: Log, models: Sequence[Model], level_count: int) -> ItemTables:
@@ -28,22 +31,43 @@ def tabulate(log: Log, models: Sequence[Model], level_count: int) -> ItemTables:
     count = log.item_count
     depth = min(int(np.clip(MAX_LINKS // count, MIN_DEPTH, MAX_DEPTH)), count)
     links = [_links(model, count, depth // (1 + 3 * place) or 1) for place, model in enumerate(models)]
-    shares, recent = log.shares(), log.shares(SELLERS_SPEED)
+    links = links or [links_of(np.full((count, 1), count), np.zeros((count, 1), np.float32))]
+    recent = log.shares(SELLERS_SPEED)
     sellers = np.argsort(-recent, kind="stable").astype(np.int32)
-    buyers, bought = binary(log.times).sum(axis=0), log.times.sum(axis=0)
-    sales = [np.log(0.05 + share / max(share.mean(), 1e-30)) for share in (shares, log.shares(2 * FRESH_SPEED))]
     groups = _group_sellers(log, level_count, recent)
     return ItemTables(
-        links=links[0] if links else links_of(np.full((count, 1), count), np.zeros((count, 1), np.float32)),
+        links=links[0],
         second_links=links[1] if len(links) > 1 else None,
-        traits=np.array([*sales, (bought - buyers) / (bought + 5)], np.float32),
+        traits=_traits(log, links[0]),
         sellers=sellers,
         shares=recent[sellers],
         group_sellers=groups.columns,
         group_shares=groups.scores,
         half_life_days=log.half_life_days,
         repeats=log.repeats,
+        regulars=REGULARS,
+        habit=HABIT,
     )
+
+
+def _traits(log: Log, links: Links) -> NDArray[np.float32]:
+    """Times are in half-lives, so that the traits of a shorter log mean the same."""
+    count, lines = log.item_count, log.orders.tocoo()
+    sales, fresh, latest = (
+        np.log(0.05 + shares / max(shares.mean(), 1e-30))
+        for shares in map(log.shares, (1, 2 * FRESH_SPEED, 6 * FRESH_SPEED))
+    )
+    buyers, bought = binary(log.times).sum(axis=0), log.times.sum(axis=0)
+    sizes = np.log1p(np.diff(log.orders.indptr))
+    order_size = (sizes @ log.orders + 3 * sizes[lines.row].mean()) / (log.orders.sum(axis=0) + 3)
+    ages = np.minimum((log.days.max() - log.days) / log.half_life_days, OLD_HALF_LIVES)[lines.row]
+    age, idle, best_linked = np.zeros(count), np.full(count, OLD_HALF_LIVES), np.zeros(count + 1, np.float32)
+    np.maximum.at(age, lines.col, ages)
+    np.minimum.at(idle, lines.col, ages)
+    np.maximum.at(best_linked, links.items.ravel(), links.weights.ravel())
+    linked = np.bincount(links.items.ravel(), np.maximum(links.weights, 0).ravel(), count + 1)
+    traits = [sales, fresh, (bought - buyers) / (bought + 5), np.log(age + 0.01), order_size, latest]
+    return np.array([*traits, np.log(idle + 0.01), np.log1p(linked[:count]), best_linked[:count]], np.float32)
 
 
 def _links(model: Model, count: int, depth: int) -> Links:

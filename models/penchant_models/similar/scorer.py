@@ -31,7 +31,7 @@ class Scorer:
             seeds = seeds_of(Shopper([item for item, _ in shopper.purchases[-MAX_VIEWS:]]), self._codes)
         if not seeds.items:
             return
-        pull, names = self.links.pull(seeds.items, seeds.weights, LINK_BUDGET), self.manifest.items
+        pull, names = self.links.pull(seeds.items, LINK_BUDGET).weighted(seeds.weights), self.manifest.items
         depth, scores = pull.items.shape[1], pull.weights.ravel()
         done = {len(names), *seeds.items[: seeds.present]}
         for link in map(int, (-scores).argsort(kind="stable")):

@@ -9,14 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.linalg import lapack
-from threadpoolctl import threadpool_limits
 
 from penchant_models.errors import BadInput
 from penchant_models.recommend.methods.base import Model
 
 TILE = 256
-INVERSE_THREADS = 2
-"""On every machine, since BLAS rounds differently for each number of threads."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +59,10 @@ def _inverse(left: sparse.csr_array, right: sparse.csr_array, regularization: fl
         (left[start : start + TILE] @ right).toarray(out=gram[start : start + TILE])
     gram[np.diag_indices(size)] += regularization
     # LAPACK reads columns; the transpose of a symmetric matrix is the same matrix in that layout, without a copy.
-    with threadpool_limits(INVERSE_THREADS, "blas"):
-        factor, failed = lapack.spotrf(gram.T, lower=True, overwrite_a=True, clean=False)
-        if failed:
-            raise BadInput(f"EASE cannot be solved with a penalty as small as {regularization:g}.", "regularization")
-        inverse: NDArray[np.float32] = lapack.spotri(factor, lower=True, overwrite_c=True)[0].T
+    factor, failed = lapack.spotrf(gram.T, lower=True, overwrite_a=True, clean=False)
+    if failed:
+        raise BadInput(f"EASE cannot be solved with a penalty as small as {regularization:g}.", "regularization")
+    inverse: NDArray[np.float32] = lapack.spotri(factor, lower=True, overwrite_c=True)[0].T
     for start in range(0, size, TILE):
         tile = slice(start, start + TILE)
         inverse[tile, :start] = inverse[:start, tile].T

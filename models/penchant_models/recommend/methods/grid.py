@@ -41,6 +41,8 @@ class Variant:
     def fit(self, log: Log) -> Model:
         if self.method == "slope_one":
             return self.fit_offers(log.customer_ratings)
+        if self.method == "ease":
+            return self.fit_offers(log.together_with_variants)
         return self.fit_offers(binary(log.times) if self.method == "user_knn" else log.together)
 
 
