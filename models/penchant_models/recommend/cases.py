@@ -45,6 +45,11 @@ class Cases:
         rest = (self.orders > self.carts).tocsr()
         return np.split(rest.indices, rest.indptr[1:-1])
 
+    def found_share(self, offered: NDArray[np.int32]) -> float:
+        """The mean share of each order's rest that was offered."""
+        pairs = zip(offered.tolist(), self.rests(), strict=False)
+        return sum(len({*items}.intersection(rest.tolist())) / len(rest) for items, rest in pairs) / max(len(self), 1)
+
     def of_customers(self, matrix: sparse.csr_array) -> sparse.csr_array:
         """Cases × items, from customers × items."""
         return one_per_row(self.customers, matrix.shape[0]) @ matrix

@@ -40,8 +40,8 @@ class Chosen(NamedTuple):
         additive = [tuned for tuned in methods if tuned.variant.method != "user_knn"]
         for_carts = sorted(additive or methods, key=lambda tuned: -tuned.for_carts)
         for_customers = sorted(methods, key=lambda tuned: -tuned.for_customers) if past.times.nnz else []
-        # Where taste is all there is to go by, two methods together are steadier than a winner picked on few customers.
-        return cls(for_carts[:2], for_customers[: 2 if past.by_customer else 1])
+        # Two methods together are steadier than a winner picked on few customers.
+        return cls(for_carts[:2], for_customers[:2])
 
     def as_served(self, log: Log, level_count: int, *, refit: bool) -> AsServed:
         members = {tuned.variant: tuned.model for tuned in [*self.for_carts, *self.for_customers]}
@@ -68,12 +68,5 @@ def loses_on_product_pages(served: AsServed, blend: Blend | None, split: Split, 
     """Whether, told of one item and no customer, it finds less of the rest of the order than best-sellers do."""
     cases = draw_situations(split.choosing, split.past, {"one_item": PAGE_CASES}, rng)["one_item"]
     answers = served.offered(cases, [blend])[0], sellers_answer(served.tables, split.past, by_level=True)(cases)
-    rests = cases.rests()
-    ours, theirs = (
-        sum(
-            len({*offered}.intersection(rest.tolist())) / len(rest)
-            for offered, rest in zip(answer, rests, strict=False)
-        )
-        for answer in map(np.ndarray.tolist, answers)
-    )
-    return bool(ours < theirs)
+    ours, theirs = (cases.found_share(offered) for offered in answers)
+    return ours < theirs

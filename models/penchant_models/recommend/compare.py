@@ -79,11 +79,8 @@ def compare(
 
     methods = {method: list(group) for method, group in groupby(variants, lambda variant: variant.method)}
     slowest_first = sorted(methods, key=lambda method: method != "ease")
-    results, done = (
-        spread(tuned, map(methods.__getitem__, slowest_first), min(threads_for(2 * past.orders.nnz), MAX_THREADS)),
-        {},
-    )
-    with closing(results):
+    threads, done = min(threads_for(2 * past.orders.nnz), MAX_THREADS), {}
+    with closing(spread(tuned, map(methods.__getitem__, slowest_first), threads)) as results:
         for method in slowest_first:
             progress(f"Trying {method}")
             done[method] = next(results)

@@ -47,7 +47,7 @@ class Profiler:
                 yield Profile(levels[row], orders[row], own, self._taste(items, scores, own))
 
     def _tastes(self, history: sparse.csr_array, seen: sparse.csr_array) -> Ranked:
-        """Picks are items that the customer has not had. Each method's are scaled so that its best scores 1, and added."""
+        """Picks are items that the customer has not had. Each method's are scaled to a best of 1, and added up."""
         total = empty = nothing(*seen.shape)
         for model in self.models:
             with threadpool_limits(1, "blas"):  # as in `fit`, which may have returned by now

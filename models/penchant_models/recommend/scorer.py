@@ -73,6 +73,11 @@ class Scorer:
             page = order[start : start + PAGE]
             yield from self._explained(evidence, page, chances.take(page).tolist(), profile)
 
+    def descriptions(self) -> Iterator[tuple[str, str]]:
+        """Each item's id, with what the orders called it; the best-selling first."""
+        items = map(self.manifest.items.__getitem__, self.tables.sellers.tolist())
+        return ((item, self.item_names.get(fold(item), "")) for item in items)
+
     def history(self, profile: str) -> Callable[[str], bool]:
         """Says whether the customer of this profile had a folded id in the training data."""
         had, codes = set(Profile.from_text(profile).had["item"].tolist()), self._codes

@@ -1,5 +1,6 @@
 """Finds candidates by the cosine of their words, and ranks them by fuzzy rules."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,16 +16,20 @@ from penchant_models.frames import Frame, as_polars
 from penchant_models.items import commonest, encode_items
 from penchant_models.links import links_of
 from penchant_models.similar import measures
+from penchant_models.similar.chances import calibrate
 from penchant_models.similar.config import SimilarConfig
 from penchant_models.similar.report import Precision, SimilarReport
 from penchant_models.similar.rules import DEFAULT_RULES, Rules
 from penchant_models.similar.scorer import Manifest, Scorer
 from penchant_models.strongest import Ranked
+from penchant_models.values import item_key
 
 MAX_ITEMS = 1_000_000
 EXTRA_CANDIDATES = 20
 """How many more than the neighbours kept the rules may choose from."""
 TOP = 10
+OPENING_CHARACTERS = 100
+"""So much of each text is stored, by which a server finds the like of an item that is added later."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,8 +40,11 @@ class Similar(Offering):
     report: SimilarReport
 
 
-def fit(data: Frame, config: SimilarConfig, progress: Progress = silent) -> Similar:
-    """Finds similar items in a catalogue. An item that has several rows takes the commonest value of each column."""
+def fit(data: Frame, config: SimilarConfig, progress: Progress = silent, *, orders: Iterable[Iterable[object]] = ()) -> Similar:
+    """Finds similar items in a catalogue. An item that has several rows takes the commonest value of each column.
+
+    `orders` are lists of item ids, the oldest first. They show what chance of a sale each similarity stands for.
+    """
     frame = _checked(data, config)
     inputs = ("text", *(["attributes"] if config.attribute else []), *(["polarity"] if config.polarity else []))
     written = DEFAULT_RULES if config.rules is None else config.rules
@@ -69,6 +77,11 @@ def fit(data: Frame, config: SimilarConfig, progress: Progress = silent) -> Simi
     precision = None
     if config.truth:
         precision = _precision(columns[config.truth], best, measures.ranked(pairs, measured["text"], count, TOP))
+    openings = texts.str.head(OPENING_CHARACTERS).str.replace_all("\n", " ").str.join("\n").item().encode()
+    manifest = Manifest(items=items.spellings.to_list())
+    plain = Scorer(manifest, links_of(*best), np.frombuffer(openings, np.uint8))
+    folded = (sorted({item_key(str(item)) for item in order}) for order in orders)
+    curve, calibration = calibrate(plain, list(filter(None, folded)))
     without_id = int((items.codes < 0).sum())
     report = SimilarReport(
         items=count,
@@ -80,8 +93,9 @@ def fit(data: Frame, config: SimilarConfig, progress: Progress = silent) -> Simi
         inputs=inputs,
         rules=written,
         precision=precision,
+        calibration=calibration,
     )
-    return Similar(Scorer(Manifest(items=items.spellings.to_list()), links_of(*best)), report)
+    return Similar(Scorer(manifest.model_copy(update={"curve": curve}), plain.links, plain.openings), report)
 
 
 def _checked(data: Frame, config: SimilarConfig) -> pl.DataFrame:

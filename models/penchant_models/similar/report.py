@@ -1,5 +1,6 @@
 """What was found, and how precise it is where the truth is known."""
 
+from penchant_models.calibration import Calibration
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.report import Report
@@ -33,6 +34,8 @@ class SimilarReport(Report):
     """What the rules could test."""
     rules: str
     precision: Precision | None
+    calibration: Calibration | None = None
+    """The chances of offers for real carts, beside how often those were bought. None without enough orders."""
 
     headline, summarise = summary.headline, summary.summarise
 

@@ -29,6 +29,10 @@ def summarise(report: SimilarReport) -> Iterator[Block]:
     )
     if not report.exact:
         yield Note("Many items share common words, so each such word led only to the items it weighs most in.", "quiet")
+    if report.calibration:
+        yield report.calibration.grid()
+    else:
+        yield Note("Too few orders held two similar items to measure offers' chances. Retrain when there are more.", "quiet")
     if (precision := report.precision) is None:
         yield Note(
             f"To measure the ranking, name a column on which related items agree with {Option('truth')}.", "quiet"

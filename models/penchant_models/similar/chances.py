@@ -1,0 +1,30 @@
+"""Turns similarity into the chance of a sale. A catalogue cannot tell that, so it takes the shop's orders."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from penchant_models.calibration import SALES_A_KNOT, Calibration, Curve, unseen_chances
+from penchant_models.hidden_item import TOP, part_way
+from penchant_models.offers import Shopper
+from penchant_models.similar.scorer import Scorer
+from penchant_models.values import fold
+
+MOST_ORDERS = 3_000
+UNMEASURED = Curve(scores=(0, 1), chances=(0, 0.05))
+"""Without orders to go by, an item that is wholly alike is taken to join one order in twenty."""
+
+
+def calibrate(scorer: Scorer, orders: Sequence[Sequence[str]]) -> tuple[Curve, Calibration | None]:
+    """`scorer` gives plain similarities, and `orders` hold distinct folded ids. None if too few offers were bought."""
+    random, rows = np.random.default_rng(0), []
+    for number, order in enumerate(orders[-MOST_ORDERS:]):
+        cart, rest = (part.tolist() for part in part_way(order, random))
+        offers = islice(scorer.offers(Shopper(cart)), TOP)
+        rows += [(offer.score, fold(offer.item) in rest, number) for offer in offers]
+    scores, sales, carts = np.array(rows).reshape(-1, 3).T
+    if (bought := sales > 0).sum() < SALES_A_KNOT:
+        rate = (sales.sum() + 1) / (scores.sum() + 1 / UNMEASURED.chances[-1])  # the guess counts as one sale
+        return Curve(scores=(0, 1), chances=(0, min(rate, 1))), None
+    return Curve.fit(scores, bought), Calibration.measure(unseen_chances(scores, bought, carts), bought, carts)
