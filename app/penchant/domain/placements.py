@@ -13,6 +13,7 @@ from penchant.domain.names import Name
 from penchant_models.audiences.rule import Rule
 from penchant_models.config import Strict
 from penchant_models.experiments.policy import Policy
+from penchant_models.offers import Novelty
 
 BEST_SELLERS = "best-sellers"
 """The offer source that is not a model's name: the recent best-sellers of whichever live model knows them."""
@@ -74,6 +75,8 @@ class OfferRules(Strict):
     """A rule on the catalogue's fields and attributes, which may refer to the page's item or to the visitor."""
     max_per_category: int | None = Field(None, ge=1, le=100)
     """The most offers of one category in a list."""
+    novelty: Novelty = "any"
+    """Offer only what the customer has bought before, only what is new to them, or a mix that is half new or more."""
     no_repeat_days: float = Field(0, ge=0, le=365)
     """Do not offer what the customer bought within this many days."""
     cap: FrequencyCap | None = None

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from penchant_models.config import Strict
 
-FORMAT = 1
+FORMAT = 2
 """The number of the stored form of a version. A release opens every format up to its own."""
 
 

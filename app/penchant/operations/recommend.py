@@ -13,6 +13,7 @@ from penchant.operations.installation import Installation
 from penchant.operations.models import stored
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor
+from penchant.serving.newcomers import welcome
 from penchant.serving.offers import OfferList
 from penchant.serving.profiles import Profile, read_profiles
 from penchant.serving.sessions import Session
@@ -22,7 +23,7 @@ from penchant.storage.profiles import customers_after
 from penchant.training.stored import Stored
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
-from penchant_models.offers import OfferSource
+from penchant_models.offers import Novelty, OfferSource
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,10 +44,12 @@ class BatchOptions(Strict):
     """Offer nothing dearer."""
     rank_by: RankBy | None = None
     """Rank the model's offers and the best-sellers together, by chance, expected revenue or expected profit."""
+    novelty: Novelty = "any"
+    """Offer only what the customer has bought (repeat), only what is new to them, or a mix."""
 
     @property
     def rules(self) -> OfferRules:
-        same = self.model_dump(include={"min_price", "max_price", "rank_by"})
+        same = self.model_dump(include={"min_price", "max_price", "rank_by", "novelty"})
         return OfferRules(categories=self.category, excluded_categories=self.excluded_category, **same)
 
     @model_validator(mode="after")
@@ -77,6 +80,7 @@ class _Batch:
         self._rules = options.rules.model_copy(update={"sources": (version.name, BEST_SELLERS)})
         self._request = DecisionRequest(session_id="batch", limit=options.limit)
         self._catalogue = Catalogue.read(self._database)
+        welcome(self._snapshot.offer_sources, self._catalogue)
 
     def page(self, after: str, size: int) -> list[CustomerOffers]:
         sources = self._snapshot.profile_sources

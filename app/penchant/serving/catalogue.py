@@ -15,7 +15,7 @@ UNPACKED_ITEMS = 20_000
 
 
 class Listing(NamedTuple):
-    """The fields of `domain.catalogue.Item`, in its order."""
+    """The fields of `domain.catalogue.Item`, in its order, and the stock revision that added the item."""
 
     item: str
     name: str | None = None
@@ -28,6 +28,11 @@ class Listing(NamedTuple):
     hidden: bool = False
     sensitive: bool = False
     attributes: Mapping[str, Attribute] | None = None
+    added: int = 0
+
+    @property
+    def is_available(self) -> bool:
+        return not self.hidden and (self.stock is None or self.stock > 0)
 
     def get(self, name: str) -> object:
         """The value of a field or of an attribute."""
@@ -61,6 +66,10 @@ class Catalogue:
         """The listing of a folded id, or `UNLISTED`."""
         self.sieves: dict[Hashable, ItemTable[Any]] = {}
         """The sieves of the offer rules in use, which are kept up with the items."""
+        self.newcomers: Mapping[object, Any] = {}
+        """For each source of offers, its `newcomers.Newcomers`, which `welcome` keeps up."""
+        self.unread: set[str] = set()
+        """The folded ids that have changed since it last did."""
 
     @classmethod
     def of(cls, rows: Iterable[Sequence[Any]], revisions: tuple[int, int] = (-1, -1)) -> Self:
@@ -77,13 +86,14 @@ class Catalogue:
     def read(cls, database: Database) -> Self:
         """Reads the catalogue as it stands now, for work outside a server."""
         with database.read() as connection:
-            return cls.of(changed_since(connection))
+            return cls.of(changed_since(connection, 0, "added"))
 
     def update(self, news: "Catalogue") -> None:
         self.revisions = news.revisions
         if not news.packed:
             return
         self.packed.update(news.packed)
+        self.unread.update(news.packed)
         self.attributes |= news.attributes
         self.listing.cache_clear()
         if news.sensitive != self.sensitive.intersection(news.packed):

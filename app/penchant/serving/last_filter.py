@@ -10,6 +10,7 @@ from penchant.serving import filters
 from penchant.serving.caps import used_up
 from penchant.serving.catalogue import Catalogue, Listing
 from penchant.serving.facts import Visitor
+from penchant.serving.novelty import Repeats
 from penchant.serving.profiles import TRAINED
 from penchant.serving.ranges import Range
 from penchant.serving.sieves import ListSieve
@@ -31,8 +32,9 @@ class LastFilter:
         request: DecisionRequest,
         visitor: Visitor,
         facts: Mapping[str, object],
+        repeats: Repeats | None,
     ) -> None:
-        self._catalogue, self._range = catalogue, Range.of(rules)
+        self._catalogue, self._range, self._repeats = catalogue, Range.of(rules), repeats
         self._barred = _barred_items(rules, visitor, request.viewing, request.exclude)
         self._own = filters.of_experience(rules.filter, catalogue, request, visitor, facts) if rules.filter else None
         self._asked = filters.of_request(request.filter, catalogue, request, visitor) if request.filter else None
@@ -54,9 +56,14 @@ class LastFilter:
         item = fold(offered)
         listing = self._catalogue.listing(item)
         reason = self._barred.get(item) or _unavailable(listing)
+        repeats = None if pinned else self._repeats
+        if not reason and repeats:
+            reason = repeats.objection(item)
         if not reason and self.sieve:
             reason = self._objection(item, listing, pinned) or self._count_category(listing, self.sieve, pinned)
         if not reason:
+            if repeats:
+                repeats.count(item)
             self._barred[item] = _REPEAT
             return listing
         if reason != _REPEAT:

@@ -19,7 +19,7 @@ MAX_TWINS_AMONG = 100_000
 MAX_LAUNCHES = 1_000
 """Only so many newcomers, the last to be added, are offered."""
 FEW_LAUNCHES = 20
-"""A newcomer's chance falls once more than so many were added with it or since. Most of a whole import is dead stock."""
+"""A newcomer's chance falls once more than so many were added with it or since. Much of an import is dead stock."""
 STOOD_IN_FOR = 3
 """How many of the newest items of the cart, and of the views, may be stood in for."""
 LEADING_TWINS = 2
@@ -117,7 +117,9 @@ class Newcomers:
         ]
         waiting = []
         if follower := self._followers.get(viewed):
-            waiting.append(Offer(follower[1], first.score * follower[0], (self._catalogue.listing(viewed).item or viewed,)))
+            waiting.append(
+                Offer(follower[1], first.score * follower[0], (self._catalogue.listing(viewed).item or viewed,))
+            )
 
         def value(offer: Offer) -> float:
             return offer.score * worth(self._catalogue.listing(fold(offer.item))) if worth else offer.score

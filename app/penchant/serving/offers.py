@@ -14,6 +14,7 @@ from penchant.serving.catalogue import Catalogue, Listing
 from penchant.serving.exploring import MOST_PLACES, RUNNERS_UP, Lot
 from penchant.serving.facts import Visitor
 from penchant.serving.last_filter import LastFilter
+from penchant.serving.novelty import Repeats
 from penchant.serving.ranking import NEXT_TO_NOTHING, Candidate, earning_of, in_one_list
 from penchant.serving.shown import Names, item_names, shown_offer
 from penchant.serving.snapshot import Snapshot
@@ -22,7 +23,7 @@ from penchant_models.offers import Offer
 from penchant_models.values import fold
 
 DEFAULT_LIMIT = 5
-PINNED, UNRANKED = "pinned", "candidates"
+PINNED, UNRANKED, HISTORY = "pinned", "candidates", "history"
 UNTOUCHED = OfferRules().model_copy(update={"sources": ("",)})
 """No model has that name, so a page's candidates stay in its own order. It stands for an experience without offers."""
 
@@ -50,12 +51,12 @@ class OfferList:
         self._snapshot, self._candidates = snapshot, request.candidates
         usual = DEFAULT_LIMIT if request.candidates is None else len(request.candidates)
         self._limit = usual if request.limit is None else request.limit
-        self._filter, self._earning = (
-            LastFilter(catalogue, rules, request, visitor, facts or {}),
-            earning_of(rules.rank_by),
-        )
-        worth = self._earning.sieve(catalogue) if self._earning else None
-        self._sources = Sources(snapshot, rules, request, visitor, catalogue.sensitive, self._filter.sieve, worth)
+        self._repeats = None
+        if rules.novelty != "any":
+            self._repeats = Repeats(rules.novelty, self._limit, snapshot, visitor, catalogue.sensitive)
+        self._filter = LastFilter(catalogue, rules, request, visitor, facts or {}, self._repeats)
+        self._earning = earning_of(rules.rank_by)
+        self._sources = Sources(snapshot, rules, request, visitor, catalogue, self._filter.sieve, self._earning)
         self.offers: list[ShownOffer] = []
         self.turned_away = self._filter.turned_away
         self.explored = False
@@ -115,6 +116,8 @@ class OfferList:
             yield in_one_list(rankings, self._earning, self._catalogue)
         else:
             yield from (ranking.candidates for ranking in rankings)
+        if self._repeats and self._rules.novelty == "repeat":
+            yield ((HISTORY, Offer(item, 0.0, (item,))) for item in self._repeats.latest_first())
         if self._candidates:
             yield self._unranked(self._candidates)
 

@@ -6,12 +6,14 @@ from itertools import groupby, islice, repeat
 
 from penchant.domain.decisions import DecisionRequest, Propensity
 from penchant.domain.placements import BEST_SELLERS, OfferRules
+from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor
 from penchant.serving.last_filter import SECONDS_PER_DAY
-from penchant.serving.ranking import Candidate, Ranking
+from penchant.serving.newcomers import Newcomers
+from penchant.serving.ranking import Candidate, Earning, Ranking
 from penchant.serving.sieves import ListSieve
 from penchant.serving.snapshot import Snapshot
-from penchant_models.offers import Offer, Shopper, Worth
+from penchant_models.offers import Offer, OfferSource, Shopper
 from penchant_models.values import fold
 
 MAX_CANDIDATES = 20_000
@@ -26,13 +28,14 @@ class Sources:
         rules: OfferRules,
         request: DecisionRequest,
         visitor: Visitor,
-        sensitive: frozenset[str],
+        catalogue: Catalogue,
         sieve: ListSieve | None,
-        worth: Worth | None,
+        earning: Earning | None,
     ) -> None:
         self._snapshot, self._rules, self._visitor = snapshot, rules, visitor
         self._viewing = request.viewing and fold(request.viewing)
-        self._sensitive, self._sieve, self._worth = sensitive, sieve, worth
+        self._sensitive, self._newcomers, self._sieve = catalogue.sensitive, catalogue.newcomers, sieve
+        self._earning, self._worth = earning, earning.sieve(catalogue) if earning else None
 
     def rankings(self, propensities: Mapping[str, Propensity]) -> Iterator[Ranking]:
         """Each source in turn. One that is not live is passed over, so a list falls back rather than fails."""
@@ -45,9 +48,15 @@ class Sources:
                 continue
             for name in names:
                 if name in sources:
-                    yield self._ask(name, sources[name].offers, name)
-                elif name == BEST_SELLERS:
+                    yield self._ask(name, self._with_newcomers(sources[name]), name)
+                elif name == BEST_SELLERS and self._rules.novelty != "repeat":
                     yield from (self._ask(name, source.best_sellers, model) for model, source in sources.items())
+
+    def _with_newcomers(self, source: OfferSource) -> Callable[[Shopper], Iterator[Offer]]:
+        newcomers: Newcomers | None = self._newcomers.get(source)
+        if not newcomers:
+            return source.offers
+        return partial(newcomers.offers, source.offers, self._earning.of if self._earning else None)
 
     def _ask(self, source: str, ranking: Callable[[Shopper], Iterator[Offer]], model: str) -> Ranking:
         shopper = self._shopper(model)
@@ -90,6 +99,7 @@ class Sources:
             sensitive,
             sieve=self._sieve,
             worth=self._worth,
+            novelty=self._rules.novelty,
         )
 
 

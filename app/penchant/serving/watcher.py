@@ -12,6 +12,7 @@ from penchant.domain.kinds import KINDS
 from penchant.domain.versions import Version
 from penchant.serving import metrics
 from penchant.serving.catalogue import Catalogue
+from penchant.serving.newcomers import welcome
 from penchant.serving.ranges import prepare_sieves, ranges_of
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
 from penchant.storage import catalogue, experiments, models, revisions, site
@@ -30,6 +31,7 @@ class Watcher:
         self._database, self._client_code, self._patience_seconds = database, client_code, patience_seconds
         self._site: Batcher[None, None] = Batcher("The database", self._refresh_site)
         self._stock: Batcher[None, None] = Batcher("The database", self._refresh_catalogue)
+        self._welcoming = asyncio.Lock()
         self.snapshot: Snapshot | None = None
         self.catalogue = Catalogue()
         self.confirmed_at = -float("inf")
@@ -46,6 +48,12 @@ class Watcher:
 
     async def follow_catalogue(self) -> None:
         await self._wait_for(self._stock)
+
+    async def follow_newcomers(self) -> None:
+        """Is apart from the catalogue, since indexing a large model's words takes a second or two."""
+        async with self._welcoming:
+            if self.snapshot and self.catalogue.packed:
+                await in_thread(welcome, self.snapshot.offer_sources, self.catalogue)
 
     async def catch_up(self) -> None:
         """Looks now, and waits briefly for what is found. Callers who come together share one look."""
@@ -122,7 +130,7 @@ class Watcher:
             if latest == (held, held_stock):
                 return Catalogue(revisions=latest), False
             whole = latest[0] != held or latest[1] < held_stock
-            return Catalogue.of(catalogue.changed_since(connection, 0 if whole else held_stock), latest), whole
+            return Catalogue.of(catalogue.changed_since(connection, 0 if whole else held_stock, "added"), latest), whole
 
     def _load(self, connection: Connection, version: Version) -> LiveModel | None:
         """A version that will not load leaves the one before it in place, and holds up no other change."""

@@ -42,13 +42,15 @@ items = Table(
     Column("sensitive", Boolean, nullable=False, server_default=false()),
     Column("revision", BigInteger, nullable=False, index=True),
     Column("attributes", JSON(none_as_null=True)),
+    Column("added", BigInteger, nullable=False, server_default="0"),
 )
+"""`added` is the stock revision that first listed the item."""
 _FIELDS = [items.c[field] for field in Item.model_fields]
 
 
-def changed_since(connection: Connection, stock_revision: int = 0) -> Iterator[Sequence[object]]:
-    """Rows of `folded` and the fields of `Item`. Deletions are not among them: they raise the catalogue revision."""
-    query = select(items.c.folded, *_FIELDS).where(items.c.revision > stock_revision)
+def changed_since(connection: Connection, stock_revision: int = 0, *more: str) -> Iterator[Sequence[object]]:
+    """Rows of `folded`, the fields of `Item` and `more` columns. A deletion raises the catalogue revision instead."""
+    query = select(items.c.folded, *_FIELDS, *(items.c[name] for name in more)).where(items.c.revision > stock_revision)
     yield from connection.execute(query, execution_options={"yield_per": 5000})
 
 
@@ -96,7 +98,9 @@ def merge(connection: Connection, changes: Sequence[Item]) -> None:
             folded, attributes = item_key(change.item), None
             if change.attributes:
                 attributes = held[folded] = _merged(held.get(folded) or {}, change)
-            rows.append({**vars(change), "attributes": attributes, "folded": folded, "revision": revision})
+            rows.append(
+                {**vars(change), "attributes": attributes, "folded": folded, "revision": revision, "added": revision}
+            )
         connection.execute(statement.on_conflict_do_update(index_elements=["folded"], set_=updates), rows)
 
 

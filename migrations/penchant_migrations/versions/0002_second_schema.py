@@ -12,6 +12,7 @@ from penchant_migrations.steps_0002 import (
     compact_journal,
     exposure_addresses,
     ids,
+    item_added,
     item_attributes,
     orders,
     past_orders,
@@ -33,6 +34,7 @@ STEPS: list[Callable[[], None]] = [
     seniority.upgrade,
     actions.upgrade,
     item_attributes.upgrade,
+    item_added.upgrade,
     rank_by.upgrade,
     # From here on the journal's writers wait, so no later step may take a time that grows with the journal.
     partial(lock_briefly, "decisions", "exposures", "events"),

@@ -61,7 +61,7 @@ def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> 
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as beside:
         trial = Trial(coded, config, progress)
         final = beside.submit(trial.chosen.as_served, coded.log, len(coded.levels), refit=True)
-        blend, curves, report = trial.judge()
+        blend, chances, report = trial.judge()
         progress("Fitting to all the data")
         blend, served = blend and trial.lessons.learn(), final.result()
     manifest = Manifest(
@@ -74,7 +74,8 @@ def fit(data: Frame, config: RecommenderConfig, progress: Progress = silent) -> 
         learned_until=coded.log.end,
         regulars=served.tables.regulars,
         habit=served.tables.habit,
-        curves=curves,
+        curves=chances.curves,
+        still_to_come=chances.still_to_come,
         sellers_on_product_pages=report.sellers_on_product_pages,
     )
     tables = served.tables if blend else replace(served.tables, second_links=None)

@@ -40,6 +40,8 @@ class Manifest(Strict):
     habit: float = 0
     curves: tuple[Curve, ...] = ()
     """From scores to chances, by the length of the visit. Format 1 has none, and serves its scores as they are."""
+    still_to_come: float = 1
+    """With a cart, a best-seller's chance is this much of its share of orders."""
     sellers_on_product_pages: bool = False
 
 
@@ -50,7 +52,7 @@ class Scorer:
         """The features of a request that it reads."""
         self._codes = codes_of(manifest.items)
         self.item_codes = ItemCodes(self._codes, len(manifest.items) + 1)  # the last code pads a short list
-        self.item_names = manifest.names
+        self.item_names, self.repeats = manifest.names, manifest.repeats
         self._levels = {level: code for code, level in enumerate(manifest.levels)}
         self._curves = [(np.array(curve.scores), np.array(curve.chances)) for curve in manifest.curves]
         self._sensitive = frozenset[str](), np.zeros(len(manifest.items), np.bool_)
@@ -91,12 +93,13 @@ class Scorer:
             group = f"{self.manifest.attribute}={self.manifest.levels[level]}"
             lists.insert(0, (tables.group_sellers[level], tables.group_shares[level], (group,)))
         done = {len(names), *(() if tables.repeats else profile.had["item"].tolist())}
+        scale = self.manifest.still_to_come if shopper.cart or shopper.viewing else 1
         for items, shares, because in lists:
             passing = self._passing(shopper.sieve, items) if shopper.sieve else slice(None)
             for item, share in zip(map(int, items[passing]), map(float, shares[passing]), strict=True):
                 if item not in done:
                     done.add(item)
-                    yield Offer(names[item], share, because)
+                    yield Offer(names[item], min(scale * share, 1), because)
 
     def _passing(self, sieve: Sieve, items: NDArray[Any]) -> NDArray[np.bool_]:
         return sieve.flags(self.item_codes).take(items)

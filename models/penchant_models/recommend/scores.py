@@ -20,16 +20,17 @@ def raw_scores(evidence: Evidence, blend: Blend | None) -> NDArray[np.float32]:
     if blend is not None:
         return blend.shares(features)
     scores: NDArray[np.float32] = features[row.PULL_SHARE] + PLAIN_TASTE * features[row.SUITS]
-    return scores + evidence.habit * features[row.FADED_SHARE]
+    scores += evidence.habit * features[row.FADED_SHARE]
+    return scores
 
 
 def of_novelty(evidence: Evidence, order: NDArray[np.intp], novelty: Novelty) -> NDArray[np.intp]:
-    """Keeps the places of what the customer has bought, or has not; or takes the two in turn, the better first."""
+    """Keeps the places of what the customer has bought, or has not; or takes the two in turn, a new one first."""
     if novelty == "any":
         return order
     is_repeat = evidence.features[row.BOUGHT].take(order) > 0
     if novelty != "mix":
-        return order[is_repeat if novelty == "repeat" else ~is_repeat]
+        return order.compress(is_repeat if novelty == "repeat" else ~is_repeat)
     repeats = is_repeat.cumsum()
-    turns = np.where(is_repeat, repeats, np.arange(1, len(order) + 1) - repeats)
+    turns = np.where(is_repeat, repeats + 0.5, np.arange(1, len(order) + 1) - repeats)
     return order.take(turns.argsort(kind="stable"))

@@ -4,14 +4,13 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from penchant_models.calibration import Curve
 from penchant_models.config import Progress
 from penchant_models.errors import NoSignal
 from penchant_models.estimates import Estimate
 from penchant_models.recommend.answers import Offered, habits_answer, sellers_answer
 from penchant_models.recommend.blend import Blend
 from penchant_models.recommend.cases import Cases
-from penchant_models.recommend.chances import calibrate
+from penchant_models.recommend.chances import Chances, calibrate
 from penchant_models.recommend.choose import Chosen, loses_on_product_pages, winning_blend
 from penchant_models.recommend.compare import TEST_CASES, HeldOut, compare, rating_error
 from penchant_models.recommend.config import RecommenderConfig
@@ -41,8 +40,8 @@ class Trial:
         self.lessons = Lessons(rng)
         """After `judge`, the cases of all the held-out orders."""
 
-    def judge(self) -> tuple[Blend | None, tuple[Curve, ...], RecommenderReport]:
-        """The blend, if it wins; the curves from scores to chances; and the figures of what is served."""
+    def judge(self) -> tuple[Blend | None, Chances, RecommenderReport]:
+        """The blend, if it wins; how scores become chances; and the figures of what is served."""
         coded, split, rng, tests = self._coded, self._split, self._rng, self._test.cases
         log, past = coded.log, split.past
         served, blend = self.chosen.as_served(past, len(coded.levels), refit=False), None
@@ -60,7 +59,7 @@ class Trial:
 
         metrics, ndcg = measure(answer, tests, past)
         baselines, sellers_ndcg = self._baselines(served.tables)
-        curves, calibration = calibrate(served, blend, split, rng)
+        chances = calibrate(served, blend, split, rng)
         cart_methods = tuple(tuned.variant.method for tuned in self.chosen.for_carts[: 2 if blend else 1])
         repeats, new = (len(tests["visit"].of_novelty(novelty, past)) for novelty in ("repeat", "new"))
         report = RecommenderReport(
@@ -83,9 +82,9 @@ class Trial:
             left_out=self._left_out,
             sellers_on_product_pages=falls_back,
             new_share=new / (repeats + new) if repeats else None,
-            calibration=calibration,
+            calibration=chances.calibration,
         )
-        return blend, curves, report
+        return blend, chances, report
 
     def _baselines(self, tables: ItemTables) -> tuple[list[Result], np.typing.NDArray[np.float64]]:
         """What needs no model, and the NDCG of best-sellers on each visit."""

@@ -40,7 +40,9 @@ class Similar(Offering):
     report: SimilarReport
 
 
-def fit(data: Frame, config: SimilarConfig, progress: Progress = silent, *, orders: Iterable[Iterable[object]] = ()) -> Similar:
+def fit(
+    data: Frame, config: SimilarConfig, progress: Progress = silent, *, orders: Iterable[Iterable[object]] = ()
+) -> Similar:
     """Finds similar items in a catalogue. An item that has several rows takes the commonest value of each column.
 
     `orders` are lists of item ids, the oldest first. They show what chance of a sale each similarity stands for.

@@ -32,7 +32,9 @@ def summarise(report: SimilarReport) -> Iterator[Block]:
     if report.calibration:
         yield report.calibration.grid()
     else:
-        yield Note("Too few orders held two similar items to measure offers' chances. Retrain when there are more.", "quiet")
+        yield Note(
+            "Too few orders held two similar items to measure offers' chances. Retrain when there are more.", "quiet"
+        )
     if (precision := report.precision) is None:
         yield Note(
             f"To measure the ranking, name a column on which related items agree with {Option('truth')}.", "quiet"

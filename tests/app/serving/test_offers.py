@@ -200,4 +200,4 @@ def test_a_cap_lifts_as_its_window_moves_on():
 
 
 def test_a_listing_has_the_fields_of_an_item_in_order():
-    assert Listing._fields == tuple(Item.model_fields)
+    assert Listing._fields == (*Item.model_fields, "added")

@@ -12,7 +12,7 @@ from penchant_models.offers import Shopper
 from penchant_models.recommend.blend import Blend
 from penchant_models.recommend.config import RecommenderConfig
 from penchant_models.recommend.fit import fit
-from penchant_models.recommend.learn import Example, _batch, gradient
+from penchant_models.recommend.learn import gradient
 from penchant_models.recommend.methods.ease import fit_ease
 from penchant_models.recommend.methods.factors import fit_svd
 from penchant_models.recommend.methods.neighbours import Vectors
@@ -128,13 +128,14 @@ def test_the_strongest_columns_are_those_of_a_full_sort(width, count, signed, fo
 
 def test_the_blends_gradient_is_the_slope_of_its_loss():
     rng = np.random.default_rng(0)
-    examples = [Example(rng.standard_normal((4, size)), 1) for size in (3, 6)]
+    features, wanted = rng.standard_normal((4, 9)), np.array([0, 1, 0, 0.25, 0, 0, 0.25, 0, 0])
+    batch = Batch(features, np.array([3, 6]), wanted, stands_for=np.ones(9))
     blend = Blend(rng.standard_normal((5, 4)), rng.standard_normal((5, 1)), rng.standard_normal(5))
     direction = [rng.standard_normal(part.shape) for part in blend]
 
     def loss(step):
         moved = Blend(*(part + step * way for part, way in zip(blend, direction, strict=True)))
-        return -np.mean([np.log(moved.chances(example.features)[example.wanted]) for example in examples])
+        return -np.mean([np.log(moved.shares(features[:, case])) @ wanted[case] for case in (slice(3), slice(3, 9))])
 
-    slope = sum((part * way).sum() for part, way in zip(gradient(blend, _batch(examples)), direction, strict=True))
+    slope = sum((part * way).sum() for part, way in zip(gradient(blend, batch), direction, strict=True))
     assert slope == pytest.approx((loss(1e-6) - loss(-1e-6)) / 2e-6, rel=1e-4)

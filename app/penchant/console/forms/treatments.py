@@ -79,7 +79,7 @@ def offers_of(part: Fields) -> dict[str, object] | None:
     cap = {"cap": part.given("times", "hours")} if part.one("times") else {}
     return {
         **lists,
-        **part.given("min_price", "max_price", "rank_by", "max_per_category", "no_repeat_days"),
+        **part.given("min_price", "max_price", "rank_by", "novelty", "max_per_category", "no_repeat_days"),
         "filter": _filter_of(part),
         **cap,
     }

@@ -6,6 +6,7 @@ from penchant.domain.versions import Gate
 from penchant.tables.survey import ColumnType
 from penchant.training.run import Run, Trained
 from penchant.training.similar.options import Options
+from penchant.training.similar.orders import latest_orders
 from penchant_models.errors import BadInput
 from penchant_models.similar.config import SimilarConfig
 from penchant_models.similar.fit import fit
@@ -24,7 +25,7 @@ def train(run: Run[Options]) -> Trained:
     )
     types: dict[str, ColumnType] = dict.fromkeys([*config.text, *config.attribute], "text")
     types |= dict.fromkeys(filter(None, [item, config.truth]), "id")
-    model = fit(table.read(types), config, run.progress)
+    model = fit(table.read(types), config, run.progress, orders=latest_orders(run.database))
     report = model.report
     if report.rows_without_id:
         run.notes.append(f"Skipped {report.rows_without_id:,} rows without an id.")
