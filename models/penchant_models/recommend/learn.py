@@ -16,6 +16,8 @@ MIN_STEPS = 200
 LEARNING_RATE = 0.02
 PRIOR = 2.0
 """Weight decay is this over the number of distinct facts, so that little data gives a plain blend."""
+TRAIT_PRIOR = 3.0
+"""Weights on traits decay by this more, over the number of items. Among few items, traits would only tell them apart."""
 UNLIKELY_KEPT = 0.2
 """Most candidates have little to speak for them. Only this share of those is kept, each standing for the others."""
 _SPEAKS_FOR = np.zeros(row.FEATURES, np.float32)
@@ -64,12 +66,15 @@ class Lessons:
         # A feature that never varied gets no weight, so that it cannot mislead when it does.
         scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-4)
         batches = [batch._replace(features=(batch.features - means) * scales) for batch in batches]
-        blend = _descend(batches, PRIOR / len(self.facts), self._rng)
+        decay = PRIOR / len(self.facts)
+        by_feature = np.full(row.FEATURES, decay, np.float32)
+        by_feature[row.TRAITS] = by_feature[-row.VISIT_TRAITS :] = decay + TRAIT_PRIOR / len({i for _, i in self.facts})
+        blend = _descend(batches, (by_feature, decay, decay), self._rng)
         weights = blend.weights * scales.T
         return Blend(weights, blend.biases - weights @ means, blend.output)
 
 
-def _descend(batches: list[Batch], decay: float, rng: np.random.Generator) -> Blend:
+def _descend(batches: list[Batch], decays: tuple[NDArray[np.float32] | float, ...], rng: np.random.Generator) -> Blend:
     shapes = [(UNITS, len(batches[0].features)), (UNITS, 1), (UNITS,)]
     blend = Blend(*(0.2 * rng.standard_normal(shape, np.float32) for shape in shapes))
     means, squares = [np.zeros_like(part) for part in blend], [np.zeros_like(part) for part in blend]
@@ -77,7 +82,7 @@ def _descend(batches: list[Batch], decay: float, rng: np.random.Generator) -> Bl
     for step in range(1, steps + 1):
         rate = LEARNING_RATE * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
         gradients = gradient(blend, batches[step % len(batches)])
-        for part, slope, mean, square in zip(blend, gradients, means, squares, strict=True):
+        for part, slope, mean, square, decay in zip(blend, gradients, means, squares, decays, strict=True):
             slope += decay * part
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope**2 - square)

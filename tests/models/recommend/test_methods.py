@@ -12,7 +12,7 @@ from penchant_models.offers import Shopper
 from penchant_models.recommend.blend import Blend
 from penchant_models.recommend.config import RecommenderConfig
 from penchant_models.recommend.fit import fit
-from penchant_models.recommend.learn import gradient
+from penchant_models.recommend.learn import Batch, gradient
 from penchant_models.recommend.methods.ease import fit_ease
 from penchant_models.recommend.methods.factors import fit_svd
 from penchant_models.recommend.methods.neighbours import Vectors
