@@ -1,7 +1,9 @@
 """The ten items that a method, the best-sellers or a server would offer in each case."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -118,10 +120,13 @@ class AsServed:
         """Makes the cases' offers with each blend, from the same evidence, which `lessons` may keep."""
         cases, places = asked.distinct()
         lists = np.full((len(blends), len(cases), TOP), self.profiler.log.item_count, np.int32)
-        rests, people = cases.rests(), cases.people.tolist()
+        teachers = defaultdict(list)
+        if lessons and cases.novelty == "any":
+            for place, rest, person in zip(places.tolist(), asked.rests(), asked.people.tolist(), strict=True):
+                teachers[place].append(partial(lessons.add, rest=rest, person=person))
         for case, evidence in enumerate(self.evidence(cases)):
-            if lessons and cases.novelty == "any":
-                lessons.add(evidence, rests[case], people[case])
+            for teach in teachers[case]:
+                teach(evidence)
             for offered, blend in zip(lists, blends, strict=True):
                 best = of_novelty(evidence, _order(raw_scores(evidence, blend)), cases.novelty)[:TOP]
                 offered[case, : len(best)] = evidence.items.take(best)
@@ -130,7 +135,7 @@ class AsServed:
     def outcomes(self, cases: Cases, blend: Blend | None, depth: int) -> Outcomes:
         """Whether each case's `depth` best offers were in the rest of its order."""
         scores, bought = np.zeros((len(cases), depth), np.float32), np.zeros((len(cases), depth), np.bool_)
-        for case, (evidence, rest) in enumerate(zip(self.evidence(cases), cases.rests(), strict=False)):
+        for case, (evidence, rest) in enumerate(zip(self.evidence(cases), cases.rests(), strict=True)):
             own = raw_scores(evidence, blend)
             best = _order(own)[:depth]
             scores[case, : len(best)] = own.take(best)

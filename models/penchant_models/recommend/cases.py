@@ -1,14 +1,16 @@
 """Held-out orders as questions with known answers: one item is hidden, and a method is asked for it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from penchant_models.hidden_item import hide_one, part_way
+from penchant_models.hidden_item import part_way
 from penchant_models.links import MAX_SEEDS
 from penchant_models.matrices import nothing, one_per_row
 from penchant_models.offers import Novelty
@@ -43,11 +45,11 @@ class Cases:
     def rests(self) -> list[NDArray[np.int32]]:
         """Each case's items that are in its order and not yet in its cart."""
         rest = (self.orders > self.carts).tocsr()
-        return np.split(rest.indices, rest.indptr[1:-1])
+        return [rest.indices[start:end] for start, end in pairwise(rest.indptr.tolist())]
 
     def found_share(self, offered: NDArray[np.int32]) -> float:
         """The mean share of each order's rest that was offered."""
-        pairs = zip(offered.tolist(), self.rests(), strict=False)
+        pairs = zip(offered.tolist(), self.rests(), strict=True)
         return sum(len({*items}.intersection(rest.tolist())) / len(rest) for items, rest in pairs) / max(len(self), 1)
 
     def of_customers(self, matrix: sparse.csr_array) -> sparse.csr_array:
@@ -110,7 +112,7 @@ def draw_moments(later: Log, past: Log, wanted: int, rng: np.random.Generator) -
     orders, carts = np.resize(np.repeat(chosen, 3), min(wanted, 6 * len(chosen))), []
     for step, items in enumerate(_items_of(later, orders)):
         cart, _ = part_way(items, rng, least=min(2, len(items)))
-        carts.append(cart[: (0, 1, MAX_SEEDS if len(cart) > 1 else 0)[step % 3]])
+        carts.append(cart[: (0, 1, MAX_SEEDS if len(cart) > 1 else 0)[step % 3]].tolist())
     cases = _cases(later, past, orders, np.zeros(len(orders), np.int32), carts)
     has_cart = np.diff(cases.carts.indptr) > 0
     cases = replace(cases, customers=np.where(has_cart & (rng.random(len(cases)) < 1 / 3), -1, cases.customers))
@@ -123,11 +125,17 @@ def _draw_cases(later: Log, past: Log, wanted: int, rng: np.random.Generator) ->
     filled = filled[np.argsort(later.people[filled], kind="stable")]
     buyers = later.people[filled]
     filled = filled[np.arange(len(filled)) - np.searchsorted(buyers, buyers) < MAX_ORDERS_PER_PERSON]
-    each = min(-(-wanted // max(len(filled), 1)), MAX_HIDDEN_PER_ORDER)
-    orders = rng.permutation(np.tile(filled, each))[:wanted]
-    drawn = [hide_one(items, rng) for items in _items_of(later, orders)]
-    hidden = np.array([item for item, _ in drawn], np.int32)
-    return _cases(later, past, orders, hidden, [rest[:MAX_SEEDS] for _, rest in drawn])
+    typical_size = later.orders.nnz / max(np.count_nonzero(np.diff(later.orders.indptr)), 1)
+    each = min(-(-wanted // max(len(filled), 1)), math.ceil(typical_size), MAX_HIDDEN_PER_ORDER)
+    turns, places = np.divmod(rng.permutation(each * len(filled))[:wanted], max(len(filled), 1))
+    used, among_used = np.unique(filled[places], return_inverse=True)
+    shuffled = [rng.permutation(items).tolist() for items in _items_of(later, used)]
+    hidden, carts = [], []
+    for turn, place in zip(turns.tolist(), among_used.tolist(), strict=True):  # an order's items are hidden in turn
+        items = shuffled[place].copy()
+        hidden.append(items.pop(turn % len(items)))
+        carts.append(items[:MAX_SEEDS])
+    return _cases(later, past, filled[places], np.array(hidden, np.int32), carts)
 
 
 def _items_of(log: Log, orders: NDArray[np.intp]) -> list[NDArray[np.int32]]:
@@ -136,9 +144,9 @@ def _items_of(log: Log, orders: NDArray[np.intp]) -> list[NDArray[np.int32]]:
 
 
 def _cases(
-    later: Log, past: Log, orders: NDArray[np.intp], hidden: NDArray[np.int32], carts: list[NDArray[np.int32]]
+    later: Log, past: Log, orders: NDArray[np.intp], hidden: NDArray[np.int32], carts: list[list[int]]
 ) -> Cases:
-    ends, in_carts = np.cumsum([0, *map(len, carts)], dtype=np.int32), np.concatenate([hidden[:0], *carts])
+    ends, in_carts = np.cumsum([0, *map(len, carts)], dtype=np.int32), np.fromiter(chain(*carts), np.int32)
     customers = later.customers[orders]
     known = np.append(np.diff(past.times.indptr) > 0, False)
     return Cases(

@@ -8,7 +8,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from penchant_models.errors import BadInput, NoSignal
-from penchant_models.estimates import Estimate
+from penchant_models.estimates import Z_95, Estimate
 from penchant_models.links import VIEW_FADING
 from penchant_models.offers import Shopper
 from penchant_models.recommend.config import RecommenderConfig
@@ -17,6 +17,7 @@ from penchant_models.recommend.lines import read_log
 from penchant_models.recommend.methods import grid
 from penchant_models.recommend.profile import Profile
 from penchant_models.recommend.split import split_log
+from penchant_models.recommend.tabulate import REGULARS
 from tests.models.recommend.shop import CONFIG, aisle_of, aisles_of, favourite_of, rated, shop
 from tests.models.recommend.test_methods import top
 
@@ -43,10 +44,11 @@ def test_the_blend_finds_habits_that_no_method_alone_does(model):
         assert favourite_of(customer) in reasons[favourite_of(customer)]
 
 
-def test_every_offer_has_a_reason_and_comes_once(model):
+def test_every_offer_but_a_best_seller_has_a_reason_and_each_comes_once(model):
     offers = top(model.scorer, 500, cart=["a1-1"], views=["a7-7"], profile=next(model.profiles())[1])
     assert len(offers) > 30
-    assert all(offer.because for offer in offers)
+    sellers = {offer.item for offer in islice(model.scorer.best_sellers(Shopper()), REGULARS)}
+    assert all(offer.because or offer.item in sellers for offer in offers)
     assert len({offer.item for offer in offers}) == len(offers)
 
 
@@ -159,8 +161,59 @@ def test_the_order_of_the_lines_changes_nothing(without):
 
 
 def test_shuffled_items_give_no_gain():
-    report = fit(shop().with_columns(pl.col("item").shuffle(1)), quick(blend=True)).report
-    assert report.gain.low < 0 < report.gain.high
+    """One 95% interval in twenty misses by design, so the gains of several shuffles are held to their joint error."""
+    shuffles = (shop().with_columns(pl.col("item").shuffle(seed)) for seed in range(4))
+    gains = [fit(lines, quick(blend=True)).report.gain for lines in shuffles]
+    errors = np.array([gain.value / (gain.high - gain.value) * Z_95 for gain in gains])
+    assert abs(errors.sum()) / len(errors) ** 0.5 < Z_95
+    assert sum(gain.low > 0 for gain in gains) <= 1
+
+
+def test_the_report_shows_own_most_bought_items_and_repeats_apart_from_new_ones(model):
+    """A customer has 20 items in their aisles and one favourite, and by the end has had nearly all of them."""
+    report = model.report
+    own = next(result.metrics for result in report.compared if result.method == "most_bought")
+    assert own.hit_rate.value == pytest.approx(1 / 6 + 5 / 6 * 9 / 17, abs=0.12)
+    assert report.new_share < 0.35
+    assert own.hit_rate_by_situation["new"].high < 0.3 < 0.9 < report.metrics.hit_rate_by_situation["new"].value
+    assert "Their own most-bought" in str(report)
+
+
+def test_a_list_holds_repeats_or_new_items_or_the_two_in_turn(model):
+    _, profile = next(model.profiles())
+    had = model.scorer.history(profile)
+    for novelty, kinds in {"repeat": [True] * 6, "new": [False] * 6, "mix": [False, True] * 3}.items():
+        assert [had(offer.item.lower()) for offer in top(model.scorer, 6, profile=profile, novelty=novelty)] == kinds
+
+
+def test_scores_are_the_planted_chances(model):
+    """An order has four of its aisle's ten items, and four in five have the customer's favourite."""
+    pages = [offer.score for aisle in range(12) for offer in top(model.scorer, 9, viewing=f"a{aisle}-0")]
+    assert np.mean(pages) == pytest.approx(3 / 9, abs=0.05)
+    arrivals = [top(model.scorer, 1, profile=profile)[0].score for _, profile in model.profiles()]
+    assert np.mean(arrivals) == pytest.approx(0.8, abs=0.12)
+    assert all(each.chance == pytest.approx(each.bought.value, abs=0.1) for each in model.report.calibration.bins)
+
+
+def test_orders_of_one_item_are_no_product_page():
+    """A third of the orders are fuel alone. No page could have led to those, though best-sellers would find them."""
+    lines = shop(800, 80)
+    fuel = lines.unique("order", maintain_order=True).gather_every(2)
+    report = fit(pl.concat([lines, fuel.with_columns(order=pl.col("order") + "f", item=pl.lit("fuel"))]), QUICK).report
+    served, sellers = (m.hit_rate_by_situation["one_item"].value for m in (report.metrics, report.compared[0].metrics))
+    assert (served > 0.95, sellers < 0.15, report.sellers_on_product_pages) == (True, True, False)
+
+
+def test_a_product_page_gets_best_sellers_where_links_do_worse():
+    """Items sell independently, a few of them often, so what seems to go together is noise."""
+    rng = np.random.default_rng(0)
+    items = np.where(rng.random(3000) < 0.3, rng.integers(10, size=3000), rng.integers(10, 400, size=3000))
+    lines = pl.DataFrame({"order": np.arange(3000) // 3, "item": items})
+    model = fit(lines, quick(customer=None, date=None))
+    assert model.report.sellers_on_product_pages
+    assert top(model.scorer, 10, viewing="77") == list(islice(model.scorer.best_sellers(Shopper(viewing="77")), 10))
+    served, sellers = model.report.metrics, model.report.compared[0].metrics
+    assert served.hit_rate_by_situation["one_item"] == sellers.hit_rate_by_situation["one_item"]
 
 
 @pytest.mark.parametrize(

@@ -158,3 +158,13 @@ def test_attributes_rank_items_whose_text_is_the_same():
 def test_a_close_match_of_one_item_in_the_cart_beats_a_faint_match_of_all():
     texts = ["red tea mug", "blue oak desk", "green wool scarf", "red tea mug large", "red blue green paint set box"]
     assert neighbours(fit(catalogue(*texts), CONFIG), cart=["i0", "i1", "i2"]) == ["I3", "I4"]
+
+
+def test_orders_turn_similarity_into_the_chance_of_a_sale():
+    """One order in four has both of a pair, and half of those are caught with one item still to come."""
+    items = catalogue(*(f"{kind} kind{pair}" for pair in range(20) for kind in (f"a{pair}", f"b{pair}")))
+    orders = [[f"I{number % 20 * 2}", *[f"I{number % 20 * 2 + 1}"] * (number // 20 % 4 == 0)] for number in range(1600)]
+    model = fit(items, CONFIG, orders=orders)
+    assert model.offers("I0")[0].score == pytest.approx((1 / 8) / (1 - 1 / 8), abs=0.03)
+    assert model.report.calibration.bins[0].bought.value == pytest.approx(1 / 7, abs=0.03)
+    assert fit(items, CONFIG).offers("I0")[0].score < 0.05
