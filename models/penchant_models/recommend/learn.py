@@ -17,7 +17,7 @@ LEARNING_RATE = 0.02
 PRIOR = 2.0
 """Weight decay is this over the number of distinct facts, so that little data gives a plain blend."""
 TRAIT_PRIOR = 3.0
-"""Weights on traits decay by this more, over the number of items. Among few items, traits would only tell them apart."""
+"""Weights on traits decay by this more, over the number of items. Among few, traits would only tell them apart."""
 UNLIKELY_KEPT = 0.2
 """Most candidates have little to speak for them. Only this share of those is kept, each standing for the others."""
 _SPEAKS_FOR = np.zeros(row.FEATURES, np.float32)

@@ -10,7 +10,7 @@ from tests.models.recommend.shop import shop as order_lines
 from tests.models.similar.test_similar import catalogue as texts
 from tests.services import wait_until
 
-AISLES = "buns teas soaps nails socks paints seeds pens cheeses lamps ropes mugs".split()
+AISLES = ["buns", "teas", "soaps", "nails", "socks", "paints", "seeds", "pens", "cheeses", "lamps", "ropes", "mugs"]
 
 
 def test_a_shop_asks_for_repeats_or_new_items_and_launches_one(cli, server, shop, tmp_path):
