@@ -143,9 +143,7 @@ def _items_of(log: Log, orders: NDArray[np.intp]) -> list[NDArray[np.int32]]:
     return [items[starts[order] : starts[order + 1]] for order in orders]
 
 
-def _cases(
-    later: Log, past: Log, orders: NDArray[np.intp], hidden: NDArray[np.int32], carts: list[list[int]]
-) -> Cases:
+def _cases(later: Log, past: Log, orders: NDArray[np.intp], hidden: NDArray[np.int32], carts: list[list[int]]) -> Cases:
     ends, in_carts = np.cumsum([0, *map(len, carts)], dtype=np.int32), np.fromiter(chain(*carts), np.int32)
     customers = later.customers[orders]
     known = np.append(np.diff(past.times.indptr) > 0, False)
