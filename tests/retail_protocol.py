@@ -55,21 +55,26 @@ def order_matrix(lines):
     return matrix, {item: column for column, item in enumerate(lines["item"].unique().sort())}
 
 
-def ease_hits(past, cases, regularization):
-    """Of EASE as published: every weight kept, and every order alike."""
+def bought_by(past):
+    return {customer: set(items) for customer, items in past.group_by("customer").agg("item").rows()}
+
+
+def ease_hits(past, cases, regularization, *, only_new=False):
+    """Of EASE as published: every weight kept, and every order alike. `only_new` bars what the customer has had."""
+    had = bought_by(past) if only_new else {}
     matrix, columns = order_matrix(past)
     weights, hits = fit_ease(matrix, regularization).weights, []
     for case in cases:
         cart = [columns[item] for item in case.cart if item in columns]
         scores = weights[cart].sum(axis=0)
-        scores[cart] = -np.inf
+        scores[[*cart, *map(columns.get, had.get(case.customer, ()))]] = -np.inf
         hits.append(case.hidden in columns and (scores >= scores[columns[case.hidden]]).sum() <= 10)
     return np.array(hits)
 
 
-def served_hits(server, cases, *, known):
+def served_hits(server, cases, *, known, **asked):
     def is_found(case):
-        answer = server.decide(client, cart=case.cart, customer_id=case.customer if known else None, limit=10)
+        answer = server.decide(client, cart=case.cart, customer_id=case.customer if known else None, limit=10, **asked)
         return case.hidden in [offer["item"] for offer in answer["offers"]]
 
     client = server.http

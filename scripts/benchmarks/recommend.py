@@ -23,13 +23,14 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from penchant.domain.decisions import DecisionRequest
-from penchant.domain.placements import OfferRules
+from penchant.domain.placements import OfferRules, Site
 from penchant.domain.reading import ReadOptions
 from penchant.domain.settings import Settings
-from penchant.operations import models
+from penchant.operations import models, site
 from penchant.operations.installation import Installation
-from penchant.serving.catalogue import Catalogue
+from penchant.serving.catalogue import Catalogue, Listing
 from penchant.serving.facts import Visitor
+from penchant.serving.newcomers import welcome
 from penchant.serving.offers import OfferList
 from penchant.serving.profiles import Profile, read_profiles
 from penchant.serving.sessions import Session
@@ -43,9 +44,10 @@ from penchant_models.recommend.fit import fit
 from penchant_models.recommend.methods.ease import fit_ease
 from penchant_models.similar.config import SimilarConfig
 from penchant_models.similar.fit import fit as fit_similar
+from penchant_models.values import fold
 
 sys.path.append(str(Path(__file__).parents[2]))
-from tests.retail_protocol import Case, ease_hits, hidden_items, order_matrix, retail_lines, served_hits
+from tests.retail_protocol import Case, bought_by, ease_hits, hidden_items, order_matrix, retail_lines, served_hits
 from tests.servers import ThreadServer
 
 RETAIL = DATA / "online_retail.csv.gz"
@@ -76,19 +78,28 @@ def retail(folder: Path) -> None:
     october = pl.col("date") >= datetime.fromisoformat("2011-10-01")
     tuning = partial(ease_hits, past.filter(~october), hidden_items(past.filter(october), 3))
     penalty = max((25, 50, 100, 200, 400), key=lambda penalty: tuning(penalty).mean())
-    cases = hidden_items(later, 2)
+    cases, had = hidden_items(later, 2), bought_by(past)
     customers = np.array([case.customer for case in cases])
-    returning = np.isin(customers, past["customer"].unique().to_numpy())
-    ease, peer = ease_hits(past, cases, penalty), f"EASE, penalty {penalty}"
-    with ThreadServer(trained(folder, "recommender", past)) as server:
+    returning = np.isin(customers, list(had))
+    is_new = np.array([case.hidden not in had.get(case.customer, ()) for case in cases])
+    ease, ease_new = ease_hits(past, cases, penalty), ease_hits(past, cases, penalty, only_new=True)
+    installation = trained(folder, "recommender", past)
+    slot = {"name": "new", "experiences": [{"name": "usual", "offers": {"novelty": "new"}}]}
+    site.apply(installation, Site(placements=[slot]))
+    with ThreadServer(installation) as server:
         known, anonymous = (served_hits(server, cases, known=known) for known in (True, False))
-    for job, hits, rows, target in [
-        ("with the customer's id", known, slice(None), 0.355),
-        ("returning customers only", known, returning, 0.355),
-        ("anonymous carts", anonymous, slice(None), ease.mean()),
+        new = served_hits(server, cases, known=True, placement="new")
+    for job, hits, peer, rows, target in [
+        ("with the customer's id", known, ease, slice(None), 0.375),
+        ("returning customers only", known, ease, returning, 0.375),
+        ("anonymous carts", anonymous, ease, slice(None), ease.mean()),
+        ("items new to a returning customer", new, ease_new, returning & is_new, None),
+        ("the same, and first orders", new, ease_new, is_new, None),
+        ("the same, EASE free to offer repeats", new, ease, is_new, None),
     ]:
-        ours, theirs = (Estimate.of(found[rows], customers[rows]) for found in (hits, ease))
-        quality(f"Online Retail hit rate at 10, {job}", ours, peer, theirs, target)
+        ours, theirs = (Estimate.of(found[rows], customers[rows]) for found in (hits, peer))
+        job = f"Online Retail hit rate at 10, {job}"
+        quality(job, ours, f"EASE, penalty {penalty}", theirs, target or 1.15 * theirs.value)
 
 
 def movielens(folder: Path) -> None:
@@ -168,38 +179,53 @@ def ease(folder: Path) -> None:
 
 def offers(folder: Path) -> None:
     past, later = retail_lines(RETAIL)
-    cases = hidden_items(later)
-    _time_offers(trained(folder, "recommender", past), "recommender", cases)
-    names = pl.read_csv(RETAIL, infer_schema=False).select(item="StockCode", text="Description")
-    _time_offers(trained(folder, "similar", names, "--id", "item"), "similar", cases)
+    cases, lines = hidden_items(later), pl.read_csv(RETAIL, infer_schema=False)
+    names = lines.select(item="StockCode", text="Description")
+    listed = lines.drop_nulls("Description").unique("StockCode", maintain_order=True)
+    # The file has no categories or margins. An item's last word stands for its category, and its code gives a margin.
+    catalogue = Catalogue.of(
+        (fold(item), *Listing(item, name, name.split()[-1], abs(float(price)), 0.2 + ord(item[-1]) % 5 / 10))
+        for item, name, price in listed.select("StockCode", "Description", "UnitPrice").rows()
+    )
+    _time_offers(trained(folder, "recommender", past), "recommender", cases, catalogue)
+    _time_offers(trained(folder, "similar", names, "--id", "item"), "similar", cases, catalogue)
 
 
-def _time_offers(installation: Installation, name: str, cases: list[Case]) -> None:
+def _time_offers(installation: Installation, name: str, cases: list[Case], catalogue: Catalogue) -> None:
     """The mean CPU time of all that ten offers add to a decision: the scorer, the reasons and the last filter."""
     model = models.stored(installation, name)
     snapshot = Snapshot(Configuration(revision=0), [LiveModel(model.version, tag_of(model.version), model.scorer)])
     records = read_profiles(installation.database, [case.customer for case in cases], snapshot.profile_sources)
-    fill = partial(OfferList, snapshot, Catalogue(), OfferRules(), DecisionRequest(session_id="s", limit=10))
-
     others = [case.hidden for case in cases]
+    welcome(snapshot.offer_sources, catalogue)
 
     def visitor(case: Case, *, known: bool = True, bought: int = 0, viewed: int = 0) -> Visitor:
         purchases = [(0.0, item) for item in (case.cart * bought)[:bought]]
         profile = Profile(apply({}, records[case.customer])) if known else None
         return Visitor(Session({}, case.cart, others[:viewed], purchases, None), 0.0, consents=True, profile=profile)
 
-    def cpu_seconds(visitors: list[Visitor]) -> float:
-        start = time.thread_time()
-        for one in visitors:
-            fill(one).fill({})
-        return time.thread_time() - start
-
-    situations = {"anonymous cart": {"known": False}, "customer and cart": {}, "also 20 new purchases": {"bought": 20}}
-    situations["customer, cart and 10 views"] = {"viewed": 10}
-    for situation, how in situations.items():
-        visitors = [visitor(case, **how) for case in cases]
+    def time_one(situation: str, how: dict[str, int], rules: dict[str, object], **asked: object) -> None:
+        request = DecisionRequest(session_id="s", limit=10, **asked)
+        fill = partial(OfferList, snapshot, catalogue, OfferRules(**rules), request)
+        visitors, seconds = [visitor(case, **how) for case in cases], []
+        for _ in range(3):
+            start = time.thread_time()
+            for one in visitors:
+                fill(one).fill({})
+            seconds.append(time.thread_time() - start)
         job = f"Ten offers from `{name}`, {len(model.scorer.manifest.items):,} items, {situation}"
-        against_limit(job, min(cpu_seconds(visitors) for _ in range(3)) / len(cases) * 1e6, 200, "µs")
+        against_limit(job, min(seconds) / len(cases) * 1e6, 200, "µs")
+
+    time_one("anonymous cart", {"known": False}, {})
+    time_one("customer and cart", {}, {})
+    time_one("also 20 new purchases", {"bought": 20}, {})
+    time_one("customer, cart and 10 views", {"viewed": 10}, {})
+    if name == "recommender" and catalogue.packed:
+        cheap = {"any": [{"all": [{"feature": "price", "op": "<", "value": 3}]}]}
+        every = [{"novelty": novelty} for novelty in ("new", "repeat", "mix")]
+        for rules in *every, {"rank_by": "profit"}, {"max_price": 3}, {"max_per_category": 2}, {"filter": cheap}:
+            time_one(f"customer and cart, {' '.join(map(str, *rules.items()))[:20]}", {}, rules)
+        time_one("customer and cart, 50 candidates", {}, {}, candidates=others[:50])
     against_limit(f"Scorer of `{name}`", len(model.file("scorer")) / 1e6, 50, "MB")
 
 
@@ -214,7 +240,7 @@ def scale(folder: Path, size: int = 100_000) -> None:
     lines = pl.DataFrame({"order": order, "customer": customers[order], "item": items})
     lines = lines.with_columns(date=pl.from_epoch(1_700_000_000 + pl.col("order") * 31_536_000 // orders))
     installation = trained(folder, "recommender", lines)
-    _time_offers(installation, "recommender", hidden_items(lines.tail(20_000).cast(pl.String)))
+    _time_offers(installation, "recommender", hidden_items(lines.tail(20_000).cast(pl.String)), Catalogue())
 
 
 def catalogue(folder: Path) -> None:

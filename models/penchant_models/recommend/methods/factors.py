@@ -27,7 +27,7 @@ def fit_als(matrix: sparse.csr_array, factors: int, seed: int) -> Als:
     from implicit.cpu.als import AlternatingLeastSquares
 
     model = AlternatingLeastSquares(
-        factors, ALS_REGULARIZATION, alpha=ALS_CONFIDENCE, iterations=ALS_ITERATIONS, random_state=seed
+        factors, ALS_REGULARIZATION, alpha=ALS_CONFIDENCE, iterations=ALS_ITERATIONS, random_state=seed, num_threads=1
     )
     model.fit(_for_implicit(matrix), show_progress=False)
     return Als(model)
