@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penchant_models.calibration import Calibration, Curve
+from penchant_models.calibration import Calibration
+from penchant_models.curve import Curve
 from penchant_models.hidden_item import TOP
 from penchant_models.recommend.answers import AsServed, Outcomes
 from penchant_models.recommend.blend import Blend

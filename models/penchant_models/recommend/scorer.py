@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from penchant_models.calibration import Curve
 from penchant_models.config import Strict
+from penchant_models.curve import Curve
 from penchant_models.links import Links, codes_of, seeds_of
 from penchant_models.offers import ItemCodes, Offer, Shopper, Sieve
 from penchant_models.recommend import features as row

@@ -5,7 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from penchant_models.calibration import SALES_A_KNOT, Calibration, Curve, unseen_chances
+from penchant_models.calibration import Calibration, unseen_chances
+from penchant_models.curve import SALES_A_KNOT, Curve
 from penchant_models.hidden_item import TOP, part_way
 from penchant_models.offers import Shopper
 from penchant_models.similar.scorer import Scorer

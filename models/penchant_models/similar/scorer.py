@@ -6,8 +6,8 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant_models.calibration import Curve
 from penchant_models.config import Strict
+from penchant_models.curve import Curve
 from penchant_models.links import MAX_VIEWS, Links, codes_of, seeds_of
 from penchant_models.offers import ItemCodes, Offer, Shopper
 from penchant_models.saved import Saved
