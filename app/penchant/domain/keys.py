@@ -43,6 +43,8 @@ class KeyOptions(Strict):
     """A site that may use this browser key, such as https://shop.example."""
     assume_consent: bool = False
     """Take a browser's request as consenting unless it says otherwise."""
+    share_profile: bool = False
+    """Tell pages a signed-in customer's value bin and all their audiences, as attributes for Adobe Target."""
     rate_limit: int | None = Field(None, ge=1, le=10**7)
     """Requests a minute from one address. Browser keys have a limit by default."""
 

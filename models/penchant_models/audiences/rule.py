@@ -154,6 +154,14 @@ class Rule(Strict):
         """The features tested, each once, in order of appearance."""
         return tuple(dict.fromkeys(condition.feature for condition in self.conditions))
 
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """The same rule, with each feature that is in `names` under the name that it has there."""
+
+        def moved(test: Condition) -> Condition:
+            return test.model_copy(update={"feature": names.get(test.feature, test.feature)})
+
+        return self.of(*(map(moved, clause.all) for clause in self.any))
+
     def matches(self, values: Mapping[str, object]) -> bool:
         return any(all(test.holds(values.get(test.feature)) for test in clause.all) for clause in self.any)
 

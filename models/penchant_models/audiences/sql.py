@@ -1,5 +1,6 @@
 """A rule as a SQL query. Each column is read as `values` reads it, so it may be of any type and hold any text."""
 
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Literal, TypeAlias
 
@@ -8,23 +9,45 @@ from penchant_models.errors import BadInput
 from penchant_models.values import MISSING_WORDS
 
 Dialect: TypeAlias = Literal["postgres", "sqlite"]
+Source: TypeAlias = str | tuple[str, str]
+"""A column, or the two columns of dates between which a feature counts the days."""
 
 _DECIMAL = "'^[+-]?(?:[0-9]+[.]?[0-9]*|[.][0-9]+)(?:e[+-]?[0-9]{1,3})?$'"
+_DAY = "'^[1-9][0-9]{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])'"
 
 
-def to_sql(rule: Rule, table: str = "visitors", dialect: Dialect = "postgres") -> str:
-    """Selects the matching rows of `table`, which may be `schema.table` and has a column named for each feature."""
+def to_sql(
+    rule: Rule, table: str = "visitors", dialect: Dialect = "postgres", sources: Mapping[str, Source] | None = None
+) -> str:
+    """Selects the matching rows of `table`, which may be `schema.table`.
+
+    A feature is read from its place in `sources`, or else from the column of its own name.
+    """
     if not all(parts := table.split(".")):
         raise BadInput(f"{table!r} is not the name of a table.", "table")
-    clauses = ("\n  AND\n".join(_commented(test, dialect) for test in clause.all) for clause in rule.any)
+    values = {feature: _value((sources or {}).get(feature, feature), dialect) for feature in rule.features}
+    clauses = ("\n  AND\n".join(_commented(t, values[t.feature], dialect) for t in clause.all) for clause in rule.any)
     return f"SELECT * FROM {'.'.join(map(_name, parts))} AS v\nWHERE (\n" + "\n) OR (\n".join(clauses) + "\n)"
 
 
-def _commented(condition: Condition, dialect: Dialect) -> str:
+def _value(source: Source, dialect: Dialect) -> str:
+    if isinstance(source, str):
+        return f"v.{_name(source)}"  # unless it is qualified, SQLite takes a column that does not exist for a string
+    start, end = (_day(_folded(_value(column, dialect), dialect), dialect) for column in source)
+    return f"({end}\n    - {start})"
+
+
+def _day(text: str, dialect: Dialect) -> str:
+    """The calendar day of a date, a time or ISO 8601 text; otherwise null."""
+    if dialect == "postgres":
+        return f"CAST(SUBSTRING({text} FROM {_DAY}) AS DATE)"
+    # SQLite would take a bare number for a day too, which the hour makes impossible.
+    return f"JULIANDAY(SUBSTR({text}, 1, 10) || ' 00:00')"
+
+
+def _commented(condition: Condition, value: str, dialect: Dialect) -> str:
     comment = "".join(character if character.isprintable() else " " for character in condition.describe())
-    # Unless it is qualified, SQLite takes the name of a column that does not exist for a string.
-    column = f"v.{_name(condition.feature)}"
-    return f"  -- {comment}\n  {(_comparison if condition.is_comparison else _membership)(condition, column, dialect)}"
+    return f"  -- {comment}\n  {(_comparison if condition.is_comparison else _membership)(condition, value, dialect)}"
 
 
 def _comparison(condition: Condition, column: str, dialect: Dialect) -> str:

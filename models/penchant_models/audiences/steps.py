@@ -1,8 +1,8 @@
 """A rule as steps to follow in Adobe Target's audience builder."""
 
 import json
-import re
 
+from penchant_models.audiences.profile_script import script_name
 from penchant_models.audiences.rule import Condition, Rule
 
 OPERATOR_WORDS = {
@@ -15,14 +15,16 @@ OPERATOR_WORDS = {
 }
 
 
-def to_steps(rule: Rule, name: str) -> str:
+def to_steps(rule: Rule, name: str, *, web_sdk: bool = False) -> str:
+    """With `web_sdk`, the features' names are XDM paths, under which Target gets them as mbox parameters."""
     steps = [f"In Target, create an audience named {_quoted(name)}."]
     for place, clause in enumerate(rule.any):
         opening = "Add another group, joined to the last by OR," if place else "Add a group"
         rules = "".join(f"\n   - {line}" for condition in clause.all for line in _rules(condition))
         steps.append(f"{opening} with these rules on mbox parameters, joined by AND:{rules}")
-    steps.append(f"Have the page send these parameters with the mbox: {', '.join(map(_quoted, rule.features))}.")
-    script = "penchant_" + re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+    sending = "these fields in the xdm of the Web SDK's sendEvent" if web_sdk else "these parameters with the mbox"
+    steps.append(f"Have the page send {sending}: {', '.join(map(_quoted, rule.features))}.")
+    script = script_name(name)
     caution = (
         "Adobe does not document how these rules treat text in place of a number, so send clean values, spelled as "
         f"above. To select exactly Penchant's visitors, save this audience's profile script as {script} instead, and "

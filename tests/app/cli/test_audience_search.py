@@ -2,11 +2,14 @@
 
 import json
 import sqlite3
+from contextlib import closing
 
 import pytest
 
 from penchant_models.audiences.rule import Rule
 from penchant_models.simulated.bookings import simulate_bookings
+from tests.node import run_node
+from tests.shop import Shop
 
 pytestmark = pytest.mark.usefixtures("shared_fits")
 
@@ -48,6 +51,28 @@ def test_a_found_audience_is_saved_measured_and_exported(cli, both_storages, hot
     assert database.execute(query.stdout).fetchall() == expected
     database.close()
     assert json.loads(cli("audiences", "export", "hotel-top-13", "--as", "jsonlogic").stdout)
+
+
+def test_exports_read_the_training_tables_columns_and_the_web_sdks_paths(cli, installation):
+    shop = Shop(installation)
+    shop.propensity()
+    tests = [("Trip_Days", ">=", 7), ("session.events.view", ">", 2), ("party", ">", 1)]
+    shop.site([{"name": "a", "rule": {"any": [{"all": [{"feature": f, "op": o, "value": v} for f, o, v in tests]}]}}])
+    rows = [(2, "2027-01-01", "2027-01-08", 3), (2, "2027-01-02", "2027-01-08", 3), (2, "2027-01-01", "2027-02-01", 2)]
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE visitors (Party, leaves, returns, views)")
+        database.executemany("INSERT INTO visitors VALUES (?, ?, ?, ?)", rows)
+        exported = cli.json("audiences", "export", "a", "--as", "sql", "--dialect", "sqlite")
+        assert (database.execute(exported["text"]).fetchall(), exported["notes"]) == (rows[:1], [])
+
+    web_sdk = ["audiences", "export", "a", "--xdm", "_acme.trip", "--read", "session.events.view=web.views", "--as"]
+    script, steps = cli.json(*web_sdk, "profile-script"), cli.json(*web_sdk, "steps")["text"]
+    sent = {"_acme.trip.Trip_Days": "7", "web.views": "3", "_acme.trip.party": "2"}
+    visitors = [sent, {feature: 9 for feature, *_ in tests}]
+    assert run_node("profile_scripts.js", {"scripts": [script["text"]], "visitors": visitors}) == [[0], []]
+    assert "works out Trip_Days as" in script["notes"][0]
+    assert all(f'"{path}" is greater' in steps for path in sent)
+    assert "no feature 'nights'" in cli(*web_sdk, "steps", "--read", "nights=n", status=2).stderr
 
 
 def test_an_audience_in_use_changes_only_when_asked(cli, hotel, tmp_path):

@@ -7,13 +7,15 @@ import psycopg
 import pytest
 from json_logic import jsonLogic
 
+from penchant_models.audiences.config import SearchConfig
 from penchant_models.audiences.jsonlogic import to_jsonlogic
-from penchant_models.audiences.profile_script import to_profile_script
+from penchant_models.audiences.kernels import MAX_LISTED
+from penchant_models.audiences.profile_script import instructions, script_name, to_profile_script
 from penchant_models.audiences.rule import Condition, Rule
 from penchant_models.audiences.sql import to_sql
 from penchant_models.audiences.steps import to_steps
 from penchant_models.errors import BadInput
-from tests.node import run_node
+from tests.node import run_node, run_rhino
 
 AWKWARD_NAME = 'it\'s "odd" %s </script>'
 AWKWARD_TEXTS = ["O'Hare'); --", 'a"b\\', "/.*|x/", "two\nlines", "Réunion", "İzmir", "東京 🛫", "__proto__", "a\xa0b"]
@@ -139,9 +141,61 @@ def test_profile_scripts_in_node(odder):
     assert_same(run_node("profile_scripts.js", {"scripts": scripts, "visitors": odder}), odder)
 
 
+def largest_found(op, values):
+    """As many clauses and conditions as the search may give, each on a feature of its own."""
+    most = SearchConfig()
+    features = [[f"f{i}{j}" for j in range(most.max_conditions)] for i in range(most.max_clauses)]
+    return rule(*([(feature, op, values) for feature in clause] for clause in features))
+
+
+def test_profile_scripts_in_rhino_agree_and_keep_to_targets_instructions(odder):
+    spaced = [f"new town {number}" for number in range(MAX_LISTED)]
+    lists = [spaced, [*spaced[1:], 2], [True], list(range(MAX_LISTED))]
+    largest = [largest_found(op, values) for op in ("in", "not_in") for values in lists]
+    largest += [largest_found(">", 2.5), largest_found("<", 100_000)]
+    # The dearest visitor passes all but the last condition of each clause, so that nothing is skipped.
+    values = ["0", "2.0", "3", "9", " Yes", "other", "NEW TOWN 1", "0x1"]
+    dear = [{f"f{i}{j}": b if j == 2 else a for i in range(3) for j in range(3)} for a in values for b in values]
+    rules, visitors = [*RULES, *largest], [*as_text(odder[-150:]), *dear]
+    scripts = list(map(to_profile_script, rules))
+    assert not any(".test(" in script or "RegExp" in script for script in scripts)
+    for one, runs in zip(rules, run_rhino("rhino_scripts.js", {"scripts": scripts, "visitors": visitors}), strict=True):
+        assert [answer == "true" for answer, _ in runs] == list(map(one.matches, visitors))
+        assert 0.85 * instructions(one) < max(count for _, count in runs) <= instructions(one) <= 2000
+
+
 def test_a_script_that_target_would_disable_is_refused():
-    with pytest.raises(BadInput, match="disables"):
-        to_profile_script(rule([("route", "in", [f"route{number}" for number in range(300)])]))
+    assert len(to_profile_script(rule([("route", "in", [f"route{number}" for number in range(300)])]))) > 2000
+    with pytest.raises(BadInput, match="instructions, and Target disables"):
+        to_profile_script(rule([(f"f{number}", ">", 1) for number in range(15)]))
+
+
+def test_a_scripts_name_is_at_most_50_characters_and_its_own():
+    names = [script_name(audience) for audience in ("a" * 60, "a" * 61, "東京", "大阪", "a" * 41)]
+    assert (len(set(names)), max(map(len, names))) == (5, 50)
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "postgres"])
+def test_sql_counts_the_days_between_two_columns(postgres, dialect):
+    ends = [
+        "2027-03-01",
+        " 2027-03-01T23:59:00+09:00",
+        "2027-02-28 23:00:00",
+        "",
+        "soon",
+        "2470000",
+        "0000-00-00",
+        None,
+    ]
+    with sqlite3.connect(":memory:") if dialect == "sqlite" else psycopg.connect(postgres.new_database()) as connection:
+        connection.execute("CREATE TABLE visitors (id integer, leaves date, returns text)")
+        insert = "INSERT INTO visitors VALUES (%s, '2027-02-22', %s)".replace(
+            "%s", "?" if dialect == "sqlite" else "%s"
+        )
+        connection.cursor().executemany(insert, list(enumerate(ends)))
+        for test, expected in [((">=", 7), [0, 1]), (("<", 7), [2]), (("in", [6]), [2])]:
+            query = to_sql(rule([("nights", *test)]), "visitors", dialect, {"nights": ("leaves", "returns")})
+            assert [row[0] for row in connection.execute(query)] == expected
 
 
 def test_steps_give_every_condition_and_guard_against_missing_values():

@@ -23,7 +23,8 @@ def list_keys(request: Request, admin: Admin) -> Response:
 def create_key(request: Request, admin: Admin, form: Sent) -> Response:
     values = form.given("role", "name", "rate_limit")
     if form.one("role") == "browser":
-        values |= {"origin": (form.one("origin") or "").replace(",", " ").split(), **form.given("assume_consent")}
+        values |= {"origin": (form.one("origin") or "").replace(",", " ").split()}
+        values |= form.given("assume_consent", "share_profile")
     new = keys.create(admin, checked(KeyOptions, values))
     return _listed(request, admin, "keys/list.html", new)
 

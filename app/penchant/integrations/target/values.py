@@ -49,12 +49,12 @@ class Values:
         self.unfit = list[PassedOver]()
 
     def features(self, details: Details) -> dict[str, Any]:
-        sent = {
-            name_to_send(name): value
-            for name, value in (details.get("parameters") or {}).items()
-            if name not in RESERVED and _list_of(name) not in ITEM_LISTS
-        }
-        sent |= {PROFILE_PREFIX + name: value for name, value in (details.get("profileParameters") or {}).items()}
+        sent = details.get("parameters") or {}
+        if not _are_plain(sent):
+            own = (name for name in sent if name not in RESERVED and _list_of(name) not in ITEM_LISTS)
+            sent = {name_to_send(name): sent[name] for name in own}
+        if profile := details.get("profileParameters"):
+            sent = sent | {PROFILE_PREFIX + name: value for name, value in profile.items()}
         features = self._fitting(_FEATURES, sent, MAX_FEATURES)
         if self._suit_the_models(features):
             return features
@@ -64,6 +64,8 @@ class Values:
         """The fields of a decision request, besides its features, that an mbox sets."""
         options: dict[str, Any] = {"viewing": self.product(details)}
         parameters, listed = details.get("parameters") or {}, dict[str, list[Any]]()
+        if _are_plain(parameters):
+            return options
         for name, value in parameters.items():
             if value is not None and (field := ITEM_LISTS.get(name) or ITEM_LISTS.get(_list_of(name))):
                 is_joined = isinstance(value, str) and name in ITEM_LISTS
@@ -106,6 +108,12 @@ class Values:
         except BadInput:
             return False
         return True
+
+
+def _are_plain(parameters: dict[str, Any]) -> bool:
+    """Whether all are features under their own names, as one pass over the names shows for most calls."""
+    names = "".join(parameters)
+    return "." not in names and "$" not in names and RESERVED.isdisjoint(parameters)
 
 
 def _list_of(name: str) -> str:

@@ -41,7 +41,7 @@ async def decide_attributes(
 
     def withhold(decisions: Sequence[Decision], snapshot: Snapshot, visitor: Visitor) -> None:
         """A withheld audience must not read as "false". Which are withheld tells nothing of membership."""
-        if key.role == "browser":
+        if not key.share_profile:
             private = private_features(snapshot, visitor)
             untold.update(name for name, rule in snapshot.rules.items() if not private.isdisjoint(rule.features))
             withhold_from_browser(decisions, snapshot, visitor)

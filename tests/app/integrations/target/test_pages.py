@@ -189,6 +189,6 @@ def test_the_web_sdk_sends_target_the_attributes_that_pushed_audiences_test(tab,
     private = {pushed["Penchant value: high"], pushed["Penchant audience: valued"]}
     key = server.key("browser", origin=[site])
     assert sent_with(key) == public
-    assert private.isdisjoint(public)
+    assert sent_with(server.key("browser", origin=[site], share_profile=True)) == public | private
     tab.route("**/v1/decide/target*", lambda _: None)  # which is never answered
     assert sent_with(key, timeout=20) == set()
