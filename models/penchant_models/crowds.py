@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 LEAST_SHARE = 5
 LEAST_CROWD = 50
+MAX_ORDER_LINES = 100
 ENOUGH_ROWS = 100
 PROXY_ADVICE = "Behind a proxy, all visitors seem to have its address until it is in `PENCHANT_TRUSTED_PROXIES`."
 

@@ -4,7 +4,11 @@ The whole name must read as a charge. A word such as "carriage" or "fee" within 
 product, and a bag fee may be the very thing to sell.
 """
 
-import polars as pl
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _SPEEDS = (
     "standard|express|economy|priority|expedited|tracked|ground|air|freight|courier|home|local|domestic|international"
@@ -21,9 +25,14 @@ _NAMES = (
     f"({_SERVICES}) {_CHARGE}",
     "fees?|surcharge|handling|discount|(sales )?tax|vat|rounding|manual",
 )
+_PATTERN = "^(" + "|".join(_NAMES).replace(" ", "[ _&/-]+") + ")$"
 
 
-def is_fee(names: pl.Expr) -> pl.Expr:
+def is_fee(names: "pl.Expr") -> "pl.Expr":
     """Case and punctuation do not matter. False where there is no name."""
-    pattern = "|".join(_NAMES).replace(" ", "[ _&/-]+")
-    return names.str.to_lowercase().str.contains(f"^({pattern})$").fill_null(False)
+    return names.str.to_lowercase().str.contains(_PATTERN).fill_null(False)
+
+
+def reads_as_fee(*names: str) -> bool:
+    """Whether `is_fee` holds for any of one item's names."""
+    return any(re.match(_PATTERN, name.lower()) for name in names)

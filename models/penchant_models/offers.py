@@ -31,6 +31,8 @@ class ItemTable(Generic[Cell]):
     def __init__(self, ask: Callable[[str], float], dtype: type[Cell]) -> None:
         self._ask, self._dtype = ask, dtype
         self._tables = WeakKeyDictionary[ItemCodes, NDArray[Cell]]()
+        self.revision = 0
+        """Rises when a value changes."""
 
     def of(self, codes: ItemCodes) -> NDArray[Cell]:
         if codes not in self._tables:
@@ -47,11 +49,14 @@ class ItemTable(Generic[Cell]):
             table[code] = self._ask(item)
             if place % ITEMS_A_STEP == 0:
                 yield
+        self.revision += 1
 
     def ask_again(self, changed: Collection[str]) -> None:
         for codes, table in self._tables.items():
             for item in filter(codes.by_id.__contains__, changed):
-                table[codes.by_id[item]] = self._ask(item)
+                if table[codes.by_id[item]] != (value := self._ask(item)):
+                    table[codes.by_id[item]] = value
+                    self.revision += 1
 
 
 class Sieve(Protocol):

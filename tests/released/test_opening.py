@@ -6,6 +6,8 @@ An answer may gain fields. One that changes on purpose is adapted in `questions.
 import gzip
 import json
 import lzma
+import math
+import sqlite3
 import subprocess
 import tarfile
 from contextlib import closing
@@ -39,6 +41,30 @@ def differences(recorded, found, where=""):
         yield f"{where} was {recorded!r}, and is {found!r}"
 
 
+def ranked_by_profit(recorded):
+    """Makes of the recorded offer rules, wherever they stand, what the migration should."""
+    if isinstance(recorded, dict) and "margin_boost" in recorded:
+        recorded["rank_by"] = "profit" if recorded.pop("margin_boost") else None
+    for part in recorded.values() if isinstance(recorded, dict) else recorded if isinstance(recorded, list) else ():
+        ranked_by_profit(part)
+
+
+def check_reordered_offers(recorded, answers):
+    """Takes out of the record the lists that are now shuffled or ranked by profit, and checks the latter."""
+    items = {row["item"]: row for row in recorded["table items"]}
+    for topic in (topic for topic in recorded if topic.startswith("decisions on")):
+        for then, now in zip(recorded[topic], answers[topic], strict=True):
+            if now.get("explored"):
+                assert len(then.pop("offers")) == len(now["offers"])
+            elif topic == "decisions on summary" and now["experience"]["name"] == "usual":
+                chances = {offer["item"]: offer["score"] for offer in now["offers"]}
+                profits = [chance * items[item]["price"] * items[item]["margin"] for item, chance in chances.items()]
+                assert profits == sorted(profits, reverse=True)
+                boosted = {offer["item"]: offer["score"] for offer in then.pop("offers") if offer["item"] in chances}
+                assert boosted
+                assert boosted == pytest.approx({i: chances[i] * (1 + 2 * items[i]["margin"]) for i in boosted}, 1e-5)
+
+
 def use_postgres(request, monkeypatch):
     url = request.getfixturevalue("postgres").new_database()
     monkeypatch.setenv("PENCHANT_DATABASE_URL", url)
@@ -56,6 +82,8 @@ def stored(request, monkeypatch, tmp_path, cli):
         [summary] = (placement for placement in recorded["answers"][topic] if placement["name"] == "summary")
         for experience in summary["experiences"]:
             experience["content"] = {"headline": "Stay"}
+    ranked_by_profit(recorded["answers"])
+    monkeypatch.setattr("penchant.serving.best_sellers.FEWEST_ORDERS", math.inf)  # so that the stored ones are served
     with time_machine.travel(datetime.fromisoformat(recorded["at"])):
         if request.param == "home":
             with tarfile.open(RELEASE / "home.tar.xz") as archive:
@@ -78,6 +106,15 @@ def stored(request, monkeypatch, tmp_path, cli):
         yield recorded
 
 
+def test_an_arm_that_favoured_margins_is_ranked_by_profit(tmp_path, cli):
+    with tarfile.open(RELEASE / "home.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    with closing(sqlite3.connect(next(tmp_path.rglob("penchant.db")))) as old, old:
+        old.execute("UPDATE experiments SET document = replace(document, ?, ?)", ['_boost":0.0', '_boost":3.0'])
+    arms = cli.json("experiments", "read", "pay-later")["experiment"]["arms"]
+    assert arms[1]["offers"]["rank_by"] == "profit"
+
+
 def test_an_installation_of_the_release_gives_the_same_answers(stored, cli, tmp_path):
     installation = Installation.open(Settings(), "tester")
     with closing(installation.database):
@@ -85,6 +122,7 @@ def test_an_installation_of_the_release_gives_the_same_answers(stored, cli, tmp_
         if installation.settings.redis_url:
             recorded |= stored["answers with redis"]
             answers |= ask_of_redis(installation, stored["given"])
+    check_reordered_offers(recorded, answers)
     changes = [line for topic in recorded for line in islice(differences(recorded[topic], answers[topic], topic), 3)]
     assert not changes, "\n".join(changes)
 

@@ -16,6 +16,7 @@ from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.settings import Settings
 from penchant.serving import erased, metrics, rebuilding
 from penchant.serving.engine import Engine, turn_key
+from penchant.serving.watcher import SALES_SECONDS
 from penchant.storage import duties, retention, retention_clock, usual_currency
 from penchant.storage.batching import in_thread
 from penchant.storage.database import Database
@@ -148,6 +149,7 @@ RETENTION: tuple[tuple[str, int, Upkeep], ...] = (
 SERVING_DUTIES = (
     Duty("follow the site", WATCH_SECONDS, lambda engine: engine.watcher.follow_site()),
     Duty("follow the catalogue", WATCH_SECONDS, lambda engine: engine.watcher.follow_catalogue()),
+    Duty("follow sales", SALES_SECONDS[0], lambda engine: engine.watcher.follow_sales()),
     Duty("reach the hot store", WATCH_SECONDS, _watch_hot_store),
     Duty("forget erased people", NOTICE_SECONDS, lambda engine: erased.follow_notices(engine.hot, engine.database)),
     Duty("copy the snapshot", 1, _copy_snapshot),

@@ -11,6 +11,7 @@ from penchant.domain.keys import StoredKey
 from penchant.domain.kinds import KINDS
 from penchant.domain.placements import Audience, FrequencyCap, OfferRules, Placement, pick_name
 from penchant.domain.versions import Version
+from penchant.serving.best_sellers import LiveBestSellers
 from penchant.serving.profiles import Sources
 from penchant.serving.scoring import Propensities
 from penchant_models.audiences.matcher import Matcher
@@ -93,6 +94,8 @@ class Snapshot:
         named = (getattr(source, "item_names", {}) for source in reversed(self.offer_sources.values()))
         self.item_names: dict[str, str] = {item: name for names in named for item, name in names.items()}
         """What the orders that the sources learned from call their items, by folded id."""
+        self.live_best_sellers: dict[str, LiveBestSellers] = {}
+        """Stand in for a model's own. This is the one part that the watcher replaces without a new snapshot."""
         self.value_bin_tags = {name: model.tag for name, model in self._of_kind("clv").items()}
         columns = {
             model.tag: (column, model.version.id)

@@ -50,7 +50,9 @@ class Sources:
                 if name in sources:
                     yield self._ask(name, self._with_newcomers(sources[name]), name)
                 elif name == BEST_SELLERS and self._rules.novelty != "repeat":
-                    yield from (self._ask(name, source.best_sellers, model) for model, source in sources.items())
+                    for model, source in sources.items():
+                        live = self._snapshot.live_best_sellers.get(model)
+                        yield self._ask(name, live.offers if live else source.best_sellers, model)
 
     def _with_newcomers(self, source: OfferSource) -> Callable[[Shopper], Iterator[Offer]]:
         newcomers: Newcomers | None = self._newcomers.get(source)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from time import monotonic
+from time import monotonic, thread_time
 from zipfile import BadZipFile
 
 from sqlalchemy import Connection
@@ -11,15 +11,21 @@ from penchant.domain.errors import Conflict, Unavailable
 from penchant.domain.kinds import KINDS
 from penchant.domain.versions import Version
 from penchant.serving import metrics
+from penchant.serving.best_sellers import MOST_ORDERS, PERIOD, LiveBestSellers, LiveSales, count_sales
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.newcomers import welcome
 from penchant.serving.ranges import prepare_sieves, ranges_of
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
-from penchant.storage import catalogue, experiments, models, revisions, site
+from penchant.storage import catalogue, experiments, models, orders, revisions, site
 from penchant.storage.batching import Batcher, in_thread
 from penchant.storage.database import Database
+from penchant.storage.stepping import stepping_over
+from penchant_models.offers import Shopper
 
 STRANGERS_BEAT_SECONDS = 0.05
+SALES_SECONDS = 10, 300
+"""The least and the most time between two counts of the latest orders."""
+SALES_SHARE_OF_CPU = 0.001
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +42,13 @@ class Watcher:
         self.catalogue = Catalogue()
         self.confirmed_at = -float("inf")
         """When the database last showed the catalogue to be current, on the clock of `time.monotonic`."""
+        self._sales: LiveSales | None = None
+        self._next_count_at = 0.0
 
     async def load(self) -> None:
         """Takes as long as it needs."""
         await self._refresh_catalogue([])
+        await self.count_sales()
         await self._refresh_site([])
         self.confirmed_at = monotonic()
 
@@ -54,6 +63,16 @@ class Watcher:
         async with self._welcoming:
             if self.snapshot and self.catalogue.packed:
                 await in_thread(welcome, self.snapshot.offer_sources, self.catalogue)
+
+    async def follow_sales(self) -> None:
+        """Counts the latest orders again, unless that has just cost more than its share of the processor."""
+        if monotonic() >= self._next_count_at:
+            await self.count_sales()
+
+    async def count_sales(self) -> None:
+        self._sales = await in_thread(self._read_sales)
+        if self.snapshot:
+            await self._renew_best_sellers(self.snapshot)
 
     async def catch_up(self) -> None:
         """Looks now, and waits briefly for what is found. Callers who come together share one look."""
@@ -86,6 +105,7 @@ class Watcher:
     async def _refresh_site(self, callers: list[None]) -> list[None]:
         if snapshot := await in_thread(self.read_snapshot):
             await prepare_sieves(snapshot, self.catalogue)
+            await self._renew_best_sellers(snapshot)
             self.adopt(snapshot)
         return callers
 
@@ -99,6 +119,25 @@ class Watcher:
             self.catalogue.update(news)
         self.confirmed_at = monotonic()
         return callers
+
+    def _read_sales(self) -> LiveSales | None:
+        started, now = thread_time(), self._database.clock.now()
+        with self._database.read() as connection:
+            latest, sales = orders.latest_sales(connection, now - PERIOD, MOST_ORDERS), None
+        with stepping_over("the latest orders"):
+            sales = count_sales(latest, now)
+        least, most = SALES_SECONDS
+        self._next_count_at = monotonic() + min(max((thread_time() - started) / SALES_SHARE_OF_CPU, least), most)
+        return sales
+
+    async def _renew_best_sellers(self, snapshot: Snapshot) -> None:
+        """Live sales go to the first source that has best-sellers, since those of the others only fill up."""
+        renewed = {}
+        for name, source in snapshot.offer_sources.items():
+            if self._sales and next(source.best_sellers(Shopper()), None):
+                renewed[name] = await in_thread(LiveBestSellers, source, self._sales, self.catalogue)
+                break
+        snapshot.live_best_sellers = renewed
 
     def read_snapshot(self) -> Snapshot | None:
         """Reads a new snapshot, or gives None if nothing has changed."""

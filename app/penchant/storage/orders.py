@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Index, Select, Table, case, func, select
 
@@ -63,6 +63,22 @@ UNIQUE_ID = case((orders.c.caller == "", orders.c.id), else_=orders.c.caller + "
 
 def read_orders(connection: Connection, *conditions: ColumnElement[bool]) -> list[Order]:
     return [Order(**row) for row in connection.execute(select(orders).where(*conditions)).mappings()]
+
+
+class Sale(NamedTuple):
+    """What best-sellers need of an order."""
+
+    at: datetime
+    reporter: Reporter
+    address_hash: str | None
+    visitor_id: str | None
+    items: Lines
+
+
+def latest_sales(connection: Connection, since: datetime, most: int) -> list[Sale]:
+    """Newest first."""
+    query = select(*orders.c[Sale._fields]).where(orders.c.at >= since, orders.c.state == "sold")
+    return list(map(Sale._make, connection.execute(query.order_by(orders.c.at.desc()).limit(most))))
 
 
 def voided_ids() -> Select[Any]:

@@ -6,7 +6,7 @@ from penchant.storage import models, training_queries
 from penchant.training.run import Run
 from penchant.training.sessions import gather
 from penchant.training.stored import Stored
-from penchant_models.crowds import LEAST_SHARE, PROXY_ADVICE, fair_share, rests_on_few
+from penchant_models.crowds import LEAST_SHARE, MAX_ORDER_LINES, PROXY_ADVICE, fair_share, rests_on_few
 from penchant_models.errors import NoSignal
 from penchant_models.experiments.extremes import cap_of
 from penchant_models.frames import folded
@@ -16,7 +16,6 @@ from penchant_models.values import fold
 LEAST_SESSIONS = 20
 FULL_DAYS = 20
 """Over the whole period, a sender may add as much as in so many days."""
-MAX_ORDER_LINES = 100
 FROM_BROWSER = pl.col("from_browser")
 
 

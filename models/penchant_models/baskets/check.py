@@ -1,6 +1,6 @@
 """The held-out check: hide an item from unseen baskets, and see whether the offers find it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,13 +8,14 @@ import polars as pl
 
 from penchant_models.arrays import Flags
 from penchant_models.baskets.baskets import Baskets
+from penchant_models.baskets.chances import Curves, Visit, calibrate
 from penchant_models.baskets.config import BasketsConfig
 from penchant_models.baskets.mine import mine
 from penchant_models.baskets.offering import build_scorer
 from penchant_models.baskets.report import HeldOut, Share, Thresholds
 from penchant_models.baskets.sales import Sales
 from penchant_models.errors import BadInput
-from penchant_models.hidden_item import Case, hide_one, hits
+from penchant_models.hidden_item import Case, hide_one, hits, part_way
 from penchant_models.offers import OfferSource, Shopper, with_best_sellers
 
 HELD_OUT_SHARE = 0.2
@@ -25,19 +26,22 @@ MOST_BASKETS = 50 * MOST_CARTS
 FEWEST_CARTS = 20
 
 
-def held_out_check(sales: Sales, config: BasketsConfig, thresholds: Thresholds) -> HeldOut | None:
+def held_out_check(sales: Sales, config: BasketsConfig, thresholds: Thresholds) -> tuple[HeldOut | None, Curves]:
     """Mine again without the latest baskets (random ones, if there are no dates), and try the offers on those."""
     latest = partial(_latest, most=int(HELD_OUT_SHARE * len(sales)), seed=config.seed)
     unseen = sales.parts.map(latest).merged(lambda parts: latest(Baskets.merge(parts)))
     cases = unseen.reduce(lambda parts: list(hide_one_item(parts[0], np.random.default_rng(config.seed))))
     if len(cases) < FEWEST_CARTS:
-        return None
+        return None, {}
     seen = Sales(sales.parts.map(_without, unseen), sales.items)
     try:
         mined = mine(seen, config.model_copy(update=thresholds.model_dump(exclude={"chosen", "weighted"})))
     except BadInput:  # The same support stands for fewer baskets here, and can pass a limit that the whole kept to.
-        return None
-    return evaluate(build_scorer(seen, mined), cases, sales.span is not None and sales.span[0] < sales.span[1])
+        return None, {}
+    scorer, random = build_scorer(seen, mined), np.random.default_rng(config.seed)
+    curves, calibration = calibrate(scorer, unseen.reduce(lambda parts: list(_part_way(parts[0], random))))
+    checked = evaluate(scorer, cases, sales.span is not None and sales.span[0] < sales.span[1])
+    return checked.model_copy(update={"calibration": calibration}), curves
 
 
 def _latest(baskets: Baskets, most: int, seed: int) -> Baskets:
@@ -59,13 +63,26 @@ def _without(baskets: Baskets, unseen: Baskets) -> Baskets:
 
 def hide_one_item(baskets: Baskets, random: np.random.Generator) -> Iterator[Case]:
     """A case for each basket of two or more products."""
-    ids, features, fees = (baskets.items[column].to_list() for column in ("id", "feature", "fee"))
-    for basket in np.flatnonzero(_has_two_products(baskets)):
-        codes = sorted(baskets.codes[baskets.starts[basket] : baskets.starts[basket + 1]].tolist())
-        cart = [ids[code] for code in codes if features[code] is None and not fees[code]]
-        met = {name: ids[code].removeprefix(f"{name}=") for code in codes if (name := features[code]) is not None}
+    for cart, met in _products(baskets, np.flatnonzero(_has_two_products(baskets))):
         hidden, rest = hide_one(cart, random)
         yield Case(Shopper(cart=rest.tolist(), features=met), hidden)
+
+
+def _part_way(baskets: Baskets, random: np.random.Generator) -> Iterator[Visit]:
+    """Baskets of one product count too, since a visitor may well add nothing more."""
+    for products, met in _products(baskets, range(min(len(baskets.sizes), MOST_CARTS))):
+        if products:
+            cart, rest = part_way(products, random)
+            yield Visit(Shopper(cart=cart.tolist(), features=met), frozenset(rest.tolist()))
+
+
+def _products(baskets: Baskets, chosen: Iterable[int]) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """The folded ids in each chosen basket, and the conditions that it meets."""
+    ids, features, fees = (baskets.items[column].to_list() for column in ("id", "feature", "fee"))
+    for basket in chosen:
+        codes = sorted(baskets.codes[baskets.starts[basket] : baskets.starts[basket + 1]].tolist())
+        met = {name: ids[code].removeprefix(f"{name}=") for code in codes if (name := features[code]) is not None}
+        yield [ids[code] for code in codes if features[code] is None and not fees[code]], met
 
 
 def evaluate(source: OfferSource, cases: Sequence[Case], latest: bool = True) -> HeldOut:

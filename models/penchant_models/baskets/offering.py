@@ -14,7 +14,8 @@ BEST_SELLERS = 2_000
 BEST_SELLER_HALF_LIFE_DAYS = 30
 
 
-def build_scorer(sales: Sales, mined: Mined) -> Scorer:
+def build_scorer(sales: Sales, mined: Mined, **settings: object) -> Scorer:
+    """`settings` are further fields of the manifest."""
     rules = mined.rules.filter(gives_offers(sales.items)).sort(rule_order(), maintain_order=True)
     used = pl.concat([rules["antecedent"].explode(), rules["consequent"].explode()]).unique()
     in_rules = mined.itemsets.spellings.is_in(used.implode()).to_numpy()
@@ -22,7 +23,7 @@ def build_scorer(sales: Sales, mined: Mined) -> Scorer:
     left, right = (rules[side].cast(as_codes).to_physical().cast(pl.List(pl.Int32)) for side in rules.columns[:2])
     depth = int(left.list.len().to_numpy().max(initial=2))
     antecedents = np.stack([left.list.get(at, null_on_oob=True).fill_null(-1).to_numpy() for at in range(depth)])
-    manifest = _manifest(sales, mined.itemsets.codes[in_rules].tolist())
+    manifest = _manifest(sales, mined.itemsets.codes[in_rules].tolist()).model_copy(update=settings)
     return Scorer(manifest, antecedents, right.list.first().to_numpy(), rules["confidence"].to_numpy())
 
 

@@ -3,6 +3,7 @@
 from typing import Self
 
 from penchant_models.baskets import summary
+from penchant_models.calibration import Calibration
 from penchant_models.config import Strict
 from penchant_models.estimates import Estimate
 from penchant_models.report import Report
@@ -74,6 +75,8 @@ class HeldOut(Strict):
     """The carts for which a rule gave an offer."""
     wins: Share | None
     """The rules' share of the carts where only one of the two lists hit. None if there were none."""
+    calibration: Calibration | None = None
+    """Of the offers for carts that were cut at a random moment."""
 
     @property
     def beats_best_sellers(self) -> bool:

@@ -1,15 +1,16 @@
 """Offers for a cart, from association rules."""
 
 from collections.abc import Iterator
-from itertools import compress
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from penchant_models.calibration import Curve
 from penchant_models.config import Strict
-from penchant_models.offers import ItemCodes, Offer, Shopper, Sieve
+from penchant_models.offers import ItemCodes, Offer, Shopper
 from penchant_models.saved import Saved
+from penchant_models.sellers import Sellers
 from penchant_models.values import as_category, fold
 
 
@@ -26,6 +27,11 @@ class Manifest(Strict):
     conditions: dict[str, dict[str, int]]
     """Feature, then value, to the position of that virtual item."""
     best_sellers: list[tuple[int, float]]
+    rule_curve: Curve = Curve()
+    """From a rule's confidence to a chance, once there is a cart. `seller_curve` does the same for a share."""
+    seller_curve: Curve = Curve()
+    is_open: bool = False
+    """Whether no item was ignored, so that any which begins to sell may be offered."""
 
 
 class Scorer:
@@ -50,8 +56,12 @@ class Scorer:
         self._codes = {fold(item): code for code, item in enumerate(manifest.items) if code not in virtual}
         self.item_codes = ItemCodes(self._codes, len(manifest.items))
         self.item_names = {item: name for item, code in self._codes.items() if (name := manifest.labels[code].name)}
-        self._best_sellers = [Offer(manifest.items[code], share) for code, share in manifest.best_sellers]
-        self._best_selling_codes = np.array([code for code, _ in manifest.best_sellers], np.int32)
+        self.is_open, self._chances = manifest.is_open, manifest.rule_curve.of(confidences)
+        sellers, shares = np.array(manifest.best_sellers).reshape(-1, 2).T
+        self._sellers_on_arrival, self._sellers_with_cart = (
+            Sellers(self.item_codes, manifest.items, sellers, chances)
+            for chances in (shares, manifest.seller_curve.of(shares))
+        )
 
         filed = np.argsort(antecedents[0], kind="stable").astype(np.int32)
         cuts = np.searchsorted(antecedents[0][filed], np.arange(1, self._size))
@@ -63,17 +73,20 @@ class Scorer:
         return tuple(self._manifest.conditions)
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
-        """Each item that the shopper lacks and a rule leads to, once, scored by its best rule's confidence."""
+        """Each item that the shopper lacks and a rule leads to, once, with the chance that its best rule gives it."""
         items, rules = self._manifest.items, self._best_rules(self._held(shopper))
-        for rule in compress(rules, self._passing(shopper.sieve, self._consequents[rules])) if shopper.sieve else rules:
+        chances = self._chances if shopper.cart or shopper.viewing else self._confidences
+        shopper.scored = self.item_codes, self._consequents.take(rules)
+        if shopper.sieve or shopper.worth:
+            rules = rules.take(shopper.order(*shopper.scored, chances.take(rules)))
+        for rule in rules.data:
             because = [items[code] for code in self._antecedents[:, rule].tolist() if code >= 0]
-            yield Offer(items[self._consequents.item(rule)], self._confidences.item(rule), tuple(because))
+            yield Offer(items[self._consequents.item(rule)], chances.item(rule), tuple(because))
 
     def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
-        """Scored by the share of recent baskets that held them."""
-        if shopper.sieve:
-            return compress(self._best_sellers, self._passing(shopper.sieve, self._best_selling_codes))
-        return iter(self._best_sellers)
+        """On arrival, an item's chance is the share of recent baskets that held it. With a cart it is calibrated."""
+        sellers = self._sellers_with_cart if shopper.cart or shopper.viewing else self._sellers_on_arrival
+        return sellers.offers(shopper)
 
     def describe(self, item: str) -> Label | None:
         code = self._codes.get(fold(item))
@@ -94,9 +107,6 @@ class Scorer:
     def load(cls, saved: Saved) -> Self:
         return cls(Manifest.model_validate_json(saved.manifest), **saved.arrays)
 
-    def _passing(self, sieve: Sieve, codes: NDArray[np.int32]) -> bytes:
-        return sieve.flags(self.item_codes).take(codes).tobytes()
-
     def _held(self, shopper: Shopper) -> list[int]:
         """The items of rules that are in the cart or on the page, and the conditions that the shopper meets."""
         size, codes, conditions = self._size, self._codes, self._manifest.conditions
@@ -107,9 +117,9 @@ class Scorer:
                     held.add(values.get(as_category(value) or "", size))
         return [code for code in held if code < size]
 
-    def _best_rules(self, held: list[int]) -> list[int]:
+    def _best_rules(self, held: list[int]) -> NDArray[np.int32]:
         if not held:
-            return []
+            return self._consequents[:0]
         has = np.zeros(self._size + 1, np.bool_)
         has[[*held, -1]] = True
         seconds, rules = np.concatenate([self._files[code] for code in held], axis=1)
@@ -122,4 +132,4 @@ class Scorer:
         best[held] = none
         best = best.compress(best != none)
         best.sort()
-        return best.tolist()
+        return best

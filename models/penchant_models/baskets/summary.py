@@ -42,6 +42,8 @@ def summarise(report: BasketsReport) -> Iterator[Block]:
     if report.top_rules:
         yield rule_grid("Rules with the most leverage", report.top_rules[:SHOWN], report.names)
     yield _check(report.held_out) if report.held_out else Note("Offers could not be checked on held-out baskets.")
+    if report.held_out and report.held_out.calibration:
+        yield report.held_out.calibration.grid()
     if report.fees:
         fees = named(report.fees, report.names)
         yield Note(

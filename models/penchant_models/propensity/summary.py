@@ -58,6 +58,8 @@ def summarise(report: PropensityReport) -> Iterator[Block]:
         },
     )
     yield from _comparison(report)
+    rows = [(f"{part.share:.0%}", f"{part.score:.1%}", estimated(part.rate, ".1%")) for part in report.calibration]
+    yield Grid("Scores, against what was bought", ("Visitors", "Mean score", "Bought"), rows)
     yield _importance(report)
     if report.left_out:
         yield Grid(f"Left out ({Option('keep')} uses one anyway)", ["Column", "Why"], list(report.left_out.items()))

@@ -12,8 +12,9 @@ from penchant.domain.placements import FrequencyCap
 from penchant.serving.caps import used_up
 from penchant.serving.catalogue import Listing
 from penchant.serving.decide import decide
+from penchant_models.offers import Shopper
 from tests.services import wait_until
-from tests.shop import Shop
+from tests.shop import Shop, basket_scorer
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +31,7 @@ def test_rules_come_first_with_their_causes_and_best_sellers_fill_up(server, sho
     offers = server.decide(cart=["TEA"], limit=6)["offers"]
     assert offers[0] == {
         "item": "CUP",
-        "score": 1,
+        "score": next(basket_scorer().offers(Shopper(cart=["tea"]))).score,
         "source": "baskets",
         "because": ["tea"],
         "name": "Green cup",
@@ -117,6 +118,24 @@ def test_profit_ranks_all_sources_together_with_unpriced_items_between_gains_and
     shop.slot(rank_by="profit")
     items = offered(server, placement="slot", cart=["tea"], limit=20)
     assert (items[:4], items[-1]) == (["b3", "milk", "pot", "jam"], "cup")
+
+
+def test_each_ranking_takes_an_items_chance_from_its_own_model_else_from_the_first_source_that_knows_it(server, shop):
+    shop.propensity("seats", "seat")
+    shop.items(seat={"price": 40, "margin": 0.05}, jam={"price": 4, "margin": 0.9}, cup={"price": 1})
+    request, found = {"placement": "slot", "cart": ["tea"], "features": {"party": 1}, "limit": 30}, {}
+    for rank_by in "chance", "revenue", "profit":
+        shop.slot(rank_by=rank_by, sources=["baskets", "best-sellers", "seats"])
+        found[rank_by] = server.decide(**request)["offers"]
+    assert [[offer["item"] for offer in offers[:3]] for offers in found.values()] == [
+        ["cup", "pot", "jam"],
+        ["seat", "jam", "cup"],
+        ["jam", "seat", "cup"],
+    ]
+    scores = [offer["score"] for offer in found["chance"]]
+    assert scores == sorted(scores, reverse=True)
+    shop.slot(rank_by="chance", sources=["best-sellers", "baskets"])
+    assert {offer["source"] for offer in server.decide(**request)["offers"]} == {"best-sellers"}
 
 
 def test_what_was_just_bought_is_not_offered_if_the_shop_says_so(server, shop):
