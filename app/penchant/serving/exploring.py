@@ -8,7 +8,7 @@ from typing import NamedTuple
 import mmh3
 
 RUNNERS_UP = 3
-"""How many candidates beyond the end of a list may be shuffled into it."""
+"""How many candidates beyond the end of a list may be shuffled into it, or more to let in each propensity model."""
 MOST_PLACES = 10
 """How many places are shuffled. A longer list keeps its head."""
 

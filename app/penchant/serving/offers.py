@@ -69,8 +69,8 @@ class OfferList:
             room = self._limit - len(self.offers)
             run = list(islice(self._admitted(candidates), room))
             if lot and run and run[0].source != PINNED:
-                runners_up = self._admitted(islice(candidates, RUNNERS_UP))
-                run = self._by_lot(lot, run, runners_up)
+                runners_up = islice(candidates, max(RUNNERS_UP, len(self._snapshot.propensities.items) - 1))
+                run = self._by_lot(lot, run, self._admitted(runners_up))
             self.offers += [shown_offer(*admitted, self._visitor, names) for admitted in run]
             if len(run) == room:
                 return

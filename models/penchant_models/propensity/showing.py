@@ -1,10 +1,9 @@
 """Weights under which sessions that were passed over for an item buy it as they would have, had it been shown.
 
 Being passed over is taken to multiply the chance of a sale by one ratio. That is what the passed-over bought, over what
-they would have bought: their scores, times how well scores hold when the item is shown. The last is known two ways.
-All who were shown it tell it closely, but are other people. Those who were shown it by lot, weighted by the odds
-against that, are the same people, but few. The second moves the first as far as its precision, or a clear
-disagreement, allows.
+they would have bought: their scores, times how well scores hold when the item is shown. Scores are first trusted to
+hold. Those who were shown the item on merit then correct that; they are many, but other people. Last come those who
+were shown it by lot, weighted by the odds against that; they are the same people, but few.
 """
 
 from typing import NamedTuple
@@ -14,9 +13,11 @@ import numpy as np
 from penchant_models.arrays import Flags, Floats
 
 FEWEST_SALES = 30
-"""So many must be expected of the shown, and of the passed-over."""
-LIKELY_GAP = 0.03
-"""By how much scores may hold better for one group than for the other, before the lots show more."""
+"""So many must be expected of a group for it to stand alone."""
+LIKELY_GAP = 0.02
+"""By how much scores are expected to hold better for one group than for another."""
+CLEAR_GAP = 3
+"""A gap of more standard errors than this overrules that expectation."""
 LEAST_RATIO = 0.1
 """Below it the passed-over say too little, and those who were shown the item by lot stand for them."""
 MOST_SCORE = 0.99
@@ -31,26 +32,28 @@ class Correction(NamedTuple):
 def as_if_shown(scores: Floats, bought: Flags, weights: Floats, shown_chances: Floats) -> Correction | None:
     """`shown_chances` are NaN for the passed-over. Gives None unless they clearly bought less for it."""
     shown, chances = ~np.isnan(shown_chances), np.nan_to_num(shown_chances, nan=1)
-    if min(scores[shown].sum(), scores[~shown].sum()) < FEWEST_SALES or not bought[shown].any():
+    by_lot = chances < 0.5
+    if scores[~shown].sum() < FEWEST_SALES:
         return None
 
-    def sales_per_score(counts: Floats, likely: float | None = None) -> tuple[float, float]:
-        """With its variance, which is that of a `likely` value if one is given."""
-        value = float(counts @ bought / (counts @ scores))
-        rates = (scores * (value if likely is None else likely)).clip(0, MOST_SCORE)
-        return value, counts**2 @ (rates * (1 - rates)) / (counts @ scores) ** 2
+    def sales_per_score(counts: Floats, likely: float) -> tuple[float, float]:
+        """With the variance that it has if its true value is `likely`."""
+        rates, expected = (scores * likely).clip(0, MOST_SCORE), counts @ scores
+        return float(counts @ bought / expected), float(counts**2 @ (rates * (1 - rates)) / expected**2)
 
-    holds, variance = sales_per_score(weights * shown)
-    if has_lots := (chances < 0.5).any():
-        by_lot, lot_variance = sales_per_score(weights * (1 - chances) / chances, holds)
-        doubt = variance + (LIKELY_GAP * holds) ** 2 + max((by_lot - holds) ** 2 - 4 * lot_variance, 0)
-        holds += (by_lot - holds) * doubt / (doubt + lot_variance)
-    sold, sold_variance = sales_per_score(weights * ~shown)
-    if holds - sold <= 2 * np.sqrt(variance + sold_variance + (LIKELY_GAP * holds) ** 2):
+    holds, doubt = 1.0, 0.0
+    for counts in weights * (shown & ~by_lot), weights * by_lot * (1 - chances) / chances:
+        if counts.any():
+            found, variance = sales_per_score(counts, holds)
+            doubt += (LIKELY_GAP * holds) ** 2 + max((found - holds) ** 2 - CLEAR_GAP**2 * variance, 0)
+            trust = doubt / (doubt + variance)
+            holds, doubt = holds + trust * (found - holds), doubt * (1 - trust)
+    sold, variance = sales_per_score(weights * ~shown, holds)
+    if holds - sold <= 2 * np.sqrt(doubt + variance):
         return None
     if (ratio := sold / holds) < LEAST_RATIO:
-        by_lots = has_lots and scores[chances < 0.5].sum() * holds >= FEWEST_SALES
-        return Correction(ratio, weights * shown / (chances if by_lots else 1))
+        are_enough = scores[by_lot].sum() * holds >= FEWEST_SALES
+        return Correction(ratio, weights * shown / (chances if are_enough else 1))
     would = (scores * holds).clip(0, MOST_SCORE)
     passed_over = np.where(bought, 1 / ratio, (1 - would) / (1 - ratio * would))
     return Correction(ratio, weights * np.where(shown, 1, passed_over))

@@ -28,6 +28,13 @@ def test_the_passed_over_get_their_true_rate(ratio, how):
     assert slot(ratio, **how) == pytest.approx((ratio, 0.35), abs=0.03)
 
 
+def test_an_item_that_only_a_few_lots_have_shown_keeps_its_level():
+    scores, chances = np.full(2000, 0.4), np.where(np.arange(2000) < 13, 0.0067, np.nan)
+    bought = np.random.default_rng(0).random(2000) < np.where(np.isnan(chances), 0.12, 0.4)
+    weights = as_if_shown(scores, bought, np.ones(2000), chances).weights
+    assert np.average(bought, weights=weights) == pytest.approx(0.4, abs=0.01)
+
+
 def test_nothing_is_corrected_where_showing_changes_nothing_or_few_have_been_seen():
     assert slot(1) is None
     assert slot(0.3, rows=100) is None
