@@ -42,10 +42,10 @@ def as_if_shown(scores: Floats, bought: Flags, weights: Floats, shown_chances: F
         return float(counts @ bought / expected), float(counts**2 @ (rates * (1 - rates)) / expected**2)
 
     holds, doubt = 1.0, 0.0
-    for counts in weights * (shown & ~by_lot), weights * by_lot * (1 - chances) / chances:
+    for counts in weights * (shown & ~by_lot), weights * by_lot.any() * (1 - chances) / chances:
         if counts.any():
             found, variance = sales_per_score(counts, holds)
-            doubt += (LIKELY_GAP * holds) ** 2 + max((found - holds) ** 2 - CLEAR_GAP**2 * variance, 0)
+            doubt += (LIKELY_GAP * holds) ** 2 + max(abs(found - holds) - CLEAR_GAP * variance**0.5, 0) ** 2
             trust = doubt / (doubt + variance)
             holds, doubt = holds + trust * (found - holds), doubt * (1 - trust)
     sold, variance = sales_per_score(weights * ~shown, holds)

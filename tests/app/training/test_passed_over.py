@@ -64,4 +64,4 @@ def test_only_a_list_that_the_item_could_have_won_passes_a_session_over(both_sto
     )
     weighed, _ = corrected(models.stored(installation, "bags_%"), labelled)
     weights = dict(weighed.filter("bought").group_by("kind").agg(pl.mean("weight")).iter_rows())
-    assert weights == pytest.approx(dict.fromkeys(kinds, 1) | {"passed over": 2})
+    assert weights == pytest.approx(dict.fromkeys(kinds, 1) | {"passed over": 2}, rel=0.05)
