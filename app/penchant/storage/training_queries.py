@@ -64,7 +64,7 @@ def lists_open_to(source: str, since: datetime) -> Select[Any]:
     where, offers = decisions.c["placement", "experience"], _text(decisions.c.offers)
     recent = decisions.c.at >= since, decisions.c.placement.is_not(None)
     won = select(*where).where(*recent, offers.contains(f'"source":{orjson.dumps(source).decode()}', autoescape=True))
-    query = select(*decisions.c["session_id", "at"], offers, _text(decisions.c.cart))
+    query = select(*decisions.c["session_id", "at"], offers, _text(decisions.c.cart), _text(decisions.c.scores))
     return query.where(*recent, tuple_(*where).in_(won.correlate(None)), offers != "[]")
 
 

@@ -17,10 +17,11 @@ def sessions(installation, rows, model):
     random, decisions, events, at = np.random.default_rng(1), [], [], ago(days=2)
     for number, stay in enumerate(random.integers(1, 30, rows).tolist()):
         session = {"session_id": f"s{number}", "at": at}
+        chance = 0.7 if stay > 20 else 0.4
         offer = {"item": "Bag", "source": model} if stay > 10 else {"item": "seat", "source": "seats"}
-        shown = {"placement": "slot", "experience": "usual", "offers": [offer]}
+        shown = {"placement": "slot", "experience": "usual", "offers": [offer], "scores": {model: chance}}
         decisions.append(session | shown | {"features": {"stay": stay}})
-        if random.random() < (0.7 if stay > 20 else 0.4) * (1 if stay > 10 else 0.3):
+        if random.random() < chance * (1 if stay > 10 else 0.3):
             events.append(session | {"items": lines("bag")})
     write(installation, decisions, events)
 
@@ -53,15 +54,14 @@ def test_only_a_list_that_the_item_could_have_won_passes_a_session_over(both_sto
         "elsewhere": {"offers": seat, "placement": "other"},
     }
     rows = [(f"{kind} {number}", kind, number) for kind in kinds for number in range(100)]
-    usual = {"at": at, "placement": "slot", "experience": "usual"}
+    usual = {"at": at, "placement": "slot", "experience": "usual", "scores": {"other": 0.1, "bags_%": 0.7}}
     later = [usual | {"session_id": f"passed over {number}", "at": ago(days=1), "offers": bag} for number in range(9)]
     write(installation, [*(usual | {"session_id": session} | kinds[kind] for session, kind, _ in rows), *later])
     labelled = pl.DataFrame(rows, ["session_id", "kind", "number"], orient="row").with_columns(
         at=pl.lit(at),
         weight=1.0,
-        features=pl.lit('{"stay": 25}'),
         bought=pl.col("number") < pl.when(kind="shown").then(70).otherwise(35),
     )
     weighed, _ = corrected(models.stored(installation, "bags_%"), labelled)
     weights = dict(weighed.filter("bought").group_by("kind").agg(pl.mean("weight")).iter_rows())
-    assert weights == pytest.approx(dict.fromkeys(kinds, 1) | {"passed over": 2}, rel=0.05)
+    assert weights == pytest.approx(dict.fromkeys(kinds, 1) | {"passed over": 2})

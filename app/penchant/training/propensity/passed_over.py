@@ -9,12 +9,10 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from penchant.storage import training_queries
-from penchant.training.sent import inputs_of
 from penchant.training.sessions import gather
 from penchant.training.stored import Stored
 from penchant_models.frames import folded
 from penchant_models.propensity import PropensityReport, Scorer
-from penchant_models.propensity.batch import score
 from penchant_models.propensity.showing import as_if_shown
 from penchant_models.values import fold
 
@@ -29,10 +27,7 @@ def corrected(model: Stored[PropensityReport, Scorer], sessions: pl.DataFrame) -
         return sessions, []
     showings = _showings(model, fold(item), sessions.select("session_id"), sessions.select(pl.min("at")).item())
     met = sessions.with_row_index().join(showings, "session_id", maintain_order="left")
-    if met["shown_chance"].null_count() in (0, len(met)):
-        return sessions, []
-    scores = score(model.scorer, inputs_of(model.scorer.schema, met["features"])).scores
-    correction = as_if_shown(scores, *(met[name].to_numpy() for name in ("bought", "weight", "shown_chance")))
+    correction = as_if_shown(*(met[name].to_numpy() for name in ("score", "bought", "weight", "shown_chance")))
     if correction is None:
         return sessions, []
     note = (
@@ -46,6 +41,9 @@ def corrected(model: Stored[PropensityReport, Scorer], sessions: pl.DataFrame) -
 def _showings(model: Stored, item: str, sessions: pl.DataFrame, since: datetime) -> pl.DataFrame:
     """`shown_chance` for the sessions in which the item competed for a place, and null if it lost.
 
+    `score` is the one that it had then. The live version has learned from these sessions, so by its scores each
+    retraining would add its own small error to that of the one before.
+
     A pin or a rule picks its visitors by what the model cannot see, so sessions that it showed the item are left out.
     """
     name, offer = model.version.name, pl.element().struct
@@ -57,6 +55,7 @@ def _showings(model: Stored, item: str, sessions: pl.DataFrame, since: datetime)
         return decisions.join(sessions, "session_id", "semi").select(
             "session_id",
             "at",
+            score=pl.col("scores").str.json_decode(pl.Struct({name: pl.Float64})).struct[0],
             shown_chance=pl.when(own["source"] == name).then(own["shown_chance"].fill_null(1)),
             is_apart=in_cart | (own["source"] != name).fill_null(False),
         )
@@ -65,6 +64,6 @@ def _showings(model: Stored, item: str, sessions: pl.DataFrame, since: datetime)
         gather(model.database, training_queries.lists_open_to(name, since), read)
         .filter(pl.col("at") <= pl.min("at").over("session_id") + ONE_PAGE)
         .group_by("session_id")
-        .agg(pl.max("shown_chance"), pl.any("is_apart"))
-        .filter(~pl.col("is_apart"))
+        .agg(pl.max("shown_chance", "score"), pl.any("is_apart"))
+        .filter(~pl.col("is_apart"), pl.col("score").is_not_null())
     )
