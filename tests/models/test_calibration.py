@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from penchant_models import baskets
-from penchant_models.calibration import Calibration, Curve, unseen_chances
+from penchant_models.calibration import Calibration, unseen_chances
+from penchant_models.curve import Curve
 from penchant_models.offers import Shopper
 
 

@@ -107,6 +107,12 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
     return LoadedItems(summary=f"Stored {counted(rows.height, 'item')}.", notes=notes, items=rows.height)
 
 
+def allow_ranking_by_profit(installation: Installation) -> bool:
+    """Whether four items in five have a price and a margin. The others would be offered last."""
+    with installation.database.read() as connection:
+        return catalogue.share_with_profit(connection) >= 0.8
+
+
 def attribute_names(installation: Installation) -> list[str]:
     """Every attribute that some item has, the commonest first."""
     with installation.database.read() as connection:

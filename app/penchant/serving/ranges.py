@@ -44,10 +44,10 @@ class Range(NamedTuple):
         return catalogue.sieves[self]
 
 
-async def prepare_sieves(snapshot: Snapshot, catalogue: Catalogue) -> None:
+async def prepare_sieves(snapshot: Snapshot, catalogue: Catalogue, *coming: object) -> None:
     """Sieves each source's items for each rule, between requests, so that no decision has to wait for it."""
     for one in ranges_of(snapshot):
-        for source in snapshot.offer_sources.values():
+        for source in (*snapshot.offer_sources.values(), *snapshot.live_best_sellers.values(), *coming):
             for _ in one.sieve(catalogue).prepare(codes) if (codes := getattr(source, "item_codes", None)) else ():
                 await asyncio.sleep(0)
 

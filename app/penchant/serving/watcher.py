@@ -136,6 +136,7 @@ class Watcher:
         for name, source in snapshot.offer_sources.items():
             if self._sales and next(source.best_sellers(Shopper()), None):
                 renewed[name] = await in_thread(LiveBestSellers, source, self._sales, self.catalogue)
+                await prepare_sieves(snapshot, self.catalogue, renewed[name])
                 break
         snapshot.live_best_sellers = renewed
 

@@ -65,6 +65,13 @@ def has_offers(connection: Connection) -> bool:
     return connection.scalar(select(items.c.folded).where(~keeps_out | is_described).limit(1)) is not None
 
 
+def share_with_profit(connection: Connection) -> float:
+    """The share of the items that are not hidden which have both a price and a margin."""
+    query = select(func.count(items.c.price * items.c.margin), func.count()).where(~items.c.hidden)
+    known, listed = connection.execute(query).one()
+    return float(known / listed) if listed else 0.0
+
+
 def find(connection: Connection, ids: Iterable[str]) -> dict[str, Item]:
     """The items that are in the catalogue, by folded id."""
     rows = connection.execute(select(*_FIELDS).where(items.c.folded.in_([item_key(item) for item in ids])))

@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from penchant_models.baskets.scorer import Scorer
-from penchant_models.calibration import SALES_A_KNOT, Calibration, Curve, unseen_chances
+from penchant_models.calibration import Calibration, unseen_chances
+from penchant_models.curve import SALES_A_KNOT, Curve
 from penchant_models.hidden_item import TOP
 from penchant_models.offers import Shopper, first_offers
 from penchant_models.values import fold

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant_models.calibration import Curve
 from penchant_models.config import Strict
+from penchant_models.curve import Curve
 from penchant_models.offers import ItemCodes, Offer, Shopper
 from penchant_models.saved import Saved
 from penchant_models.sellers import Sellers

@@ -26,6 +26,8 @@ class Choices:
     propensities: list[str]
     attributes: list[str]
     """What a filter can test."""
+    has_profits: bool
+    """Whether to propose ranking by profit."""
     operators = OPERATORS
     value_text = staticmethod(value_text)
 
@@ -39,6 +41,7 @@ class Choices:
             sources=[*sorted(name for name, kind in kinds.items() if KINDS[kind].scorer), BEST_SELLERS],
             propensities=sorted(name for name, kind in kinds.items() if kind == "propensity"),
             attributes=[*items.attribute_names(admin), *TESTED_FIELDS],
+            has_profits=items.allow_ranking_by_profit(admin),
         )
 
 

@@ -11,13 +11,12 @@ from penchant.console.rendering import url
 from penchant.console.replies import done, page
 from penchant.domain.experiments import Experiment
 from penchant.domain.placements import Experience, OfferRules, Pick, Placement
-from penchant.operations import site
+from penchant.operations import items, site
 from penchant.operations.experiments import lifecycle
 from penchant.operations.installation import Installation
 from penchant_models.config import Strict
 
 router = APIRouter(prefix="/placements")
-_BLANK = Placement.model_construct(name="", experiences=(Experience(name="usual", offers=OfferRules()),))
 
 
 class _SentPick(Strict):
@@ -31,7 +30,10 @@ def list_placements(request: Request, admin: Admin) -> Response:
 
 @router.get("/new")
 def new_placement(request: Request, admin: Admin) -> Response:
-    return page(request, "placements/form.html", placement=_BLANK, choices=Choices.read(admin), tests=[])
+    choices = Choices.read(admin)
+    usual = Experience(name="usual", offers=OfferRules(rank_by="profit" if choices.has_profits else None))
+    blank = Placement.model_construct(name="", experiences=(usual,))
+    return page(request, "placements/form.html", placement=blank, choices=choices, tests=[])
 
 
 @router.post("/new")
@@ -50,6 +52,7 @@ def show_placement(request: Request, admin: Admin, name: PathName) -> Response:
         placement=site.placement(admin, name),
         audiences={audience.name: audience for audience in site.current(admin).audiences},
         tests=_in_force(admin, name),
+        has_profits=items.allow_ranking_by_profit(admin),
         origin=str(request.base_url).removesuffix("/"),
     )
 
