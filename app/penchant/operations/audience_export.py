@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints
 
 from penchant.domain.decisions import SERVED_FACTS
 from penchant.domain.errors import NotFound
+from penchant.domain.feature_names import name_to_send
 from penchant.domain.placements import Audience
 from penchant.operations import site
 from penchant.operations.audience_models import schema_for
@@ -100,5 +101,8 @@ def _notes(features: list[str], columns: Mapping[str, Source], form: Form, text:
             f"Penchant works out {', '.join(facts)} as it decides. The export selects the same visitors only where "
             "each is supplied under that name, as a single value."
         )
+    for feature in features if form != "sql" else ():
+        if isinstance(column := columns.get(feature), str) and column != name_to_send(column) == feature:
+            yield f"If Target gets {feature} as {column}, say so with the option read: {feature}={column}."
     if form == "profile-script" and len(text) > ADVISED_LENGTH:
         yield f"The script has {len(text):,} characters, and Adobe advises at most {ADVISED_LENGTH:,}."

@@ -12,6 +12,7 @@ from penchant.console.replies import done, page
 from penchant.domain.errors import NotFound
 from penchant.domain.webhooks import EventType, State, WebhookOptions
 from penchant.operations import site
+from penchant.operations.target.snippets import segment_function
 from penchant.operations.webhooks import manage
 from penchant_models.summary import counted
 
@@ -24,7 +25,7 @@ def list_webhooks(request: Request, admin: Admin) -> Response:
     audiences = [audience.name for audience in site.current(admin).audiences]
     context = {"webhooks": manage.every(admin), "events": get_args(EventType), "audiences": audiences}
     incoming = {"server": own_address(request), "has_segment_secret": bool(admin.settings.segment_secret)}
-    return page(request, "connections/webhooks.html", new=None, **context, **incoming)
+    return page(request, "connections/webhooks.html", new=None, deletions=segment_function(), **context, **incoming)
 
 
 @router.post("")

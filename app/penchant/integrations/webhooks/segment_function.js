@@ -2,8 +2,10 @@
 // Give it two settings: `url`, the server's address, and the sensitive `secret`, its PENCHANT_SEGMENT_SECRET.
 async function onDelete({ userId, timestamp, receivedAt }, { url, secret }) {
   const body = JSON.stringify({ type: "delete", userId, timestamp, receivedAt });
-  const headers = { "Content-Type": "application/json", "X-Signature": crypto.createHmac("sha1", secret).update(body).digest("hex") };
-  const response = await fetch(`${url.replace(/\/$/, "")}/v1/webhooks/segment`, { method: "POST", headers, body }).catch(error => {
+  const signature = crypto.createHmac("sha1", secret).update(body).digest("hex");
+  const headers = { "Content-Type": "application/json", "X-Signature": signature };
+  const address = `${url.replace(/\/$/, "")}/v1/webhooks/segment`;
+  const response = await fetch(address, { method: "POST", headers, body }).catch(error => {
     throw new RetryError(error.message);
   });
   if (response.ok) return;
