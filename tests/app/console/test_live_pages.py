@@ -23,6 +23,7 @@ from penchant_models.errors import Option
 from penchant_models.simulated.bookings import simulate_bookings
 from penchant_models.simulated.extras import simulate_items
 from tests.browser import signed_in_client
+from tests.shop import Shop
 
 pytestmark = pytest.mark.usefixtures("shared_fits")
 
@@ -48,7 +49,8 @@ def post(console, path, *pairs):
 
 
 @pytest.fixture
-def airline(cli, shop, tmp_path):
+def airline(cli, installation, tmp_path):
+    shop = Shop(installation)
     simulate_bookings(6000).rename({"route": MARKUP}).write_csv(tmp_path / "bookings.csv")
     others = ("--drop", "cab", "--drop", "experience", "--sensitive", "channel", "--depth", "3")
     cli("train", "propensity", tmp_path / "bookings.csv", "--target", "hotel", "--offer", "hotel", *others)
@@ -56,8 +58,27 @@ def airline(cli, shop, tmp_path):
     shop.site(placements=[SLOT])
 
 
-def test_the_pages_find_what_is_planted_in_the_simulated_traffic(both_storages, airline, console, installation):
+def check_the_personal_experiment(console, installation):
+    page, policy = f"/experiments/{traffic.PERSONAL}", lifecycle.get(installation, traffic.PERSONAL).learned.policy
+    readout = get(console, f"{page}/readout")
+    assert all(text in words(readout) for text in ("Ship the personal policy", "Who gets what", "Personalising beats"))
+    stacked = figures(readout)[0]["data"]
+    assert [sum(shares) for shares in zip(*(arm["y"] for arm in stacked), strict=True)][-1] == pytest.approx(1)
+    assert "has learned from" in console.post(f"{page}/learn").json()["messages"][0]
+
+    post(console, f"{page}/ship", ("arm", "personal policy"), ("holdback", "0")).raise_for_status()
+    for (item, _), trip in zip(traffic.PITCHES.values(), [(10, 4, 45), (2, 1, 3), (5, 2, 120)], strict=True):
+        features = dict(zip(("trip_length", "party_size", "days_to_travel"), trip, strict=True))
+        typed = [pair for each in features.items() for pair in (("feature", each[0]), ("value", each[1]), ("kind", ""))]
+        assert f"picks {item}" in words(post(console, "/playground", ("placement", traffic.CHECKOUT), *typed).text)
+    assert ", ".join(sorted(policy.reads)) in words(get(console, f"/placements/{traffic.CHECKOUT}/overview"))
+    console.post(f"{page}/stop").raise_for_status()
+
+
+def test_the_pages_find_what_is_planted_in_the_simulated_traffic(both_storages, airline, installation, request):
     traffic.simulate(installation, "slot")
+    console = request.getfixturevalue("console")
+    check_the_personal_experiment(console, installation)
 
     reading = readouts.read(installation, traffic.EXPERIMENT)
     [revenue] = reading.other_metrics
@@ -94,7 +115,7 @@ def test_the_pages_find_what_is_planted_in_the_simulated_traffic(both_storages, 
     for step in ("end-holdback", "stop", "delete"):
         assert traffic.EXPERIMENT in get(console, f"{TEST}/overview")
         console.post(f"{TEST}/{step}").raise_for_status()
-    assert lifecycle.every(installation) == []
+    assert [each.name for each in lifecycle.every(installation)] == [traffic.PERSONAL]
     assert f"delete experiment {traffic.EXPERIMENT}" in words(get(console, "/live/changes"))
 
 

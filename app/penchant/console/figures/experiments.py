@@ -1,11 +1,11 @@
 """An experiment's plots."""
 
 import math
-from itertools import accumulate, cycle
+from itertools import accumulate, chain, cycle
 
 from penchant.console.figures import theme
-from penchant.console.figures.theme import Figure, Trace, axis, band, figure, line
-from penchant_models.experiments.report import Projection, Readout
+from penchant.console.figures.theme import Figure, Trace, axis, band, bars, figure, line
+from penchant_models.experiments.report import Adapting, Projection, Readout
 
 
 def interval_over_time(readout: Readout) -> Figure | None:
@@ -33,6 +33,29 @@ def interval_over_time(readout: Readout) -> Figure | None:
     lift_axis = axis("Lift over the control", "~%", range=[min(in_view) - margin, max(in_view) + margin])
     zero = {"zerolinecolor": theme.MUTED}
     return figure(*bands, *lines, x=days_axis, y=lift_axis | zero, height=290)
+
+
+def shares_over_time(adapting: Adapting) -> Figure | None:
+    """The arms' shares of new visitors, stacked. The control is grey, so each other arm has the colour of its lift."""
+    if not adapting.periods:
+        return None
+    starts = [f"{period.start:%Y-%m-%d %H:%M:%S}" for period in adapting.periods]
+    visitors = [period.visitors for period in adapting.periods]
+    tip = "%{text}: %{y:.0%} of %{customdata:,} new visitors"
+    stacked = [
+        bars(
+            starts,
+            [period.shares[arm] for period in adapting.periods],
+            tip,
+            colour,
+            name=arm,
+            text=arm,
+            customdata=visitors,
+        )
+        for arm, colour in zip(adapting.shares, chain([theme.FAINT], cycle(theme.SERIES)), strict=False)
+    ]
+    shares = axis("Share of new visitors", ".0%", range=[0, 1])
+    return figure(*stacked, x=axis(type="date"), y=shares, height=290, barmode="stack", bargap=0.06, barcornerradius=0)
 
 
 def _faint(colour: str) -> str:

@@ -9,6 +9,7 @@ from penchant.console.forms.known import Known
 from penchant.console.pages.audience_builder import measured_page
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
+from penchant.domain.experiments import Design
 from penchant.domain.names import Name
 from penchant.operations import audience_export, site
 from penchant.operations.audience_models import models_for
@@ -23,13 +24,19 @@ router = APIRouter(prefix="/audiences/{name}")
 def show_audience(request: Request, admin: Admin, name: PathName, model: Name | None = None) -> Response:
     audience = site.audience(admin, name)
     able = models_for(admin, audience)
-    users = [
-        placement.name
-        for placement in site.current(admin).placements
-        if any(experience.audience == name for experience in placement.experiences)
-    ]
+    users = {
+        ("experiment" if isinstance(user, Design) else "placement", user.name)
+        for user in site.users_of_audience(admin, name)
+    }
     chosen = model if model in able else next(iter(able), None)
-    return page(request, "audiences/audience.html", audience=audience, names=able, model=chosen, placements=users)
+    return page(
+        request,
+        "audiences/audience.html",
+        audience=audience,
+        names=able,
+        model=chosen,
+        users=sorted(users, reverse=True),
+    )
 
 
 @router.get("/measured")
@@ -66,7 +73,8 @@ def plan(
         if error.field == "mde":  # its message speaks of a fraction, and this form of a percentage
             raise BadInput(f"With a lift of {lift:g}%, more than all of this audience would buy.", "lift") from None
         raise
-    return page(request, "experiments/plan.html", plan=planned, summary=summary, audience=name)
+    typed = options.model_dump(include={"mde", "daily_visitors", "model"})
+    return page(request, "experiments/plan.html", plan=planned, summary=summary, audience=name, typed=typed)
 
 
 @router.post("/delete")

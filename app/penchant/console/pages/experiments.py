@@ -7,11 +7,13 @@ from penchant.console.figures import experiments as plots
 from penchant.console.forms.fields import Sent, checked
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
+from penchant.domain.experiments import POLICY
 from penchant.domain.jobs import JobRequest
 from penchant.domain.names import Name, with_suffix
 from penchant.domain.sources import JOURNAL
 from penchant.operations import site
-from penchant.operations.experiments import lifecycle, readouts, summary
+from penchant.operations.experiments import learning, lifecycle, readouts, summary
+from penchant.operations.experiments.allocation_summary import of_adapting, of_learned
 from penchant.operations.experiments.lifecycle import Shipping, Widening
 from penchant.operations.experiments.readouts import Projecting
 from penchant.operations.jobs import control
@@ -19,6 +21,7 @@ from penchant.operations.models import live_names
 from penchant.operations.pool import apart
 from penchant_models.errors import PenchantError
 from penchant_models.experiments.report import Projection
+from penchant_models.summary import Note
 
 router = APIRouter(prefix="/experiments")
 _STATES = ("running", "draft", "shipped", "stopped")
@@ -42,13 +45,16 @@ def read_experiment(request: Request, admin: Admin, name: PathName, model: Name 
     reading = apart(readouts.read, admin, name, model)
     best = min if reading.experiment.lower_is_better else max
     leader = best(reading.comparisons, key=lambda each: each.difference or 0)
-    shipment = reading.experiment.shipment
+    shipment, learned = reading.experiment.shipment, reading.experiment.learned
     arm = shipment.winner if shipment else reading.winner or leader.arm
+    others = [each.name for each in reading.experiment.arms[1:]]
+    to_ship = [POLICY, *others] if learned and learned.policy else others
     try:
         projection = readouts.projected(admin, reading, Projecting(arm=arm))
     except PenchantError:  # too little data, which the verdict says already
         projection = None
     context = {"reading": reading, "arm": arm, "summary": summary, **_projected(projection)}
+    context |= {"to_ship": to_ship, "allocation": list(of_adapting(reading, reading.experiment))}
     choices = [names for kind in readouts.BREAKDOWN_KINDS if len(names := live_names(admin, kind)) > 1]
     return page(request, "experiments/readout.html", model=model, choices=choices, **context)
 
@@ -69,6 +75,12 @@ def start_experiment(admin: Admin, name: PathName) -> Response:
 def widen_experiment(admin: Admin, name: PathName, form: Sent) -> Response:
     widened = lifecycle.widen(admin, name, checked(Widening, form.shares("traffic")))
     return _back(name, f"It now enrols {100 * widened.traffic:g}% of visitors. Those already enrolled keep their arm.")
+
+
+@router.post("/{name}/learn")
+def learn_now(admin: Admin, name: PathName) -> Response:
+    notes = [block.text for block in of_learned(apart(learning.learn, admin, name)) if isinstance(block, Note)]
+    return done(url("experiments", name, "overview"), *notes)
 
 
 @router.post("/{name}/stop")

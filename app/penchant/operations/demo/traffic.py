@@ -1,11 +1,13 @@
 """Four weeks of simulated visitors. Their decisions are the real code's; what they then do is planted.
 
-Two things are there to be found: an experiment's arm that sells more, and a last-minute sale in the final week.
+Three things are there to be found: an experiment's arm that sells more, a pitch at the checkout for each kind of
+traveller, and a last-minute sale in the final week.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from penchant.domain.experiments import Arm, Design
 from penchant.domain.jobs import JobRequest
 from penchant.domain.placements import Experience, OfferRules, Placement
 from penchant.operations import site
-from penchant.operations.experiments import lifecycle
+from penchant.operations.experiments import learning, lifecycle
 from penchant.operations.installation import Installation
 from penchant.operations.jobs import control, uploads
 from penchant.serving.choice import choose
@@ -35,37 +37,52 @@ from penchant.storage.intake import add_events
 from penchant_models.simulated.bookings import OUTCOMES, planted, simulate_visits
 
 DAYS, TESTED_DAYS, PLANNED_DAYS, SALE_DAYS = 28, 17, 21, 7
-DAILY_VISITORS = 400
+DAILY_VISITORS = 340
 EXPERIMENT, WINNER, CHECKOUT = "pay-later-test", "pay-later", "checkout"
 PLANTED_LIFT = 0.2
 """In the winning arm, the chance of each purchase is this much higher."""
+PERSONAL = "checkout-pitches"
+PITCHES = {
+    "family holiday": ("travel-insurance", "Cover the whole family"),
+    "last-minute trip": ("fast-track", "Short of time? Skip the queue"),
+    "couple planning ahead": ("dinner-for-two", "Book a table for your first night"),
+}
+"""For each kind of traveller, the item and headline that win them over. Everybody else prefers the usual offers."""
+_LEARNS_AT_AGES = (DAYS, 23, TESTED_DAYS, 10, 0)
+"""A server learns every few minutes, which would take a demo too long."""
 _BUSY = (1.1, 1.1, 1.05, 1.0, 0.9, 0.8, 1.05)
-_IDLE_CLICKS, _CHECKOUT_SALES = 0.12, 0.25
+_IDLE_CLICKS, _CHECKOUT_SALES, _RIGHT_PITCH_SALES, _WRONG_PITCH_SALES = 0.12, 0.25, 0.65, 0.1
 _DAY = timedelta(days=1)
 
 
 def simulate(installation: Installation, placement: str, daily_visitors: int = DAILY_VISITORS) -> None:
-    """Adds a checkout placement and a running experiment, and fills the journal up to now."""
+    """Adds a checkout placement and two running experiments, and fills the journal up to now.
+
+    No server may be running, since one adds up each past hour only once.
+    """
     now, random = installation.now(), np.random.default_rng(0)
     cross_sell = Experience(name="goes-well-with", offers=OfferRules())
     site.save_placement(installation, Placement(name=CHECKOUT, experiences=(cross_sell,), holdback=0))
+    watcher = Watcher(installation.database, 0, installation.settings.client_code)
+    watcher.catalogue, _ = watcher.read_catalogue()
 
-    def serve(name: str, ages: range) -> "_Shop":
-        shop = _Shop(installation, placement, random, name)
-        for age in ages:
+    def days_ago(age: int) -> Installation:
+        return replace(installation, now=lambda: now - age * _DAY)
+
+    lifecycle.start(days_ago(DAYS), lifecycle.save(days_ago(DAYS), _personal_design()).name)
+    for first, last in pairwise(_LEARNS_AT_AGES):
+        if first == TESTED_DAYS:
+            lifecycle.start(days_ago(first), lifecycle.save(days_ago(first), _design(placement)).name)
+        watcher.snapshot = watcher.read_snapshot()
+        shop = _Shop(watcher, placement, random, f"day-{DAYS - first}")
+        for age in range(first, last, -1):
             visits = _visits(round(daily_visitors * _BUSY[age % 7]), random, sale=age <= SALE_DAYS)
             shop.open_for_a_day(now - age * _DAY, visits)
-        return shop
-
-    early = serve("early", range(DAYS, TESTED_DAYS, -1))
-    back_then = replace(installation, now=lambda: now - TESTED_DAYS * _DAY)
-    lifecycle.start(back_then, lifecycle.save(back_then, _design(placement)).name)
-    late = serve("late", range(TESTED_DAYS, 0, -1))
-    decisions = [*early.decisions, *late.decisions]
-    with installation.database.write() as connection:  # all at once, since a server adds up each past hour only once
-        add_decisions(connection, [entry.row for entry in decisions])
-        exposures.record(connection, [entry.exposure for entry in decisions if entry.exposure])
-        add_events(connection, [*early.events, *late.events])
+        with installation.database.write() as connection:
+            add_decisions(connection, [entry.row for entry in shop.decisions])
+            exposures.record(connection, [entry.exposure for entry in shop.decisions if entry.exposure])
+            add_events(connection, shop.events)
+        learning.learn(days_ago(last), PERSONAL)
 
 
 def queue_retraining(installation: Installation, bookings: Path) -> None:
@@ -88,6 +105,29 @@ def _design(placement: str) -> Design:
     )
 
 
+def _personal_design() -> Design:
+    arms = (
+        Arm(name=item, content={"headline": headline}, offers=OfferRules(pinned=(item,)))
+        for item, headline in PITCHES.values()
+    )
+    return Design(
+        name=PERSONAL,
+        description="Each kind of traveller has their own last extra. (Simulated.)",
+        placement=CHECKOUT,
+        allocation="personal",
+        window_hours=0.1,
+        arms=(Arm(name="control"), *arms),
+    )
+
+
+def _chance_at_checkout(decision: Decision, traveller: str) -> float:
+    """That of buying the first offer."""
+    arm = decision["experiment"]["arm"] if decision["experiment"] else "control"
+    if arm == "control":
+        return _CHECKOUT_SALES
+    return _RIGHT_PITCH_SALES if traveller in PITCHES and PITCHES[traveller][0] == arm else _WRONG_PITCH_SALES
+
+
 def _visits(count: int, random: np.random.Generator, *, sale: bool) -> pl.DataFrame:
     """Simulates visits. In the sale, half of the visitors are about to travel."""
     hurried = pl.Series(random.random(count) < (0.5 if sale else 0))
@@ -98,11 +138,10 @@ def _visits(count: int, random: np.random.Generator, *, sale: bool) -> pl.DataFr
 class _Shop:
     """The site as it stands, and the journal's rows that its visitors leave."""
 
-    def __init__(self, installation: Installation, placement: str, random: np.random.Generator, name: str) -> None:
-        watcher = Watcher(installation.database, 0, installation.settings.client_code)
-        snapshot, (self.catalogue, _) = watcher.read_snapshot(), watcher.read_catalogue()
-        assert snapshot
-        self.snapshot, self.placement, self.random, self.name = snapshot, placement, random, name
+    def __init__(self, watcher: Watcher, placement: str, random: np.random.Generator, name: str) -> None:
+        assert watcher.snapshot
+        self.snapshot, self.catalogue = watcher.snapshot, watcher.catalogue
+        self.placement, self.random, self.name = placement, random, name
         self.decisions: list[Decided] = []
         self.events: list[EventRow] = []
 
@@ -121,7 +160,8 @@ class _Shop:
         if bought:
             at, request = at + timedelta(minutes=3), request.model_copy(update={"placement": CHECKOUT, "cart": bought})
             decision = self._decide(request, at, 2)
-            extras = [offer["item"] for offer in decision["offers"][:1] if self.random.random() < _CHECKOUT_SALES]
+            chance = _chance_at_checkout(decision, chances["traveller"])
+            extras = [offer["item"] for offer in decision["offers"][:1] if self.random.random() < chance]
             self._act(request, decision, at, extras)
 
     def _decide(self, request: DecisionRequest, at: datetime, sequence: int) -> Decision:

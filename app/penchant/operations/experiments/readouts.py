@@ -3,11 +3,13 @@
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from penchant.domain.errors import Conflict
 from penchant.domain.experiments import HOLDBACK, POLICY, TEST, Experiment
 from penchant.domain.versions import Version
+from penchant.operations import segments
 from penchant.operations.installation import Installation
 from penchant.storage import experiments, models, past_days, tallies, visits
 from penchant_models.errors import BadInput, NoSignal, Option
@@ -31,7 +33,9 @@ class Reading(Readout):
 
     experiment: Experiment
     holdback: Readout | None
-    """The shipped winner against those held back, from the day it was shipped."""
+    """The placement since the ship, against those who are held back on the old page."""
+    segment_titles: dict[str, str] = Field(default_factory=dict)
+    """The titles of the segments that the breakdown names."""
 
 
 class Projecting(ProjectionConfig):
@@ -50,6 +54,7 @@ def read(installation: Installation, name: str, model: str | None = None) -> Rea
         **dict(_broken_down(installation, experiment, TEST, by)),
         experiment=experiment,
         holdback=_broken_down(installation, experiment, HOLDBACK, by) if held else None,
+        segment_titles=segments.titles(installation, by.name if by and by.kind == "propensity" else None),
     )
 
 

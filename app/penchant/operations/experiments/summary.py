@@ -1,6 +1,6 @@
 """Plans, readouts, analyses and projections in words and tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from penchant.operations.experiments.allocation_summary import of_adapting
@@ -14,6 +14,7 @@ from penchant_models.experiments.report import (
     Plan,
     Projection,
     Readout,
+    Slice,
 )
 from penchant_models.summary import Block, Facts, Grid, Note, counted, estimated, shown, with_interval
 
@@ -114,20 +115,20 @@ def _shows(arm: "Arm") -> str:
 
 
 def of_reading(reading: "Reading") -> Iterator[Block]:
-    yield from _of_readout(reading, reading.experiment.name)
+    yield from _of_readout(reading, reading.experiment.name, reading.segment_titles)
     yield from of_adapting(reading, reading.experiment)
     covariate = reading.experiment.covariate
     if covariate and any(each.variance_removed == 0 for each in reading.comparisons):
         yield Note(f"The covariate {covariate} was missing or the same for everyone, so it was not used.", "warning")
     if reading.holdback:
-        yield from _of_readout(reading.holdback, "Since shipping, against the holdback")
+        yield from _of_readout(reading.holdback, "Since shipping, against the holdback", reading.segment_titles)
 
 
-def _of_readout(readout: Readout, title: str) -> Iterator[Block]:
+def _of_readout(readout: Readout, title: str, segment_titles: Mapping[str, str]) -> Iterator[Block]:
     of_planned = f" of {readout.planned_days}" if readout.planned_days else ""
     yield from _opening(readout, f"{title}, day {readout.day}{of_planned}", "Visitors")
     yield from of_coverage(readout)
-    yield from of_comparisons(readout)
+    yield from of_comparisons(readout, segment_titles)
 
 
 def of_coverage(readout: Readout) -> Iterator[Note]:
@@ -145,14 +146,14 @@ def of_bounds(result: Analysis | Readout) -> Iterator[Note]:
         yield Note(" ".join([*(each.describe() for each in result.left_out), PROXY_ADVICE]), "warning")
 
 
-def of_comparisons(readout: Readout) -> Iterator[Block]:
+def of_comparisons(readout: Readout, segment_titles: Mapping[str, str]) -> Iterator[Block]:
     if readout.verdict is None:
         return
     rows = [[each.arm, *_figures(each), _decided(each)] for each in readout.comparisons]
     yield Grid(f"Per visitor: {readout.metric}", ["Arm", *_heads(readout.comparisons), "Verdict"], rows)
     rows = [[each.metric, each.arm, *_figures(each)] for each in readout.other_metrics]
     yield Grid("Other metrics", ["Metric", "Arm", *_heads(readout.other_metrics)], rows)
-    yield from _closing(readout, "hold however often you look")
+    yield from _closing(readout, "hold however often you look", segment_titles)
 
 
 def of_analysis(analysis: Analysis) -> Iterator[Block]:
@@ -169,7 +170,7 @@ def of_analysis(analysis: Analysis) -> Iterator[Block]:
     if pairs := analysis.between_arms:
         rows = [[each.arm, each.against, *_figures(each)[2:], shown(each.adjusted_p_value, ".2g")] for each in pairs]
         yield Grid("The arms beside each other", ["Arm", "Against", *heads[2:], "Adjusted p"], rows)
-    yield from _closing(analysis, "are for a single look at each arm")
+    yield from _closing(analysis, "are for a single look at each arm", {})
 
 
 def _opening(result: Analysis | Readout, title: str, units: str) -> Iterator[Block]:
@@ -184,10 +185,13 @@ def _opening(result: Analysis | Readout, title: str, units: str) -> Iterator[Blo
     yield from of_bounds(result)
 
 
-def _closing(result: Analysis | Readout, validity: str) -> Iterator[Block]:
+def _closing(result: Analysis | Readout, validity: str, segment_titles: Mapping[str, str]) -> Iterator[Block]:
+    def level(part: Slice) -> str:
+        return segment_titles.get(part.level, part.level) if part.by == "segment" else part.level
+
     if result.breakdown:
         rows = [
-            [each.by, each.level, each.arm, f"{each.control_visitors + each.visitors:,}", *_figures(each)]
+            [each.by, level(each), each.arm, f"{each.control_visitors + each.visitors:,}", *_figures(each)]
             for each in result.breakdown
         ]
         title = "Exploratory: ideas for the next test, not verdicts"
