@@ -142,9 +142,12 @@ def _with_ship(wanted: Placement, live: Placement, experiment: Experiment) -> tu
 
 
 def rewrite(installation: Installation, connection: Connection, placement: Placement) -> None:
-    """Replaces a placement, as a part of the caller's change."""
-    before = Uses.read(connection)
-    _make(installation, connection, before, list(_differences("placement", before.placements, [placement], False)))
+    """Ships or withdraws, within the caller's change. The checks for slips of the hand must not stand in the way."""
+    uses = Uses.read(connection)
+    uses.refuse_if_dangling(placement)
+    if placement != uses.placements[placement.name]:
+        site.placements.put(connection, placement.name, placement)
+        installation.log(connection, "change placement", placement.name)
 
 
 def _put(installation: Installation, documents: Documents[Named], document: Named) -> None:

@@ -61,7 +61,7 @@ def airline(cli, installation, tmp_path):
 def check_the_personal_experiment(console, installation):
     page, policy = f"/experiments/{traffic.PERSONAL}", lifecycle.get(installation, traffic.PERSONAL).learned.policy
     readout = get(console, f"{page}/readout")
-    assert all(text in words(readout) for text in ("Ship the personal policy", "Who gets what", "Personalising beats"))
+    assert all(text in words(readout) for text in ("Earned over an even split", "Who gets what", "personal policy"))
     stacked = figures(readout)[0]["data"]
     assert [sum(shares) for shares in zip(*(arm["y"] for arm in stacked), strict=True)][-1] == pytest.approx(1)
     assert "has learned from" in console.post(f"{page}/learn").json()["messages"][0]

@@ -109,6 +109,14 @@ def test_two_ships_are_withdrawn_in_either_order(page, tested, sooner, left):
     assert site.placement(page.installation, "slot") == SITE.placements[0]
 
 
+def test_a_winner_may_hide_an_experience_for_a_part_of_its_audience(page):
+    plain = [EXPERIENCES[0] | {"offers": None}, EXPERIENCES[1]]
+    placement = {"name": "slot", "experiences": plain, "holdback": 0}
+    site.apply(page.installation, Site(audiences=[audience("member", "tier", ">", 0)], placements=[placement]))
+    page.ship("first", audience="member")
+    assert page.says(**VIP) == {None: "first"}
+
+
 def test_withdrawing_loses_no_edit_and_says_which_stay(page):
     page.ship("first")
     page.edit("usual", "edited")
