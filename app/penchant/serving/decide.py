@@ -65,7 +65,8 @@ async def decide_all(
     """
     started, at = monotonic(), engine.database.clock.now()
     snapshot, now, first = engine.snapshot, at.timestamp(), requests[0]
-    trusted, degraded = key.role != "browser", list[Part]()
+    trusted = key.role != "browser"
+    degraded: list[Part] = []
     check(snapshot, engine.catalogue, requests, trusted=trusted)
     if consent_of(key, first.consent) and not sender.crawler:
         customer_id = customer_of(key, first, at)
@@ -83,10 +84,11 @@ async def decide_all(
             deadline = started + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE
             visitor.kept[asked.experiment.id] = await engine.arms.settle(asked, assessed.facts, now, deadline)
     chance = (int(digest[:8], 16) if digest else getrandbits(32)) & -_SLOT_IDS
-    decisions, entries, taken = list[Decision](), list[Decided](), list[str]()
+    decisions: list[Decision] = []
+    entries: list[Decided] = []
     for place, request in enumerate(requests):
-        if taken:
-            request = request.model_copy(update={"exclude": request.exclude + taken})
+        if decisions:
+            visitor.on_page += tuple(fold(offer["item"]) for offer in decisions[-1]["offers"])
         if counts and (counted := offer_counts_key(snapshot, request, visitor.customer_id)):
             visitor.offered = counts[counted]
             choice = await _choose_within_caps(engine, snapshot, request, visitor, assessed, counted, started)
@@ -94,7 +96,6 @@ async def decide_all(
             choice = choose(snapshot, engine.catalogue, request, visitor, assessed)
         choice.decision["decision_id"] = decision_id_of(first.session_id, visitor.now, chance + place)
         decisions.append(choice.decision)
-        taken += [offer["item"] for offer in choice.decision["offers"]]
         if visitor.consents:
             entries.append(journal_entry(snapshot, request, visitor, choice, at, place in displayed, sender, place))
 
@@ -162,7 +163,7 @@ async def _recall(
     if len(requests) > 1:
         held.count_back(len(requests) - 1)
     first = next((at for at, seen in reversed(held.digests) if seen == digest), now) if digest else now
-    visitor, counts = Visitor(held, first, True, trusted, customer_id), dict[str, Record]()
+    visitor, counts = Visitor(held, first, True, trusted, customer_id), {}
     if customer_id and profile:
         whole = False
         if not isinstance(packed := await profile, Unavailable):

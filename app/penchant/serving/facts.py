@@ -30,6 +30,8 @@ class Visitor:
     kept: dict[int, Kept | None] = field(default_factory=dict)
     """Their arm in each experiment that draws them, by its id. Without one, an arm is drawn from the snapshot."""
     previewed: bool = False
+    on_page: tuple[str, ...] = ()
+    """The folded items that the page's earlier slots offer."""
 
     @property
     def features(self) -> dict[str, Value]:

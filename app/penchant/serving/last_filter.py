@@ -100,6 +100,8 @@ class LastFilter:
 
 def _barred_items(rules: OfferRules, visitor: Visitor, viewing: str | None, exclude: Iterable[str]) -> dict[str, str]:
     barred = dict.fromkeys(visitor.session.cart, "in the cart")
+    if visitor.on_page:
+        barred |= dict.fromkeys(visitor.on_page, "in an earlier slot")
     if exclude:
         barred |= dict.fromkeys(map(fold, exclude), "excluded by the request")
     if viewing:

@@ -16,7 +16,7 @@ from penchant.serving.facts import Visitor
 from penchant.serving.last_filter import LastFilter
 from penchant.serving.novelty import Repeats
 from penchant.serving.ranking import NEXT_TO_NOTHING, Candidate, earning_of, in_one_list
-from penchant.serving.shown import Names, item_names, shown_offer
+from penchant.serving.shown import Names, shown_offer
 from penchant.serving.snapshot import Snapshot
 from penchant.serving.sources import Sources
 from penchant_models.offers import Offer
@@ -64,7 +64,7 @@ class OfferList:
         """By place in the list, the chance that the offer had of being shown, where that is under 1."""
 
     def fill(self, propensities: Mapping[str, Propensity], lot: Lot | None = None) -> None:
-        names = Names(self._catalogue, item_names(self._snapshot))
+        names = Names(self._catalogue, self._snapshot.item_names)
         for candidates in self._stages(propensities) if self._limit else ():
             room = self._limit - len(self.offers)
             run = list(islice(self._admitted(candidates), room))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from penchant.domain.decisions import ShownOffer
 from penchant.serving.catalogue import Catalogue, Listing
 from penchant.serving.facts import Visitor
-from penchant.serving.snapshot import Snapshot
 from penchant_models.offers import Offer
 from penchant_models.values import fold
 
@@ -25,10 +24,6 @@ class Names(NamedTuple):
             if (name := listing.name or self.in_orders.get(item)) and not listing.hidden and name not in names:
                 names.append(name)
         return names
-
-
-def item_names(snapshot: Snapshot) -> dict[str, str]:
-    return snapshot.item_names
 
 
 def shown_offer(source: str, offer: Offer, listing: Listing, visitor: Visitor, names: Names) -> ShownOffer:
