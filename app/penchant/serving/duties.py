@@ -149,7 +149,7 @@ RETENTION: tuple[tuple[str, int, Upkeep], ...] = (
 SERVING_DUTIES = (
     Duty("follow the site", WATCH_SECONDS, lambda engine: engine.watcher.follow_site()),
     Duty("follow the catalogue", WATCH_SECONDS, lambda engine: engine.watcher.follow_catalogue()),
-    Duty("welcome new items", 1, lambda engine: engine.watcher.follow_newcomers()),
+    Duty("welcome new items", WATCH_SECONDS, lambda engine: engine.watcher.follow_newcomers()),
     Duty("follow sales", SALES_SECONDS[0], lambda engine: engine.watcher.follow_sales()),
     Duty("reach the hot store", WATCH_SECONDS, _watch_hot_store),
     Duty("forget erased people", NOTICE_SECONDS, lambda engine: erased.follow_notices(engine.hot, engine.database)),

@@ -5,7 +5,7 @@ import re
 
 def test_profit_is_proposed_once_most_items_have_a_price_and_a_margin(console, shop):
     def proposed():
-        form, overview = (console.get(f"/console/placements/{page}").text for page in ("new", "slot/overview"))
+        form, overview = (console.get(f"/placements/{page}").text for page in ("new", "slot/overview"))
         return bool(re.search(r'value="profit"\s+selected', form)), "can be ranked by profit" in overview
 
     shop.slot()

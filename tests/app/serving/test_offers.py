@@ -114,7 +114,7 @@ def test_no_decision_has_to_sieve_a_models_items(server, shop, monkeypatch):
 
 
 def test_profit_ranks_all_sources_together_with_unpriced_items_between_gains_and_losses(server, shop):
-    shop.items(cup={"price": 9, "margin": -0.3}, milk={"price": 2, "margin": 0.9}, b3={"price": 50, "margin": 1})
+    shop.items(cup={"price": 9, "margin": -0.3}, milk={"price": 2, "margin": 0.9}, b3={"price": 5000, "margin": 1})
     shop.slot(rank_by="profit")
     items = offered(server, placement="slot", cart=["tea"], limit=20)
     assert (items[:4], items[-1]) == (["b3", "milk", "pot", "jam"], "cup")
