@@ -293,6 +293,11 @@ class Experiment(Design):
         """For each arm, whether the guardrail still allows it."""
         return tuple(not self.learned or arm.name not in self.learned.stopped for arm in self.arms)
 
+    @property
+    def policy(self) -> Policy | None:
+        """The personal policy, once people have been shown to differ."""
+        return self.learned.policy if self.learned else None
+
     @cached_property
     def shares(self) -> tuple[float, ...]:
         """Each arm's share of the visitors who are enrolled next."""

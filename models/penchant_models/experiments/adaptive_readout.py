@@ -198,12 +198,16 @@ def _personalising(run: Run, config: Monitoring) -> Personalising | None:
     rivals = {name: alone for name, alone in zip(arms, np.eye(len(arms)), strict=True) if name not in run.stopped}
     over = {name: earned_over(since, run.stakes, alone, config) for name, alone in rivals.items()}
     best = min(over, key=lambda name: over[name].value)
+    takings = Stakes(arms, "revenue", 1, np.zeros(len(arms)))
+    has_revenue = "revenue" in since.outcomes and np.ptp(since.gains(takings))
+    revenue = earned_over(since, takings, np.eye(len(arms))[0], config) if has_revenue else None
     return Personalising(
         visitors=count,
         groups=run.learned.groups,
         best_single_arm=best,
         gain=Estimate(**{end: total / count for end, total in over[best]}),
         pays=all(each.low > 0 for each in over.values()),
+        revenue=revenue and Estimate(**{end: total / count for end, total in revenue}),
     )
 
 

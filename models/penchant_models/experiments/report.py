@@ -158,6 +158,8 @@ class Personalising(Strict):
     """For each visitor. Null while there are too few."""
     pays: bool = False
     """Whether it has been shown to beat every single arm."""
+    revenue: Estimate | None = None
+    """What it has added to each visitor's revenue, against giving everybody the control."""
     groups: list[Group]
 
 

@@ -10,6 +10,11 @@ from tests.browser import chromium, open_tab
 from tests.services import free_port
 
 TRIPS = {"Family holiday": "hotel", "Last-minute trip": "cab", "Couple planning ahead": "experience"}
+PLANTED = {
+    "travel-insurance": "party size 3+",
+    "fast-track": "days to travel up to 10",
+    "dinner-for-two": "party size 2",
+}
 
 
 def test_all_that_the_demo_prints_works_and_no_real_store_is_touched(monkeypatch, settings, tmp_path):
@@ -27,6 +32,7 @@ def test_all_that_the_demo_prints_works_and_no_real_store_is_touched(monkeypatch
                 tab.goto(re.search(r"http\S+/sign-in#\S+", printed)[0])
                 tab.wait_for_url(lambda url: "sign-in" not in url)
                 check_the_visit(tab, visit)
+                check_the_personal_experiment(tab)
                 assert tab.errors == []
             finally:
                 demo.terminate()
@@ -73,3 +79,12 @@ def check_the_visit(tab, url):
     )
     tab.get_by_role("link", name="Replay").first.click()
     assert '"name": "experience-pitch"' in tab.text_content("#decision pre")
+
+
+def check_the_personal_experiment(tab):
+    tab.goto(urljoin(tab.url, "/console/experiments/checkout-pitches/overview"))
+    assert tab.inner_text(".verdict h2") == "Ship the personal policy"
+    for arm, whom in PLANTED.items():
+        assert whom in tab.inner_text(f".card:has-text('Who gets what') tr:has-text('{arm}')").lower()
+    assert tab.inner_text("#projection dd").startswith("+")
+    assert tab.get_by_label("Arm to ship").input_value() == "personal policy"

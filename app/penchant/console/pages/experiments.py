@@ -45,16 +45,15 @@ def read_experiment(request: Request, admin: Admin, name: PathName, model: Name 
     reading = apart(readouts.read, admin, name, model)
     best = min if reading.experiment.lower_is_better else max
     leader = best(reading.comparisons, key=lambda each: each.difference or 0)
-    shipment, learned = reading.experiment.shipment, reading.experiment.learned
-    arm = shipment.winner if shipment else reading.winner or leader.arm
+    arm = readouts.obvious_arm(reading) or leader.arm
     others = [each.name for each in reading.experiment.arms[1:]]
-    to_ship = [POLICY, *others] if learned and learned.policy else others
+    to_ship = [POLICY, *others] if reading.experiment.policy else others
     try:
         projection = readouts.projected(admin, reading, Projecting(arm=arm))
     except PenchantError:  # too little data, which the verdict says already
         projection = None
     context = {"reading": reading, "arm": arm, "summary": summary, **_projected(projection)}
-    context |= {"to_ship": to_ship, "allocation": list(of_adapting(reading, reading.experiment))}
+    context |= {"leader": leader, "to_ship": to_ship, "allocation": list(of_adapting(reading))}
     choices = [names for kind in readouts.BREAKDOWN_KINDS if len(names := live_names(admin, kind)) > 1]
     return page(request, "experiments/readout.html", model=model, choices=choices, **context)
 

@@ -52,6 +52,7 @@ _LEARNS_AT_AGES = (DAYS, 23, TESTED_DAYS, 10, 0)
 """A server learns every few minutes, which would take a demo too long."""
 _BUSY = (1.1, 1.1, 1.05, 1.0, 0.9, 0.8, 1.05)
 _IDLE_CLICKS, _CHECKOUT_SALES, _RIGHT_PITCH_SALES, _WRONG_PITCH_SALES = 0.12, 0.25, 0.65, 0.1
+_LAST_EXTRA_PRICE = 45
 _DAY = timedelta(days=1)
 
 
@@ -61,7 +62,7 @@ def simulate(installation: Installation, placement: str, daily_visitors: int = D
     No server may be running, since one adds up each past hour only once.
     """
     now, random = installation.now(), np.random.default_rng(0)
-    cross_sell = Experience(name="goes-well-with", offers=OfferRules())
+    cross_sell = Experience(name="goes-well-with", offers=OfferRules(max_price=_LAST_EXTRA_PRICE))
     site.save_placement(installation, Placement(name=CHECKOUT, experiences=(cross_sell,), holdback=0))
     watcher = Watcher(installation.database, 0, installation.settings.client_code)
     watcher.catalogue, _ = watcher.read_catalogue()

@@ -1,12 +1,17 @@
 """What an allocation has learned and earned, in words and tables."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from penchant.domain.experiments import Experiment
 from penchant_models.estimates import Estimate
-from penchant_models.experiments.allocation import Group, floor
-from penchant_models.experiments.report import Adapting, Personalising, Readout
+from penchant_models.experiments.allocation import floor
+from penchant_models.experiments.report import Adapting, Personalising
 from penchant_models.summary import Block, Facts, Grid, Note, counted, estimated
+
+if TYPE_CHECKING:
+    from penchant.operations.experiments.readouts import Reading
 
 _NOBODY_DIFFERS = "People have not been shown to need different arms, so traffic moves as under `best`."
 
@@ -21,14 +26,18 @@ def of_learned(experiment: Experiment) -> Iterator[Block]:
         yield Note("The experiment has stopped, and everybody gets the usual page.", "warning")
     elif experiment.adapts:
         yield _shares(learned.shares, [], learned.stopped)
-        yield from _who_gets_what(experiment, learned.groups)
+        yield from _who_gets_what(experiment, {})
 
 
-def of_adapting(readout: Readout, experiment: Experiment | None = None) -> Iterator[Block]:
+def of_adapting(readout: "Reading") -> Iterator[Block]:
     """Nothing for a fixed split."""
     if (adapting := readout.adapting) is None:
         return
-    is_money = experiment and (experiment.value != 1 or any(arm.cost for arm in experiment.arms))
+    experiment = readout.experiment
+    yield from _who_gets_what(experiment, readout.segment_titles)
+    if adapting.personalising:
+        yield _personalising(adapting.personalising)
+    is_money = experiment.value != 1 or any(arm.cost for arm in experiment.arms)
     earned = "Earned after costs" if is_money else "Earned"
     unit = "" if is_money else " conversions" if readout.metric == "conversion" else f" in {readout.metric}"
     facts = {"Leader": _leader(adapting, readout.control)}
@@ -37,10 +46,6 @@ def of_adapting(readout: Readout, experiment: Experiment | None = None) -> Itera
     facts["Still in their window"] = f"{counted(adapting.waiting, 'visitor')}, not yet counted" * bool(adapting.waiting)
     yield Facts("The allocation", {label: fact for label, fact in facts.items() if fact})
     yield _shares(adapting.shares, adapting.harmful, adapting.stopped)
-    if adapting.personalising:
-        yield _personalising(adapting.personalising)
-    if experiment:
-        yield from _who_gets_what(experiment, experiment.learned.groups if experiment.learned else [])
 
 
 def _leader(adapting: Adapting, control: str) -> str:
@@ -61,9 +66,9 @@ def _shares(shares: Mapping[str, float], harmful: Sequence[str], stopped: Mappin
         notes = ["worse than the control"] * (arm in harmful)
         return ", ".join(notes + ["at its floor"] * (shares[arm] < 1.01 * floor(len(shares))))
 
-    return Grid(
-        "", ["Arm", "New visitors", "Note"], [[arm, f"{each:.1%}", standing(arm)] for arm, each in shares.items()]
-    )
+    rows = [[arm, f"{each:.1%}", standing(arm)] for arm, each in shares.items()]
+    width = 3 if any(note for *_, note in rows) else 2
+    return Grid("The latest shares", ["Arm", "New visitors", "Note"][:width], [row[:width] for row in rows])
 
 
 def _personalising(found: Personalising) -> Note:
@@ -78,9 +83,15 @@ def _personalising(found: Personalising) -> Note:
     )
 
 
-def _who_gets_what(experiment: Experiment, groups: Sequence[Group]) -> Iterator[Block]:
-    if groups:
-        rows = [[each.arm, f"{each.share:.0%}", "; ".join(each.reasons)] for each in groups]
+def _who_gets_what(experiment: Experiment, segment_titles: Mapping[str, str]) -> Iterator[Block]:
+    def titled(reason: str) -> str:
+        def title(word: re.Match[str]) -> str:
+            return f"“{segment_titles[word[0]]}”" if word[0] in segment_titles else word[0]
+
+        return re.sub(r"\S+", title, reason) if "segment" in reason else reason
+
+    if groups := experiment.learned and experiment.learned.groups:
+        rows = [[each.arm, f"{each.share:.0%}", "; ".join(map(titled, each.reasons))] for each in groups]
         yield Grid("Who gets what", ["Arm", "Best for", "Above all where"], rows)
     elif experiment.allocation == "personal":
         yield Note(_NOBODY_DIFFERS, "quiet")

@@ -208,15 +208,14 @@ def _way_out(experiment: Experiment) -> str:
 
 def _policy(experiment: Experiment) -> Policy | None:
     """What it has learned, with the arms that the guardrail has stopped put out of reach."""
-    policy = experiment.learned.policy if experiment.learned else None
-    if policy is None:
+    if (policy := experiment.policy) is None:
         return None
     base = (gain if is_open else -1e300 for gain, is_open in zip(policy.base, experiment.is_open, strict=True))
     return policy.model_copy(update={"base": tuple(base)})
 
 
 def _winner(installation: Installation, name: str) -> str:
-    if _policy(get(installation, name)):
+    if get(installation, name).policy:
         return POLICY
     readout = readouts.read(installation, name)
     if readout.winner is None:
@@ -229,7 +228,7 @@ def _refuse_unless_shippable(experiment: Experiment, winner: str, holdback: floa
         has = "has already been shipped" if experiment.shipment else "has not run"
         raise Conflict(f"The experiment {experiment.name!r} {has}.")
     control, *others = (arm.name for arm in experiment.arms)
-    others += [POLICY] if _policy(experiment) else []
+    others += [POLICY] if experiment.policy else []
     if winner == control:
         raise BadInput(f"{control!r} is the control. To keep the usual page, stop the experiment.", "arm")
     if winner not in others:

@@ -17,6 +17,7 @@ from penchant_models.experiments.config import MAX_DAYS, Monitoring, ProjectionC
 from penchant_models.experiments.projection import project as project_revenue
 from penchant_models.experiments.projection import scaled
 from penchant_models.experiments.report import MonitoredComparison, Projection, Readout
+from penchant_models.values import fold
 
 if TYPE_CHECKING:
     from penchant.training.experiment_bounds import Bounded
@@ -35,12 +36,12 @@ class Reading(Readout):
     holdback: Readout | None
     """The placement since the ship, against those who are held back on the old page."""
     segment_titles: dict[str, str] = Field(default_factory=dict)
-    """The titles of the segments that the breakdown names."""
+    """The titles of the segments that the breakdown and a personal policy name."""
 
 
 class Projecting(ProjectionConfig):
     arm: str | None = None
-    """The arm to project. By default the shipped arm, or the winner, or the only arm beside the control."""
+    """The arm to project. By default what was shipped, the winner, a personal policy, or the only new arm."""
 
 
 def read(installation: Installation, name: str, model: str | None = None) -> Reading:
@@ -54,8 +55,17 @@ def read(installation: Installation, name: str, model: str | None = None) -> Rea
         **dict(_broken_down(installation, experiment, TEST, by)),
         experiment=experiment,
         holdback=_broken_down(installation, experiment, HOLDBACK, by) if held else None,
-        segment_titles=segments.titles(installation, by.name if by and by.kind == "propensity" else None),
+        segment_titles=_policy_titles(installation, experiment)
+        | segments.titles(installation, by.name if by and by.kind == "propensity" else None),
     )
+
+
+def _policy_titles(installation: Installation, experiment: Experiment) -> dict[str, str]:
+    if not (policy := experiment.policy):
+        return {}
+    with installation.database.read() as connection:
+        read = [name for name in models.live_names(connection, "propensity") if fold(f"segment.{name}") in policy.reads]
+    return {segment: title for name in read for segment, title in segments.titles(installation, name).items()}
 
 
 def _other_model(connection: Connection, name: str | None) -> Version | None:
@@ -106,7 +116,16 @@ def _from_journal(installation: Installation, experiment: Experiment, phase: int
         found, bounded = _of_fixed_split(installation, experiment, phase, end, by)
     if phase == TEST and experiment.learned:
         found = guarded(found, experiment.learned.stopped, -1 if experiment.lower_is_better else 1)
-    return found.model_copy(update={"capped": bounded.capped, "left_out": bounded.left_out})
+    return _with_policy(found).model_copy(update={"capped": bounded.capped, "left_out": bounded.left_out})
+
+
+def _with_policy(readout: Readout) -> Readout:
+    """A personal policy that has been shown to beat every single arm is the winner."""
+    personalising = readout.adapting and readout.adapting.personalising
+    if not (readout.verdict and personalising and personalising.pays):
+        return readout
+    reason = f"Giving each visitor their own arm beats every single arm on {readout.metric}."
+    return readout.model_copy(update={"verdict": "ship", "winner": POLICY, "reason": reason})
 
 
 def _of_fixed_split(
@@ -151,7 +170,7 @@ def project(installation: Installation, name: str, options: Projecting) -> Proje
 
 def projected(installation: Installation, reading: Reading, options: Projecting) -> Projection:
     """From the holdback once its interval is at most twice as wide as the test's; until then, from the test."""
-    experiment, arm = reading.experiment, options.arm or _obvious_arm(reading)
+    experiment, arm = reading.experiment, options.arm or obvious_arm(reading)
     now, reach = installation.now(), _reach(installation, experiment)
     if options.daily_visitors:
         if not reach:
@@ -184,7 +203,7 @@ def projected(installation: Installation, reading: Reading, options: Projecting)
     if tested:
         return from_phase(TEST, reading, tested)
     if arm == POLICY:
-        raise NoSignal("A personal policy is projected from its holdback, which has too few purchases to tell.")
+        raise NoSignal("There are too few purchases to say what the personal policy is worth.")
     arms = ", ".join(comparison.arm for comparison in reading.comparisons)
     raise BadInput(f"Name the arm to project, one of: {arms}.", "arm")
 
@@ -200,16 +219,23 @@ def _width(comparison: MonitoredComparison) -> float:
     return float("inf") if comparison.high is None or comparison.low is None else comparison.high - comparison.low
 
 
-def _obvious_arm(reading: Reading) -> str | None:
+def obvious_arm(reading: Reading) -> str | None:
     if reading.experiment.shipment:
         return reading.experiment.shipment.winner
+    if reading.experiment.policy and not reading.winner:
+        return POLICY
     only, *more = reading.comparisons
     return reading.winner if more else only.arm
 
 
 def _revenue(readout: Readout, arm: str | None) -> MonitoredComparison | None:
-    comparisons = (*readout.comparisons, *readout.other_metrics)
-    return next((each for each in comparisons if each.metric == "revenue" and each.arm == arm), None)
+    of_revenue = [each for each in (*readout.comparisons, *readout.other_metrics) if each.metric == "revenue"]
+    personalising = readout.adapting and readout.adapting.personalising
+    if arm == POLICY and personalising and (gain := personalising.revenue):
+        return of_revenue[0].model_copy(
+            update={"arm": arm, "difference": gain.value, "low": gain.low, "high": gain.high}
+        )
+    return next((each for each in of_revenue if each.arm == arm), None)
 
 
 def _daily_visitors(experiment: Experiment, phase: int, readout: Readout, now: datetime) -> float:

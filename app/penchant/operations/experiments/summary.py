@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from penchant.domain.experiments import POLICY, Arm, Experiment
 from penchant.operations.experiments.allocation_summary import of_adapting
 from penchant_models.crowds import PROXY_ADVICE
 from penchant_models.experiments.config import PLANNED_WEEKS
@@ -19,7 +20,6 @@ from penchant_models.experiments.report import (
 from penchant_models.summary import Block, Facts, Grid, Note, counted, estimated, shown, with_interval
 
 if TYPE_CHECKING:
-    from penchant.domain.experiments import Arm, Experiment
     from penchant.operations.experiments.readouts import Reading
 
 _METHODS = {
@@ -65,7 +65,7 @@ def _of_history(history: History) -> Iterator[Block]:
     yield Note(f"The metric moves by about {history.daily_spread:.1%} a day. That is context, not a lift to plan for.")
 
 
-def of_experiment(experiment: "Experiment") -> Iterator[Block]:
+def of_experiment(experiment: Experiment) -> Iterator[Block]:
     plan = f"planned for {experiment.planned_days} days" if experiment.planned_days else "no planned end"
     facts = {
         "State": state_of(experiment),
@@ -85,7 +85,7 @@ def of_experiment(experiment: "Experiment") -> Iterator[Block]:
         yield Note(outcome)
 
 
-def of_shipment(experiment: "Experiment") -> str | None:
+def of_shipment(experiment: Experiment) -> str | None:
     """What visitors get, now that the experiment has been shipped, or withdrawn."""
     shipment, place = experiment.shipment, f"the placement {experiment.placement}"
     if shipment is None:
@@ -99,24 +99,29 @@ def of_shipment(experiment: "Experiment") -> str | None:
     return f"{winner} was withdrawn from {place}. {others}{kept if shipment.kept else ''}"
 
 
-def state_of(experiment: "Experiment") -> str:
+def named(winner: str, article: str = "the") -> str:
+    """An arm or the personal policy, as a sentence names it."""
+    return f"{article} {winner}" if winner == POLICY else winner
+
+
+def state_of(experiment: Experiment) -> str:
     if experiment.state == "shipped" and (shipment := experiment.shipment):
         held = "" if shipment.ended_at else f", {100 * shipment.holdback:g}% held back"
-        return f"shipped {shipment.winner} on {shipment.at:%Y-%m-%d}{held}"
+        return f"shipped {named(shipment.winner)} on {shipment.at:%Y-%m-%d}{held}"
     if experiment.state == "running":
         until = f", enrolling until {experiment.planned_end:%Y-%m-%d}" if experiment.planned_end else ""
         return f"running since {experiment.ramp[0].at:%Y-%m-%d}{until}"
     return experiment.state
 
 
-def _shows(arm: "Arm") -> str:
+def _shows(arm: Arm) -> str:
     own = arm.model_dump_json(include={"content", "offers"}, exclude_defaults=True)
     return "the usual page" if own == "{}" else own
 
 
 def of_reading(reading: "Reading") -> Iterator[Block]:
     yield from _of_readout(reading, reading.experiment.name, reading.segment_titles)
-    yield from of_adapting(reading, reading.experiment)
+    yield from of_adapting(reading)
     covariate = reading.experiment.covariate
     if covariate and any(each.variance_removed == 0 for each in reading.comparisons):
         yield Note(f"The covariate {covariate} was missing or the same for everyone, so it was not used.", "warning")
@@ -245,7 +250,7 @@ def of_projection(projection: Projection) -> Iterator[Block]:
         facts["Since shipping"] = f"{estimated(projection.earned, _MONEY)}, against the holdback"
     if projection.source == "holdback" and projection.test_effect_left is not None:
         facts["Effect since shipping"] = f"{projection.test_effect_left:.0%} of the test's"
-    yield Facts(f"Extra revenue from {projection.arm}", facts)
+    yield Facts(f"Extra revenue from {named(projection.arm)}", facts)
     rows = [
         [
             f"{each.half_life_days:g} days",
