@@ -29,6 +29,8 @@ class ItemColumns(Strict):
     """The price."""
     margin: str | None = Field(None, title="COL")
     """Profit as a share of the price: 0.35 or 35%."""
+    cost: str | None = Field(None, title="COL")
+    """What one costs the shop. With the price, it gives the margin."""
     stock: str | None = Field(None, title="COL")
     """How many are left. At zero, it is not offered."""
     url: str | None = Field(None, title="COL")

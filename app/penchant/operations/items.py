@@ -97,6 +97,8 @@ def import_file(installation: Installation, data: str, reading: ReadOptions, col
         raise BadInput(f"The file has {rows.height:,} items, and the catalogue is limited to {MAX_ITEMS:,}.")
     merge(installation, [_item(row.pop(NUMBER), row) for row in products.rows()])
     notes = list(table.notes)
+    if "cost" in rows.columns:
+        notes.append("Margins were worked out from cost and price, where an item has both.")
     if attributes.kept:
         unset = ", ".join(str(Option(field)) for field in given if field not in rows.columns)
         advice = f" To use one as a field, name it with {unset}." if unset else ""

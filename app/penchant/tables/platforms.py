@@ -30,6 +30,8 @@ class Platform(Strict):
     """Orders: statuses that mean a sale here, though not elsewhere."""
     no_sales: tuple[str, ...] = ()
     """Orders: statuses that mean no sale here, though not elsewhere."""
+    entries: dict[str, str] = Field(default_factory=dict)
+    """Orders: a header whose cells list the lines, and a pattern for one line, which names each field's group."""
     group: str = ""
     """Products: the header that is equal on all of a product's rows, the first of which speaks for the others."""
     hidden: tuple[str, ...] = ()

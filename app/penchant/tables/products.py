@@ -9,10 +9,12 @@ import polars as pl
 
 from penchant.tables.attributes import Attributes
 from penchant.tables.platforms import Platform, Sale, named, platform_of
+from penchant.tables.roles import candidates
 from penchant.tables.source import LINE, Batch
 from penchant.tables.survey import ColumnType
 from penchant.tables.table import Table
 from penchant.tables.where import Filter
+from penchant_models.errors import BadInput, Option
 from penchant_models.frames import folded
 
 NUMBER = "row"
@@ -23,7 +25,7 @@ _OTHER = "other:"
 _TYPES: dict[str, ColumnType] = {
     "item": "id",
     **dict.fromkeys(("name", "category", "url", "image"), "text"),
-    **dict.fromkeys(("price", "margin", "stock"), "number"),
+    **dict.fromkeys(("price", "margin", "cost", "stock"), "number"),
     **dict.fromkeys(("hidden", "sensitive"), "flag"),
 }
 
@@ -31,13 +33,16 @@ _TYPES: dict[str, ColumnType] = {
 @dataclass(frozen=True)
 class Products:
     items: pl.DataFrame
-    """A row for each item, with `NUMBER` and a column for each field that the table speaks of."""
+    """A row for each item, with `NUMBER` and a column for each field that the table speaks of, or for the cost."""
     attributes: Attributes
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """Each item's `NUMBER`, its fields and its `attributes`."""
         for row in self.items.iter_rows(named=True):
             row["attributes"] = self.attributes.of({name: row.pop(_OTHER + name) for name in self.attributes.columns})
+            cost, price = row.pop("cost", None), row.get("price")
+            if cost and price and row.get("margin") is None:  # Platforms write a cost of 0 where none was entered.
+                row["margin"] = max(1 - cost / price, -1)
             yield row
 
 
@@ -45,7 +50,7 @@ def read_products(table: Table, given: Mapping[str, str | None], today: date, dr
     """`given` has the column that the user named for each field, if any. Such a column is taken as it is."""
     platform, usual = platform_of("products", table.columns), platform_of("products", [])
     table.options = table.options.model_copy(update={"missing": (*table.options.missing, *platform.missing)})
-    sources = _sources(table, platform, given)
+    sources = _sources(table, platform, given, drop)
     states = {
         state: _applicable([*getattr(platform, state), *getattr(usual, state)], table.columns)
         for state, field in (("hidden", "hidden"), ("sold_out", "stock"), ("untracked", "stock"))
@@ -77,12 +82,16 @@ def read_products(table: Table, given: Mapping[str, str | None], today: date, dr
     return Products(_of_groups(items, rows[group[0]]) if group else _each_once(items, table), attributes)
 
 
-def _sources(table: Table, platform: Platform, given: Mapping[str, str | None]) -> dict[str, list[str]]:
+def _sources(
+    table: Table, platform: Platform, given: Mapping[str, str | None], drop: Collection[str]
+) -> dict[str, list[str]]:
     """Each field's columns, the best first."""
     if platform.name:
         table.notes.add(f"These are {platform.name}.")
-    found = {}
+    found: dict[str, list[str]] = {}
     for field, name in given.items():
+        if field == "cost" and not _gives_margin(table, found, name, drop):
+            continue
         if known := [] if name else platform.columns_for(field, table.columns):
             table.notes.add(f"Took {known[0]} as the {field} column.")
         elif name := table.optional_column(field, name):
@@ -91,6 +100,15 @@ def _sources(table: Table, platform: Platform, given: Mapping[str, str | None]) 
             known = [table.optional_column("id", None) or table.column("item", None)]
         found[field] = known
     return {field: names for field, names in found.items() if names}
+
+
+def _gives_margin(table: Table, found: Mapping[str, list[str]], cost: str | None, drop: Collection[str]) -> bool:
+    """Whether to read a cost. Unasked, it is read only beside a price, and where no column has the margin itself."""
+    if cost and not found["price"]:
+        raise BadInput(f"A cost gives a margin only beside a price. Name that column with {Option('price')}.", "price")
+    costs = candidates("cost", table.columns)
+    is_plain = len(costs) == 1 and all(table.column("drop", name) != costs[0] for name in drop)
+    return bool(cost or (is_plain and found["price"] and not found["margin"]))
 
 
 def _cell(field: str, columns: list[str]) -> pl.Expr:

@@ -70,6 +70,8 @@ class SpreadList:
     separator: str | None
     """What stands between the entries in a cell of text that is not JSON."""
     fields: tuple[str, ...] = ()
+    pattern: str = ""
+    """In place of a separator: what one entry looks like, with a named group for each field."""
 
     @property
     def reads(self) -> list[str]:
@@ -81,7 +83,9 @@ class SpreadList:
 
     def entries(self, cells: pl.Series) -> pl.DataFrame:
         """The `row` that each entry is in, and its `entry`, a struct. An empty list has one entry, which is null."""
-        if cells.dtype != pl.List:
+        if self.pattern:
+            cells = as_text(cells).str.extract_all(self.pattern)
+        elif cells.dtype != pl.List:
             text = blank_to_null(as_text(cells))
             cells = text.str.strip_chars(" []").str.split(self.separator) if self.separator else parse_json_cells(text)
         lists = cells if cells.dtype == pl.List else cells.clear(len(cells)).cast(pl.List(pl.String))
@@ -89,6 +93,8 @@ class SpreadList:
         if entries["entry"].dtype == pl.Struct:
             return entries
         text = as_text(entries["entry"])
+        if self.pattern:
+            return entries.with_columns(entry=text.str.extract_groups(self.pattern))
         if not self.separator:
             return entries.with_columns(entry=text.to_frame("item").to_struct())
         parts = text.str.strip_chars(" '\"").str.extract_groups(_COUNTED).struct.rename_fields(["quantity", "item"])

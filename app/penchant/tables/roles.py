@@ -49,6 +49,7 @@ _HEADERS = {
         "treatment|group|version|bucket",
     ],
     "margin": ["(unit|gross|profit)?margin"],
+    "cost": ["cost(price|peritem|ofgoods(sold)?)|(default)?unitcost|cogs", "cost"],
     "stock": ["stock|inventory|stock(level|quantity|qty)|(quantity|qty|units)instock|inventory(quantity|qty)|onhand"],
     "url": ["(item|product|page)?(url|link)"],
     "image": ["(item|product)?(image|picture|photo)(url|link|src)?", "thumbnail(url)?"],

@@ -25,6 +25,13 @@ def test_a_spreadsheets_catalogue_is_imported_by_its_headers(both_storages, load
     assert items.get(installation, " post").hidden
 
 
+def test_a_cost_gives_the_margin_and_a_missing_one_takes_none_away(load, installation):
+    load("item,price,margin,cost\nlid,3,0.5,1\n")
+    load("item,price,Sale price,Cost per item\nmug,8,5,4\npot,30,,0\nlid,3,,\ntea,1,,9\n")
+    margins = [items.get(installation, item).margin for item in ("mug", "pot", "lid", "tea")]
+    assert margins == [pytest.approx(0.2), None, 0.5, -1]
+
+
 def test_a_stock_file_changes_only_the_stock(both_storages, load, installation):
     load("item,name,price,stock\nBag,Checked bag,30,5\n")
     load("item,stock\nbag ,0\n")

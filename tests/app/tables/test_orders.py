@@ -16,6 +16,10 @@ LISTED = LINES.group_by(*WHO, "total", maintain_order=True).agg(
     "item", counted=pl.format("{}× {}", "quantity", "item"), objects=pl.struct("quantity", "price", sku="item")
 )
 IN_JSON = "[" + col("objects").list.eval(pl.element().struct.json_encode()).list.join(", ") + "]"
+PRODUCT_DETAILS = pl.format(
+    "Product ID: 1, Product Qty: {}, Product SKU: {}, Product Name: Big, blue | new, Product Unit Price: {}",
+    *map(pl.element().struct.field, ("quantity", "sku", "price")),
+)
 DOLLARS = pl.format("${}", "line")
 
 
@@ -88,6 +92,12 @@ WHOLE = {
         "date",
         "customer",
         **{"Order #": "order", "Product(s)": col("counted").list.join(", "), "Net sales": "total"},
+    ),
+    "BigCommerce": written(
+        LISTED,
+        **{"Order ID": "order", "Customer ID": "customer", "Order Date": "date", "Subtotal (ex tax)": "total"},
+        **{"Order Total (inc tax)": col("total") + 7, "Order Total (ex tax)": col("total") + 5},
+        Product_Details=col("objects").list.eval(PRODUCT_DETAILS).list.join("|"),
     ),
     "GA4": ga4(),
     "a till's rows of totals": written(with_summaries(item=lit("Ｔotal.")), *WHO, "item", amount="line"),

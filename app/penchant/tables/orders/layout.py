@@ -6,6 +6,7 @@ import polars as pl
 
 from penchant.tables.orders.headers import Headers
 from penchant.tables.orders.sample import Sample
+from penchant.tables.platforms import named
 from penchant.tables.reshaping import AsAbove, SpreadList
 from penchant.tables.roles import squeeze
 
@@ -18,10 +19,13 @@ _FEW = 10
 def find_list(sample: Sample, headers: Headers) -> SpreadList | None:
     """The step that spreads the items of each row, if rows hold several."""
     items = headers.every("item")
-    plural = headers.every("list")
-    for column in items if "item" in headers.given else [*plural, *items]:
+    plural, known = headers.every("list"), headers.platform.entries.items()
+    patterns = {name: pattern for header, pattern in known for name in named(header, sample.cells.columns)}
+    for column in items if "item" in headers.given else [*patterns, *plural, *items]:
         cells = sample.cells[column]
-        if cells.dtype == pl.List or _holds_json(sample.text(column)):
+        if column in patterns:
+            step = SpreadList(column, None, pattern=patterns[column])
+        elif cells.dtype == pl.List or _holds_json(sample.text(column)):
             step = SpreadList(column, None)
         elif items in ([], [column]) and (separator := _separator(sample, headers, column)):
             step = SpreadList(column, separator)

@@ -84,7 +84,8 @@ class _Request:
         """Without the options that may name a field in a list, such as `items.sku`, which is no column as yet."""
         in_list = {role: None for role, name in self.given if name and "." in name and name not in self.table.columns}
         headers = Headers(self.table, self.given.model_copy(update=in_list))
-        if "item" in self.needs and not (in_list or headers.every("item") or headers.every("list")):
+        has_lists = in_list or headers.every("list") or headers.platform.entries
+        if "item" in self.needs and not (has_lists or headers.every("item")):
             raise self.table.lacks("item")
         return headers
 
