@@ -8,7 +8,7 @@ import typer
 from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.people import IdKind
-from penchant.operations import people
+from penchant.operations import hot_state, people
 from penchant.operations.installation import Installation
 from penchant.tables.replacing import replacing
 from penchant_models.summary import Block, Facts, Note
@@ -30,6 +30,9 @@ def commands(kind: IdKind) -> typer.Typer:
         )
         if dossier.erased_at:
             blocks.append(Note(f"They were erased on {dossier.erased_at:%Y-%m-%d at %H:%M} UTC."))
+        if hot_state.is_in_a_server(installation):
+            lacking = "Live sessions are in the server's memory, and left out. Export from the console to include them."
+            blocks.append(Note(lacking, "warning"))
         if out:
             with replacing(out) as file:
                 file.write(dossier.model_dump_json(indent=2).encode())

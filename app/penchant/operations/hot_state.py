@@ -23,6 +23,11 @@ def check(installation: Installation) -> None:
     recall(installation, {})
 
 
+def is_in_a_server(installation: Installation) -> bool:
+    """Whether the records are in a running server's memory, which only that server can read."""
+    return not installation.settings.redis_url and is_served(installation.settings.home)
+
+
 def recall(installation: Installation, keys: HotKeys) -> dict[str, Record]:
     """Nothing, if the records are in a server's memory."""
     url = installation.settings.redis_url

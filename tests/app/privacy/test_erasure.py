@@ -224,6 +224,7 @@ def test_the_commands_clear_the_memory_of_a_server_in_another_process(installati
         for who in ANN, BOB:
             server.decide(session_id=who, customer_id=who, features={"a": 1})
         cli("backup", "--out", tmp_path / "backup")
+        assert "Live sessions" in cli("customers", "export", ANN).stdout
         cli("customers", "erase", ANN)
         assert ANN.encode() not in dump(installation)
         assert remembered() == [BOB]
