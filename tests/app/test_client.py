@@ -6,8 +6,10 @@ import io
 import json
 import re
 import threading
+import uuid
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -20,6 +22,8 @@ from penchant.domain import decisions, events
 from penchant.domain.kinds import KINDS
 from penchant.domain.settings import Settings
 from penchant.operations.installation import Installation
+from penchant.storage.orders import orders
+from penchant_models.errors import BadInput
 from tests.node import run_node
 from tests.servers import ThreadServer
 from tests.services import free_port
@@ -111,6 +115,23 @@ def test_a_decision_and_its_purchase_are_stored_once(shared, connect):
     assert [[offer["item"] for offer in one["offers"]] for one in page["decisions"]] == [["tea"], ["cup"]]
 
 
+def test_an_order_and_its_refunds_go_as_a_back_end_holds_them(shared, connect):
+    client, done = connect(shared.url, shared.key("server").key + "\n")
+    order, at = uuid.uuid4(), datetime(2026, 1, 5, tzinfo=UTC)
+    lines = [{"item": "tea", "quantity": 2, "price": Decimal("9.95")}]
+    done(client.send({"type": "purchase", "order_id": order, "customer_id": 7, "items": lines, "at": at}))
+    for value in "3.00", "1.50", "1.50":
+        done(client.send({"type": "refund", "order_id": order, "value": Decimal(value)}))
+    assert [(row.value, row.revenue, row.at) for row in shared.rows(orders) if row.id == str(order)] == [
+        (19.9, 15.4, at)
+    ]
+    with pytest.raises(Refused, match="value"):  # as null, it would give back everything
+        done(client.send({"type": "refund", "order_id": order, "value": Decimal("NaN")}))
+    for key in "", "The server key:\npenchant_server_1":
+        with pytest.raises(BadInput, match="key"):
+            connect(shared.url, key)
+
+
 def test_a_bad_request_is_neither_repeated_nor_hidden_by_a_default(shared, connect, pauses):
     client, done = connect(shared.url, shared.key("server").key)
     with pytest.raises(Refused, match="limit") as refusal:
@@ -139,10 +160,11 @@ def test_retries_end(shared, connect, pauses):
     assert (len(pauses), refusal.value.retry_after) == (2, 3600)
 
 
-def test_a_default_stands_in_for_a_decision_that_is_late_or_cannot_come(shared, connect):
+def test_a_default_stands_in_for_a_decision_that_is_late_or_cannot_come(shared, connect, caplog):
     with proxy(shared, (503, "1"), "lost", "slow") as url:
         client, done = connect(url, timeout_seconds=0.2)
         assert [done(client.decide("s", default=default)) for default in (None, {}, "usual")] == [None, {}, "usual"]
+    assert caplog.text.count("the default stands") == 3
     assert done(connect(shared.url, shared.key("server").key)[0].decide("s", default=None))["stored"]
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
+from pydantic_core import to_jsonable_python
+
 DOCUMENT = "/openapi.json"
 TIMEOUT_SECONDS = 600
 """Some operations search or analyse a whole table."""
@@ -63,7 +65,13 @@ class Operations:
             "params": placed["query"],
             "headers": placed["header"],
             "timeout": TIMEOUT_SECONDS,
-            **(_form(body) if "multipart/form-data" in formats else {"json": body} if formats else {}),
+            **(
+                _form(body)
+                if "multipart/form-data" in formats
+                else {"json": to_jsonable_python(body)}
+                if formats
+                else {}
+            ),
         }
 
 

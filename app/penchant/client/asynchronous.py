@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any, Self, Unpack, cast
 
 import httpx
+from pydantic_core import to_jsonable_python
 
 from penchant.client import calls
 from penchant.client.admin import DOCUMENT, TIMEOUT_SECONDS, Admin, Operations
@@ -39,7 +40,7 @@ class AsyncClient:
     ) -> Page | Default:
         return cast(Page, await self._ask("/v1/decide/page", calls.page_of(session_id, placements, question), default))
 
-    async def send(self, events: Iterable[Event]) -> Receipt:
+    async def send(self, events: Event | Iterable[Event]) -> Receipt:
         batch, attempts = calls.batch_of(events), count()
         while True:
             try:
@@ -64,7 +65,7 @@ class AsyncClient:
         return default
 
     async def _post(self, path: str, body: Mapping[str, object]) -> object:
-        return calls.content_of(await self._http.post(path, json=body))
+        return calls.content_of(await self._http.post(path, json=to_jsonable_python(body)))
 
     async def _administer(self, operation: str, /, *arguments: Any, **keywords: Any) -> Any:
         if self._operations is None:

@@ -1,5 +1,6 @@
 """What both clients do, apart from waiting: the requests, the reading of replies, and when to try again."""
 
+import logging
 import random
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +13,7 @@ import httpx
 from typing_extensions import TypeVar
 
 from penchant.client.shapes import Event, Slot
-from penchant_models.errors import PenchantError
+from penchant_models.errors import BadInput, PenchantError
 
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 60
@@ -20,6 +21,8 @@ LONGEST_PAUSE_SECONDS = 60
 
 Default = TypeVar("Default", default=Never)
 NO_DEFAULT = cast(Any, object())
+
+_log = logging.getLogger("penchant.client")
 
 
 class Refused(PenchantError):
@@ -35,6 +38,10 @@ class Refused(PenchantError):
 
 
 def connection(url: str, key: str, timeout_seconds: float) -> dict[str, Any]:
+    """A key that no header can hold is refused here, since httpx's error for it would pass for an outage."""
+    key = key.strip()
+    if not (key and key.isascii() and key.isprintable()):
+        raise BadInput("The key is empty, or is more than the one line that `penchant keys create` gave.", "key")
     return {"base_url": url, "headers": {"Authorization": f"Bearer {key}"}, "timeout": timeout_seconds}
 
 
@@ -43,9 +50,10 @@ def page_of(session_id: str, placements: Iterable[Slot | str], question: Mapping
     return {"session_id": session_id, "placements": slots, **question}
 
 
-def batch_of(events: Iterable[Event]) -> dict[str, object]:
+def batch_of(events: Event | Iterable[Event]) -> dict[str, object]:
     """Each event has its id before the first try, so that a retry counts once."""
-    return {"events": [{**one, "id": one.get("id") or one.get("order_id") or uuid.uuid4().hex} for one in events]}
+    listed = cast(Iterable[Event], [events] if isinstance(events, Mapping) else events)
+    return {"events": [{**one, "id": one.get("id") or one.get("order_id") or uuid.uuid4().hex} for one in listed]}
 
 
 def content_of(response: httpx.Response) -> Any:
@@ -65,6 +73,7 @@ def despite_outage() -> Iterator[None]:
     except (Refused, httpx.TransportError, TimeoutError) as error:
         if not _is_passing(error):
             raise
+        _log.warning("Penchant gave no decision, so the default stands: %r", error)
 
 
 def pause_after(error: Refused | httpx.TransportError, attempt: int, retries: int) -> float:

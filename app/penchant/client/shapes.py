@@ -1,6 +1,8 @@
 """What the client sends, for type checkers. The fields are those of the HTTP API."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
 from typing import Any, NotRequired, Required, TypedDict
 
 from penchant_models.values import Value
@@ -38,7 +40,7 @@ class Question(PageQuestion, Slot): ...
 class Line(TypedDict):
     item: str
     quantity: NotRequired[float]
-    price: NotRequired[float]
+    price: NotRequired[float | Decimal]
 
 
 class Event(Visit, total=False):
@@ -49,7 +51,7 @@ class Event(Visit, total=False):
     session_id: str
     decision_id: str
     items: Sequence[Line]
-    value: float
+    value: float | Decimal
     currency: str
-    at: str
-    """ISO 8601, with a zone."""
+    at: datetime | str
+    """With a zone. Text is ISO 8601."""

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any, Self, Unpack, cast
 
 import httpx
+from pydantic_core import to_jsonable_python
 
 from penchant.client import calls
 from penchant.client.admin import DOCUMENT, TIMEOUT_SECONDS, Admin, Operations
@@ -46,7 +47,7 @@ class Client:
         """As `decide`, for several slots at once. A name stands for `{"placement": name}`."""
         return cast(Page, self._ask("/v1/decide/page", calls.page_of(session_id, placements, question), default))
 
-    def send(self, events: Iterable[Event]) -> Receipt:
+    def send(self, events: Event | Iterable[Event]) -> Receipt:
         """Returns once the events are stored. While the server is busy or away, it tries up to `retries` more times."""
         batch, attempts = calls.batch_of(events), count()
         while True:
@@ -76,7 +77,7 @@ class Client:
         return default
 
     def _post(self, path: str, body: Mapping[str, object]) -> object:
-        return calls.content_of(self._http.post(path, json=body))
+        return calls.content_of(self._http.post(path, json=to_jsonable_python(body)))
 
     @cached_property
     def _operations(self) -> Operations:
