@@ -66,7 +66,7 @@ def test_slots_that_are_shown_together_are_one_request_and_a_wrong_one_spoils_no
     slots = [{"placement": "slot", "candidates": ["a", "b"], "limit": 1}, {"candidates": ["a", "b", "c"]}]
     assert (page.evaluate(show_all, slots), calls) == ([["a"], ["b", "c"]], ["decide/page"])
     assert page.evaluate(show_all, [{"placement": "wrong"}, slots[0]]) == [None, ["a"]]
-    assert len(page.evaluate("placements => client.page({placements})", slots)) == 2
+    assert len(page.evaluate("placements => client.page({placements})", ["slot", slots[1]])) == 2
     assert [row.sequence for row in server.rows(decisions)] == [1, 2, 3, 4, 5]
 
 
@@ -107,9 +107,13 @@ def test_a_display_counts_once_it_is_seen_and_a_click_goes_to_the_decision_on_sh
     assert tracked == {"view": (None, []), "display": (shown, []), "click": (shown, ["tea"])}
 
 
-def test_a_late_refused_or_overtaken_answer_leaves_the_page_alone(page):
+def test_a_late_refused_or_overtaken_answer_leaves_the_page_alone(server, page):
     page.start(key="wrong")
     assert page.evaluate(SHOW, {}) is None
+    page.start()
+    page.route("**/v1/decide*", lambda route: route.abort(), times=1)
+    with page.expect_console_message(lambda said: f"not for the origin http://localhost:{server.port}" in said.text):
+        assert page.evaluate(SHOW, {}) is None
     page.start(timeout=100)
     page.route("**/v1/decide*", lambda route: None)
     assert page.evaluate(SHOW, {}) is None

@@ -83,7 +83,10 @@
     // The body goes as plain text, which needs no preflight.
     async function post(call, body, options) {
       const address = `${url.replace(/\/$/, "")}/v1/${call}?key=${encodeURIComponent(key)}`;
-      const response = await fetch(address, { method: "POST", body: JSON.stringify(body), credentials: "omit", ...options });
+      const response = await fetch(address, { method: "POST", body: JSON.stringify(body), credentials: "omit", ...options }).catch(error => {
+        // A page cannot tell a refusal of its origin from a server that is away.
+        throw error.name === "TypeError" ? new Error(`${url} is away, or the key is not for the origin ${location.origin}.`) : error;
+      });
       if (response.ok) return response.json();
       const { detail, field } = await response.json();
       throw Object.assign(new Error(detail), { field, refused: response.status < 500 && response.status !== 429 });
@@ -92,7 +95,10 @@
     const ask = (call, body) => post(call, body, { signal: AbortSignal.timeout(timeout) });
     const orNull = action => action().catch(error => (warn(error), null));
     const decide = request => orNull(async () => ask("decide", visit(request)));
-    const page = request => orNull(async () => (await ask("decide/page", visit(request))).decisions);
+    const page = request => orNull(async () => {
+      const placements = request.placements.map(slot => (typeof slot === "string" ? { placement: slot } : slot));
+      return (await ask("decide/page", visit({ ...request, placements }))).decisions;
+    });
 
     // Adobe's Web SDK asks no data provider. So this decides first, and then sends its event with Target's attributes.
     async function sendEvent(alloy, options, request) {
