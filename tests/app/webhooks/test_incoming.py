@@ -116,7 +116,8 @@ def test_orders_and_refunds_are_read_in_both_versions_of_segments_specification(
         track(1, "order_refunded", order_id="o2"),
         track(1, "Order Cancelled", order_id="o3", total=5),
     ]
-    segment(server, given_back * 2)
+    taken = segment(server, given_back * 2)
+    assert (taken["purchases"], taken["refunds"]) == (0, 4)
     assert [row.revenue for row in server.rows(orders)] == [15, 22, 0, 0]
 
 

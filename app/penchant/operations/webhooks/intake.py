@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from penchant.domain.events import Event, EventBatch
+from penchant.domain.events import ORDER_TYPES, Event, EventBatch
 from penchant.domain.keys import StoredKey
 from penchant.integrations.ignored import PassedOver, Source, count_ignored
 from penchant.integrations.webhooks import reports
@@ -32,6 +32,8 @@ class Taken:
     """Customers of whom traits or audiences are now held."""
     purchases: int = 0
     """The number of purchases that are new."""
+    refunds: int = 0
+    """The number of refunds and cancellations that are new."""
     erased: int = 0
     ignored: int = 0
     """Messages, or memberships in them, that say nothing that Penchant keeps."""
@@ -48,10 +50,13 @@ async def take(engine: Engine, installation: Installation, source: Source, news:
     stored = await take_reports(engine, installation, news.reports)
     taken.profiles, taken.left_out = len(stored.customer_ids), stored.left_out
     too_old = stored.too_old
-    for purchases in _parts(news.purchases):
-        batch = EventBatch(events=await in_thread(_not_erased, installation, purchases))
-        taken.purchases += (await record_events(engine, _BACK_END, batch, reporter="segment"))["accepted"]
-        too_old += len(purchases) - len(batch.events)
+    accepted = Counter[str]()
+    for kind in ORDER_TYPES:
+        for some in _parts([one for one in news.purchases if one.type == kind]):
+            batch = EventBatch(events=await in_thread(_not_erased, installation, some))
+            accepted[kind] += (await record_events(engine, _BACK_END, batch, reporter="segment"))["accepted"]
+            too_old += len(some) - len(batch.events)
+    taken.purchases, taken.refunds = accepted["purchase"], accepted["refund"]
     ignored = [*news.ignored, *[PassedOver("erased")] * too_old]
     taken.ignored, taken.ignored_by_reason = len(ignored), dict(Counter(one.reason for one in ignored))
     refused = [PassedOver("bad_message", re.sub(r"\[\d+\]\.?", "", error.field or "")) for error in news.refusals]
