@@ -25,8 +25,8 @@ def to_sql(
     """
     if not all(parts := table.split(".")):
         raise BadInput(f"{table!r} is not the name of a table.", "table")
-    values = {feature: _value((sources or {}).get(feature, feature), dialect) for feature in rule.features}
-    clauses = ("\n  AND\n".join(_commented(t, values[t.feature], dialect) for t in clause.all) for clause in rule.any)
+    places = {feature: (sources or {}).get(feature, feature) for feature in rule.features}
+    clauses = ("\n  AND\n".join(_commented(t, places[t.feature], dialect) for t in clause.all) for clause in rule.any)
     return f"SELECT * FROM {'.'.join(map(_name, parts))} AS v\nWHERE (\n" + "\n) OR (\n".join(clauses) + "\n)"
 
 
@@ -45,9 +45,14 @@ def _day(text: str, dialect: Dialect) -> str:
     return f"JULIANDAY(SUBSTR({text}, 1, 10) || ' 00:00')"
 
 
-def _commented(condition: Condition, value: str, dialect: Dialect) -> str:
+def _commented(condition: Condition, source: Source, dialect: Dialect) -> str:
     comment = "".join(character if character.isprintable() else " " for character in condition.describe())
-    return f"  -- {comment}\n  {(_comparison if condition.is_comparison else _membership)(condition, value, dialect)}"
+    value = _value(source, dialect)
+    if condition.is_comparison and not isinstance(source, str):  # a count of days is a number already
+        test = f"{value} {condition.op} {condition.value!r}"
+    else:
+        test = (_comparison if condition.is_comparison else _membership)(condition, value, dialect)
+    return f"  -- {comment}\n  {test}"
 
 
 def _comparison(condition: Condition, column: str, dialect: Dialect) -> str:
