@@ -46,6 +46,7 @@ PRINTS = {
     "privacy.md": [r"(?s)customer_values +1\b.*Erased\..*Nothing was held under that id"],
     "adobe-target.md": [r'"status":200.*Room for everyone', r"Wrote 24 rows to criteria\.csv"],
     "browser.md": [r"penchant_browser_\w+"],
+    "clients.md": [r"\[\['second-bag'\], \['[\w-]+', '[\w-]+'\]\]\n\{'accepted': 1,"],
     "console.md": [r"baskets version 1 is live"],
     "experiments.md": [r"3 weeks \(21 days\)", r"Not enough data", r"shipped treatment", r"(?m)^8556\nship$"],
     "placements.md": [r"Stored 24 items", r"(?m)^postage .* hidden"],
