@@ -84,7 +84,7 @@ def served(installation: Installation) -> Iterator[httpx.Client]:
         try:
             assert server.stdout
             url = next(line for line in server.stdout if line.startswith("Serving on")).split()[2].rstrip(".")
-            yield httpx.Client(base_url=url, headers=headers, trust_env=False)
+            yield httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60)
         finally:
             server.terminate()
 

@@ -37,7 +37,7 @@ class Watcher:
         self._database, self._client_code, self._patience_seconds = database, client_code, patience_seconds
         self._site: Batcher[None, None] = Batcher("The database", self._refresh_site)
         self._stock: Batcher[None, None] = Batcher("The database", self._refresh_catalogue)
-        self._welcoming = asyncio.Lock()
+        self._welcoming, self._counting = asyncio.Lock(), asyncio.Lock()
         self.snapshot: Snapshot | None = None
         self.catalogue = Catalogue()
         self.confirmed_at = -float("inf")
@@ -70,9 +70,11 @@ class Watcher:
             await self.count_sales()
 
     async def count_sales(self) -> None:
-        self._sales = await in_thread(self._read_sales)
-        if self.snapshot:
-            await self._renew_best_sellers(self.snapshot)
+        """One count at a time, so that a slow one never replaces a later one."""
+        async with self._counting:
+            self._sales = await in_thread(self._read_sales)
+            if self.snapshot:
+                await self._renew_best_sellers(self.snapshot)
 
     async def catch_up(self) -> None:
         """Looks now, and waits briefly for what is found. Callers who come together share one look."""

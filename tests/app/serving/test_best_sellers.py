@@ -52,9 +52,14 @@ def test_a_server_offers_what_sells_now_by_any_rule_until_it_is_refunded(both_st
     def first(**request):
         return server.decide(limit=1, **request)["offers"][0]["item"]
 
+    def shares():
+        return [(offer["item"], offer["score"]) for offer in server.decide(limit=20)["offers"]]
+
     shop.baskets()
     shop.items(fan={"price": 5, "margin": 0.5}, tea={"price": 5, "margin": 0.5})
     shop.slot(rank_by="profit", max_price=9)
+    trained = shares()
+    assert trained[:2] == [("cup", pytest.approx(120 / len(BASKETS))), ("tea", trained[0][1])]  # a tie goes by id
     orders = [{"id": f"o{number}", "session_id": f"s{number}"} for number in range(40)]
     server.events(*(order | {"type": "purchase", "value": 5, "items": [{"item": "fan"}]} for order in orders))
     server.call(server.engine.watcher.count_sales())
@@ -63,4 +68,4 @@ def test_a_server_offers_what_sells_now_by_any_rule_until_it_is_refunded(both_st
     assert first(placement="slot") == "tea"
     server.events(*({"type": "refund", "order_id": order["id"], "session_id": order["session_id"]} for order in orders))
     server.call(server.engine.watcher.count_sales())
-    assert first() == "tea"
+    assert shares() == trained
