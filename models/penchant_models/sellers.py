@@ -13,20 +13,19 @@ class Sellers:
     def __init__(self, item_codes: ItemCodes, names: Sequence[str], codes: ArrayLike, chances: ArrayLike) -> None:
         """`names` is by code. `codes` and their `chances` run from the best down."""
         self._item_codes, self._codes, self._chances = item_codes, np.asarray(codes, np.intp), np.asarray(chances)
-        pairs = zip(self._codes.tolist(), self._chances.tolist(), strict=True)
-        self._offers = [Offer(names[code], chance) for code, chance in pairs]
-        self._by_chance = np.arange(len(self._offers)), self._codes
+        self._names, self._by_chance = names, (np.arange(len(self._codes)), self._codes)
         self._by_worth = WeakKeyDictionary[Worth, tuple[int, NDArray[np.intp], NDArray[np.intp]]]()
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
         """Gives the order that `Shopper.order` would."""
         shopper.scored = self._item_codes, self._codes
-        if not (shopper.worth or shopper.sieve):
-            return iter(self._offers)
         places, codes = self._in_order(shopper.worth) if shopper.worth else self._by_chance
         if shopper.sieve:
             places = places.compress(shopper.sieve.flags(self._item_codes).take(codes))
-        return map(self._offers.__getitem__, places.data)
+        return map(self._offer, places.data)
+
+    def _offer(self, place: int) -> Offer:
+        return Offer(self._names[self._codes.item(place)], self._chances.item(place))
 
     def _in_order(self, worth: Worth) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         if (held := self._by_worth.get(worth)) is None or held[0] != worth.revision:

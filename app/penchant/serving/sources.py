@@ -50,9 +50,14 @@ class Sources:
                 if name in sources:
                     yield self._ask(name, self._with_newcomers(sources[name]), name)
                 elif name == BEST_SELLERS and self._rules.novelty != "repeat":
-                    for model, source in sources.items():
-                        live = self._snapshot.live_best_sellers.get(model)
-                        yield self._ask(name, live.offers if live else source.best_sellers, model)
+                    yield from self._best_sellers()
+
+    def _best_sellers(self) -> Iterator[Ranking]:
+        """In one list, the named models' come first: theirs are the chances of what their own offers leave over."""
+        sources, named = self._snapshot.offer_sources, self._rules.sources if self._rules.rank_by else ()
+        for model in sorted(sources, key=lambda model: model not in named):
+            live = self._snapshot.live_best_sellers.get(model)
+            yield self._ask(BEST_SELLERS, live.offers if live else sources[model].best_sellers, model)
 
     def _with_newcomers(self, source: OfferSource) -> Callable[[Shopper], Iterator[Offer]]:
         newcomers: Newcomers | None = self._newcomers.get(source)

@@ -133,13 +133,11 @@ class Watcher:
         return sales
 
     async def _renew_best_sellers(self, snapshot: Snapshot) -> None:
-        """Live sales go to the first source that has best-sellers, since those of the others only fill up."""
         renewed = {}
         for name, source in snapshot.offer_sources.items():
             if self._sales and next(source.best_sellers(Shopper()), None):
                 renewed[name] = await in_thread(LiveBestSellers, source, self._sales, self.catalogue)
                 await prepare_sieves(snapshot, self.catalogue, renewed[name])
-                break
         snapshot.live_best_sellers = renewed
 
     def read_snapshot(self) -> Snapshot | None:

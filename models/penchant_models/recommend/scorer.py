@@ -12,13 +12,14 @@ from pydantic import Field
 from penchant_models.config import Strict
 from penchant_models.curve import Curve
 from penchant_models.links import Links, codes_of, seeds_of
-from penchant_models.offers import ItemCodes, Offer, Shopper, Sieve
+from penchant_models.offers import ItemCodes, Offer, Shopper
 from penchant_models.recommend import features as row
 from penchant_models.recommend.blend import Blend
 from penchant_models.recommend.evidence import Evidence, ItemTables
 from penchant_models.recommend.profile import STRANGER, Profile
 from penchant_models.recommend.scores import SEED_COUNTS, of_novelty, raw_scores
 from penchant_models.saved import Saved
+from penchant_models.sellers import Sellers
 from penchant_models.values import as_category, fold
 
 MAX_PURCHASES = 200
@@ -56,6 +57,10 @@ class Scorer:
         self._levels = {level: code for code, level in enumerate(manifest.levels)}
         self._curves = [(np.array(curve.scores), np.array(curve.chances)) for curve in manifest.curves]
         self._sensitive = frozenset[str](), np.zeros(len(manifest.items), np.bool_)
+        self._sellers_on_arrival, self._sellers_with_cart = (
+            Sellers(self.item_codes, manifest.items, tables.sellers, np.minimum(scale * tables.shares.astype(float), 1))
+            for scale in (1, manifest.still_to_come)
+        )
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
         seeds, profile = seeds_of(shopper, self._codes), self._profile(shopper)
@@ -87,22 +92,21 @@ class Scorer:
 
     def best_sellers(self, shopper: Shopper) -> Iterator[Offer]:
         """The best-sellers of the shopper's own group come first, where the attribute is known."""
-        tables, names, profile = self.tables, self.manifest.items, self._profile(shopper)
-        lists: list[tuple[NDArray[Any], NDArray[Any], tuple[str, ...]]] = [(tables.sellers, tables.shares, ())]
+        tables, names, has_begun = self.tables, self.manifest.items, bool(shopper.cart or shopper.viewing)
+        profile = self._profile(shopper) if self.inputs or not tables.repeats else STRANGER
+        done = set() if tables.repeats else {names[item] for item in profile.had["item"].tolist()}
         if (level := profile.level) >= 0:
-            group = f"{self.manifest.attribute}={self.manifest.levels[level]}"
-            lists.insert(0, (tables.group_sellers[level], tables.group_shares[level], (group,)))
-        done = {len(names), *(() if tables.repeats else profile.had["item"].tolist())}
-        scale = self.manifest.still_to_come if shopper.cart or shopper.viewing else 1
-        for items, shares, because in lists:
-            passing = self._passing(shopper.sieve, items) if shopper.sieve else slice(None)
-            for item, share in zip(map(int, items[passing]), map(float, shares[passing]), strict=True):
-                if item not in done:
-                    done.add(item)
+            because = (f"{self.manifest.attribute}={self.manifest.levels[level]}",)
+            items, shares = tables.group_sellers[level], tables.group_shares[level]
+            passing = shopper.sieve.flags(self.item_codes).take(items) if shopper.sieve else slice(None)
+            scale = self.manifest.still_to_come if has_begun else 1
+            for item, share in zip(items[passing].tolist(), shares[passing].tolist(), strict=True):
+                if item < len(names) and names[item] not in done:
+                    done.add(names[item])
                     yield Offer(names[item], min(scale * share, 1), because)
-
-    def _passing(self, sieve: Sieve, items: NDArray[Any]) -> NDArray[np.bool_]:
-        return sieve.flags(self.item_codes).take(items)
+        for offer in (self._sellers_with_cart if has_begun else self._sellers_on_arrival).offers(shopper):
+            if offer.item not in done:
+                yield offer
 
     def _profile(self, shopper: Shopper) -> Profile:
         profile = Profile.from_text(shopper.profile) if shopper.profile else STRANGER

@@ -3,6 +3,7 @@
 from penchant.domain.catalogue import Item
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.newcomers import FEW_LAUNCHES, welcome
+from penchant_models import baskets
 from penchant_models.offers import Shopper
 from penchant_models.similar import SimilarConfig, fit
 from tests.models.recommend.shop import aisle_of
@@ -51,6 +52,13 @@ def test_a_shop_asks_for_repeats_or_new_items_and_launches_one(cli, server, shop
     assert "New" in [offer["item"] for offer in server.decide(viewing="A11-3")["offers"]]
     assert "New" in [offer["item"] for offer in server.decide(cart=["A11-0"], limit=10)["offers"]]
     assert "New" not in [offer["item"] for offer in server.decide(cart=["A2-0"], limit=9)["offers"]]
+
+    # Rules that are ranked with best-sellers get their own model's, though the recommender stands before it.
+    rules = baskets.fit(lines, baskets.BasketsConfig(order="order", item="item", max_length=2)).scorer
+    shop.publish("baskets", "baskets", rules.save().to_bytes())
+    shop.slot(rank_by="chance", sources=["baskets", "best-sellers"])
+    last = server.decide(placement="slot", cart=["A2-0"], limit=20)["offers"][-1]
+    assert (last["item"], last["score"], ()) in rules.best_sellers(Shopper(cart=["a2-0"]))
 
 
 def listed(added, **items):

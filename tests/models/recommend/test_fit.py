@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from penchant_models.errors import BadInput, NoSignal
 from penchant_models.estimates import Z_95, Estimate
 from penchant_models.links import VIEW_FADING
-from penchant_models.offers import Shopper
+from penchant_models.offers import Shopper, Worth
 from penchant_models.recommend.config import RecommenderConfig
 from penchant_models.recommend.fit import fit
 from penchant_models.recommend.lines import read_log
@@ -91,6 +91,8 @@ def test_best_sellers_follow_the_attribute_and_then_list_every_item(model):
     assert all(aisle_of(offer.item) >= 6 and offer.because == ("region=south",) for offer in offers[:10])
     assert sorted(offer.item for offer in offers) == sorted(model.scorer.manifest.items)
     assert next(model.scorer.best_sellers(Shopper(features={"region": "Mars"}))).because == ()
+    dearest = Worth(lambda item: 1e9 if item == offers[-1].item.lower() else 1)
+    assert next(model.scorer.best_sellers(Shopper(worth=dearest))).item == offers[-1].item
 
 
 def test_recent_sales_outrank_older_larger_ones():
