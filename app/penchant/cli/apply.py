@@ -48,4 +48,4 @@ def _lines(document: Audience | Placement | None) -> list[str]:
         e.model_dump_json(exclude_defaults=True, exclude={"picks": {"__all__": {"policy"}}})
         for e in document.experiences
     ]
-    return [*experiences, f"holdback {document.holdback:.1%}"]
+    return [*experiences, f"holdback {document.holdback:.1%}", f"explore {document.explore:.1%}"]

@@ -42,6 +42,8 @@ def test_a_dry_run_shows_the_change_and_stores_nothing(both_storages, apply, ins
     printed = apply(SITE.replace("19", "25"), "--dry-run").stdout
     assert "- nights is over 19" in printed
     assert "+ nights is over 25" in printed
+    exploring = SITE.replace("[[placements]]", "[[placements]]\nexplore = 0.3")
+    assert "+ explore 30.0%" in apply(exploring, "--dry-run").stdout
     assert site.audience(installation, "long-stay").rule.matches({"nights": 20})
 
 
