@@ -49,7 +49,7 @@ PRINTS = {
     "clients.md": [r"\[\['second-bag'\], \['[\w-]+', '[\w-]+'\]\]\n\{'accepted': 1,"],
     "console.md": [r"baskets version 1 is live"],
     "experiments.md": [r"3 weeks \(21 days\)", r"Not enough data", r"shipped treatment", r"(?m)^8556\nship$"],
-    "placements.md": [r"Stored 24 items", r"(?m)^postage .* hidden"],
+    "placements.md": [r"Stored 24 items", r"(?m)^postage .* hidden", r'"second-bag",.*"ski-bag",.*"hotel"'],
     "serving.md": [r'"offers":\[\{"item":"hotel"', r'"accepted":1,"duplicates":0'],
     "webhooks.md": [r"whsec_", r"audience\.entered model\.gate_failed"],
 }
