@@ -12,7 +12,15 @@ from penchant.cli.output import Answer
 from penchant.domain.experiments import Design, Experiment, Setup
 from penchant.domain.reading import ReadOptions
 from penchant.domain.validation import first_complaint
-from penchant.operations.experiments import allocation_summary, learning, lifecycle, planning, readouts, summary
+from penchant.operations.experiments import (
+    allocation_summary,
+    cautions,
+    learning,
+    lifecycle,
+    planning,
+    readouts,
+    summary,
+)
 from penchant.operations.installation import Installation
 from penchant_models.config import Strict
 from penchant_models.errors import BadInput
@@ -62,8 +70,11 @@ def create(
         field, fault = first_complaint(error)
         raise BadInput(f"{field or 'arms'}: {fault}.") from None
     draft = lifecycle.save(installation, design, new_event=new_event)
+    if draft.state != "draft":
+        return _shown(draft)
+    warnings = [Note(caution, "warning") for caution in cautions.of_draft(installation, draft)]
     next_step = Note(f"Start it with `penchant experiments start {shlex.quote(name)}`.")
-    return Answer(draft, [*summary.of_experiment(draft), *([next_step] if draft.state == "draft" else [])])
+    return Answer(draft, [*summary.of_experiment(draft), *warnings, next_step])
 
 
 @command(app)
@@ -142,8 +153,9 @@ def show(installation: Installation, name: Name) -> Answer:
 @command(app)
 def delete(installation: Installation, name: Name) -> Answer:
     """Delete an experiment that enrols nobody, with its readout. What it shipped stays in the placement."""
-    lifecycle.delete(installation, name)
-    return Answer({"deleted": name}, [Note(f"Deleted the experiment {name}.")])
+    was_shipped = lifecycle.delete(installation, name).state == "shipped"
+    stays = " What it shipped stays in the placement, until a site file that lacks it is applied."
+    return Answer({"deleted": name}, [Note(f"Deleted the experiment {name}.{stays if was_shipped else ''}")])
 
 
 def _shown(experiment: Experiment) -> Answer:

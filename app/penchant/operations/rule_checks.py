@@ -32,15 +32,30 @@ def faults_in(connection: Connection, rule: Rule) -> Iterator[str]:
 
 
 def lost_segments(connection: Connection, live: Version) -> list[str]:
-    """A note for each audience that tests a segment which this version of the model does not have."""
-    names = segments.names(connection, [live.id])
-    return [
+    """A note for each audience and shipped policy that goes by a segment which this version does not have."""
+    names, fact = segments.names(connection, [live.id]), fold(f"segment.{live.name}")
+    if not names:
+        return []
+    of_audiences = [
         f"The audience {audience.name} tests the segment {name}, which this version does not have."
         for audience in site.audiences.all(connection).values()
         for condition in audience.rule.conditions
-        if names and fold(condition.feature) == fold(f"segment.{live.name}")
+        if fold(condition.feature) == fact
         for name in _not_among(names, condition)
     ]
+    of_policies = dict.fromkeys(
+        f"The policy that {pick.experiment} shipped in the placement {placement.name} goes by the segment {level}, "
+        "which this version does not have. Those visitors may now get another arm."
+        for placement in site.placements.all(connection).values()
+        for experience in placement.experiences
+        for pick in experience.picks
+        for term in pick.policy.terms
+        for axis in (term.axis, term.across)
+        if axis and axis.fact == fact
+        for level in axis.levels
+        if level not in map(as_category, names)
+    )
+    return [*of_audiences, *of_policies]
 
 
 def _faults(connection: Connection, condition: Condition) -> Iterator[str]:

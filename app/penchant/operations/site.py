@@ -134,7 +134,7 @@ def _with_ship(wanted: Placement, live: Placement, experiment: Experiment) -> tu
     if kept := [one.name for one in experiences if one not in wanted.experiences]:
         notes.append(
             f"The file lacks {shipped}, which stays in: {', '.join(kept)}. "
-            "Copy it into the file, or stop the experiment to withdraw it."
+            "Copy it into the file from `penchant placements list --json`, or stop the experiment to withdraw it."
         )
     if lost := shipping.overwritten(experiment.shipment, live.experiences, experiences):
         notes.append(f"The file replaces {shipped}, in: {', '.join(lost)}.")

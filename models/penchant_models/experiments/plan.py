@@ -97,8 +97,13 @@ class _Test:
     def total(self, lift: float, weeks: int, method: str) -> float:
         """The units, in all arms together, at which the smallest arm's comparison has the planned power."""
         window, control, arm = self.window(weeks), self.shares[0], min(self.shares[1:])
-        if abs(lift) < 1e-6 or (window.sd is None and window.mean * (1 + lift) >= 1):
-            raise BadInput(f"A lift of {lift:g} on {window.mean:g} cannot be tested. 0.2 means 20% more.", "mde")
+        if abs(lift) < 1e-6:
+            raise BadInput(f"A lift of 0 cannot be tested. Give the smallest worth finding ({Option('mde')}).", "mde")
+        if window.sd is None and window.mean * (1 + lift) >= 1:
+            hint = " As a share, 0.2 means 20% more." if lift >= 1 else ""
+            raise BadInput(
+                f"A lift of {lift:,.0%} would take a rate of {window.mean:.1%} to 100% or more.{hint}", "mde"
+            )
         before, after = _variance(window, 0), _variance(window, lift)
         if self.config.sd is None and window.sd and window.sd > window.mean:
             after *= 1 + lift  # in a history where most spend nothing, more buyers also mean more variance

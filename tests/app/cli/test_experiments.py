@@ -97,6 +97,17 @@ def test_an_experiments_life(cli, shop):
     assert cli.json("experiments", "list") == []
 
 
+def test_a_draft_shows_its_stakes_and_likely_slips(cli, installation):
+    usual = {"name": "usual", "content": {"says": "hello"}}
+    site.apply(installation, Site(placements=[{"name": "extras", "experiences": [usual]}]))
+    arms = "--content", 'same={"says": "hello"}', "--content", "empty={}", "--content", 'fine={"says": "hi"}'
+    stakes = "--allocation", "best", "--value", 40, "--cost", "fine=1.5", "--guard", "cancellations"
+    text = " ".join(cli("experiments", "create", "bags", "--placement", "extras", *arms, *stakes).stdout.split())
+    assert all(words in text for words in ("Worth of one outcome 40", "fine 25.0% 1.5", "'cancellations' has come yet"))
+    assert "The arm same shows just what the usual page does. The arm empty replaces the content with nothing" in text
+    assert "The arm fine" not in text
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -29,6 +29,9 @@ def test_a_draft_is_what_was_on_screen_and_its_winner_is_edited_in_the_placement
     tab.locator(".part").last.get_by_label("Replace the offers").check()
 
     tab.get_by_label("Standard deviation").fill("31")
+    tab.get_by_label("Today's rate").fill("150")
+    tab.get_by_label("Today's rate").press("Enter")
+    expect(tab.locator("#plan")).to_contain_text("“Today's rate (%)” must be less than 100%")
     tab.get_by_label("Today's rate").fill("5")
     tab.get_by_role("combobox", name="Audience").select_option("")
     tab.get_by_label("Today's rate").press("Enter")

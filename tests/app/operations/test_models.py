@@ -119,10 +119,18 @@ def test_retraining_replaces_unused_audiences_and_says_that_it_kept_those_in_use
     learn(shift=0)
     first = site.current(installation).audiences
     used = next(audience for audience in first if audience.rule.matches({"trip_length": 9, "party_size": 4}))
-    experiences = (Experience(name="pitch", audience=used.name), Experience(name="usual"))
+    term = {"axis": {"fact": "segment.bought", "levels": ["gone"]}, "gains": [[0, 1], [1, 0], [1, 0]]}
+    pick = {
+        "experiment": "own",
+        "arm": "b",
+        "policy": {"arms": ["a", "b"], "base": [0, 0], "terms": [term], "doubt": 1},
+    }
+    picked = Experience(name="own-b", picks=[pick])
+    experiences = (Experience(name="pitch", audience=used.name), picked, Experience(name="usual"))
     site.save_placement(installation, Placement(name="summary", experiences=experiences))
 
     notes = learn(shift=2).fields["notes"]
+    assert any("own shipped in the placement summary goes by the segment gone" in note for note in notes)
     second = site.current(installation).audiences
     assert used in second
     assert any(f"{used.name} keeps its rule, since it is in use" in note for note in notes)

@@ -124,6 +124,7 @@ def test_a_row_a_day_gives_the_same_plan_as_its_visits_or_a_plan_in_days():
         ({"baseline": 0.05}, "Give the lift"),
         ({"baseline": 5, "mde": 0.2}, "5% or 0.05"),
         ({"baseline": 0.05, "mde": 20}, "0.2 means 20%"),
+        ({"baseline": 0.95, "mde": 0.1}, "of 10% would take a rate of 95.0% to 100% or more.$"),
         ({"baseline": 0.05, "mde": 0}, "cannot be tested"),
     ],
 )

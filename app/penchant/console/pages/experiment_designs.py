@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
 
 from penchant.console.access import Admin, PathName
 from penchant.console.forms.fields import Fields, Sent, checked
@@ -10,16 +11,25 @@ from penchant.console.forms.known import Recognised
 from penchant.console.forms.treatments import Choices, content_of, offers_of
 from penchant.console.rendering import url
 from penchant.console.replies import done, page
+from penchant.domain.events import EventType
 from penchant.domain.experiments import Arm, Design, Metric
 from penchant.domain.placements import Content, Placement
-from penchant.operations.experiments import lifecycle, planning, summary
+from penchant.operations.experiments import cautions, lifecycle, planning, summary
 from penchant.operations.experiments.planning import Planning
 from penchant.operations.installation import Installation
 from penchant.operations.pool import apart
+from penchant_models.config import Strict
 from penchant_models.errors import BadInput, Option
 
 router = APIRouter(prefix="/experiments")
-_NOTHING_TO_COMPARE = "No arm replaces the content or the offers, so all of them show the usual page."
+
+
+class _Typed(Strict):
+    """Controls that stand for no one field of a design or a plan."""
+
+    other_metric: EventType | None = None
+    baseline: float | None = Field(None, lt=1)
+    """In the form it is always a rate."""
 
 
 @router.get("/new")
@@ -45,7 +55,7 @@ def new_experiment(
 def create_experiment(admin: Admin, sent: Recognised) -> Response:
     form, notes = sent
     draft = lifecycle.save(admin, _design(form.one("name"), form), replace=False, new_event=bool(form.one("new_event")))
-    return _saved(draft, "The draft is saved. Check it, and then start it.", *notes)
+    return _saved(admin, draft, "The draft is saved. Check it, and then start it.", *notes)
 
 
 @router.post("/plan")
@@ -62,6 +72,7 @@ def plan_experiment(request: Request, admin: Admin, form: Sent) -> Response:
         "method": "sequential" if form.one("planned_days") else "always_valid",
     }
     try:
+        checked(_Typed, form.shares("baseline") if is_rate else {})
         plan = apart(planning.plan, admin, checked(Planning, values))
     except BadInput as refusal:  # shown beside its button, not at the foot of the form
         message = refusal.message if is_rate else refusal.message.replace(str(Option("baseline")), str(Option("mean")))
@@ -80,7 +91,8 @@ def edit_experiment(request: Request, admin: Admin, name: PathName) -> Response:
 @router.post("/{name}/edit")
 def save_experiment(admin: Admin, name: PathName, sent: Recognised) -> Response:
     form, notes = sent
-    return _saved(lifecycle.save(admin, _design(name, form), new_event=bool(form.one("new_event"))), "Saved.", *notes)
+    draft = lifecycle.save(admin, _design(name, form), new_event=bool(form.one("new_event")))
+    return _saved(admin, draft, "Saved.", *notes)
 
 
 def _form(request: Request, admin: Installation, design: Design, planner: Planning) -> Response:
@@ -95,13 +107,12 @@ def _contents(placement: Placement) -> dict[str, Content]:
     return {experience.audience or "": experience.content for experience in plain}
 
 
-def _saved(draft: Design, *messages: str) -> Response:
-    all_alike = [] if any(arm.changes_the_page for arm in draft.arms) else [_NOTHING_TO_COMPARE]
-    return done(url("experiments", draft.name, "overview"), *messages, *all_alike)
+def _saved(admin: Installation, draft: Design, *messages: str) -> Response:
+    return done(url("experiments", draft.name, "overview"), *messages, *cautions.of_draft(admin, draft))
 
 
 def _metric(form: Fields) -> str:
-    return form.one("other_metric") or form.one("metric") or "conversion"
+    return checked(_Typed, form.given("other_metric")).other_metric or form.one("metric") or "conversion"
 
 
 def _design(name: str | None, form: Fields) -> Design:

@@ -35,28 +35,33 @@ def of_adapting(readout: "Reading") -> Iterator[Block]:
         return
     experiment = readout.experiment
     yield from _who_gets_what(experiment, readout.segment_titles)
+    unit = _unit(experiment)
     if adapting.personalising:
-        yield _personalising(adapting.personalising)
-    is_money = experiment.value != 1 or any(arm.cost for arm in experiment.arms)
-    earned = "Earned after costs" if is_money else "Earned"
-    unit = "" if is_money else " conversions" if readout.metric == "conversion" else f" in {readout.metric}"
-    facts = {"Leader": _leader(adapting, readout.control)}
+        yield _personalising(adapting.personalising, unit)
+    facts = {"Leader": _leader(adapting, readout.control, unit)}
     for rival, gain in ("the control", adapting.over_control), ("an even split", adapting.over_even_split):
-        facts[f"{earned} over {rival}"] = estimated(gain, "+z,.0f") + unit if gain else ""
+        facts[f"Earned over {rival}"] = f"{estimated(gain, '+z,.0f')} {unit}" if gain else ""
     facts["Still in their window"] = f"{counted(adapting.waiting, 'visitor')}, not yet counted" * bool(adapting.waiting)
     yield Facts("The allocation", {label: fact for label, fact in facts.items() if fact})
     yield _shares(adapting.shares, adapting.harmful, adapting.stopped)
 
 
-def _leader(adapting: Adapting, control: str) -> str:
+def _unit(experiment: Experiment) -> str:
+    """What gains are counted in. A gain is good even where less of the metric is better."""
+    if experiment.value != 1 or any(arm.cost for arm in experiment.arms):
+        return "in money after costs"
+    unit = "conversions" if experiment.metric == "conversion" else f"in {experiment.metric}"
+    return f"{unit} avoided" if experiment.lower_is_better else unit
+
+
+def _leader(adapting: Adapting, control: str, unit: str) -> str:
     if adapting.leader is None:
         return "none yet"
     shown = "shown to beat every other arm" if adapting.leader_is_best else "not yet shown to beat every other arm"
     if adapting.leader == control or adapting.leader_gain is None:
         return f"{adapting.leader}, {shown}"
-    return (
-        f"{adapting.leader}, {shown}. Expect {1000 * adapting.leader_gain:+z,.1f} over the control per 1,000 visitors"
-    )
+    gain = f"{1000 * adapting.leader_gain:+z,.1f} {unit}"
+    return f"{adapting.leader}, {shown}. Expect {gain} over the control per 1,000 visitors"
 
 
 def _shares(shares: Mapping[str, float], harmful: Sequence[str], stopped: Mapping[str, str]) -> Grid:
@@ -71,14 +76,14 @@ def _shares(shares: Mapping[str, float], harmful: Sequence[str], stopped: Mappin
     return Grid("The latest shares", ["Arm", "New visitors", "Note"][:width], [row[:width] for row in rows])
 
 
-def _personalising(found: Personalising) -> Note:
+def _personalising(found: Personalising, unit: str) -> Note:
     if found.gain is None:
         return Note("Personalising has only just begun, and is not measured yet.")
     gain = estimated(Estimate(**{end: 1000 * each for end, each in found.gain}), "+z,.1f")
     verdict = "beats" if found.pays else "has not yet been shown to beat"
     return Note(
-        f"Personalising {verdict} the best single arm, {found.best_single_arm}: {gain} per 1,000 visitors, over the "
-        f"{counted(found.visitors, 'visitor')} since it began.",
+        f"Personalising {verdict} the best single arm, {found.best_single_arm}: {gain} {unit} per 1,000 visitors, "
+        f"over the {counted(found.visitors, 'visitor')} since it began.",
         "good" if found.pays else "plain",
     )
 

@@ -155,12 +155,13 @@ def end_holdback(installation: Installation, name: str) -> Experiment:
     return _finalised(installation, ended)
 
 
-def delete(installation: Installation, name: str) -> None:
+def delete(installation: Installation, name: str) -> Experiment:
     with installation.change("delete experiment", name) as connection:
         doomed = _as_seen(installation, connection, name)
         if doomed.open_bands:
             raise Conflict(f"The experiment {name!r} is {doomed.state}. {_way_out(doomed)} first.")
         experiments.remove(connection, doomed)
+    return doomed
 
 
 def _as_seen(installation: Installation, connection: Connection, name: str) -> Experiment:

@@ -202,7 +202,7 @@ def projected(installation: Installation, reading: Reading, options: Projecting)
         return (from_phase(TEST, reading, tested) if tested and too_wide else measured).model_copy(update=extras)
     if tested:
         return from_phase(TEST, reading, tested)
-    if arm == POLICY:
+    if arm == POLICY and experiment.policy:
         raise NoSignal("There are too few purchases to say what the personal policy is worth.")
     arms = ", ".join(comparison.arm for comparison in reading.comparisons)
     raise BadInput(f"Name the arm to project, one of: {arms}.", "arm")

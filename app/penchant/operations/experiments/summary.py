@@ -74,13 +74,19 @@ def of_experiment(experiment: Experiment) -> Iterator[Block]:
         "Decided by": f"{experiment.metric}, {plan}",
         "Allocation": experiment.adapts
         and f"{experiment.allocation}, waiting {experiment.window_hours:g} h for outcomes",
+        "Worth of one outcome": experiment.value != 1 and f"{experiment.value:,g}",
         "Guardrail": experiment.guard,
         "Covariate": experiment.covariate,
         "Hypothesis": experiment.description,
     }
     yield Facts(experiment.name, {label: fact for label, fact in facts.items() if fact})
-    rows = [[arm.name, f"{arm.weight / sum(experiment.weights):.1%}", _shows(arm)] for arm in experiment.arms]
-    yield Grid("", ["Arm", "Share", "Shows"], rows)
+    arms = experiment.arms
+    columns = {"Arm": [arm.name for arm in arms]}
+    columns["Latest share" if experiment.adapts else "Share"] = [f"{share:.1%}" for share in experiment.shares]
+    if any(arm.cost for arm in arms):
+        columns["Cost"] = [f"{arm.cost:,g}" for arm in arms]
+    columns["Shows"] = [_shows(arm) for arm in arms]
+    yield Grid("", list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
     if outcome := of_shipment(experiment):
         yield Note(outcome)
 
