@@ -65,14 +65,6 @@ def test_another_encoding_can_be_named(table_of):
     assert table_of("a,b\n1,Łódź\n".encode("cp1250"), encoding="cp1250").read({"b": "text"}).item() == "Łódź"
 
 
-@pytest.mark.parametrize(
-    ("code_page", "names"), [(1250, "Świeca zapachowa,Ręcznik łazienkowy"), (1251, "Чайник,Кружка")]
-)
-def test_another_code_page_is_not_taken_for_western_text(table_of, code_page, names):
-    with pytest.raises(BadInput, match=f"seems to be Windows-{code_page}"):
-        table_of(f"a,b\n{names}\n".encode(f"cp{code_page}")).read({"b": "text"})
-
-
 def test_a_stray_quote_loses_no_row_even_when_its_column_is_not_read(table_of):
     table = table_of('a,b\n1,5" nail\n2,y\n3,6" nail\n')
     assert table.read({"a": "id"})["a"].to_list() == ["1", "2", "3"]

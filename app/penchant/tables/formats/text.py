@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Iterator
-from itertools import filterfalse, islice
 
 from penchant.tables.files import File
 from penchant.tables.limits import MAX_LINE_BYTES, MIB
@@ -10,9 +9,6 @@ from penchant_models.errors import BadInput, Option
 
 BLOCK_BYTES = 4 * MIB
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
-JUDGED_LINES = 200
-CLEARLY_LIKELIER, LEAST_CONFIDENCE = 3, 0.04
-"""chardet often prefers another code page for a few Western words, but not by twice the confidence."""
 
 
 def text_blocks(
@@ -65,7 +61,11 @@ def as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterato
     try:
         for chunk in chunks:
             if decoder is None and (encoding or not chunk.isascii()):
-                encoding = encoding or _encoding_of(chunk, name)
+                from chardet import detect
+
+                encoding = encoding or detect(chunk, max_bytes=len(chunk), include_encodings=ENCODINGS)["encoding"]
+                if encoding is None:
+                    raise BadInput(f"{name} is damaged, or is not text, Parquet or Excel.")
                 "".encode(encoding)  # Refuses the codecs that are not for text.
                 decoder = codecs.getincrementaldecoder(encoding)()
             yield decoder.decode(chunk).encode().removeprefix(codecs.BOM_UTF8) if decoder else chunk
@@ -78,24 +78,3 @@ def as_utf8(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterato
             f"{name} is not all {encoding} text. If it is a table, name its encoding with {Option('encoding')}.",
             "encoding",
         ) from None
-
-
-def _encoding_of(chunk: bytes, name: str) -> str:
-    """Nearly any bytes pass for Western European, so text that reads far better in another code page is refused."""
-    from chardet import detect
-
-    encoding = detect(chunk, max_bytes=len(chunk), include_encodings=ENCODINGS)["encoding"]
-    if encoding is None:
-        raise BadInput(f"{name} is damaged, or is not text, Parquet or Excel.")
-    if codecs.lookup(encoding).name != "cp1252":
-        return encoding
-    lines = b"\n".join(islice(filterfalse(bytes.isascii, chunk.splitlines()), JUDGED_LINES))
-    best, western = detect(lines), detect(lines, include_encodings=[encoding])
-    is_clear = best["confidence"] > max(LEAST_CONFIDENCE, CLEARLY_LIKELIER * western["confidence"])
-    if is_clear and (other := best["encoding"]) and lines.decode(other, "replace") != lines.decode(encoding, "replace"):
-        raise BadInput(
-            f"{name} is not UTF-8, and seems to be {other} text. If so, pass {Option('encoding', other)}. "
-            f"If it is Western European, pass {Option('encoding', 'cp1252')}.",
-            "encoding",
-        )
-    return encoding
