@@ -20,6 +20,7 @@ from penchant.domain.keys import KeyOptions
 from penchant.operations import keys
 from penchant.storage.displays import events_and_displays
 from penchant.storage.hot.claim import sole_server
+from penchant.storage.results import hourly
 from tests.services import Redis, free_port, wait_until
 
 ORIGIN = "https://shop.example"
@@ -126,6 +127,11 @@ class ThreadServer(Server):
     def catch_up(self):
         """Takes up what a command has changed, without waiting for the next look. The admin API needs none of this."""
         self.call(self.engine.watcher.catch_up())
+
+    def close_the_hour(self):
+        """Adds up the running hour too. The server's own first turn would take that back, so it goes first."""
+        wait_until(lambda: "add up results" in self.engine.duties)
+        hourly.add_up(self.installation.database, self.installation.settings, self.installation.now() + 2 * hourly.HOUR)
 
 
 class ProcessServer(Server):

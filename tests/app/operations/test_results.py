@@ -65,7 +65,7 @@ def test_hours_that_are_added_up_give_the_same_figures_without_the_journal(shop,
     from_the_journal = [figures(shop, by=by) for by in groupings]
     assert all(from_the_journal)
     for _ in range(2):
-        hourly.add_up(installation.database, installation.settings, installation.now() + timedelta(hours=2))
+        shop.close_the_hour()
     with installation.database.write() as connection:
         connection.execute(delete(decisions))
     assert [figures(shop, by=by) for by in groupings] == from_the_journal

@@ -16,7 +16,6 @@ from penchant.serving.profiles import Profile, profile_key
 from penchant.storage import audit, tallies, usual_currency
 from penchant.storage.hot.records import unpack
 from penchant.storage.orders import orders
-from penchant.storage.results import hourly
 from tests.servers import ThreadServer
 from tests.services import wait_until
 
@@ -124,7 +123,7 @@ def test_every_sale_is_in_the_results_and_credited_where_possible(shop):
         for by in "placement", "experience", "segment", "day":
             assert shop.sales(by) == {"top": (3, 7), None: (4, 88)}
         assert shop.sales("source") == {"top": (1, 3), None: (6, 92)}
-        hourly.add_up(shop.installation.database, shop.installation.settings, shop.installation.now() + 2 * hourly.HOUR)
+        shop.close_the_hour()
     assert shop.tested() == (3, 7)
 
 
