@@ -10,6 +10,7 @@ from itertools import chain, islice
 from typing import Protocol, runtime_checkable
 
 from penchant.serving.catalogue import Catalogue, Listing, unpacked
+from penchant_models.fees import reads_as_fee
 from penchant_models.lookalikes import Description, Lookalikes
 from penchant_models.offers import ItemCodes, Offer, Shopper
 from penchant_models.values import fold
@@ -89,8 +90,10 @@ class Newcomers:
         followers: dict[str, tuple[float, str]] = {}
         for item in self._launches:
             listing = unpacked(self._catalogue.packed, item)
+            if not listing.is_available or reads_as_fee(item, listing.name or ""):
+                continue
             trust = min(FEW_LAUNCHES / as_new[listing.added], 1)
-            for twin, likeness in self._twins(listing) if listing.is_available else ():
+            for twin, likeness in self._twins(listing):
                 follower = (trust * likeness) ** 0.5, listing.item
                 followers[fold(twin)] = max(followers.get(fold(twin), follower), follower)
         return followers

@@ -83,5 +83,6 @@ def test_a_newcomer_follows_its_listing_and_dead_stock_gives_way():
     assert list(offers("new", listed(2, new={"name": "oak desk"}))) == ["I2", "I3"]
     assert list(offers("i3", Catalogue())) == ["I2", "new"]
     assert list(offers("i3", listed(2, new={"name": "oak desk", "stock": 0}))) == ["I2"]
-    assert list(offers("new", listed(2, i2={"sensitive": True}))) == []
+    assert list(offers("i3", listed(2, new={"name": "Oak postage", "category": "desk"}))) == ["I2"]
+    assert list(offers("new", listed(2, new={"name": "oak desk"}, i2={"sensitive": True}))) == []
     assert offers("odd", listed(3, odd={"name": "flux capacitor"})) == {}
