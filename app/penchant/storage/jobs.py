@@ -90,6 +90,13 @@ def unfinished(connection: Connection) -> list[Job]:
     return _select(connection, None, jobs.c.state.in_(UNFINISHED))
 
 
+def data_read_by(connection: Connection, kind: str) -> set[str]:
+    """The uploads and sources that a job of this kind has read, or that a schedule is to read."""
+    query = select(jobs.c.request["data"].as_string()).where(jobs.c.request["kind"].as_string() == kind).distinct()
+    planned = {each.job.data for each in every_schedule(connection) if each.job.kind == kind}
+    return planned.union(connection.scalars(query))
+
+
 def count_unfinished(connection: Connection, schedule: str | None = None) -> int:
     query = select(func.count()).where(jobs.c.state.in_(UNFINISHED))
     return connection.execute(query.where(jobs.c.schedule == schedule) if schedule else query).scalar_one()

@@ -7,7 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from penchant.domain.order_lines import OrderOptions
 from penchant.tables.attributes import Attributes
+from penchant.tables.orders.headers import Headers
 from penchant.tables.platforms import Platform, Sale, named, platform_of
 from penchant.tables.roles import candidates
 from penchant.tables.source import LINE, Batch
@@ -28,6 +30,8 @@ _TYPES: dict[str, ColumnType] = {
     **dict.fromkeys(("price", "margin", "cost", "stock"), "number"),
     **dict.fromkeys(("hidden", "sensitive"), "flag"),
 }
+_IN_ORDERS = ("item", "name", "category", "price")
+"""The fields that a line of an order may tell of its item."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Products:
 def read_products(table: Table, given: Mapping[str, str | None], today: date, drop: Collection[str] = ()) -> Products:
     """`given` has the column that the user named for each field, if any. Such a column is taken as it is."""
     platform, usual = platform_of("products", table.columns), platform_of("products", [])
+    if not platform.name and _holds_orders(headers := Headers(table, OrderOptions())):
+        return _of_orders(table, headers, given)
     table.options = table.options.model_copy(update={"missing": (*table.options.missing, *platform.missing)})
     sources = _sources(table, platform, given, drop)
     states = {
@@ -67,7 +73,7 @@ def read_products(table: Table, given: Mapping[str, str | None], today: date, dr
     unwanted = {*types, *(table.column("drop", name) for name in drop)}
     attributes = Attributes([name for name in table.columns if name not in unwanted], platform)
     rows = table.read({**dict.fromkeys([*group, *attributes.columns], "text"), **types})
-    items = rows.select(pl.int_range(1, pl.len() + 1).alias(NUMBER), **{f: _cell(f, n) for f, n in sources.items()})
+    items = _fields(rows, sources)
     comma = bool(attributes.columns) and (table.options.decimal or table.usual_decimal(False)) == "comma"
     items = items.hstack([attributes.typed(rows[name], comma).alias(_OTHER + name) for name in attributes.columns])
     if "price" in sale:
@@ -80,6 +86,42 @@ def read_products(table: Table, given: Mapping[str, str | None], today: date, dr
     if platform.name and "image" in items:
         items = items.with_columns(pl.col("image").str.replace(r", .*", ""))  # The first of a gallery.
     return Products(_of_groups(items, rows[group[0]]) if group else _each_once(items, table), attributes)
+
+
+def _holds_orders(headers: Headers) -> bool:
+    """A list of products may have an `order` to sort by or a seller's `user_id`, so it takes more than one sign."""
+    is_sale = headers.ranks("order") or (headers.ranks("date") and headers.ranks("quantity"))
+    return bool(headers.platform.name or (headers.ranks("customer") and is_sale))
+
+
+def _of_orders(table: Table, headers: Headers, given: Mapping[str, str | None]) -> Products:
+    """The items that were ordered, as their latest lines have them.
+
+    The other columns tell of orders and people. Everybody may read the catalogue, so those are not kept.
+    """
+    table.notes.add("These are orders, so only what they say of items was kept, as of each item's latest line.")
+    sources = {field: [table.column(field, name)] for field, name in given.items() if name}
+    personal = {*headers.every("customer"), *headers.every("order")}
+    for field, [name] in sources.items():
+        if name in personal:
+            raise BadInput(f"{name!r} tells of customers or orders, so it cannot be the items' {field}.", field)
+    for field in _IN_ORDERS:
+        ranks = ([name for name in rank if name not in personal] for rank in headers.ranks(field))
+        if field not in sources and (best := next(filter(None, ranks), None)) and len(best) == 1:
+            sources[field] = (field == "item" and headers.platform.columns_for(field, table.columns)) or best
+            table.notes.add(f"Took {best[0]} as the {field} column.")
+    if "item" not in sources:
+        raise BadInput(f"These are orders, and no column clearly has the item. Name it with {Option('item')}.", "item")
+    dates = headers.every("date")[:1]
+    types: dict[str, ColumnType] = dict.fromkeys(dates, "date")
+    rows = table.read(types | {name: _TYPES[field] for field, names in reversed(sources.items()) for name in names})
+    items = _fields(rows, sources)
+    items = items.sort(rows[dates[0]], maintain_order=True) if dates else items
+    return Products(_each_once(items.drop_nulls("item"), table), Attributes([], Platform()))
+
+
+def _fields(rows: pl.DataFrame, sources: Mapping[str, list[str]]) -> pl.DataFrame:
+    return rows.select(pl.int_range(1, pl.len() + 1).alias(NUMBER), **{f: _cell(f, n) for f, n in sources.items()})
 
 
 def _sources(

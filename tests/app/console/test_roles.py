@@ -109,6 +109,11 @@ def test_an_editor_imports_items_but_not_people_and_sees_only_values_that_many_r
     }
     assert started == {"customers": 403, "orders": 403, "items": 202}
 
+    staff["admin"].post("/v1/admin/jobs", json={"kind": "customers", "data": upload}).raise_for_status()
+    assert staff["editor"].post("/v1/admin/jobs", json={"kind": "items", "data": upload}).status_code == 403
+    assert staff["editor"].get(f"/v1/admin/uploads/{upload}/columns").status_code == 403
+    assert [upload in staff[role].get("/v1/admin/uploads").text for role in ("admin", "editor")] == [True, False]
+
 
 class Controls(HTMLParser):
     """The method and address of each link, form and button of a page, and of each part that it loads."""

@@ -32,6 +32,26 @@ def test_a_cost_gives_the_margin_and_a_missing_one_takes_none_away(load, install
     assert margins == [pytest.approx(0.2), None, 0.5, -1]
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Name,Email,Created at,Lineitem quantity,Lineitem sku,Lineitem name,Lineitem price,Shipping Street",
+        "order_id,customer_id,date,quantity,sku,product name,unit price,street",
+    ],
+)
+def test_orders_give_their_items_latest_names_and_prices_and_nothing_of_people(
+    load, installation, cli, tmp_path, header
+):
+    lines = [
+        "#2,ann@shop.example,2025-03-01,1,TEA,Tea,5,1 High St",
+        "#1,bo@shop.example,2025-01-01,2,TEA,Tea,4,2 Low St",
+    ]
+    load("\n".join([header, *lines, "#1,bo@shop.example,2025-01-01,1,,,3,2 Low St"]))
+    assert items.page(installation).items == [Item(item="TEA", name="Tea", price=5)]
+    refused = cli("items", "import", tmp_path / "items.csv", "--name", header.split(",")[1], status=2)
+    assert "tells of customers" in refused.output
+
+
 def test_a_stock_file_changes_only_the_stock(both_storages, load, installation):
     load("item,name,price,stock\nBag,Checked bag,30,5\n")
     load("item,stock\nbag ,0\n")

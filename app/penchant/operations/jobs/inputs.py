@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import TypeAdapter, ValidationError
 
-from penchant.domain.errors import NotFound
+from penchant.domain.errors import Forbidden, NotFound
 from penchant.domain.jobs import UPLOAD_PREFIX, Source
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
@@ -22,11 +22,13 @@ from penchant_models.errors import BadInput
 
 
 def source_names(installation: Installation) -> list[str]:
-    return sorted(_sources(installation))
+    return sorted(_sources(installation).keys() - uploads.closed_to(installation))
 
 
 def find(installation: Installation, data: str, field: str = "data") -> Source:
     """Checks that `data` may be read. A refusal does not repeat it, since it might be a URL with a password."""
+    if data in uploads.closed_to(installation):
+        raise Forbidden("This data holds customers' traits, so only an admin may use it.", field)
     if data.startswith(UPLOAD_PREFIX):
         try:
             return Source(data=uploads.get(installation, data).id)

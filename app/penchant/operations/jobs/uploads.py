@@ -44,8 +44,20 @@ def save(installation: Installation, filename: str, file: IO[bytes]) -> Upload:
 
 def every(installation: Installation) -> list[Upload]:
     """Lists the uploads that can still be used, newest first."""
+    closed = closed_to(installation)
     with installation.database.read() as connection:
-        return uploads.usable(connection, installation.now())
+        return [upload for upload in uploads.usable(connection, installation.now()) if upload.id not in closed]
+
+
+def closed_to(installation: Installation) -> set[str]:
+    """The uploads and sources that hold customers' traits, unless an admin asks.
+
+    An editor could otherwise read them whole, by importing them as items.
+    """
+    if installation.role == "admin":
+        return set()
+    with installation.database.read() as connection:
+        return jobs.data_read_by(connection, "customers")
 
 
 def get(installation: Installation, upload_id: str) -> Upload:
