@@ -152,7 +152,7 @@ async def preview(engine: Engine, request: PreviewRequest, role: Role) -> Previe
     check(snapshot, engine.catalogue, [request])
     visitor = await _visitor(engine, snapshot, request)
     if role != "admin":
-        visitor.offered = {}
+        visitor.offered, visitor.kept = {}, {}
     visitor.previewed = True
     choice = choose(snapshot, engine.catalogue, request, visitor)
     return Preview.model_validate(

@@ -9,6 +9,7 @@ import pytest
 from penchant.api.admin.rights import RIGHTS as API
 from penchant.console.app import PAGES
 from penchant.console.rights import RIGHTS as CONSOLE
+from tests.app.console.setting import run_job_here
 from tests.browser import signed_in_client
 
 FOR_ADMINS = re.compile(
@@ -113,6 +114,17 @@ def test_an_editor_imports_items_but_not_people_and_sees_only_values_that_many_r
     assert staff["editor"].post("/v1/admin/jobs", json={"kind": "items", "data": upload}).status_code == 403
     assert staff["editor"].get(f"/v1/admin/uploads/{upload}/columns").status_code == 403
     assert [upload in staff[role].get("/v1/admin/uploads").text for role in ("admin", "editor")] == [True, False]
+
+
+def test_a_refusal_that_quotes_a_row_is_shown_only_to_those_who_may_start_that_job(released_server, staff):
+    rows = "customer,date,amount\nbo,2025-01-01,3\nann@shop.example,2025-01-02,4,1 High St\n"
+    upload = staff["admin"].post("/v1/admin/uploads", files={"file": ("orders.csv", rows)}).json()["id"]
+    for kind, readers in {"orders": ["admin"], "clv": ["admin", "editor"]}.items():
+        job = staff["admin"].post("/v1/admin/jobs", json={"kind": kind, "data": upload}).json()["id"]
+        run_job_here(released_server.installation, job)
+        assert [role for role in staff if "ann@" in staff[role].get(f"/v1/admin/jobs/{job}").text] == readers
+    for path in ("/console/jobs", "/console/overview", "/v1/admin/jobs"):
+        assert "ann@" not in staff["viewer"].get(path).raise_for_status().text
 
 
 class Controls(HTMLParser):

@@ -125,7 +125,20 @@ def _options(request: JobRequest) -> BaseModel:
 
 
 def _explained(installation: Installation, job: Job) -> Job:
+    if job.message and not _may_see_rows(installation, job):
+        return job.model_copy(update={"message": _without_cells(job, job.message)})
     if job.state != "queued" or job.message:
         return job
     who = "the server" if installation.settings.server_runs_jobs else "a `penchant worker`"
     return job.model_copy(update={"message": f"Waiting for {who} to take it up."})
+
+
+def _may_see_rows(installation: Installation, job: Job) -> bool:
+    return installation.role == "admin" or (installation.role == "editor" and job.request.kind not in PERSONAL_IMPORTS)
+
+
+def _without_cells(job: Job, message: str) -> str:
+    """A refusal of the data, and the notes on reading it, may quote a person's row. A summary never does."""
+    if job.version or job.state in ("succeeded", "cancelled"):
+        return message.partition("\n")[0]
+    return "The reason may quote the data, so only those who may start this job are shown it."
