@@ -49,6 +49,8 @@ class Earned(Strict):
 class Earnings(Strict):
     since: datetime
     placements: list[Earned]
+    running: dict[str, str]
+    """The experiment that is running on each placement that has one."""
 
 
 def earnings(installation: Installation) -> Earnings:
@@ -59,10 +61,12 @@ def earnings(installation: Installation) -> Earnings:
         for row in recent.arrivals_since(connection, since):
             arrivals[row.placement].append(row)
         sold, placements = recent.orders_since(connection, since), site.placements.all(connection).values()
-        tested = {each.placement for each in experiments.every(connection) if each.state != "draft"}
+        tests = experiments.every(connection)
+    tested = {each.placement for each in tests if each.state != "draft"}
+    running = {each.placement: each.name for each in tests if each.state == "running"}
     code = installation.settings.client_code
     found = [_earned(each, arrivals[each.name], sold, code if each.name in tested else None) for each in placements]
-    return Earnings(since=since, placements=sorted(found, key=lambda each: -each.served.visitors))
+    return Earnings(since=since, placements=sorted(found, key=lambda each: -each.served.visitors), running=running)
 
 
 def _earned(

@@ -1,5 +1,6 @@
 """The items that the catalogue and the live models know, for people who type one by its name or misspell it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -9,7 +10,7 @@ from penchant.operations.installation import Installation
 from penchant.serving.snapshot import Snapshot
 from penchant.storage import catalogue
 from penchant_models.baskets.scorer import Scorer as BasketsScorer
-from penchant_models.values import item_key
+from penchant_models.values import fold, item_key
 from penchant_models.words import has_words, words_of
 
 SUGGESTED = 30
@@ -45,6 +46,14 @@ class KnownItems:
                 known = [f"{name} ({item})" if name else item for item, name in near.items()][:3]
                 notes.append(f"No item has the id “{text}”.{_did_you_mean(known)}")
         return ids, notes
+
+    def levels(self) -> dict[str, list[str]]:
+        """The values that live models have learned, by each category's folded name. Rare ones are not among them."""
+        found = defaultdict[str, list[str]](list)
+        for schema in (getattr(model.scorer, "schema", None) for model in self.snapshot.models.values()):
+            for feature in schema.features if schema else ():
+                found[fold(feature.name)] += feature.levels
+        return {name: levels for name, levels in found.items() if levels}
 
     def _is_id(self, text: str) -> bool:
         with self.installation.database.read() as connection:

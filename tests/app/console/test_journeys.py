@@ -16,6 +16,7 @@ from tests.shop import audience
 from tests.trials import trial
 
 MARKUP = "<img src=x onerror=alert(1)>"
+HTML = "text/html; charset=utf-8"
 
 
 @pytest.fixture
@@ -91,6 +92,72 @@ def test_from_an_uploaded_file_to_a_running_experiment(tab, server, real_data):
         (True, "treatment", "Bags cost less online"),
         (False, "treatment", "Bags cost less online"),
     }
+
+
+def test_from_a_shops_orders_to_ones_own_visit_in_a_personal_experiment_ranked_by_profit(tab, server, tmp_path):
+    baskets = [("Tea", 4), ("Pot", 30), ("Jam", 5)], [("Tea", 4), ("Jam", 5)]
+    lines = [
+        f"#{order},c{order % 7}@shop.example,paid,2025-01-{order + 1:02},1,{name},{price},{name.upper()}"
+        for order in range(20)
+        for name, price in baskets[order % 2]
+    ]
+    header = "Name,Email,Financial Status,Created at,Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku"
+    (file := tmp_path / "orders.csv").write_text("\n".join([header, *lines]))
+    tab.goto("/console/start")
+    tab.locator("[type=file]").set_input_files(file)
+    tab.wait_for_url("**/start/*")
+    data = tab.url
+    for use, button in (("What sells together", "Train the model"), ("Import the catalogue", "Import")):
+        tab.goto(data)
+        follow(tab, use)
+        press(tab, button)
+        tab.wait_for_url("**/jobs/*")
+        run_job_here(server.installation)
+    follow(tab, "See the catalogue")
+    for name, margin in {"Tea": "50", "Pot": "1", "Jam": "80"}.items():
+        tab.get_by_role("form", name=name).get_by_label("Margin").fill(margin)
+    expect(tab.get_by_text("Unsaved")).to_have_count(3)
+    press(tab, "Save every changed row")
+    expect(tab.get_by_text("Saved", exact=True)).to_have_count(3)
+    assert "@shop.example" not in tab.content()
+
+    for name in ("footer", "home"):
+        tab.goto("/console/placements/new")
+        tab.get_by_label("Name").fill(name)
+        press(tab, "Create the placement")
+        expect(tab.get_by_text("Ranked by profit")).to_be_visible()
+    follow(tab, "Test a change")
+    tab.get_by_label("Name").fill("mine")
+    tab.get_by_label("Personal").check()
+    arm = tab.locator(".part").last
+    arm.get_by_label("Replace the content").check()
+    arm.get_by_label("Field", exact=True).fill("headline")
+    arm.get_by_label("Text", exact=True).fill("For you")
+    press(tab, "Save the draft")
+    press(tab, "Start the experiment")
+    expect(tab.get_by_text("Waiting for the first visitor")).to_be_visible()
+
+    follow(tab, "Connections")
+    tab.get_by_label("Your site's address").fill(server.url)
+    press(tab, "Make a browser key")
+    tab.get_by_label("Placement").select_option("home")
+    expect(snippet := tab.locator("#snippets pre").first).to_contain_text('placement: "home"')
+    test_page = tab.get_by_role("link", name="Download the test page").get_attribute("href")
+    pages = {"own": snippet.inner_text(), "test": tab.request.get(test_page).text()}
+    tab.route("**/site/*", lambda route: route.fulfill(body=pages[route.request.url.split("/")[-1]], content_type=HTML))
+    server.catch_up()
+    tab.goto("/site/test")
+    tab.get_by_label("Record my visit").check()
+    expect(tab.locator("#slot h2")).to_contain_text("of mine")
+    expect(tab.locator("#slot button")).to_have_text(["Buy Jam", "Buy Tea", "Buy Pot"])
+    press(tab, "Buy Pot")
+    expect(tab.get_by_role("status")).to_have_text("Bought POT for 30.")
+    follow(tab, "See this visit")
+    expect(tab.get_by_role("row", name="Purchase")).to_contain_text(re.compile(r"Credited to decision.*30\.00", re.S))
+    follow(tab, "Overview")
+    expect(tab.get_by_role("row", name="home")).to_contain_text(re.compile(r"See what mine earns.*30\.00", re.S))
+    tab.goto("/site/own")
+    expect(tab.locator("#penchant a")).to_have_text(["Jam", "Tea", "Pot"])
 
 
 def test_a_placement_survives_its_form_whole_and_its_text_stays_text(tab, server, shop):

@@ -412,6 +412,16 @@ def test_items_and_categories_are_offered_and_a_misspelt_one_is_pointed_out(tab,
     status(tab).to_contain_text("“Kitchn” is not a known category. Did you mean Kitchen?")
     assert site.placement(admin, "typed").experiences[0].offers.pinned == ("sku17",)
 
+    shop.site([audience("spelt", "route", "in", ["LHR-JFK"])])
+    tab.goto(url("audiences", audience="spelt"))
+    tab.get_by_label("Value", exact=True).fill("LHR-JKF")
+    expect(tab.locator("#measured")).to_contain_text("“LHR-JKF” is not a known value of route. Did you mean LHR-JFK")
+    tab.get_by_label("Feature", exact=True).select_option("cart.items")
+    tab.get_by_label("Value", exact=True).fill("lunch bag black skull, hotel")
+    press(tab, "Save audience")
+    status(tab).to_have_text("Saved the audience spelt.")
+    assert site.audience(admin, "spelt").rule.conditions[0].listed == ("sku17", "hotel")
+
 
 def test_the_playground_says_what_it_does_not_know_and_why_each_experience_was_passed_over(server, console, shop):
     experiences = [{"name": name, "audience": name} for name in ("long", "parties")]
@@ -493,7 +503,8 @@ def test_pages_fit_a_phone_and_axe_finds_nothing_serious(tab, admin):
     for path in (
         *("start", f"start/{data}", "models", "models/hotel", "models/hotel/versions", "models/baskets", "audiences"),
         *("placements/summary/edit", "placements/summary/overview", "playground", "live?days=90", "live/changes"),
-        *("jobs", f"jobs/{job.id}", "keys"),
+        *("jobs", f"jobs/{job.id}", "keys", "overview", "catalogue", "connections", "connections/webhooks"),
+        *("customers/person?id=customer-0000003", "schedules/new"),
     ):
         tab.goto(f"/console/{path}")
         settled(tab).evaluate("document.querySelector('.menu')?.setAttribute('open', '')")

@@ -9,7 +9,7 @@ from penchant.operations import customers, models, preview, segments
 from penchant.operations.audience_models import own_features
 from penchant.operations.installation import Installation
 from penchant.operations.known_items import KnownItems, unknown_values
-from penchant_models.audiences.rule import Operator, Rule
+from penchant_models.audiences.rule import Condition, Operator, Rule
 from penchant_models.lifetime.report import BINS
 from penchant_models.values import fold
 
@@ -40,6 +40,8 @@ _SESSION = [
     Fact("session.viewing", "The item being viewed", "in", source="items"),
     Fact("session.views", "An item viewed", "in", source="items"),
 ]
+_SOURCES = {fact.name: fact.source for fact in (*_CART, *_SESSION, _PURCHASED)}
+_MOST_CHECKED = 20
 
 
 def fact_groups(admin: Installation, model: str | None, rule: Rule | None) -> dict[str, list[Fact]]:
@@ -61,16 +63,36 @@ def fact_groups(admin: Installation, model: str | None, rule: Rule | None) -> di
     return {title: facts for title, facts in groups.items() if facts}
 
 
+def with_item_ids(known: KnownItems, rule: Rule) -> Rule:
+    """The rule with its id in place of each item that was typed by name, since pages send ids."""
+
+    def resolved(test: Condition) -> Condition:
+        if _SOURCES.get(fold(test.feature)) != "items":
+            return test
+        typed = _checked_values(test)
+        meant = {text: item for text, item in zip(typed, known.resolve(typed)[0], strict=True) if text != item}
+        listed = tuple(meant.get(str(member), member) for member in test.listed)
+        return Condition(feature=test.feature, op=test.op, value=listed) if meant else test
+
+    return Rule.of(*(map(resolved, clause.all) for clause in rule.any))
+
+
 def doubts(known: KnownItems, rule: Rule) -> list[str]:
-    """A note on each listed item or category that nothing knows, since it may be misspelt."""
-    sources, notes = {fact.name: fact.source for fact in (*_CART, *_SESSION, _PURCHASED)}, list[str]()
+    """A note on each listed value that nothing knows, since it may be misspelt."""
+    levels, notes = known.levels(), list[str]()
     for test in rule.conditions:
-        typed = [str(member) for member in test.listed[:20]]
-        if sources.get(fold(test.feature)) == "items":
+        typed, feature = _checked_values(test), fold(test.feature)
+        if _SOURCES.get(feature) == "items":
             notes += known.resolve(typed)[1]
-        elif sources.get(fold(test.feature)) == "categories":
+        elif _SOURCES.get(feature) == "categories":
             notes += unknown_values("category", typed, known.categories())
-    return notes
+        elif feature in levels:
+            notes += unknown_values(f"value of {test.feature}", typed, levels[feature])
+    return list(dict.fromkeys(notes))
+
+
+def _checked_values(test: Condition) -> list[str]:
+    return [str(member) for member in test.listed[:_MOST_CHECKED]]
 
 
 def _feature(each: preview.Input) -> Fact:

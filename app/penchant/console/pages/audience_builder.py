@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from penchant.console.access import Admin, PathName
 from penchant.console.areas import current_versions
 from penchant.console.figures.propensity import against_model
-from penchant.console.forms.conditions import doubts, fact_groups
+from penchant.console.forms.conditions import doubts, fact_groups, with_item_ids
 from penchant.console.forms.fields import Sent, checked
 from penchant.console.forms.known import Known
 from penchant.console.forms.rules import OPERATORS, read_rule, value_text
@@ -59,22 +59,22 @@ def find(
 
 @router.post("/audiences/measure")
 def measure(request: Request, known: Known, form: Sent, model: Name | None = None) -> Response:
-    return measured_page(request, known, read_rule(form.pairs), model, edited=True)
+    return measured_page(request, known, with_item_ids(known, read_rule(form.pairs)), model, edited=True)
 
 
 def measured_page(request: Request, known: KnownItems, rule: Rule, model: str | None, **context: object) -> Response:
     """On the model's held-out rows if they hold all that the rule tests, and otherwise on recent decisions."""
-    admin = known.installation
+    admin, context = known.installation, context | {"doubts": doubts(known, rule)}
     if model and can_measure(admin, model, rule):
         measured = apart(audience_search.measure, admin, model, rule)
         return page(request, "audiences/measured.html", measured=measured, curve=against_model(measured), **context)
     recent = apart(recent_reach.measure, admin, rule)
-    return page(request, "audiences/recent.html", recent=recent, doubts=doubts(known, rule))
+    return page(request, "audiences/recent.html", recent=recent, **context)
 
 
 @router.post("/audiences")
 def save(admin: Admin, known: Known, form: Sent) -> Response:
-    rule, name = read_rule(form.pairs), checked_name(form.one("name") or "")
+    rule, name = with_item_ids(known, read_rule(form.pairs)), checked_name(form.one("name") or "")
     audience = checked(Audience, {"name": name, "rule": rule, **form.given("description", "public")})
     site.save_audience(admin if name == form.one("editing") else admin.expecting(None), audience)
     return done(url("audiences", name, model=form.one("model")), f"Saved the audience {name}.", *doubts(known, rule))

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from penchant.console.access import Admin
 from penchant.console.forms.fields import Sent, checked
 from penchant.console.rendering import render, url
-from penchant.console.replies import done, download, page
+from penchant.console.replies import done, download, from_script, page
 from penchant.domain.keys import KeyOptions, StoredKey
 from penchant.integrations.ignored import Source, recent_ignored
 from penchant.operations import keys, preview, site
@@ -46,11 +46,16 @@ def _wiring(request: Request, admin: Admin, key: str = "", placement: str = "") 
 Wired = Annotated[Wiring, Depends(_wiring)]
 
 
+def _template(request: Request, tab: str) -> str:
+    """Choosing another site or placement asks only for the steps that follow from it."""
+    return f"connections/{tab}{'_steps' if from_script(request) else ''}.html"
+
+
 @router.get("")
 def show_script(request: Request, admin: Admin, wiring: Wired) -> Response:
     features = [each.name for each in preview.inputs(admin)]
     snippet = render("connections/snippet.html", wiring=wiring, features=features) if wiring.key else None
-    return page(request, "connections/script.html", wiring=wiring, snippet=snippet)
+    return page(request, _template(request, "script"), wiring=wiring, snippet=snippet)
 
 
 @router.post("/key")
@@ -72,7 +77,7 @@ def download_test_page(admin: Admin, wiring: Wired) -> Response:
 def show_target(request: Request, admin: Admin, wiring: Wired) -> Response:
     key = wiring.key and wiring.key.public_key
     written = snippets(wiring.server, key or "A_BROWSER_KEY", admin.settings.client_code)
-    return page(request, "connections/target.html", wiring=wiring, snippets=written)
+    return page(request, _template(request, "target"), wiring=wiring, snippets=written)
 
 
 @router.get("/ignored")

@@ -1,6 +1,5 @@
 """`/console/playground`: the decision for a typed visitor."""
 
-from collections import defaultdict
 from contextlib import suppress
 
 import orjson
@@ -10,13 +9,12 @@ from fastapi import APIRouter, Request, Response
 from penchant.console.access import Admin
 from penchant.console.figures.decision import effect_reasons, waterfall
 from penchant.console.forms.fields import Fields, checked
-from penchant.console.forms.known import Recognised
+from penchant.console.forms.known import Known, Recognised
 from penchant.console.forms.treatments import Choices
 from penchant.console.replies import page
 from penchant.operations import preview, segments
-from penchant.operations.known_items import unknown_values
+from penchant.operations.known_items import KnownItems, unknown_values
 from penchant.operations.preview import PreviewRequest
-from penchant.serving.snapshot import Snapshot
 from penchant_models.values import fold
 
 router = APIRouter(prefix="/playground")
@@ -35,7 +33,7 @@ def show_playground(request: Request, admin: Admin, placement: str | None = None
 
 
 @router.post("")
-async def decide(request: Request, admin: Admin, sent: Recognised) -> Response:
+async def decide(request: Request, admin: Admin, known: Known, sent: Recognised) -> Response:
     form, notes = sent
     values = {
         **form.given("placement", "visitor_id", "customer_id", "viewing"),
@@ -43,7 +41,7 @@ async def decide(request: Request, admin: Admin, sent: Recognised) -> Response:
         "cart": form.many("cart"),
         "explain": True,
     }
-    notes += _unlearned(request.app.state.engine.snapshot, features)
+    notes += _unlearned(known, features)
     result = await preview.preview(request.app.state.engine, checked(PreviewRequest, values), admin.role)
     scores = result.decision["propensity"]
     highest = max(scores, key=lambda name: scores[name]["score"], default=None)
@@ -61,14 +59,11 @@ def _features(form: Fields) -> dict[str, object]:
     return {name.strip(): _typed(text, kind) for name, text, kind in rows if name.strip() and text.strip()}
 
 
-def _unlearned(snapshot: Snapshot, features: dict[str, object]) -> list[str]:
+def _unlearned(items: KnownItems, features: dict[str, object]) -> list[str]:
     """A note on each typed category value that no live model has learned, and no audience lists."""
-    known = defaultdict[str, list[str]](list)
-    for schema in (getattr(model.scorer, "schema", None) for model in snapshot.models.values()):
-        for feature in schema.features if schema else ():
-            known[fold(feature.name)] += feature.levels
-    for condition in (each for rule in snapshot.rules.values() for each in rule.conditions if not each.is_comparison):
-        if known.get(condition.feature):
+    known = items.levels()
+    for condition in (each for rule in items.snapshot.rules.values() for each in rule.conditions):
+        if condition.feature in known:
             known[condition.feature] += map(str, condition.listed)
     typed = {name: str(value) for name, value in features.items() if known.get(fold(name))}
     return [note for name in typed for note in unknown_values(f"value of {name}", [typed[name]], known[fold(name)])]

@@ -9,6 +9,8 @@
 //   data-clears="NAME"   on a select: what that field came with holds only for what the select came with
 //   data-slides="#id"    on a <data> in a reply: move that form's slider to its value
 //   data-starts-from     on an arm's box: ticking it fills its empty fields with the content that it replaces
+//   data-unsaved         in one of several forms: says so once that form is changed
+//   data-save-all        on a button: send each form that says so
 const reveal = control => control.closest("details")?.setAttribute("open", "");
 const changed = element => ["input", "change"].forEach(type => element.dispatchEvent(new Event(type, { bubbles: true })));
 const closeMenus = spared => document.querySelectorAll(".menu[open]").forEach(menu => { menu.open = menu === spared; });
@@ -50,6 +52,16 @@ document.addEventListener("click", ({ target }) => {
   if (!edit) return;
   EDITS[edit](button, button.dataset[edit]);
   if (form) changed(form);
+});
+
+document.addEventListener("input", ({ target }) => {
+  const badge = Object.assign(document.createElement("span"), { className: "badge warning", textContent: "Unsaved" });
+  target.form?.querySelector("[data-unsaved]")?.replaceChildren(badge);
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches("[data-save-all]")) return;
+  document.querySelectorAll("form:has([data-unsaved] .warning)").forEach(form => form.requestSubmit());
 });
 
 // It presses the buttons that a user would, so that a draft can do so again.
