@@ -35,4 +35,8 @@ def void(installation: Installation, chosen: Voiding) -> Answer:
         notes.append(
             Note(f"That {falls} sales by {-voided.orders:+,} in number and {-voided.revenue:+,.2f} in revenue.")
         )
+    notes += [
+        Note(f"The readout of the experiment {name} stays as it is: its journal is no longer whole.", "warning")
+        for name in voided.stale_readouts
+    ]
     return Answer(voided, notes)

@@ -69,5 +69,10 @@ def keep_readout(connection: Connection, experiment: Experiment, phase: int, rea
     connection.execute(statement.values({_readout(phase): readout, experiments.c.past_days: None}))
 
 
+def drop_readout(connection: Connection, experiment: Experiment, phase: int) -> None:
+    """The next reading takes it again, and until then the journal keeps its rows."""
+    connection.execute(update(experiments).where(experiments.c.id == experiment.id).values({_readout(phase): None}))
+
+
 def _readout(phase: int) -> Column[str]:
     return experiments.c.test_readout if phase == TEST else experiments.c.holdback_readout

@@ -126,9 +126,12 @@ def fingerprint(connection: Connection, experiment: Experiment, phase: int, star
     prepare_to_scan(connection)
     end = start + timedelta(days) + _MARGIN
     sent = _sent(experiment, start, end)
-    enrolled = connection.scalar(select(func.count()).where(enrolled_in(experiment, phase, end)))
     count, changed_at = connection.execute(select(func.count(sent.c.visitor_id), func.max(sent.c.changed_at))).one()
-    return f"{enrolled} {count} {changed_at}"
+    return f"{enrolled(connection, experiment, phase, end)} {count} {changed_at}"
+
+
+def enrolled(connection: Connection, experiment: Experiment, phase: int, end: datetime) -> int:
+    return connection.execute(select(func.count()).where(enrolled_in(experiment, phase, end))).scalar_one()
 
 
 def evidence(

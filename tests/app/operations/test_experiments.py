@@ -9,9 +9,11 @@ from scipy import stats
 from sqlalchemy import delete, func, select
 
 from penchant.domain.errors import Conflict
+from penchant.domain.events import Voiding
 from penchant.domain.experiments import Design
 from penchant.domain.placements import Site
 from penchant.operations import site
+from penchant.operations.events import void
 from penchant.operations.experiments import lifecycle, planning
 from penchant.operations.experiments.lifecycle import Shipping, Widening
 from penchant.operations.experiments.planning import Planning
@@ -220,6 +222,29 @@ def test_retention_changes_no_readout(shop, both_storages):
     assert (shop.count(events), shop.count(exposures.exposures)) == (0, 0)
     assert read(shop.installation, "test") == final
     assert final.comparisons[0].mean == before.comparisons[0].mean > 0
+
+
+@pytest.mark.parametrize("allocation", ["fixed", "best"])
+def test_a_stopped_test_follows_a_void_until_its_journal_is_pruned(shop, allocation):
+    installation, running = shop.installation, shop.start(allocation=allocation)
+    shop.expose(running, [(visitor, 0.5) for visitor in VISITORS[:200]])
+    buyers = [visitor for visitor in VISITORS[:200] if running.enrol(visitor).position][:20]
+    shop.send([(visitor, 0.6, "purchase", 50.0) for visitor in buyers])
+    shop.now += DAY
+    lifecycle.stop(installation, "test")
+
+    def after_voiding(visitor, **options):
+        stale = void(installation, Voiding(visitor=[visitor], **options)).stale_readouts
+        compared = read(installation, "test").comparisons[0]
+        return round(compared.mean * compared.visitors), stale
+
+    assert after_voiding(buyers[0], dry_run=True) == (20, [])
+    assert after_voiding(buyers[0]) == (19, [])
+    shop.now += installation.settings.journal_days * DAY
+    assert after_voiding(buyers[1]) == (19, ["test"])
+    prune_events(installation.database, installation.settings, shop.now)
+    shop.now = START + 2 * DAY  # as if the retention had been raised since
+    assert after_voiding(buyers[2]) == (19, ["test"])
 
 
 def test_shipping_keeps_a_holdback_that_measures_the_decay(shop, both_storages):
