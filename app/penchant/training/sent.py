@@ -19,7 +19,7 @@ _SURVEYED_ROWS = 20_000
 _JUNK_SHARE = 0.01
 
 
-def shares_sent(features: pl.Series) -> dict[str, float]:
+def _shares_sent(features: pl.Series) -> dict[str, float]:
     """The share of rows that have each name, commonest first."""
     surveyed = features.gather_every(1 + len(features) // _SURVEYED_ROWS)
     counts = Counter(name for text in surveyed for name in orjson.loads(text))
@@ -28,7 +28,7 @@ def shares_sent(features: pl.Series) -> dict[str, float]:
 
 def commonly_sent(features: pl.Series, without: Collection[str] = ()) -> list[str]:
     """The folded names that are worth learning from, commonest first."""
-    common = (name for name, share in shares_sent(features).items() if share >= LEAST_SHARE_SENT)
+    common = (name for name, share in _shares_sent(features).items() if share >= LEAST_SHARE_SENT)
     # Polars would read * and ^...$ as patterns.
     return [name for name in common if name not in without and name != "*" and not name.startswith("^")][:MAX_FEATURES]
 

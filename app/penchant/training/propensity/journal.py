@@ -11,7 +11,7 @@ from penchant.training.journal import Journalled
 from penchant.training.propensity import file_rows, passed_over
 from penchant.training.propensity.options import Options
 from penchant.training.run import Run
-from penchant.training.sent import as_texts, likely_kind, shares_sent, typed
+from penchant.training.sent import as_texts, commonly_sent, likely_kind, typed
 from penchant.training.sessions import Outcome, all_represented, first_decisions, with_outcomes
 from penchant.training.unconfirmed import LEAST_SESSIONS, within_shares
 from penchant_models.errors import NoSignal, Option
@@ -19,8 +19,6 @@ from penchant_models.propensity.features import Kind, Schema
 from penchant_models.values import fold
 
 MAX_SESSIONS = 1_000_000
-MAX_NEW_FEATURES = 200
-LEAST_SHARE_SENT = 0.01
 CUSTOMER, VISITOR, WEIGHT, AT = "journal.customer_id", "journal.visitor", "journal.weight", "journal.at"
 
 
@@ -110,10 +108,7 @@ def _features(run: Run[Options], features: pl.Series, inherited: Iterable[str]) 
     renamed = {**schema.renamed, **run.options.rename}
     columns = {name: column for column, name in renamed.items()}
     kinds: dict[str, Kind] = {columns.get(name, name): kind for name, kind in schema.inputs().items()}
-    common = [name for name, share in shares_sent(features).items() if share >= LEAST_SHARE_SENT]
-    skipped = {*map(fold, renamed.values()), "session.decisions", "*"}
-    # Polars would read * and ^...$ as patterns.
-    new = [name for name in common if name not in skipped and not name.startswith("^")][:MAX_NEW_FEATURES]
+    new = commonly_sent(features, without={*map(fold, renamed.values()), "session.decisions"})
     names = _distinct([*kinds, *run.options.rename, *new, *inherited])
     texts = as_texts(features, map(fold, [*names, *renamed.values()]))
     found = {}
