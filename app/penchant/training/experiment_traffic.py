@@ -8,11 +8,13 @@ import polars as pl
 
 from penchant.domain.experiments import TEST, Experiment, Metric
 from penchant.domain.versions import Version
-from penchant.storage import first_exposures
+from penchant.storage import first_exposures, models
 from penchant.storage.database import Database
 from penchant.storage.frames import select_frames
+from penchant.tables.roles import squeeze
 from penchant.training.experiment_bounds import Bounded, bound
 from penchant.training.sent import columns_of
+from penchant.training.stored import Origin
 from penchant_models.arrays import Floats
 from penchant_models.experiments.adaptive_readout import Run
 from penchant_models.experiments.readout import DIMENSIONS, NO_LEVEL
@@ -84,4 +86,19 @@ def latest_facts(database: Database, experiment: Experiment, enrolled: Enrolled)
     known = pl.concat(select_frames(database, first_exposures.facts_since(experiment, visitors["at"][0])))
     facts = visitors.join(known, "visitor_id", "left", maintain_order="left")["facts"]
     columns = columns_of(facts.filter(facts.is_not_null().cum_max()).fill_null("{}"))
-    return pl.DataFrame({name: column for name, column in columns.items() if column.dtype != pl.Date})
+    barred = _sensitive(database)
+    return pl.DataFrame(
+        {
+            name: column
+            for name, column in columns.items()
+            if column.dtype != pl.Date and squeeze(name.removeprefix("customer.traits.")) not in barred
+        }
+    )
+
+
+def _sensitive(database: Database) -> set[str]:
+    """The columns that some live model was told never to use, which no allocation may use either."""
+    with database.read() as connection:
+        origins = [models.read_part(connection, version, "origin") for version in models.live_versions(connection)]
+    named = (Origin.model_validate_json(origin).options.get("sensitive") for origin in origins if origin)
+    return {squeeze(str(name)) for names in named if isinstance(names, list) for name in names}
