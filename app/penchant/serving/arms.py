@@ -24,12 +24,11 @@ from penchant_models.experiments.policy import Facts
 
 
 class Asked(NamedTuple):
-    """The reads that go out with the session's."""
+    """The read that goes out with the session's."""
 
     experiment: Experiment
     visitor_id: str
     record: Future[Reply]
-    stamp: Future[Reply]
 
 
 def arms_key(visitor_id: str) -> str:
@@ -51,8 +50,7 @@ class Arms:
         """Whether a store in memory has run out of room. It is then never whole."""
 
     def ask(self, experiment: Experiment, visitor_id: str) -> Asked:
-        record, stamp = self._store.read(arms_key(visitor_id)), self._store.read(done_key(experiment.tag))
-        return Asked(experiment, visitor_id, record, stamp)
+        return Asked(experiment, visitor_id, self._store.read(arms_key(visitor_id)))
 
     def ask_for_page(self, snapshot: Snapshot, requests: Sequence[DecisionRequest]) -> list[Asked]:
         drawing, visitor_id = snapshot.drawing, requests[0].visitor_id
@@ -61,22 +59,19 @@ class Arms:
         ]
 
     async def recall(self, asked: Asked, deadline: float) -> Kept | None:
-        """None for a new visitor."""
-        experiment, visitor_id, record, stamp = asked
-        if kept := _kept(await record, experiment):
+        """None for a new visitor. If their arm is copied in just before the stamp is read, `settle` finds it."""
+        experiment, visitor_id, record = asked
+        if kept := _kept(packed := await record, experiment):
             return kept
-        if isinstance(await stamp, bytes) and not (
-            isinstance(await record, Unavailable) or self.missed or self.evicted
-        ):
+        may_be_whole = not (isinstance(packed, Unavailable) or self.missed or self.evicted)
+        if may_be_whole and isinstance(await self._store.read(done_key(experiment.tag)), bytes):
             return None
         stored = await self._misses.submit((experiment.id, visitor_id), deadline)
         return None if isinstance(stored, Unavailable) else stored
 
-    async def settle(self, asked: Asked, facts: Facts, now: float, deadline: float) -> Kept | None:
-        """The arm that the visitor has or now draws. Of simultaneous first requests, one draws for all."""
-        experiment, visitor_id, _, _ = asked
-        if kept := await self.recall(asked, deadline):
-            return kept
+    async def settle(self, asked: Asked, facts: Facts, now: float) -> Kept | None:
+        """The arm of a visitor whom `recall` did not know. Of simultaneous first requests, one draws for all."""
+        experiment, visitor_id, _ = asked
         if (drawn := experiment.enrol(visitor_id, facts)) is None:
             return None
         kept = Kept(drawn.position, drawn.chances or ())

@@ -82,7 +82,9 @@ async def decide_all(
     for asked in arms:
         if asked.experiment.audience in (None, *assessed.decision["audiences"]):
             deadline = started + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE
-            visitor.kept[asked.experiment.id] = await engine.arms.settle(asked, assessed.facts, now, deadline)
+            if kept := await engine.arms.recall(asked, deadline):
+                visitor.recalled += (asked.experiment.id,)
+            visitor.kept[asked.experiment.id] = kept or await engine.arms.settle(asked, assessed.facts, now)
     chance = (int(digest[:8], 16) if digest else getrandbits(32)) & -_SLOT_IDS
     decisions: list[Decision] = []
     entries: list[Decided] = []
@@ -275,7 +277,8 @@ def journal_entry(
         experiment, assignment = treatment.enrolment
         covariate = choice.facts.get(fold(experiment.covariate)) if experiment.covariate else None
         groups = segments | (decision["customer"]["value_bins"] if decision["customer"] else {})
+        facts = None if experiment.id in visitor.recalled else choice.facts
         exposure = experiment.exposure(
-            assignment, request.visitor_id, at, segment, value_bin, covariate, sender.address_hash, groups, choice.facts
+            assignment, request.visitor_id, at, segment, value_bin, covariate, sender.address_hash, groups, facts
         )
     return Decided(journal.encode(row), exposure, (row["placement"] or "", row["experience"] or ""))

@@ -29,6 +29,8 @@ class Visitor:
     """The features that the session lacks and the customer's traits supply. `facts_of` fills it."""
     kept: dict[int, Kept | None] = field(default_factory=dict)
     """Their arm in each experiment that draws them, by its id. Without one, an arm is drawn from the snapshot."""
+    recalled: tuple[int, ...] = ()
+    """The ids of those in which they had an arm already, so that their facts need not go to the journal again."""
     previewed: bool = False
     on_page: tuple[str, ...] = ()
     """The folded items that the page's earlier slots offer."""

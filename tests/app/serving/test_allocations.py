@@ -120,9 +120,7 @@ def test_servers_that_hold_different_updates_agree_on_a_visitors_first_arm(both_
 
     async def race():
         asked = [arms.ask(each, "v") for each in lopsided]
-        return await asyncio.gather(
-            *(arms.settle(each, {}, 1e9 - place, float("inf")) for place, each in enumerate(asked))
-        )
+        return await asyncio.gather(*(arms.settle(each, {}, 1e9 - place) for place, each in enumerate(asked)))
 
     first, second = server.call(race())
     assert first == second
@@ -180,6 +178,19 @@ def test_personal_learns_from_features_and_traits_and_weighs_its_targeting_away(
         installation.now() + timedelta(installation.settings.journal_days + 1),
     )
     assert [row.facts for row in server.rows(exposures)] == [None] * 1500
+
+
+def test_personal_never_reads_what_a_live_model_holds_sensitive(server, cli, tmp_path):
+    rows = (f"{n % 7 > 3 and n % 5 > 0 or n % 11 == 0},{n % 7},{'ab'[n % 2]}" for n in range(600))
+    (file := tmp_path / "past.csv").write_text("\n".join(["bought,nights,Age Group", *rows]))
+    cli("train", "propensity", file, "--target", "bought", "--sensitive", "Age Group")
+    start(server, allocation="personal")
+    features = {v: {"age_group": "ab"[n % 2]} for n, v in enumerate(named("v", 450))}
+    early = visit(server, features)
+    report(server, early, lambda visitor, arm: 0.9 * (arm == {"a": "bag", "b": "seat"}[features[visitor]["age_group"]]))
+    assert learn(server).learned.policy is None
+    cli("models", "delete", "bought")
+    assert "age_group" in learn(server).learned.policy.reads
 
 
 @pytest.mark.parametrize("allocation", ["best", "fixed"])
