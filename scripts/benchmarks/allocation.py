@@ -60,11 +60,16 @@ def attainable(features: pl.DataFrame, outcomes: Floats) -> Floats:
     return np.asarray(outcomes[np.arange(len(table)), expected.argmax(axis=1)])
 
 
-def airline(seeds: int = 6) -> None:
+def airline_bookings() -> tuple[pl.DataFrame, pl.DataFrame, Floats]:
+    """The bookings in random order, their features, and what each earns under each arm."""
     bookings = pl.read_csv(DATA / "airline_bookings.csv", encoding="utf8-lossy").sample(
         fraction=1, shuffle=True, seed=0
     )
-    features, outcomes = bookings.drop(*WORTH, "booking_complete"), bookings[[*WORTH]].to_numpy() * [*WORTH.values()]
+    return bookings, bookings.drop(*WORTH, "booking_complete"), bookings[[*WORTH]].to_numpy() * [*WORTH.values()]
+
+
+def airline(seeds: int = 6) -> None:
+    bookings, features, outcomes = airline_bookings()
     ideal = attainable(features, outcomes)
     row(
         "A visitor earns at most", f"{ideal.mean():.2f}", f"Best single arm: {outcomes.mean(0).max():.2f}", "", "", True

@@ -234,10 +234,15 @@ def measure(label: str, folder: Path, redis_url: str, stores: dict[str, psutil.P
     print("CPU for", ", ".join(f"{what}: {duration(seconds)}" for what, seconds in spent.items()), file=sys.stderr)
 
 
-def main(wanted: list[str]) -> None:
+def isolate() -> None:
+    """Leaves the servers' core to them, and drops the caller's own settings."""
     os.sched_setaffinity(0, OTHER_CORES or [SERVER_CORE])
     for name in [name for name in os.environ if name.startswith("PENCHANT_")]:
         del os.environ[name]
+
+
+def main(wanted: list[str]) -> None:
+    isolate()
     for storage in wanted:
         with ExitStack() as stack:
             folder, redis = Path(stack.enter_context(tempfile.TemporaryDirectory())), stack.enter_context(Redis())
