@@ -104,14 +104,16 @@ def _reasons(telling: Sequence[tuple[Table, Floats]], arm: int, members: Flags) 
 
 
 def _leading(axis: Axis, pushes: Floats) -> list[int]:
-    """The bin that pushes most, with the next levels or the neighbouring ranges that push too."""
+    """The bin that pushes most, with the next levels that push too; or the two runs of ranges that push most."""
     top = int(pushes.argmax())
     if top == axis.size - 1:
         return [top]
     if axis.levels:
         return [int(each) for each in np.argsort(-pushes[:-1])[:_NAMED_LEVELS] if pushes[each] > pushes[top] / 5]
     runs = np.cumsum(pushes[:-1] <= 0)
-    return [int(each) for each in np.flatnonzero((runs == runs[top]) & (pushes[:-1] > 0))]
+    totals = np.bincount(runs, pushes[:-1].clip(0))
+    named = [run for run in np.argsort(-totals)[:2] if totals[run] > totals.max() / 5]
+    return [int(each) for each in np.flatnonzero(np.isin(runs, named) & (pushes[:-1] > 0))]
 
 
 def _in_words(axis: Axis, bins: Sequence[int]) -> str:
@@ -119,6 +121,13 @@ def _in_words(axis: Axis, bins: Sequence[int]) -> str:
         return f"{axis.fact} is missing"
     if axis.levels:
         return f"{axis.fact} is {' or '.join((*axis.levels, 'a rarer value')[each] for each in bins)}"
-    low = f"at least {axis.cuts[bins[0] - 1]:.4g}" if bins[0] else None
-    high = f"under {axis.cuts[bins[-1]]:.4g}" if bins[-1] < len(axis.cuts) else None
-    return f"{axis.fact} is {' and '.join(filter(None, (low, high))) or 'known'}"
+    runs = np.split(np.array(bins), np.flatnonzero(np.diff(bins) > 1) + 1)
+    return f"{axis.fact} is {', or '.join(_span(axis.cuts, run[0], run[-1]) for run in runs)}"
+
+
+def _span(cuts: Sequence[float], first: int, last: int) -> str:
+    low, high = cuts[first - 1] if first else None, cuts[last] if last < len(cuts) else None
+    if low is not None and high == low + 1 and all(cut % 1 == 0 for cut in cuts):
+        return f"{low:.0f}"
+    ends = (f"{word} {cut:.4g}" for word, cut in (("at least", low), ("under", high)) if cut is not None)
+    return " and ".join(ends) or "known"

@@ -127,6 +127,14 @@ def test_personal_finds_planted_groups_and_says_who_they_are_and_that_it_pays():
     assert found.gain.low < 0.2 * 2 / 3 < found.gain.high
 
 
+def test_a_group_is_described_by_each_of_its_ranges():
+    sizes = np.random.default_rng(1).integers(1, 6, 4000)
+    rates = 0.1 + 0.3 * np.column_stack([sizes != 3, sizes == 3])
+    loop = Loop(World.of_rates(rates, 0, pl.DataFrame({"party": sizes})), "personal", 0, 4000).to_the_end()
+    reasons = [group.reasons for group in loop.experiment.learned.groups]
+    assert reasons == [["party is under 3, or at least 4"], ["party is 3"]]
+
+
 def test_personal_finds_a_group_that_only_two_facts_together_show():
     world, arms = planted(((pl.col("number2") > 0) ^ (pl.col("number3") > 0)).cast(pl.Int8))
     assert is_right(Loop(world, "personal", 0, 4000).to_the_end(), arms) > 0.9
