@@ -47,7 +47,7 @@ class Arms:
         self.missed = False
         """Whether this worker gave an arm that the hot store did not take, so that its copy must be made again."""
         self.evicted = False
-        """Whether a store in memory has run out of room. It is then never whole."""
+        """Whether the hot store may have run out of room. Its copy is then never taken for whole."""
 
     def ask(self, experiment: Experiment, visitor_id: str) -> Asked:
         return Asked(experiment, visitor_id, self._store.read(arms_key(visitor_id)))

@@ -11,6 +11,7 @@ from penchant.domain.errors import Unavailable
 from penchant.domain.keys import StoredKey
 from penchant.serving import metrics
 from penchant.serving.access import consent_of, customer_of
+from penchant.serving.arms import Asked
 from penchant.serving.caps import count_offers, counts_key, used_up, without_moment
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.choice import Choice, assess, choose, placement_of
@@ -81,10 +82,7 @@ async def decide_all(
     assessed.decision["degraded"] = degraded
     for asked in arms:
         if asked.experiment.audience in (None, *assessed.decision["audiences"]):
-            deadline = started + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE
-            if kept := await engine.arms.recall(asked, deadline):
-                visitor.recalled += (asked.experiment.id,)
-            visitor.kept[asked.experiment.id] = kept or await engine.arms.settle(asked, assessed.facts, now)
+            await _find_arm(engine, asked, visitor, assessed, now, started)
     chance = (int(digest[:8], 16) if digest else getrandbits(32)) & -_SLOT_IDS
     decisions: list[Decision] = []
     entries: list[Decided] = []
@@ -106,6 +104,14 @@ async def decide_all(
     if not trusted:
         withhold(decisions, snapshot, visitor)
     return decisions
+
+
+async def _find_arm(
+    engine: Engine, asked: Asked, visitor: Visitor, assessed: Choice, now: float, started: float
+) -> None:
+    if kept := await engine.arms.recall(asked, started + engine.deadline_seconds * RECALL_SHARE_OF_DEADLINE):
+        visitor.recalled += (asked.experiment.id,)
+    visitor.kept[asked.experiment.id] = kept or await engine.arms.settle(asked, assessed.facts, now)
 
 
 async def _store(engine: Engine, decisions: list[Decision], entries: list[Decided], deadline: float) -> None:

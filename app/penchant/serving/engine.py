@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from functools import partial
 from typing import Any, TypeVar
 
@@ -34,7 +34,7 @@ class Engine:
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings, self.database = settings, database
         self.deadline_seconds = settings.decision_deadline_ms / 1000
-        self.hot = _hot_store(settings, self.deadline_seconds * HOT_SHARE_OF_DEADLINE, self._evicted)
+        self.hot = _hot_store(settings, self.deadline_seconds * HOT_SHARE_OF_DEADLINE)
         self.watcher = Watcher(database, self.deadline_seconds, settings.client_code)
         self.copy = SnapshotCopy(self.hot)
         self.sessions = Sessions(self.hot, max(1, round(settings.session_idle_minutes * 60)))
@@ -101,18 +101,14 @@ class Engine:
             await asyncio.wait(self._unfinished, timeout=self.deadline_seconds)
         await asyncio.gather(self.watcher.close(), self.profiles.close(), self.arms.close(), self.hot.close())
 
-    def _evicted(self) -> None:
-        metrics.EVICTED.inc()
-        self.arms.evicted = True
-
 
 def turn_key(work: str) -> str:
     return f"penchant:turn:{work}"
 
 
-def _hot_store(settings: Settings, patience_seconds: float, on_eviction: Callable[[], None]) -> HotStore:
+def _hot_store(settings: Settings, patience_seconds: float) -> HotStore:
     if settings.redis_url is None:
-        return MemoryStore(on_eviction)
+        return MemoryStore(metrics.EVICTED.inc)
     from penchant.storage.hot.redis import RedisStore
 
     return RedisStore(settings.redis_url, patience_seconds)

@@ -53,6 +53,8 @@ async def rebuild_offer_counts(engine: Engine) -> None:
 async def rebuild_arms(engine: Engine) -> None:
     """Also after this worker gave arms that the store did not take, once those are in the database."""
     drawing = list(engine.snapshot.drawing.values()) if engine.watcher.snapshot else []
+    if drawing and not engine.arms.evicted:
+        engine.arms.evicted = await engine.hot.may_have_evicted()
     if engine.arms.missed and not engine.journal.behind:
         # Taking away the turn also ends a copy that is under way, and may have passed those visitors.
         await engine.hot.delete([key(each.tag) for each in drawing for key in (done_key, turn_key)])

@@ -21,7 +21,7 @@ from penchant.serving.erased import forget_all
 from penchant.storage.decisions import decisions
 from penchant.storage.exposures import exposures
 from penchant.storage.retention import prune_events
-from tests.services import wait_until
+from tests.services import Redis, wait_until
 
 ARMS = [{"name": "control"}, {"name": "bag", "content": {"show": "bag"}}, {"name": "seat", "content": {"show": "seat"}}]
 
@@ -147,6 +147,31 @@ def test_an_arm_given_while_the_hot_store_was_away_is_kept_when_it_is_back(serve
     assert visit(server, list(early)) == early
 
 
+@pytest.fixture
+def own_redis(monkeypatch, _own_installation):
+    with Redis("--maxmemory-policy", "volatile-lru") as redis, redis.client() as client:
+        monkeypatch.setenv("PENCHANT_REDIS_URL", redis.url())
+        yield client
+
+
+@pytest.mark.parametrize("tells", [True, False])
+def test_an_arm_that_redis_evicted_is_read_from_the_database(own_redis, server, tells):
+    experiment, hot = start(server, allocation="best"), server.engine.hot
+    early = visit(server, named("early", 150))
+    report(server, early, lambda _, arm: 0.6 if arm == "bag" else 0.05)
+    assert learn(server).shares[1] > 0.9
+    assert not server.call(hot.may_have_evicted())
+    for limit in 1, 0:
+        own_redis.config_set("maxmemory", limit)
+    if not tells:
+        own_redis.execute_command("ACL SETUSER default -info")
+        own_redis.config_resetstat()
+    server.call(ALLOCATION_DUTIES[1].run(server.engine))
+    own_redis.delete(*map(arms_key, early))
+    own_redis.set(done_key(experiment.tag), "whole")
+    assert visit(server, list(early)) == early
+
+
 def test_personal_learns_from_features_and_traits_and_weighs_its_targeting_away(server, cli, tmp_path):
     start(server, allocation="personal", arms=[ARMS[0], ARMS[1] | {"cost": 1}, ARMS[2]], value=10)
     ids = named("v", 1500)
@@ -181,7 +206,7 @@ def test_personal_learns_from_features_and_traits_and_weighs_its_targeting_away(
 
 
 def test_personal_never_reads_what_a_live_model_holds_sensitive(server, cli, tmp_path):
-    rows = (f"{n % 7 > 3 and n % 5 > 0 or n % 11 == 0},{n % 7},{'ab'[n % 2]}" for n in range(600))
+    rows = (f"{(n % 7 > 3 and n % 5 > 0) or n % 11 == 0},{n % 7},{'ab'[n % 2]}" for n in range(600))
     (file := tmp_path / "past.csv").write_text("\n".join(["bought,nights,Age Group", *rows]))
     cli("train", "propensity", file, "--target", "bought", "--sensitive", "Age Group")
     start(server, allocation="personal")

@@ -28,7 +28,7 @@ class MemoryStore:
         self._records: OrderedDict[str, tuple[float, bytes]] = OrderedDict()
         self._room = max_bytes
         self._clock = clock
-        self._on_eviction = on_eviction
+        self._on_eviction, self._has_evicted = on_eviction, False
 
     def read(self, key: str) -> asyncio.Future[Reply]:
         return _done(self._get(key))
@@ -66,6 +66,9 @@ class MemoryStore:
             yield keys[start : start + SCAN_KEYS]
             await asyncio.sleep(0)
 
+    async def may_have_evicted(self) -> bool:
+        return self._has_evicted
+
     async def close(self) -> None:
         self._records.clear()
 
@@ -89,6 +92,7 @@ class MemoryStore:
                 break
         while self._room < 0:
             self._forget(next(iter(self._records)))
+            self._has_evicted = True
             self._on_eviction()
 
     def _forget(self, key: str) -> None:

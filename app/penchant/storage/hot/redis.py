@@ -82,6 +82,18 @@ class RedisStore:
                 return
             yield page
 
+    async def may_have_evicted(self) -> bool:
+        """Also if the server forbids `INFO`, and so will not say."""
+        async with self._connected() as client:
+            try:
+                if self._cluster is None:
+                    nodes = [await client.info("stats")]
+                else:
+                    nodes = [await client.info("stats", target_nodes=node) for node in self._cluster.get_primaries()]
+            except ResponseError:
+                return True
+        return any(stats.get("evicted_keys") != 0 for stats in nodes)
+
     async def close(self) -> None:
         await asyncio.gather(*(lane.close(self._patience_seconds) for lane in self._lanes.values()))
         await (self._server if self._client is None else self._client).aclose()

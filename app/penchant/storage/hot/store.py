@@ -93,6 +93,9 @@ class HotStore(Protocol):
     def scan(self) -> AsyncIterator[list[str]]:
         """Pages of all of Penchant's keys."""
 
+    async def may_have_evicted(self) -> bool:
+        """Whether a record may have gone before its time, to make room."""
+
     async def close(self) -> None: ...
 
 
