@@ -32,6 +32,7 @@ _FAMILY_RULE = r"party_size is at least 3 and trip_length is at least 7"
 PRINTS = {
     "README.md": [_FAMILY_DECISION],
     "tutorial.md": [_FAMILY_DECISION, r"Ship\. treatment beats the control", r"shipped treatment .* 5% held back"],
+    "allocation.md": [r"extras has learned from 0 visitors", r"Not enough data"],
     "audiences.md": [_FAMILY_RULE, r'SELECT \* FROM "bookings"', r"\[[34]\d\d\d rows x"],
     "cross-sell.md": [r"Offer\(item='kids-meal', .*?because=\('seats-together',\)"],
     "data.md": [r"Skipped 1 total row \(sales\.csv, line 5", r"Read 1 order of 1 customer .* 1,037\.50 EUR"],
