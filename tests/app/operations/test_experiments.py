@@ -290,6 +290,15 @@ def test_a_projection_allows_for_the_traffic_that_was_enrolled(shop):
     assert project(shop.installation, "test", Projecting()).daily_visitors == pytest.approx(4000, rel=0.05)
 
 
+def test_a_projection_counts_the_visitors_whose_window_is_open(shop):
+    test = shop.start(allocation="best", window_hours=24)
+    for day in 0, 1:
+        shop.sell(test, VISITORS[day::2], day + 0.5, {"control": 10, "new": 2})
+    shop.now += 2 * DAY
+    assert read(shop.installation, "test").adapting.waiting == 1000
+    assert project(shop.installation, "test", Projecting()).daily_visitors == pytest.approx(1000)
+
+
 def test_past_days_are_added_up_again_when_their_rows_or_the_metrics_change(shop, both_storages, monkeypatch):
     experiment, skipped, cells = shop.start(), [], tallies.cells
     monkeypatch.setattr(

@@ -52,7 +52,7 @@ def read_experiment(request: Request, admin: Admin, name: PathName, model: Name 
         projection = readouts.projected(admin, reading, Projecting(arm=arm))
     except PenchantError:  # too little data, which the verdict says already
         projection = None
-    context = {"reading": reading, "arm": arm, "summary": summary, **_projected(projection)}
+    context = {"reading": reading, "now": admin.now(), "arm": arm, "summary": summary, **_projected(projection)}
     context |= {"leader": leader, "to_ship": to_ship, "allocation": list(of_adapting(reading))}
     choices = [names for kind in readouts.BREAKDOWN_KINDS if len(names := live_names(admin, kind)) > 1]
     return page(request, "experiments/readout.html", model=model, choices=choices, **context)

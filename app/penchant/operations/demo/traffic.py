@@ -161,9 +161,13 @@ class _Shop:
         if bought:
             at, request = at + timedelta(minutes=3), request.model_copy(update={"placement": CHECKOUT, "cart": bought})
             decision = self._decide(request, at, 2)
-            chance = _chance_at_checkout(decision, chances["traveller"])
-            extras = [offer["item"] for offer in decision["offers"][:1] if self.random.random() < chance]
+            extras = self._first_offer(decision, _chance_at_checkout(decision, chances["traveller"]))
             self._act(request, decision, at, extras)
+
+    def _first_offer(self, decision: Decision, chance: float) -> list[str]:
+        """It draws even if nothing is offered, so that later visitors do not depend on the offers."""
+        is_taken = self.random.random() < chance
+        return [offer["item"] for offer in decision["offers"][:1] if is_taken]
 
     def _decide(self, request: DecisionRequest, at: datetime, sequence: int) -> Decision:
         now = at.timestamp()
@@ -175,7 +179,7 @@ class _Shop:
         return choice.decision
 
     def _act(self, request: DecisionRequest, decision: Decision, at: datetime, bought: Sequence[str]) -> None:
-        looked_at = bought or [offer["item"] for offer in decision["offers"][:1] if self.random.random() < _IDLE_CLICKS]
+        looked_at = bought or self._first_offer(decision, _IDLE_CLICKS)
         for minutes, kind, items in ((1, "click", looked_at), (2, "purchase", bought)):
             if items:
                 prices = {item: self.catalogue.listing(item).price or 0 for item in items}

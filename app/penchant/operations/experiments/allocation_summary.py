@@ -43,7 +43,8 @@ def of_adapting(readout: "Reading") -> Iterator[Block]:
         facts[f"Earned over {rival}"] = f"{estimated(gain, '+z,.0f')} {unit}" if gain else ""
     facts["Still in their window"] = f"{counted(adapting.waiting, 'visitor')}, not yet counted" * bool(adapting.waiting)
     yield Facts("The allocation", {label: fact for label, fact in facts.items() if fact})
-    yield _shares(adapting.shares, adapting.harmful, adapting.stopped)
+    if not adapting.personalising or adapting.harmful or adapting.stopped:  # or who gets what has said it all
+        yield _shares(adapting.shares, adapting.harmful, adapting.stopped)
 
 
 def _unit(experiment: Experiment) -> str:
@@ -82,7 +83,7 @@ def _personalising(found: Personalising, unit: str) -> Note:
     gain = estimated(Estimate(**{end: 1000 * each for end, each in found.gain}), "+z,.1f")
     verdict = "beats" if found.pays else "has not yet been shown to beat"
     return Note(
-        f"Personalising {verdict} the best single arm, {found.best_single_arm}: {gain} {unit} per 1,000 visitors, "
+        f"Personalising {verdict} the best single arm: {gain} {unit} per 1,000 visitors, "
         f"over the {counted(found.visitors, 'visitor')} since it began.",
         "good" if found.pays else "plain",
     )

@@ -239,7 +239,7 @@ def _revenue(readout: Readout, arm: str | None) -> MonitoredComparison | None:
 
 
 def _daily_visitors(experiment: Experiment, phase: int, readout: Readout, now: datetime) -> float:
-    """New visitors a day at full traffic, over the days that the comparisons cover.
+    """New visitors a day at full traffic, over the days that the readout covers.
 
     Less than a day counts as a whole one: a busy hour says little of the other twenty-three.
     """
@@ -248,5 +248,5 @@ def _daily_visitors(experiment: Experiment, phase: int, readout: Readout, now: d
     steps = [(step.at, step.traffic) for step in experiment.ramp] if phase == TEST else [(start, 1.0)]
     rises = zip(steps, [0.0, *(traffic for _, traffic in steps)], strict=False)
     full_days = sum((traffic - before) * max((end - at) / DAY, 0) for (at, traffic), before in rises)
-    visitors = readout.comparisons[0].control_visitors + sum(each.visitors for each in readout.comparisons)
-    return visitors / full_days
+    compared = readout.comparisons[0].control_visitors + sum(each.visitors for each in readout.comparisons)
+    return (compared + (readout.adapting.waiting if readout.adapting else 0)) / full_days
