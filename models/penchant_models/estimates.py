@@ -20,14 +20,14 @@ class Estimate(Strict):
 
     @classmethod
     def of(cls, values: NDArray[Any], groups: NDArray[Any], least: float = 0.0, most: float = 1.0) -> Self:
-        """Each group counts as one draw (Liang and Zeger 1986). No value can be outside `least` and `most`."""
+        """The mean of values that lie between `least` and `most`, with an interval that allows for few groups."""
         from scipy.special import stdtrit
 
-        mean = float(np.mean(values, dtype=np.float64))
-        surpluses = np.bincount(np.unique(groups, return_inverse=True)[1], values - mean)
-        if (count := len(surpluses)) < 2:
+        distinct, numbers = np.unique(groups, return_inverse=True)
+        mean, error = mean_and_error(values, numbers)
+        if (count := len(distinct)) < 2:
             return cls(value=mean, low=least, high=most)
-        margin = stdtrit(count - 1, 0.975) * np.sqrt(surpluses @ surpluses * count / (count - 1)) / len(values)
+        margin = stdtrit(count - 1, 0.975) * error * sqrt(count / (count - 1))
         margin = margin or 3 / count  # the rule of three, when every value is the same
         return cls(value=mean, low=max(mean - margin, least), high=min(mean + margin, most))
 
@@ -35,6 +35,13 @@ class Estimate(Strict):
     def of_share(cls, share: float, rows: float, **fields: Any) -> Self:
         low, high = wilson(share, rows)
         return cls(value=share, low=low, high=high, **fields)
+
+
+def mean_and_error(values: NDArray[Any], groups: NDArray[np.intp]) -> tuple[float, float]:
+    """The mean and its standard error, when each group, numbered from 0, is one draw (Liang and Zeger 1986)."""
+    mean = float(np.mean(values, dtype=np.float64))
+    surpluses = np.bincount(groups, values - mean)
+    return mean, sqrt(surpluses @ surpluses) / len(values)
 
 
 def wilson(share: float, rows: float, z: float = Z_95) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from penchant_models.arrays import Floats
-from penchant_models.estimates import Z_95, Estimate
+from penchant_models.estimates import Z_95, Estimate, mean_and_error
 
 PER = 1000
 """Money is stated for this many visitors."""
@@ -36,10 +36,8 @@ class Evidence:
         values, groups = (values, self.groups) if among is None else (values[among], self.groups[among])
         if not len(values):
             return Estimate(value=0, low=0, high=0)
-        mean = values.mean()
-        surpluses = np.bincount(groups, values - mean)
-        margin = z * np.sqrt(np.square(surpluses).sum()) / len(values)
-        return Estimate(value=mean, low=mean - margin, high=mean + margin)
+        mean, error = mean_and_error(values, groups)
+        return Estimate(value=mean, low=mean - z * error, high=mean + z * error)
 
     def gains_of(self, choices: NDArray[np.intp]) -> Floats:
         """Each row's measured gain under a policy that gives it the arm `choices`, counted from the control as 0."""
