@@ -1,10 +1,9 @@
 """`penchant jobs`"""
 
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from pydantic import BaseModel
@@ -13,7 +12,7 @@ from penchant.cli.command import command
 from penchant.cli.output import Answer
 from penchant.domain.imports import IMPORTS
 from penchant.domain.jobs import Job, JobRequest, Schedule, Timing
-from penchant.domain.kinds import KINDS, Kind
+from penchant.domain.kinds import KINDS
 from penchant.domain.names import checked_name
 from penchant.domain.reading import ReadOptions
 from penchant.operations.installation import Installation
@@ -21,6 +20,7 @@ from penchant.operations.jobs import column_preview, control, inputs, uploads
 from penchant.operations.jobs.upkeep import tend
 from penchant.operations.jobs.worker import Worker
 from penchant.operations.training import Publishing
+from penchant_models.config import Strict
 from penchant_models.summary import Facts, Grid, Note
 
 app = typer.Typer()
@@ -117,16 +117,19 @@ def unschedule(installation: Installation, name: ScheduleName) -> Answer:
     return Answer({"deleted": name}, [Note(f"Deleted the schedule {name}.")])
 
 
-def _add_commands(kind: Kind) -> None:
+def _add_commands(kind: str, purpose: str, publishing_options: type[BaseModel]) -> None:
+    """Adds `start KIND` and `schedule KIND`, with the options of that kind of job."""
+
     def start(
         installation: Installation,
         data: JobData,
         options: BaseModel,
-        publishing: Publishing,
+        publishing: BaseModel,
         reading: ReadOptions,
         follow: Follow = False,
     ) -> Answer:
-        return _start(installation, _request(kind.name, data, options, reading, **dict(publishing)), follow)
+        job = control.start(installation, _request(kind, data, options, publishing, reading))
+        return _followed(installation, job.id) if follow else _shown(job)
 
     def schedule(
         installation: Installation,
@@ -134,61 +137,28 @@ def _add_commands(kind: Kind) -> None:
         data: JobData,
         timing: Timing,
         options: BaseModel,
-        publishing: Publishing,
+        publishing: BaseModel,
         reading: ReadOptions,
     ) -> Answer:
-        return _schedule(
-            installation, schedule, _request(kind.name, data, options, reading, **dict(publishing)), timing
-        )
+        request = _request(kind, data, options, publishing, reading)
+        saved = control.schedule(installation, checked_name(schedule), Schedule(job=request, **timing.model_dump()))
+        return Answer(saved, [Note(f"{saved.name} runs next on {saved.next_at:%Y-%m-%d at %H:%M} UTC.")])
 
-    _register(kind.name, kind.purpose, start, schedule)
-
-
-def _add_import_commands(kind: str, title: str) -> None:
-    def start(
-        installation: Installation, data: JobData, options: BaseModel, reading: ReadOptions, follow: Follow = False
-    ) -> Answer:
-        return _start(installation, _request(kind, data, options, reading), follow)
-
-    def schedule(
-        installation: Installation,
-        schedule: ScheduleName,
-        data: JobData,
-        timing: Timing,
-        options: BaseModel,
-        reading: ReadOptions,
-    ) -> Answer:
-        return _schedule(installation, schedule, _request(kind, data, options, reading), timing)
-
-    _register(kind, f"{title}.", start, schedule)
-
-
-def _register(kind: str, purpose: str, start: Callable[..., Answer], schedule: Callable[..., Answer]) -> None:
     for group, function in ((starting, start), (scheduling, schedule)):
-        function.__annotations__["options"] = control.options_of(kind)
+        function.__annotations__.update(options=control.options_of(kind), publishing=publishing_options)
         function.__doc__ = purpose
         command(group, kind)(function)
 
 
 for _kind in KINDS.values():
-    _add_commands(_kind)
+    _add_commands(_kind.name, _kind.purpose, Publishing)
 for _name, _import in IMPORTS.items():
-    _add_import_commands(_name, _import.title)
+    _add_commands(_name, f"{_import.title}.", Strict)  # an import publishes no model, and `Strict` has no fields
 
 
-def _request(kind: str, data: str, options: BaseModel, reading: ReadOptions, **publishing: Any) -> JobRequest:
+def _request(kind: str, data: str, options: BaseModel, publishing: BaseModel, reading: ReadOptions) -> JobRequest:
     given = options.model_dump(mode="json", exclude_unset=True)
-    return JobRequest(kind=kind, data=data, options=given, reading=reading, **publishing)
-
-
-def _start(installation: Installation, request: JobRequest, follow: bool) -> Answer:
-    job = control.start(installation, request)
-    return _followed(installation, job.id) if follow else _shown(job)
-
-
-def _schedule(installation: Installation, name: str, request: JobRequest, timing: Timing) -> Answer:
-    saved = control.schedule(installation, checked_name(name), Schedule(job=request, **timing.model_dump()))
-    return Answer(saved, [Note(f"{saved.name} runs next on {saved.next_at:%Y-%m-%d at %H:%M} UTC.")])
+    return JobRequest(kind=kind, data=data, options=given, reading=reading, **dict(publishing))
 
 
 def _followed(installation: Installation, job_id: int) -> Answer:
