@@ -36,11 +36,12 @@ Result = TypeVar("Result")
 
 
 async def publish_profiles(engine: Engine) -> None:
-    """Not in a store of the server's own memory, where the database is always at hand."""
+    """Keeps the profiles in Redis up with the database. A server without Redis reads each when it is first needed."""
     sources = engine.snapshot.profile_sources if engine.hot.shared and engine.watcher.snapshot else None
-    while sources and (missed := await in_thread(missed_orders.oldest, engine.database, PAGE)):
-        await engine.profiles.forget_buyers_of(missed.values())
-        await in_thread(missed_orders.remove, engine.database, missed)
+    if sources and await engine.takes_turn("missed-orders", 1):
+        while missed := await in_thread(missed_orders.oldest, engine.database, PAGE):
+            await engine.profiles.forget_buyers_of(missed.values())
+            await in_thread(missed_orders.remove, engine.database, missed)
     if sources and (sources.models or sources.files or sources.imports):
         await _once(engine, "profiles", sources.stamp.encode(), _publish(engine, sources))
 
