@@ -43,7 +43,7 @@ class _DeliveryApi(Endpoint):
         if session is None:
             raise BadInput("The address needs ?sessionId=.", "sessionId")
         delivery = Delivery(engine, key, sender, unquote_plus(session[1]), request)
-        for _ in range(delivery.decisions - 1) if key.rate_limit or key.role == "browser" else ():
+        for _ in range(delivery.decisions - 1):
             engine.rates.count(key, address_of(scope))
         return await delivery.answer(body)
 

@@ -25,8 +25,7 @@ async def authenticate(
     key = engine.snapshot.keys.get(digest)
     if key is None or (digest != key.hash and not key.accepts(digest, engine.database.clock.now())):
         raise Unauthorized("The key is unknown, revoked or replaced.")
-    if key.rate_limit or key.role == "browser":
-        engine.rates.count(key, address)
+    engine.rates.count(key, address)
     if key.role not in roles:
         raise Forbidden.for_role(key.role, roles)
     return key

@@ -42,8 +42,7 @@ async def decide(engine: Engine, key: StoredKey, request: DecisionRequest, sende
 
 async def decide_page(engine: Engine, key: StoredKey, page: PageRequest, sender: Sender = BACK_END) -> Page:
     """Each slot counts towards the key's rate, since each is stored."""
-    if len(page.placements) > 1 and (key.rate_limit or key.role == "browser"):
-        engine.rates.count(key, sender.address, len(page.placements) - 1)
+    engine.rates.count(key, sender.address, len(page.placements) - 1)
     return {"decisions": await decide_all(engine, key, page.requests(), sender)}
 
 

@@ -34,6 +34,9 @@ class Rates:
             self.count(key, address, size // REQUEST_BYTES)
 
     def count(self, key: StoredKey, address: str, requests: int = 1) -> None:
+        """Counts requests, or refuses them if the caller is past its rate. Only a browser key has one by default."""
+        if not (requests and (key.rate_limit or key.role == "browser")):
+            return
         limit, window = key.rate_limit or BROWSER_REQUESTS_PER_MINUTE, int(self._clock() // WINDOW_SECONDS)
         if window != self._window:
             self._window, self._counts = window, {}
