@@ -53,7 +53,8 @@ class Products:
 def read_products(table: Table, given: Mapping[str, str | None], today: date, drop: Collection[str] = ()) -> Products:
     """`given` has the column that the user named for each field, if any. Such a column is taken as it is."""
     platform, usual = platform_of("products", table.columns), platform_of("products", [])
-    if not platform.name and _holds_orders(headers := Headers(table, OrderOptions())):
+    headers = Headers(table, OrderOptions())
+    if not platform.name and _holds_orders(headers):
         return _of_orders(table, headers, given)
     table.options = table.options.model_copy(update={"missing": (*table.options.missing, *platform.missing)})
     sources = _sources(table, platform, given, drop)
@@ -71,7 +72,9 @@ def read_products(table: Table, given: Mapping[str, str | None], today: date, dr
     types |= {name: "number" if part == "price" else "date" for part, name in sale.items()}
     types |= {name: _TYPES[field] for field, names in reversed(sources.items()) for name in names}
     unwanted = {*types, *(table.column("drop", name) for name in drop)}
-    attributes = Attributes([name for name in table.columns if name not in unwanted], platform)
+    if personal := [name for name in headers.every("customer") if name not in unwanted]:
+        table.notes.add(f"Left out, since a catalogue must name no person: {', '.join(personal)}.")
+    attributes = Attributes([name for name in table.columns if name not in (*unwanted, *personal)], platform)
     rows = table.read({**dict.fromkeys([*group, *attributes.columns], "text"), **types})
     items = _fields(rows, sources)
     comma = bool(attributes.columns) and (table.options.decimal or table.usual_decimal(False)) == "comma"

@@ -52,6 +52,11 @@ def test_orders_give_their_items_latest_names_and_prices_and_nothing_of_people(
     assert "tells of customers" in refused.output
 
 
+def test_no_attribute_names_a_person(load, installation):
+    assert "must name no person: member_number" in load("member_number,item,brand\nc47,Tea,Acme\n").output
+    assert items.get(installation, "Tea").attributes == {"brand": "Acme"}
+
+
 def test_a_stock_file_changes_only_the_stock(both_storages, load, installation):
     load("item,name,price,stock\nBag,Checked bag,30,5\n")
     load("item,stock\nbag ,0\n")
