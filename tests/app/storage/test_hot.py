@@ -175,3 +175,7 @@ def test_a_frozen_node_of_a_cluster_holds_up_no_other(cluster, run):
     assert 0 < len(stuck) < 60
     run(read_while_frozen, stuck)
     run(store.close)
+
+
+def test_a_store_with_room_has_evicted_nothing(store, run):
+    assert run(store.may_have_evicted) is False
