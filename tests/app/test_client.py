@@ -184,6 +184,11 @@ def test_the_admin_api_takes_paths_queries_bodies_and_files(shared, connect):
     assert done(admin.merge_items([{"item": item} for item in ("..", "a/b?#%")])) is None
     assert [done(admin.show_item(item))["item"] for item in ("..", "a/b?#%")] == ["..", "a/b?#%"]
     assert done(admin.upload_file(file=io.BytesIO(b"a,b\n1,2\n")))["id"] == done(admin.list_uploads())[0]["id"]
+    with pytest.raises(Refused, match="exists already"):
+        done(admin.save_audience("long", rule=long["rule"], if_none_match="*"))
+    done(admin.merge_items([{"item": "..", "price": 1}], idempotency_key="k"))
+    with pytest.raises(Refused, match="done already"):
+        done(admin.merge_items([{"item": "..", "price": 2}], idempotency_key="k"))
     with pytest.raises(Refused, match="no audience"):
         done(admin.delete_audience("absent"))
     with pytest.raises(TypeError, match="limt"):

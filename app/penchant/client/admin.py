@@ -13,6 +13,8 @@ from pydantic_core import to_jsonable_python
 DOCUMENT = "/openapi.json"
 TIMEOUT_SECONDS = 600
 """Some operations search or analyse a whole table."""
+_GUARDS = [{"in": "header", "name": name} for name in ("Idempotency-Key", "If-None-Match")]
+"""The server reads these headers of any change, so the document does not list them for each."""
 
 Result = TypeVar("Result")
 
@@ -49,7 +51,7 @@ class Operations:
         method, path, operation = self._by_id[name]
         unused, fields = list(arguments), dict(keywords)
         placed: dict[str, dict[str, Any]] = {"path": {}, "query": {}, "header": {}}
-        for parameter in operation.get("parameters", ()):
+        for parameter in (*operation.get("parameters", ()), *_GUARDS):
             where, keyword = parameter["in"], _keyword(parameter["name"])
             if (value := unused.pop(0) if where == "path" and unused else fields.pop(keyword, None)) is not None:
                 placed[where][parameter["name"]] = value
@@ -58,21 +60,17 @@ class Operations:
         formats = operation.get("requestBody", {}).get("content", {})
         if len(unused) + bool(fields) > bool(formats):
             raise TypeError(f"{name}() was given too much: {', '.join([*map(repr, unused), *fields]):.200}.")
-        body = unused[0] if unused else fields
-        return {
+        request = {
             "method": method,
             "url": path.format_map({key: _path_segment(value) for key, value in placed["path"].items()}),
             "params": placed["query"],
             "headers": placed["header"],
             "timeout": TIMEOUT_SECONDS,
-            **(
-                _form(body)
-                if "multipart/form-data" in formats
-                else {"json": to_jsonable_python(body)}
-                if formats
-                else {}
-            ),
         }
+        body = unused[0] if unused else fields
+        if "multipart/form-data" in formats:
+            return request | _form(body)
+        return request | {"json": to_jsonable_python(body)} if formats else request
 
 
 def _keyword(parameter: str) -> str:
