@@ -31,7 +31,10 @@ _FAMILY_DECISION = r'"hotel":\{"version":1,"score":0\.[56].*"offers":\[\{"item":
 _FAMILY_RULE = r"party_size is at least 3 and trip_length is at least 7"
 PRINTS = {
     "README.md": [_FAMILY_DECISION],
-    "tutorial.md": [_FAMILY_DECISION, r"Ship\. treatment beats the control", r"shipped treatment .* 5% held back"],
+    "tutorial.md": [
+        *(_FAMILY_RULE, r"Targeting pays", r'"item":"hotel","score":0\.[56]', r"pitch +3\d% +party_size is"),
+        *(r"Earned over the control +\+", r"shipped the personal policy .* 5% held back"),
+    ],
     "allocation.md": [r"extras has learned from 0 visitors", r"Not enough data"],
     "audiences.md": [_FAMILY_RULE, r'SELECT \* FROM "bookings"', r"\[[34]\d\d\d rows x"],
     "cross-sell.md": [r"Offer\(item='kids-meal', .*?because=\('seats-together',\)"],
@@ -128,8 +131,8 @@ def _answer(folder):
     (program, *words), variables = ((folder / name).read_text().split("\0")[:-1] for name in ("words", "environment"))
     with patch.dict(os.environ, [pair.split("=", 1) for pair in variables], clear=True), chdir(os.environ["PWD"]):
         if program == "python":
-            with redirect_stdout(io.StringIO()) as printed:
-                runpy.run_path(*words, run_name="__main__")
+            with redirect_stdout(io.StringIO()) as printed, patch.object(sys, "argv", words):
+                runpy.run_path(words[0], run_name="__main__")
             status, stdout, stderr = 0, printed.getvalue(), ""
         else:
             result = CliRunner().invoke(build_app(words), words, prog_name=program, catch_exceptions=False)
