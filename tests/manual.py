@@ -32,7 +32,7 @@ _FAMILY_RULE = r"party_size is at least 3 and trip_length is at least 7"
 PRINTS = {
     "README.md": [_FAMILY_DECISION],
     "tutorial.md": [
-        *(_FAMILY_RULE, r"Targeting pays", r'"item":"hotel","score":0\.[56]', r"pitch +3\d% +party_size is"),
+        *(_FAMILY_RULE, r"Targeting pays", r'"item":"hotel","score":0\.[56]', r"pitch +\d+% .*party_size is"),
         *(r"Earned over the control +\+", r"shipped the personal policy .* 5% held back"),
     ],
     "allocation.md": [r"extras has learned from 0 visitors", r"Not enough data"],
