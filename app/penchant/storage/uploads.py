@@ -5,7 +5,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from sqlalchemy import BigInteger, Column, Connection, Integer, LargeBinary, Table, Text, delete, insert, select, update
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    delete,
+    insert,
+    select,
+    true,
+    update,
+)
 
 from penchant.domain.errors import NotFound
 from penchant.domain.jobs import Upload
@@ -24,6 +38,7 @@ uploads = Table(
     Column("created_at", Moment, nullable=False),
     Column("expires_at", Moment, nullable=False),
     Column("pieces", Integer),  # null while the file is being stored or deleted
+    Column("by_admin", Boolean, nullable=False, server_default=true()),
     info={"transient": True},
 )
 upload_pieces = Table(
@@ -34,7 +49,7 @@ upload_pieces = Table(
     Column("data", LargeBinary, nullable=False),
     info={"transient": True},
 )
-_FIELDS = [column for column in uploads.c if column.name != "pieces"]
+_FIELDS = [column for column in uploads.c if column.name in Upload.model_fields]
 
 
 @contextmanager
@@ -47,8 +62,12 @@ def one_of_many_writes(database: Database) -> Iterator[Connection]:
         time.sleep(time.monotonic() - began)
 
 
-def begin(connection: Connection, upload: Upload) -> None:
-    connection.execute(insert(uploads).values(upload.model_dump()))
+def begin(connection: Connection, upload: Upload, *, by_admin: bool) -> None:
+    connection.execute(insert(uploads).values(by_admin=by_admin, **upload.model_dump()))
+
+
+def sent_by_admins(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(uploads.c.id).where(uploads.c.by_admin)))
 
 
 def add_piece(connection: Connection, upload_id: str, number: int, data: bytes) -> None:

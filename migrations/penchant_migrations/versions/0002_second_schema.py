@@ -20,6 +20,7 @@ from penchant_migrations.steps_0002 import (
     segment_titles,
     seniority,
     traits,
+    upload_senders,
 )
 
 revision = "0002"
@@ -36,6 +37,7 @@ STEPS: list[Callable[[], None]] = [
     item_attributes.upgrade,
     item_added.upgrade,
     rank_by.upgrade,
+    upload_senders.upgrade,
     # From here on the journal's writers wait, so no later step may take a time that grows with the journal.
     partial(lock_briefly, "decisions", "exposures", "events"),
     exposure_addresses.upgrade,

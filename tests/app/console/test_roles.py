@@ -119,8 +119,16 @@ def test_an_editor_imports_items_but_not_people_and_sees_only_values_that_many_r
 def test_a_refusal_that_quotes_a_row_is_shown_only_to_those_who_may_start_that_job(released_server, staff):
     rows = "customer,date,amount\nbo,2025-01-01,3\nann@shop.example,2025-01-02,4,1 High St\n"
     upload = staff["admin"].post("/v1/admin/uploads", files={"file": ("orders.csv", rows)}).json()["id"]
-    for kind, readers in {"orders": ["admin"], "clv": ["admin", "editor"]}.items():
-        job = staff["admin"].post("/v1/admin/jobs", json={"kind": kind, "data": upload}).json()["id"]
+    assert staff["editor"].post("/v1/admin/jobs", json={"kind": "baskets", "data": upload}).status_code == 403
+    assert staff["editor"].delete(f"/v1/admin/uploads/{upload}").status_code == 403
+    assert upload not in staff["editor"].get("/v1/admin/uploads").text
+    own = staff["editor"].post("/v1/admin/uploads", files={"file": ("orders.csv", rows)}).json()["id"]
+    for kind, data, readers in (
+        ("orders", own, ["admin"]),
+        ("clv", upload, ["admin"]),
+        ("clv", own, ["admin", "editor"]),
+    ):
+        job = staff["admin"].post("/v1/admin/jobs", json={"kind": kind, "data": data}).json()["id"]
         run_job_here(released_server.installation, job)
         assert [role for role in staff if "ann@" in staff[role].get(f"/v1/admin/jobs/{job}").text] == readers
     for path in ("/console/jobs", "/console/overview", "/v1/admin/jobs"):

@@ -134,7 +134,11 @@ def _explained(installation: Installation, job: Job) -> Job:
 
 
 def _may_see_rows(installation: Installation, job: Job) -> bool:
-    return installation.role == "admin" or (installation.role == "editor" and job.request.kind not in PERSONAL_IMPORTS)
+    if installation.role != "editor":
+        return installation.role == "admin"
+    # An admin's upload that has since been deleted is no longer known to be theirs.
+    usable = {JOURNAL, *inputs.source_names(installation), *(upload.id for upload in uploads.every(installation))}
+    return job.request.kind not in PERSONAL_IMPORTS and job.request.data in usable
 
 
 def _without_cells(job: Job, message: str) -> str:

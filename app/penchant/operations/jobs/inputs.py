@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import TypeAdapter, ValidationError
 
-from penchant.domain.errors import Forbidden, NotFound
+from penchant.domain.errors import NotFound
 from penchant.domain.jobs import UPLOAD_PREFIX, Source
 from penchant.domain.names import Name
 from penchant.domain.reading import ReadOptions
@@ -27,8 +27,7 @@ def source_names(installation: Installation) -> list[str]:
 
 def find(installation: Installation, data: str, field: str = "data") -> Source:
     """Checks that `data` may be read. A refusal does not repeat it, since it might be a URL with a password."""
-    if data in uploads.closed_to(installation):
-        raise Forbidden("This data holds customers' traits, so only an admin may use it.", field)
+    uploads.check_open(installation, data, field)
     if data.startswith(UPLOAD_PREFIX):
         try:
             return Source(data=uploads.get(installation, data).id)

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from penchant.domain.errors import Conflict, TooLarge
+from penchant.domain.errors import Conflict, Forbidden, TooLarge
 from penchant.domain.jobs import UPLOAD_PREFIX, Upload
 from penchant.operations.installation import Installation
 from penchant.storage import jobs, uploads
@@ -31,7 +31,7 @@ def save(installation: Installation, filename: str, file: IO[bytes]) -> Upload:
     prune(installation)
     with installation.database.write() as connection:
         _check_room(upload, list(uploads.sizes(connection).values()))
-        uploads.begin(connection, upload)
+        uploads.begin(connection, upload, by_admin=installation.role == "admin")
     for number in range(_pieces(upload)):
         data = file.read(uploads.PIECE_BYTES)
         with uploads.one_of_many_writes(installation.database) as connection:
@@ -50,14 +50,19 @@ def every(installation: Installation) -> list[Upload]:
 
 
 def closed_to(installation: Installation) -> set[str]:
-    """The uploads and sources that hold customers' traits, unless an admin asks.
+    """Admins' uploads, and whatever was imported as customers' traits, unless an admin asks.
 
-    An editor could otherwise read them whole, by importing them as items.
+    They may hold people's data, which an editor could read by training on them or importing them as items.
     """
     if installation.role == "admin":
         return set()
     with installation.database.read() as connection:
-        return jobs.data_read_by(connection, "customers")
+        return uploads.sent_by_admins(connection) | jobs.data_read_by(connection, "customers")
+
+
+def check_open(installation: Installation, data: str, field: str) -> None:
+    if data in closed_to(installation):
+        raise Forbidden("Only an admin may use this data, since it may be about people. Upload your own file.", field)
 
 
 def get(installation: Installation, upload_id: str) -> Upload:
@@ -79,6 +84,7 @@ def fetch(installation: Installation, upload_id: str, folder: Path) -> Path:
 
 def delete(installation: Installation, upload_id: str) -> None:
     """Refuses to take a file from under a job that is waiting or running."""
+    check_open(installation, upload_id, "upload")
     upload = get(installation, upload_id)
     with installation.database.write() as connection:
         for job in jobs.unfinished(connection):
