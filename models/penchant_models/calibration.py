@@ -39,7 +39,7 @@ class Calibration(Strict):
 
     @classmethod
     def measure(cls, chances: NDArray[Any], bought: NDArray[np.bool_], groups: NDArray[Any]) -> Self | None:
-        """Gives None if there are no offers."""
+        """Bins held-out offers by their chances. Gives None if there are no offers."""
         if not chances.any():
             return None
         bins = even_bins(chances, SHOWN_BINS)

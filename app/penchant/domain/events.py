@@ -19,6 +19,7 @@ from penchant.domain.money import Currency
 from penchant_models.config import Strict
 
 MAX_EVENTS = 1000
+MAX_EVENT_TYPE = 64
 MAX_AMOUNT = 1_000_000_000_000
 MAX_BROWSER_AMOUNT = 100_000_000
 """Ample for an order in rupiah or dong."""
@@ -27,7 +28,7 @@ _PEOPLE = frozenset({"session_id", "visitor_id", "customer_id"})
 
 Amount = Annotated[float, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]
 EventType = Annotated[
-    str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=64, pattern=r"^\w[\w .:-]*$")
+    str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=MAX_EVENT_TYPE, pattern=r"^\w[\w .:-]*$")
 ]
 
 

@@ -160,7 +160,7 @@ class Assignment(NamedTuple):
     bucket: int
     phase: int
     chances: Sequence[float] | None = None
-    """Those of every arm when the visitor first came. None if the split is fixed."""
+    """Each arm's chance when the visitor first came. None if the split is fixed."""
 
 
 class Kept(NamedTuple):
@@ -187,7 +187,7 @@ class Exposure(NamedTuple):
     groups: dict[str, str | None] | None = None
     """The visitor's segment or value bin in each model. `segment` and `value_bin` are those of the main models."""
     chances: Sequence[float] | None = None
-    """Those of every arm, if the arm was drawn by chances that move."""
+    """Each arm's chance at this exposure. None if the split is fixed."""
     facts: Facts | None = None
     """What a personal allocation knew of the visitor. It is kept for as long as their decision."""
 
@@ -307,8 +307,7 @@ class Experiment(Design):
 
     def chances(self, facts: Facts) -> Sequence[float]:
         """Each arm's chance for a new visitor."""
-        policy = self.learned.policy if self.learned else None
-        return floored(policy.odds(facts), self.is_open) if policy else self.shares
+        return floored(policy.odds(facts), self.is_open) if (policy := self.policy) else self.shares
 
     def enrol(self, visitor_id: str | None, facts: Facts | None = None, kept: Kept | None = None) -> Assignment | None:
         """The bands say who is enrolled. Where arms are drawn, a second hash draws one unless it was `kept`."""

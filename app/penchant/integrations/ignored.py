@@ -51,7 +51,7 @@ def count_ignored(hot: HotStore, source: Source, passed_over: Sequence[PassedOve
 
 
 async def recent_ignored(hot: HotStore) -> list[Ignored]:
-    """The last 24 hours, with the commonest reason first."""
+    """What was passed over in the last 24 hours, with the commonest reason first."""
     known = {f"{source} {reason}": (source, reason) for source, reason in product(get_args(Source), ADVICE)}
     return [
         Ignored(source=source, reason=reason, count=times, advice=ADVICE[reason], last_at=at, example=example)

@@ -31,7 +31,7 @@ class Troubles:
     unclaimed: list[Job]
     """Jobs that have long been queued while none runs."""
     webhooks: list[WebhookStatus]
-    """Those with undelivered messages. Empty but for an admin."""
+    """The webhooks with undelivered messages. Only an admin is told of them."""
     unconverted: dict[str, float]
 
 
@@ -69,13 +69,13 @@ def troubles(installation: Installation) -> Troubles:
 
 
 def standings(installation: Installation) -> list[Standing]:
-    """Those that need a decision come first. Heavy: a server calls it apart."""
+    """Reads each running experiment, and lists first those that need a decision. A server calls it with `apart`."""
     running = [each for each in lifecycle.every(installation) if each.state == "running"]
     return sorted((_standing(installation, each) for each in running), key=lambda each: not each.needs_decision)
 
 
 def _has_failed(job: Job) -> bool:
-    """Whoever started a job by hand was shown its gate's verdict. Nobody watches a schedule."""
+    """Whether a job's failure needs telling. One started by hand has shown its gate's verdict already."""
     return job.state == "failed" and (job.version is None or job.schedule is not None)
 
 

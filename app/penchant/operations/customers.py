@@ -19,7 +19,7 @@ class Holdings(Strict):
 
 
 class Vocabulary(Strict):
-    """It names nobody, so an editor may see it."""
+    """The names of customers' traits and outside audiences. It names no person, so an editor may see it."""
 
     traits: dict[str, list[str]]
     """Each trait, with those of its values that many customers share."""
@@ -33,7 +33,7 @@ def holdings(installation: Installation) -> Holdings:
 
 
 def vocabulary(installation: Installation) -> Vocabulary:
-    """From the customers who were last imported or reported."""
+    """Collects the traits and audiences of the customers who were last imported or reported."""
     with installation.database.read() as connection:
         rows = customers.latest_reported(connection, SAMPLED_CUSTOMERS)
     values = defaultdict[str, list[Value]](list)

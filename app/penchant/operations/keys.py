@@ -90,7 +90,7 @@ def _own_id(installation: Installation, connection: Connection) -> str | None:
 
 
 def _refuse_replaced_secret(installation: Installation, connection: Connection) -> None:
-    """A secret is often replaced because it leaked, so in its grace it may not get one that lasts."""
+    """Refuses an actor whose secret was replaced. It may have leaked, and must not be traded for a lasting one."""
     if installation.key_hash and not _own_id(installation, connection):
         raise Forbidden("Your key's secret has been replaced. Only the new one can create or rotate a key.")
 

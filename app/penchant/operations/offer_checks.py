@@ -41,7 +41,7 @@ def refuse_faults(
 def refuse_unknown(
     connection: Connection, where: str, parts: Iterable[Experience | Arm], before: Iterable[Experience | Arm]
 ) -> None:
-    """A shop without a catalogue may pin anything, and may set up its filters first."""
+    """Refuses a new pinned item or filtered attribute that the catalogue lacks, unless there is no catalogue yet."""
     (pinned, fields), (old_pinned, old_fields) = _named(parts), _named(before)
     pinned, fields = pinned - old_pinned, fields - old_fields - set(TESTED_FIELDS)
     if not (pinned or fields) or not catalogue.has_offers(connection):
@@ -61,7 +61,7 @@ def _named(parts: Iterable[Experience | Arm]) -> tuple[set[str], set[str]]:
 
 
 def _fix(connection: Connection, typed: str) -> str:
-    """The item was probably named rather than given by its id, or its id was misspelled."""
+    """Advice on an unknown item, which was probably misspelled or given by its name in place of its id."""
     found = catalogue.page(connection, typed, 3, 0)
     if not found:
         some = [*catalogue.page(connection, "", COMPARED_ITEMS, 0), *catalogue.page(connection, typed[:3], 1000, 0)]

@@ -1,4 +1,4 @@
-"""Exports and erasures as a server does them: apart, and then in its own memory, which no other process can reach."""
+"""A server's export or erasure of a person: the database in another process, and then the server's own memory."""
 
 from penchant.domain.people import Dossier, Erased, IdKind
 from penchant.operations import people

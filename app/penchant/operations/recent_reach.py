@@ -53,7 +53,7 @@ class RecentReach(Strict):
 
 
 def measure(installation: Installation, rule: Rule) -> RecentReach:
-    """Scores are the live models', and traits are today's. Heavy: a server calls it apart."""
+    """Tries a rule on the latest decisions, with today's models and traits. A server calls it with `apart`."""
     audience = Audience(name="measured", rule=rule)
     with installation.database.read() as connection:
         for fault in faults_in(connection, rule):

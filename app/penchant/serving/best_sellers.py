@@ -26,7 +26,7 @@ PRIOR_ORDERS = 200
 FEWEST_ORDERS = 20
 MOST_ORDERS = 5_000
 MOST_ITEMS = 5_000
-"""So many are taken from the model, and as many from the orders."""
+"""The most items that are taken from a model's best-sellers, and the most that are taken from the latest orders."""
 _ANY_CART = Shopper(cart=[""])
 
 
@@ -41,7 +41,7 @@ class LiveSales(NamedTuple):
 
 
 def count_sales(sales: Sequence[Sale], now: datetime) -> LiveSales | None:
-    """Takes the latest orders, newest first. Gives None if they are too few to tell anything."""
+    """Works out each item's share of the latest orders, given newest first. None if they are too few to tell."""
     if len(sales := _within_shares(sales)) < FEWEST_ORDERS:
         return None
     weights = [0.5 ** max((now - sale.at) / HALF_LIFE, 0) for sale in sales]
@@ -90,7 +90,7 @@ class LiveBestSellers:
         self._with_cart = scaled(with_cart / sum(offer.score for offer in trained.values()))
 
     def offers(self, shopper: Shopper) -> Iterator[Offer]:
-        """Those of the shopper's own group, which have a cause, hold their ground as far as the model does."""
+        """The live best-sellers, merged with the model's for the shopper's own group, at the weight that it keeps."""
         source = self._source
         if not getattr(source, "repeats", True) and (shopper.profile or shopper.purchases):
             return source.best_sellers(shopper)  # only the model knows what they have had

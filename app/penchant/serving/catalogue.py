@@ -69,7 +69,7 @@ class Catalogue:
         self.newcomers: Mapping[object, Any] = {}
         """For each source of offers, its `newcomers.Newcomers`, which `welcome` keeps up."""
         self.unread: set[str] = set()
-        """The folded ids that have changed since it last did."""
+        """The folded ids of the items that have changed since `newcomers.welcome` last ran."""
 
     @classmethod
     def of(cls, rows: Iterable[Sequence[Any]], revisions: tuple[int, int] = (-1, -1)) -> Self:

@@ -41,7 +41,7 @@ async def decide(engine: Engine, key: StoredKey, request: DecisionRequest, sende
 
 
 async def decide_page(engine: Engine, key: StoredKey, page: PageRequest, sender: Sender = BACK_END) -> Page:
-    """Each slot counts towards the key's rate, since each is stored."""
+    """Decides each slot of a page. Every slot counts towards the key's rate, since every one is stored."""
     engine.rates.count(key, sender.address, len(page.placements) - 1)
     return {"decisions": await decide_all(engine, key, page.requests(), sender)}
 
@@ -241,7 +241,7 @@ def journal_entry(
     sender: Sender = BACK_END,
     place: int = 0,
 ) -> Decided:
-    """`place` counts the decisions that come before this one on its page."""
+    """The journal's row for a decision, with its exposure. `place` is its position on the page, from 0."""
     decision, treatment, features = choice.decision, choice.treatment, visitor.features
     segments = {name: answer["segment"] for name, answer in decision["propensity"].items()}
     segment = next(iter(segments.values()), None)

@@ -28,7 +28,7 @@ class Visitor:
     from_traits: dict[str, Value] = field(default_factory=dict)
     """The features that the session lacks and the customer's traits supply. `facts_of` fills it."""
     kept: dict[int, Kept | None] = field(default_factory=dict)
-    """Their arm in each experiment that draws them, by its id. Without one, an arm is drawn from the snapshot."""
+    """The visitor's remembered arm in each adaptive experiment, by its id. Without one, an arm is drawn afresh."""
     recalled: tuple[int, ...] = ()
     """The ids of those in which they had an arm already, so that their facts need not go to the journal again."""
     previewed: bool = False

@@ -16,7 +16,7 @@ from penchant_models.values import fold
 _SHOPS_OWN = re.compile(
     r"cost(?!um)|margin|profit|markup|wholesale|(purchase|buy|buying).?price|supplier|stock(?!ing)|inventory|internal"
 )
-"""A browser's key is public, and whoever may filter by a value can find it out."""
+"""Matches the fields that a browser may not filter by: its key is public, and a filter gives a value away."""
 
 Clauses = list[list[Condition]]
 
@@ -39,7 +39,7 @@ def of_experience(
 
 
 def of_request(given: ItemFilter, catalogue: Catalogue, request: DecisionRequest, visitor: Visitor) -> Clauses:
-    """A browser's filter sees only the features that browsers sent."""
+    """The request's filter with its references filled in. A browser's sees only the features that browsers sent."""
     features: Mapping[str, object] = visitor.session.features
     if visitor.consents and not visitor.trusted:
         features = visitor.session.from_browsers

@@ -23,7 +23,7 @@ _REPEAT, _FULL, _UNASKED = "already offered", "enough of its category", "not amo
 
 
 class LastFilter:
-    """Is asked about one list's candidates, best first. `turned_away` says why each that it refused is not offered."""
+    """Admits or refuses one list's candidates, best first. `turned_away` has the reason for each refusal."""
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class LastFilter:
         return self._barred.get(fold(offered)) == _REPEAT or offered in self.turned_away
 
     def _objection(self, item: str, listing: Listing, pinned: bool) -> str | None:
-        """A marketer who pins an item has overruled their own rules, but not the page's."""
+        """Why the filters refuse an item, if they do. Pinning overrules the experience's rules, not the request's."""
         if self._candidates is not None and item not in self._candidates:
             return _UNASKED
         if self._asked is not None and not filters.matches(self._asked, item, listing):
@@ -116,6 +116,6 @@ def _barred_items(rules: OfferRules, visitor: Visitor, viewing: str | None, excl
 
 
 def _unavailable(listing: Listing) -> str | None:
-    if listing.hidden:
-        return "hidden"
-    return "out of stock" if listing.stock is not None and listing.stock <= 0 else None
+    if listing.is_available:
+        return None
+    return "hidden" if listing.hidden else "out of stock"

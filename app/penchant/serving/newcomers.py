@@ -25,7 +25,7 @@ STOOD_IN_FOR = 3
 """How many of the newest items of the cart, and of the views, may be stood in for."""
 LEADING_TWINS = 2
 OFFERS_BETWEEN = 9
-"""So that newcomers take no more than a tenth of a long list."""
+"""The fewest other offers between two newcomers, which so take no more than a tenth of a long list."""
 
 
 @runtime_checkable
@@ -48,7 +48,7 @@ def described(listing: Listing, otherwise: str = "") -> Description:
 
 
 class Newcomers:
-    """Those of one source. `read` runs beside requests, and so swaps whole what `offers` uses."""
+    """The items that one source does not know. `read` runs in a thread, so it swaps whole what `offers` uses."""
 
     def __init__(self, source: Describing, catalogue: Catalogue) -> None:
         self._source, self._catalogue, self._known = source, catalogue, source.item_codes.by_id

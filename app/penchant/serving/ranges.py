@@ -45,14 +45,18 @@ class Range(NamedTuple):
 
 
 async def prepare_sieves(snapshot: Snapshot, catalogue: Catalogue, *coming: object) -> None:
-    """Sieves each source's items for each rule, between requests, so that no decision has to wait for it."""
-    for one in ranges_of(snapshot):
+    """Sieves each source's items for each rule, between requests, so that no decision has to wait for it.
+
+    `coming` are further sources, which are about to go live.
+    """
+    for one in sieves_needed(snapshot):
         for source in (*snapshot.offer_sources.values(), *snapshot.live_best_sellers.values(), *coming):
             for _ in one.sieve(catalogue).prepare(codes) if (codes := getattr(source, "item_codes", None)) else ():
                 await asyncio.sleep(0)
 
 
-def ranges_of(snapshot: Snapshot) -> set[Range | Earning | Tested]:
+def sieves_needed(snapshot: Snapshot) -> set[Range | Earning | Tested]:
+    """The keys in `Catalogue.sieves` of the tables that the placements' offer rules read."""
     every = [rules for placement in snapshot.placements.values() for rules in placement.offer_rules]
     fields = {field for rules in every if rules.filter for field in rules.filter.features}
     fields.update("category" for rules in every if rules.max_per_category)

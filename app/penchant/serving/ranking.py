@@ -49,8 +49,9 @@ def earning_of(rank_by: RankBy | None) -> Earning | None:
 
 
 def in_one_list(rankings: Iterable[Ranking], earning: Earning | None, catalogue: Catalogue) -> Iterator[Candidate]:
-    """An item's chance is its own propensity model's, or else that of the first source with an opinion of it.
+    """Merges the sources' candidates into one ranking, by chance or by chance × `earning`.
 
+    An item's chance is its own propensity model's, or else that of the first source with an opinion of it.
     To take the highest would flatter every item, and let a best-seller's share overrule what is known of the visitor.
     """
 

@@ -19,11 +19,11 @@ class Counted(NamedTuple):
     times: int
     last_at: datetime
     examples: list[str | None]
-    """What was noted of the latest."""
+    """What was noted of the latest occurrence, such as its origin or field."""
 
 
 def add(hot: HotStore, subject: str, reason: str, examples: Sequence[str | None], times: int = 1) -> None:
-    """Nothing waits for the count."""
+    """Adds to this hour's count of a reason, without waiting for the store."""
     now = time.time()
     latest = [now, *((text or "")[:MAX_EXAMPLE].encode(errors="replace").decode() for text in examples)]
     hot.merge(_key(subject, int(now // 3600)), Change(put={f"{reason}.latest": latest}, add={reason: times}), _HOLD)

@@ -52,7 +52,7 @@ async def rebuild_offer_counts(engine: Engine) -> None:
 
 
 async def rebuild_arms(engine: Engine) -> None:
-    """Also after this worker gave arms that the store did not take, once those are in the database."""
+    """Copies visitors' arms from the database if the hot store lacks them, or failed to take some from this worker."""
     drawing = list(engine.snapshot.drawing.values()) if engine.watcher.snapshot else []
     if drawing and not engine.arms.evicted:
         engine.arms.evicted = await engine.hot.may_have_evicted()

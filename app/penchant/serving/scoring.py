@@ -115,7 +115,7 @@ class _UpliftModel(_Model["uplift.Scorer"]):
         )
 
     def answer(self, features: Mapping[str, Value], facts: dict[str, object], explain: bool) -> Uplift:
-        best_arm, effects, segment, _, contributions, values = _leniently(self.scorer.explain, features)
+        best_arm, effects, segment, contributions, values = _leniently(self.scorer.explain, features)
         facts[self._best_arm_fact], facts[self._segment_fact] = best_arm, segment
         facts.update(zip(self._effect_facts, effects.values(), strict=True))
         self._add_derived(values, facts)

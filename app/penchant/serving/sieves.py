@@ -29,6 +29,8 @@ Flags = NDArray[np.bool_]
 
 
 class Column(ItemTable[np.intp]):
+    """One field of the catalogue: for each of a source's items, the number of its value among the distinct values."""
+
     def __init__(self, packed: Mapping[str, bytes], field: str) -> None:
         super().__init__(
             lambda item: self._place_of(item if field == "item" else unpacked(packed, item).get(field)), np.intp
@@ -48,7 +50,7 @@ class Column(ItemTable[np.intp]):
         return passes.take(places)
 
     def outside(self, levels: Collection[str], codes: ItemCodes) -> Flags:
-        """Unlike `not_in`, this is true of an item that has no value."""
+        """Flags the items whose value is none of `levels`. Unlike `not_in`, it flags those without a value too."""
         places = self._so_far(codes)
         return (~self._among(levels)).take(places)
 
@@ -103,7 +105,7 @@ class ListSieve:
         self.narrows = narrows
         """Whether the list has a limit for each category."""
         self.full_categories: frozenset[str] = frozenset()
-        """Those of which the list has enough. A source is asked anew when this is replaced."""
+        """The categories of which the list has enough. A source is asked anew when this set is replaced."""
 
     def flags(self, codes: ItemCodes) -> Flags:
         parts = [self._in_range.of(codes)] if self._in_range else []

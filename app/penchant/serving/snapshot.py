@@ -52,7 +52,7 @@ class LiveModel:
 class LivePlacement:
     placement: Placement
     experiments: tuple[Experiment, ...]
-    """The one that enrols here, if any does."""
+    """The experiment that enrols visitors here, if any does. There is never more than one."""
     caps: tuple[FrequencyCap, ...]
     """The caps of its experiences and of its experiments' arms. If there is one, all its offers are counted."""
     offer_rules: tuple[OfferRules, ...]
@@ -95,7 +95,7 @@ class Snapshot:
         self.item_names: dict[str, str] = {item: name for names in named for item, name in names.items()}
         """What the orders that the sources learned from call their items, by folded id."""
         self.live_best_sellers: dict[str, LiveBestSellers] = {}
-        """Stand in for a model's own. This is the one part that the watcher replaces without a new snapshot."""
+        """By model, its best-sellers as live sales have moved them. The watcher replaces these within a snapshot."""
         self.value_bin_tags = {name: model.tag for name, model in self._of_kind("clv").items()}
         columns = {
             model.tag: (column, model.version.id)

@@ -53,7 +53,7 @@ class Sources:
                     yield from self._best_sellers()
 
     def _best_sellers(self) -> Iterator[Ranking]:
-        """In one list, the named models' come first: theirs are the chances of what their own offers leave over."""
+        """Each model's best-sellers. Under `rank_by`, the models that the experience names set the chances first."""
         sources, named = self._snapshot.offer_sources, self._rules.sources if self._rules.rank_by else ()
         for model in sorted(sources, key=lambda model: model not in named):
             live = self._snapshot.live_best_sellers.get(model)

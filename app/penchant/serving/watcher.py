@@ -14,7 +14,7 @@ from penchant.serving import metrics
 from penchant.serving.best_sellers import MOST_ORDERS, PERIOD, LiveBestSellers, LiveSales, count_sales
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.newcomers import welcome
-from penchant.serving.ranges import prepare_sieves, ranges_of
+from penchant.serving.ranges import prepare_sieves, sieves_needed
 from penchant.serving.snapshot import Configuration, LiveModel, Snapshot, tag_of
 from penchant.storage import catalogue, experiments, models, orders, revisions, site
 from penchant.storage.batching import Batcher, in_thread
@@ -59,7 +59,7 @@ class Watcher:
         await self._wait_for(self._stock)
 
     async def follow_newcomers(self) -> None:
-        """Is apart from the catalogue, since indexing a large model's words takes a second or two."""
+        """Finds twins for new items. That can take a second or two, so `follow_catalogue` does not wait for it."""
         async with self._welcoming:
             if self.snapshot and self.catalogue.packed:
                 await in_thread(welcome, self.snapshot.offer_sources, self.catalogue)
@@ -70,7 +70,7 @@ class Watcher:
             await self.count_sales()
 
     async def count_sales(self) -> None:
-        """One count at a time, so that a slow one never replaces a later one."""
+        """Renews the best-sellers from the latest orders, one count at a time, so that none replaces a later one."""
         async with self._counting:
             self._sales = await in_thread(self._read_sales)
             if self.snapshot:
@@ -95,7 +95,7 @@ class Watcher:
         for name in {*(self.snapshot.versions if self.snapshot else ()), *snapshot.versions}:
             metrics.LIVE_VERSION.labels(name).set(snapshot.versions.get(name, 0))
         self.snapshot = snapshot
-        for unused in self.catalogue.sieves.keys() - ranges_of(snapshot):
+        for unused in self.catalogue.sieves.keys() - sieves_needed(snapshot):
             del self.catalogue.sieves[unused]
         log.info("Serving revision %d.", snapshot.configuration.revision, extra={"versions": snapshot.versions})
 

@@ -59,7 +59,7 @@ def count(connection: Connection) -> int:
 
 
 def has_offers(connection: Connection) -> bool:
-    """Whether it lists items to offer, and is not only a way to keep some out."""
+    """Whether the catalogue lists items to offer, and is not only a way to keep some out."""
     keeps_out = items.c.hidden | items.c.sensitive | (func.coalesce(items.c.stock, 1) <= 0)
     is_described = items.c.name.is_not(None) | items.c.price.is_not(None)
     return connection.scalar(select(items.c.folded).where(~keeps_out | is_described).limit(1)) is not None

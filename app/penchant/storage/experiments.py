@@ -30,7 +30,7 @@ def live(connection: Connection) -> list[Experiment]:
 
 
 def shipped(connection: Connection, placement: str | None = None) -> list[Experiment]:
-    """In the order in which they were written into their placements."""
+    """The shipped experiments, in the order in which they were written into their placements."""
     found = [one for one in every(connection) if one.state == "shipped" and placement in (None, one.placement)]
     return sorted(found, key=lambda experiment: experiment.shipment.turn if experiment.shipment else 0)
 

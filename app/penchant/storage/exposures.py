@@ -65,7 +65,7 @@ def kept(connection: Connection, experiment_id: int, visitor_ids: Sequence[str])
 
 
 def kept_after(connection: Connection, experiment_id: int, visitor_id: str, limit: int) -> dict[str, Kept]:
-    """A page of all of them."""
+    """The arms and chances of the next `limit` enrolled visitors, in the order of their ids."""
     query = _arms(experiment_id).where(exposures.c.visitor_id > visitor_id).order_by(exposures.c.visitor_id)
     return {visitor: Kept(*drawn) for visitor, *drawn in connection.execute(query.limit(limit))}
 
@@ -89,7 +89,7 @@ def spent(journal_since: datetime) -> ColumnElement[bool]:
 
 
 def stale_facts(journal_since: datetime) -> ColumnElement[bool]:
-    """What was known of a visitor is kept no longer than their decision."""
+    """Tests whether an exposure still holds facts about its visitor, though their decision has expired."""
     return exposures.c.facts.is_not(None) & (exposures.c.at < journal_since)
 
 

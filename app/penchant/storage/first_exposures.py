@@ -18,7 +18,7 @@ _CHANCES = cast(exposures.c.chances, Text).label("chances")
 def exposed(
     experiment: Experiment, end: datetime, crowded: Sequence[str], by: Version | None
 ) -> Select[*tuple[Any, ...]]:
-    """Each with their arm, chances, covariate, segment and value bin."""
+    """The enrolled visitors, each with their arm, chances, covariate, segment and value bin."""
     columns = *exposures.c["visitor_id", "at", "arm", "covariate"], _CHANCES, *groups_of(by)
     return select(*columns).where(enrolled_in(experiment, TEST, end, crowded))
 
@@ -29,7 +29,7 @@ def facts_since(experiment: Experiment, start: datetime) -> Select[*tuple[Any, .
 
 
 def visitors(experiment: Experiment, end: datetime, crowded: Sequence[str]) -> Select[*tuple[Any, ...]]:
-    """Each with their arm, and the features of the decision that enrolled them, for as long as that is kept."""
+    """The enrolled visitors whose enrolling decision is still kept, each with their arm and its features."""
     enrolling = (decisions.c.visitor_id == exposures.c.visitor_id) & (decisions.c.at == exposures.c.at)
     features = cast(decisions.c.features, Text).label("features")
     return (

@@ -66,7 +66,7 @@ def _loader(database: Database, table: Table, batch: pl.DataFrame) -> Callable[[
 
 
 def _insert(target: str, width: int, cells: list[object], connection: Connection) -> None:
-    """SQLite takes many rows in one statement nearly twice as fast as one in each."""
+    """Inserts rows of `width` cells, many to a statement, which SQLite takes nearly twice as fast as one to each."""
     row, step = f"({', '.join('?' * width)})", _ROWS_IN_A_STATEMENT * width
     for start in range(0, len(cells), step):
         some = tuple(cells[start : start + step])

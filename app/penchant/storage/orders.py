@@ -76,7 +76,7 @@ class Sale(NamedTuple):
 
 
 def latest_sales(connection: Connection, since: datetime, most: int) -> list[Sale]:
-    """Newest first."""
+    """The latest orders that stand as sold, newest first."""
     query = select(*orders.c[Sale._fields]).where(orders.c.at >= since, orders.c.state == "sold")
     return list(map(Sale._make, connection.execute(query.order_by(orders.c.at.desc()).limit(most))))
 

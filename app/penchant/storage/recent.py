@@ -23,7 +23,7 @@ def start_of_latest(connection: Connection, since: datetime, most: int) -> datet
 
 
 def decisions_since(connection: Connection, since: datetime) -> Sequence[Row[Any]]:
-    """What each was made from, oldest first."""
+    """The ids, features, cart and value bin of each decision since then, oldest first."""
     query = select(*decisions.c[(*_IDS, "at", "features", "cart", "value_bin")])
     return connection.execute(query.where(decisions.c.at >= since).order_by(decisions.c.at)).all()
 

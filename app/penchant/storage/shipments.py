@@ -7,7 +7,7 @@ from penchant.storage import experiments, site
 
 
 def write_earlier_ships(connection: Connection) -> None:
-    """Those winners lay over the placement in the order of their starts, with one that had a holdback on top."""
+    """Writes each winner in, in the order that schema 0001 applied them: by start, and one with a holdback last."""
     layers = sorted(experiments.shipped(connection), key=lambda one: (bool(one.open_bands), one.ramp[0].at))
     for turn, old in enumerate(layers):
         if old.shipment and not old.shipment.before:

@@ -18,7 +18,7 @@ from penchant_models.offers import Shopper, first_offers
 from penchant_models.values import fold
 
 Curves: TypeAlias = dict[str, Curve]
-"""By their fields in the scorer's manifest."""
+"""The fitted curves, by the names of their fields in the scorer's manifest."""
 
 
 class Visit(NamedTuple):
@@ -28,7 +28,7 @@ class Visit(NamedTuple):
 
 
 def calibrate(scorer: Scorer, visits: Sequence[Visit]) -> tuple[Curves, Calibration | None]:
-    """Rules, or best-sellers, of which too few were bought or expected to be keep their scores."""
+    """Fits one curve for rules and one for best-sellers. Either keeps its scores if too few of its offers sell."""
     rows = []
     for number, (shopper, added) in enumerate(visits):
         by_rule = list(islice(scorer.offers(shopper), TOP))

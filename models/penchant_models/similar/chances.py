@@ -18,7 +18,10 @@ UNMEASURED = Curve(scores=(0, 1), chances=(0, 0.05))
 
 
 def calibrate(scorer: Scorer, orders: Sequence[Sequence[str]]) -> tuple[Curve, Calibration | None]:
-    """`scorer` gives plain similarities, and `orders` hold distinct folded ids. None if too few offers were bought."""
+    """Fits the curve from similarity to chance, and measures it if enough offers were bought.
+
+    `scorer` gives plain similarities, and each of `orders` holds distinct folded ids.
+    """
     random, rows = np.random.default_rng(0), []
     for number, order in enumerate(orders[-MOST_ORDERS:]):
         cart, rest = (part.tolist() for part in part_way(order, random))

@@ -52,10 +52,8 @@ class ScoredRow(NamedTuple):
     """The effect of each arm but the control, in the metric's unit."""
     segment: str | None
     """None while features that would decide it are missing."""
-    explained_arm: str
-    """The best arm apart from the control."""
     contributions: list[float]
-    """The SHAP values of its effect, in the order of `Scorer.features`. They add up to it, less the arm's base."""
+    """The SHAP values of the best arm but the control, by `Scorer.features`. With its base they sum to its effect."""
     values: list[Value]
 
 
@@ -86,7 +84,7 @@ class Scorer:
         name, unit, _, _ = self._arms[best]
         segment = self.segments.name_of(np.concatenate(shaps), values * len(shaps))
         best_arm = self.manifest.only_arm or (name if most > 0 else self.manifest.control)
-        return ScoredRow(best_arm, effects, segment, name, (unit * shaps[best]).tolist(), values)
+        return ScoredRow(best_arm, effects, segment, (unit * shaps[best]).tolist(), values)
 
     def save(self) -> Saved:
         arrays = {

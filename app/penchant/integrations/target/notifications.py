@@ -7,7 +7,7 @@ from hashlib import blake2s
 from typing import Any
 
 from penchant.domain.decisions import MAX_ID, DecisionRequest
-from penchant.domain.events import MAX_EVENTS, Event, EventBatch
+from penchant.domain.events import MAX_EVENT_TYPE, MAX_EVENTS, Event, EventBatch
 from penchant.domain.keys import StoredKey
 from penchant.integrations.ignored import PassedOver, count_ignored
 from penchant.integrations.target import on_device
@@ -24,8 +24,6 @@ from penchant.serving.senders import Sender
 from penchant.storage.batching import in_thread
 from penchant.storage.decisions import latest_in_session
 from penchant_models.errors import BadInput
-
-MAX_TYPE = 64
 
 
 @dataclass(frozen=True)
@@ -152,7 +150,7 @@ def _mbox_of(notification: Notification) -> str:
 def _as_type(name: str) -> str:
     """The name with a hyphen for each sign that an event's type cannot hold."""
     plain = "".join(sign if sign.isalpha() or sign in "0123456789_ .:-" else "-" for sign in name.lower())
-    return plain.strip(" .:-")[:MAX_TYPE] or "tracked"
+    return plain.strip(" .:-")[:MAX_EVENT_TYPE] or "tracked"
 
 
 def _derived(*parts: str) -> str:

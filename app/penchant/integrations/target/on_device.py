@@ -148,7 +148,7 @@ def _groups(live: LivePlacement, audiences: Sequence[str]) -> list[_Group]:
 
 
 def _has_own_content(live: LivePlacement, among: Sequence[str], group: _Group) -> bool:
-    """A shipped arm loses that once the experiences into which it was written are edited to differ."""
+    """Whether all of a group get the same content, from their arm. Edits to a shipped arm's experiences end that."""
     if group.assignment is None or group.assignment.arm.content is None:
         return False
     when_held = _treated(live, among, group._replace(held=True)).content
@@ -156,7 +156,7 @@ def _has_own_content(live: LivePlacement, among: Sequence[str], group: _Group) -
 
 
 def _needs_both_hashes(live: LivePlacement) -> str | None:
-    """The rule for the placement's holdback comes before some arms, and so must suit the held visitors of them all."""
+    """Why a placement must stay remote, if one rule for its holdback cannot suit the held visitors of every arm."""
     for among in _tested(live):
         from_the_holdback = dropwhile(lambda group: not group.held, _groups(live, among))
         contents = [_treated(live, among, group._replace(held=True)).content for group in from_the_holdback]

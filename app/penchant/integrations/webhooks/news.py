@@ -101,7 +101,7 @@ def _messages(body: bytes) -> Sequence[tuple[tuple[int, ...], Any]]:
 
 
 def membership(audience: str, is_member: bool, at: datetime | None, until: datetime | None = None) -> Fact:
-    """One that lapses has the Unix time of that for its value."""
+    """The fact that a customer is in an audience or not. If the membership lapses, its value is that Unix time."""
     return Fact(f"audiences.{fold(audience)}", until.timestamp() if is_member and until else is_member, at)
 
 
