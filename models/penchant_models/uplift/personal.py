@@ -129,5 +129,5 @@ def _span(cuts: Sequence[float], first: int, last: int) -> str:
     low, high = cuts[first - 1] if first else None, cuts[last] if last < len(cuts) else None
     if low is not None and high == low + 1 and all(cut % 1 == 0 for cut in cuts):
         return f"{low:.0f}"
-    ends = (f"{word} {cut:.4g}" for word, cut in (("at least", low), ("under", high)) if cut is not None)
-    return " and ".join(ends) or "known"
+    ends = [(word, cut) for word, cut in (("at least", low), ("under", high)) if cut is not None]
+    return " and ".join(f"{word} {cut:{',.0f' if abs(cut) >= 1000 else '.4g'}}" for word, cut in ends) or "known"

@@ -127,12 +127,19 @@ def test_personal_finds_planted_groups_and_says_who_they_are_and_that_it_pays():
     assert found.gain.low < 0.2 * 2 / 3 < found.gain.high
 
 
-def test_a_group_is_described_by_each_of_its_ranges():
+@pytest.mark.parametrize(
+    ("unit", "outer", "middle"),
+    [
+        (1, "under 3, or at least 4", "3"),
+        (10_000, "under 30,000, or at least 40,000", "at least 30,000 and under 40,000"),
+    ],
+)
+def test_a_group_is_described_by_each_of_its_ranges(unit, outer, middle):
     sizes = np.random.default_rng(1).integers(1, 6, 4000)
     rates = 0.1 + 0.3 * np.column_stack([sizes != 3, sizes == 3])
-    loop = Loop(World.of_rates(rates, 0, pl.DataFrame({"party": sizes})), "personal", 0, 4000).to_the_end()
+    loop = Loop(World.of_rates(rates, 0, pl.DataFrame({"party": unit * sizes})), "personal", 0, 4000).to_the_end()
     reasons = [group.reasons for group in loop.experiment.learned.groups]
-    assert reasons == [["party is under 3, or at least 4"], ["party is 3"]]
+    assert reasons == [[f"party is {outer}"], [f"party is {middle}"]]
 
 
 def test_personal_finds_a_group_that_only_two_facts_together_show():
