@@ -1,6 +1,7 @@
 """`penchant jobs`"""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
@@ -144,7 +145,8 @@ def _add_commands(kind: str, purpose: str, publishing_options: type[BaseModel]) 
         saved = control.schedule(installation, checked_name(schedule), Schedule(job=request, **timing.model_dump()))
         return Answer(saved, [Note(f"{saved.name} runs next on {saved.next_at:%Y-%m-%d at %H:%M} UTC.")])
 
-    for group, function in ((starting, start), (scheduling, schedule)):
+    functions: dict[typer.Typer, Callable[..., Answer]] = {starting: start, scheduling: schedule}
+    for group, function in functions.items():
         function.__annotations__.update(options=control.options_of(kind), publishing=publishing_options)
         function.__doc__ = purpose
         command(group, kind)(function)
