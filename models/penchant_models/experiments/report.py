@@ -202,6 +202,11 @@ class Readout(Result):
     adapting: Adapting | None = None
     """Null for a fixed split."""
 
+    @property
+    def compared(self) -> int:
+        """How many visitors, in all arms together, the comparisons cover."""
+        return self.comparisons[0].control_visitors + sum(each.visitors for each in self.comparisons)
+
 
 class Window(Strict):
     """What a test of this many days would see at full traffic."""

@@ -248,5 +248,4 @@ def _daily_visitors(experiment: Experiment, phase: int, readout: Readout, now: d
     steps = [(step.at, step.traffic) for step in experiment.ramp] if phase == TEST else [(start, 1.0)]
     rises = zip(steps, [0.0, *(traffic for _, traffic in steps)], strict=False)
     full_days = sum((traffic - before) * max((end - at) / DAY, 0) for (at, traffic), before in rises)
-    compared = readout.comparisons[0].control_visitors + sum(each.visitors for each in readout.comparisons)
-    return (compared + (readout.adapting.waiting if readout.adapting else 0)) / full_days
+    return (readout.compared + (readout.adapting.waiting if readout.adapting else 0)) / full_days

@@ -144,9 +144,10 @@ def _of_readout(readout: Readout, title: str, segment_titles: Mapping[str, str])
 
 def of_coverage(readout: Readout) -> Iterator[Note]:
     """Why the figures count fewer visitors than were enrolled."""
-    compared = readout.comparisons[0].control_visitors + sum(each.visitors for each in readout.comparisons)
-    if readout.verdict and not readout.adapting and (more := sum(readout.visitors.values()) - compared) > 0:
-        covered = f"The figures cover the {counted(compared, 'visitor')} of {counted(readout.day, 'whole day')}."
+    if readout.verdict and not readout.adapting and (more := sum(readout.visitors.values()) - readout.compared) > 0:
+        covered = (
+            f"The figures cover the {counted(readout.compared, 'visitor')} of {counted(readout.day, 'whole day')}."
+        )
         yield Note(f"{covered} Today is left out until it ends, with the {more:,} enrolled in it.", "quiet")
 
 
