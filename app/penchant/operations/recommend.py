@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+import orjson
 from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
@@ -121,7 +122,7 @@ def offer_frames(
             for customer in page
             for rank, offer in enumerate(customer["offers"], 1)
         ]
-        yield pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema)
+        yield pl.read_json(orjson.dumps(rows), schema=schema)  # from Python, polars makes a series of every list
         if len(page) < MAX_PAGE:
             return
         after = page[-1]["customer_id"]

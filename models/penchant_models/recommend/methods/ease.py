@@ -55,8 +55,8 @@ def _inverse(left: sparse.csr_array, right: sparse.csr_array, regularization: fl
     """(left·right + λI)⁻¹ of a symmetric product, by Cholesky in single precision and in place."""
     size = left.shape[0]
     gram = np.zeros((size, size), np.float32)
-    for start in range(0, size, TILE):
-        (left[start : start + TILE] @ right).toarray(out=gram[start : start + TILE])
+    for start in range(0, size, TILE):  # only the upper triangle is read
+        gram[start : start + TILE, start:] = (left[start : start + TILE] @ right[:, start:]).toarray()
     gram[np.diag_indices(size)] += regularization
     # LAPACK reads columns; the transpose of a symmetric matrix is the same matrix in that layout, without a copy.
     factor, failed = lapack.spotrf(gram.T, lower=True, overwrite_a=True, clean=False)
