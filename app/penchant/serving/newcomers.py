@@ -87,16 +87,14 @@ class Newcomers:
         for added, together in sorted(Counter(self._added.values()).items(), reverse=True):
             as_new[added] = count = count + together
         self._launches = set(nlargest(MAX_LAUNCHES, self._added, lambda item: (self._added[item], item)))
-        followers: dict[str, tuple[float, str]] = {}
+        claims: list[tuple[float, str, str]] = []
         for item in self._launches:
             listing = unpacked(self._catalogue.packed, item)
             if not listing.is_available or reads_as_fee(item, listing.name or ""):
                 continue
             trust = min(FEW_LAUNCHES / as_new[listing.added], 1)
-            for twin, likeness in self._twins(listing):
-                follower = (trust * likeness) ** 0.5, listing.item
-                followers[fold(twin)] = max(followers.get(fold(twin), follower), follower)
-        return followers
+            claims += [((trust * alike) ** 0.5, listing.item, fold(twin)) for twin, alike in self._twins(listing)]
+        return _shared_out(sorted(claims))
 
     def _twins(self, listing: Listing) -> list[tuple[str, float]]:
         assert self._index
@@ -166,6 +164,22 @@ class Newcomers:
                 waiting.append(heir._replace(score=heir.score * min(value(offer) / (value(heir) or 1), 1)))
         yield from reversed(beside)
         yield from sorted(waiting, key=value, reverse=True)[: between >= OFFERS_BETWEEN]
+
+
+def _shared_out(claims: list[tuple[float, str, str]]) -> dict[str, tuple[float, str]]:
+    """From (share, newcomer, twin), the weakest first: each twin goes to its strongest claim.
+
+    Variants that are launched together claim the same twins. So a newcomer that is left without takes one from a
+    newcomer that has several, if its claim is more than half as strong.
+    """
+    followers = {twin: (share, item) for share, item, twin in claims}
+    held = Counter(item for _, item in followers.values())
+    for share, item, twin in reversed(claims):
+        strongest, holder = followers[twin]
+        if not held[item] and held[holder] > 1 and 2 * share > strongest:
+            followers[twin] = share, item
+            held.update({item: 1, holder: -1})
+    return followers
 
 
 def welcome(sources: Mapping[str, object], catalogue: Catalogue) -> None:

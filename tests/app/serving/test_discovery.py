@@ -86,3 +86,5 @@ def test_a_newcomer_follows_its_listing_and_dead_stock_gives_way():
     assert list(offers("i3", listed(2, new={"name": "Oak postage", "category": "desk"}))) == ["I2"]
     assert list(offers("new", listed(2, new={"name": "oak desk"}, i2={"sensitive": True}))) == []
     assert offers("odd", listed(3, odd={"name": "flux capacitor"})) == {}
+    variants = listed(4, green={"name": "green mug"}, white={"name": "white mug"})
+    assert {"green", "white"} <= {*offers("i0", variants), *offers("i1", Catalogue())}
