@@ -5,7 +5,7 @@ from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
 import orjson
-from sqlalchemy import JSON, Column, Connection, Double, Select, Table, Text, cast, exists, func, select, union
+from sqlalchemy import JSON, Column, Connection, Double, Select, Table, Text, cast, exists, func, select, true, union
 
 from penchant.storage.events import STANDING, events
 from penchant.storage.lifetime import customer_values
@@ -60,6 +60,15 @@ def undone() -> Select[*tuple[Any, ...]]:
     given_back = select(events.c.order_id).where(STANDING, (events.c.type == "refund") | (events.c.value < 0))
     refunded = select(orders.c.id, orders.c.customer_id).where(orders.c.id.in_(given_back), orders.c.state != "return")
     return select(union(voided, refunded).subquery())
+
+
+def latest_items(connection: Connection, most: int) -> list[list[str]]:
+    """The items of each of the latest imported orders, and then of the journal's latest sales; oldest first."""
+    found: list[list[str]] = []
+    for table, kept in (past_orders, true()), (orders, orders.c.state == "sold"):
+        query = select(table.c["items"]).where(kept).order_by(table.c.at.desc(), table.c.id).limit(most)
+        found += [[line["item"] for line in lines] for lines in reversed(connection.scalars(query).all()) if lines]
+    return found
 
 
 def imported(connection: Connection, customer_ids: Sequence[str], limit: int) -> Iterator[Bought]:

@@ -1,12 +1,10 @@
 """Orders by which similarity is turned into the chance of a sale."""
 
 import polars as pl
-from sqlalchemy import select, true
 
 from penchant.domain.kinds import KINDS
 from penchant.storage import models, past_orders
 from penchant.storage.database import Database
-from penchant.storage.orders import orders
 from penchant.training.history import History
 from penchant.training.stored import Stored
 from penchant_models.similar.chances import MOST_ORDERS
@@ -14,11 +12,8 @@ from penchant_models.similar.chances import MOST_ORDERS
 
 def latest_orders(database: Database) -> list[list[str]]:
     """Each order's items: the journal's and the imported ones or, if those are few, a live model's file's as well."""
-    found: list[list[str]] = []
     with database.read() as connection:
-        for table, kept in (past_orders.past_orders, true()), (orders, orders.c.state == "sold"):
-            query = select(table.c["items"]).where(kept).order_by(table.c.at.desc(), table.c.id).limit(MOST_ORDERS)
-            found += [[line["item"] for line in lines] for lines in reversed(connection.scalars(query).all()) if lines]
+        found = past_orders.latest_items(connection, MOST_ORDERS)
         versions = [version for version in models.live_versions(connection) if KINDS[version.kind].learns_from_orders]
     for version in versions if len(found) < MOST_ORDERS else ():
         history = History()
