@@ -17,8 +17,12 @@ LAPTOP = {"width": 1366, "height": 768}
 
 @contextmanager
 def chromium(keeps_pages_for_back=False):
-    """Playwright turns off the cache of whole pages that people's browsers have."""
-    if not (path := shutil.which("chromium")):
+    """Playwright turns off the cache of whole pages that people's browsers have.
+
+    Without that cache the headless shell will do, which opens a tab in a sixth of the time.
+    """
+    shell = None if keeps_pages_for_back else shutil.which("chromium-headless-shell")
+    if not (path := shell or shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(

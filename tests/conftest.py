@@ -117,8 +117,8 @@ def _migrated_database(postgres):
 
 
 def _starts_migrated(request):
-    """A test with a server gets a copy of a new database, since the server would only migrate an empty one again."""
-    return "server" in request.fixturenames
+    """A test with an installation gets a copy of a new database, since it would only migrate an empty one again."""
+    return "installation" in request.fixturenames
 
 
 @pytest.fixture(params=["embedded", "production"])
