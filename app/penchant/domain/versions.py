@@ -6,6 +6,8 @@ from penchant_models.config import Strict
 
 FORMAT = 2
 """The number of the stored form of a version. A release opens every format up to its own."""
+CALIBRATED = 2
+"""The first format in which offers' scores are calibrated chances."""
 
 
 class Gate(Strict):

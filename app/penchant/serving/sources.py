@@ -6,6 +6,7 @@ from itertools import groupby, islice, repeat
 
 from penchant.domain.decisions import DecisionRequest, Propensity
 from penchant.domain.placements import BEST_SELLERS, OfferRules
+from penchant.domain.versions import CALIBRATED
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.facts import Visitor
 from penchant.serving.last_filter import SECONDS_PER_DAY
@@ -53,9 +54,10 @@ class Sources:
                     yield from self._best_sellers()
 
     def _best_sellers(self) -> Iterator[Ranking]:
-        """Each model's best-sellers. Under `rank_by`, the models that the experience names set the chances first."""
+        """Each model's best-sellers. Under `rank_by`, calibrated models that the experience names go first."""
         sources, named = self._snapshot.offer_sources, self._rules.sources if self._rules.rank_by else ()
-        for model in sorted(sources, key=lambda model: model not in named):
+        models = self._snapshot.models
+        for model in sorted(sources, key=lambda name: name not in named or models[name].version.format < CALIBRATED):
             live = self._snapshot.live_best_sellers.get(model)
             yield self._ask(BEST_SELLERS, live.offers if live else sources[model].best_sellers, model)
 
