@@ -118,7 +118,7 @@ def _migrated_database(postgres):
 
 def _starts_migrated(request):
     """A test with an installation gets a copy of a new database, since it would only migrate an empty one again."""
-    return "installation" in request.fixturenames
+    return "installation" in request.fixturenames and not request.node.get_closest_marker("unmigrated")
 
 
 @pytest.fixture(params=["embedded", "production"])

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from sqlalchemy import JSON, column, insert, table
 
 from penchant.operations.results import Question, results
@@ -20,6 +21,7 @@ PURCHASES = [
 ]
 
 
+@pytest.mark.unmigrated
 def test_each_counts_once_and_none_that_is_absurd(both_storages, installation):
     plain, moments = map(column, ("caller", "id", "value", "customer_id", "type", "session_id")), ("at", "received_at")
     lists = column("items", JSON), column("features", JSON)

@@ -188,6 +188,7 @@ def upgrade():
 """
 
 
+@pytest.mark.unmigrated
 def test_a_backup_of_an_earlier_schema_is_migrated(both_storages, installation, cli, monkeypatch, tmp_path):
     """In a made-up history, `value_bin` was once `tier`, and `high` was `gold`."""
     Shop(installation).value_bins({ANN: "high", BOB: "low", "cat": "low"})

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+import pytest
 import sqlalchemy as sa
 
 from penchant.operations import items, people
@@ -19,6 +20,7 @@ def insert(connection, table, *rows):
     connection.execute(sa.table(table, *columns).insert().values(list(rows)))
 
 
+@pytest.mark.unmigrated
 def test_traits_items_and_buyers_are_respelled_and_the_newest_of_two_spellings_stays(both_storages, installation):
     def trait(customer, value, at):
         return {"customer_id": customer, "name": "traits.tier", "value": f'"{value}"', "at": at, "reported_at": at}

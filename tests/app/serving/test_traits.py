@@ -115,6 +115,7 @@ def test_rows_that_repeat_a_customer_are_named_and_a_bad_file_stores_nothing(ser
     assert traits_of(server) == {"a": {"age": 1, "coupon": "y"}}
 
 
+@pytest.mark.unmigrated
 def test_traits_of_the_first_schema_keep_their_values_and_times(both_storages, installation):
     then = datetime(2026, 5, 1, 12, tzinfo=UTC)
     facts = {"traits.loyalty.tier": '"gold"', "traits.gone": "null", "audiences.vip": "true"}

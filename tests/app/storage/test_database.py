@@ -19,6 +19,7 @@ from penchant.storage.schema import metadata
 from tests.services import free_port
 
 
+@pytest.mark.unmigrated
 def test_the_migrations_build_the_declared_schema(both_storages, installation):
     with installation.database.read() as connection:
         if both_storages == "production":  # where the view `decisions` and the partitions are not declared

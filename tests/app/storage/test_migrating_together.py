@@ -4,6 +4,7 @@ import sys
 import threading
 from contextlib import closing
 
+import pytest
 from sqlalchemy import text
 
 from penchant.domain.settings import Settings
@@ -47,6 +48,7 @@ def test_replicas_that_start_together_on_an_empty_database_all_come_up(both_stor
     database.close()
 
 
+@pytest.mark.unmigrated
 def test_a_new_sqlite_file_that_another_process_is_writing_is_waited_for(installation):
     installation.settings.home.mkdir()
     path = installation.settings.home / "penchant.db"
