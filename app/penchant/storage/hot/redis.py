@@ -8,12 +8,13 @@ from importlib.resources import files
 from time import monotonic
 from typing import Any, TypeAlias
 
+import hiredis
+import msgpack
 from redis.asyncio import Redis, RedisCluster
 from redis.exceptions import NoScriptError, ReadOnlyError, RedisClusterException, RedisError, ResponseError
 
 from penchant.domain.errors import Unavailable
 from penchant.storage.batching import Batcher
-from penchant.storage.hot.records import pack
 from penchant.storage.hot.redis_clients import client_for, cluster_of
 from penchant.storage.hot.store import SCAN_KEYS, Change, Hold, Reply, answered
 
@@ -40,6 +41,7 @@ class RedisStore:
         self._cluster: RedisCluster | None = None
         self._connecting = asyncio.Lock()
         self._lanes: dict[str, Batcher[Command, Reply]] = {}
+        self._pack = msgpack.Packer().pack  # kept, since each new packer allocates a large buffer
         self._answered, self._refused_at = True, -float("inf")
 
     @property
@@ -52,7 +54,7 @@ class RedisStore:
 
     def merge(self, key: str, change: Change, hold: Hold, spare: str = "") -> asyncio.Future[Reply]:
         keys = (2, key, spare) if spare else (1, key)
-        return self._send(key, ("EVALSHA", MERGE_SHA, *keys, pack((change, *hold))))
+        return self._send(key, ("EVALSHA", MERGE_SHA, *keys, self._pack((change, *hold))))
 
     async def put(self, key: str, blob: bytes, seconds: int, *, if_absent: bool = False) -> bool:
         async with self._connected() as client:
@@ -146,7 +148,24 @@ class RedisStore:
 
 
 async def _pipeline(client: Redis | RedisCluster, commands: Sequence[Command]) -> list[Any]:
-    pipeline = client.pipeline(transaction=False)
-    for command in commands:
-        pipeline.execute_command(*command)
-    return await pipeline.execute(raise_on_error=False)
+    """Gives each command's reply, or the error with which it was refused.
+
+    One server's connection is used as it is, since redis-py's pipeline costs more than all else in a call.
+    """
+    if isinstance(client, RedisCluster):
+        pipeline = client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        return await pipeline.execute(raise_on_error=False)
+    connection, replies = await client.connection_pool.get_connection(), []
+    try:
+        packed = map(hiredis.pack_command, commands)  # type: ignore[arg-type]  # its stub allows only one word
+        await connection.send_packed_command(b"".join(packed))
+        for _ in commands:
+            try:
+                replies.append(await connection.read_response())
+            except ResponseError as error:
+                replies.append(error)
+    finally:
+        await client.connection_pool.release(connection)
+    return replies
