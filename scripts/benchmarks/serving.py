@@ -91,7 +91,7 @@ def running(
         everything = os.environ | {"PYTHONPATH": str(HERE)} | environment
         process = subprocess.Popen(list(map(str, words)), cwd=folder, env=everything, stdout=log, stderr=log)
         try:
-            wait_until(lambda: client.get(url + ready).is_success, 120, errors=[httpx.TransportError])
+            wait_until(lambda: client.get(url + ready).is_success, 900, errors=[httpx.TransportError])
             yield Running(psutil.Process(process.pid), url, time.perf_counter() - started)
         finally:
             process.terminate()
