@@ -3,7 +3,7 @@
     python scripts/benchmarks/upgrade.py [ROWS]
 
 Half of the rows are decisions, and half are events: displays, views, clicks and purchases. The upgrade is killed twice
-and resumed, by a server of today's that joins in once ready. No decision may fail, or be missing from the journal after.
+and resumed, by a server of today's that joins when ready. No decision may fail, or be missing from the journal after.
 """
 
 import asyncio
