@@ -119,7 +119,8 @@ def test_a_purchase_outlives_its_page_and_an_outage_and_its_token_is_never_store
     signed = token(page)
     page.context.route(EVENTS, lambda route: route.abort())
     closing = page.visit(page.context.new_page(), consent=True, customerToken=signed)
-    closing.evaluate("void client.track('purchase', {id: 'A1', value: 240})")
+    with closing.expect_event("requestfailed"):  # a request that is still held would get through as the page closes
+        closing.evaluate("void client.track('purchase', {id: 'A1', value: 240})")
     session = closing.evaluate("client.visit().session_id")
     assert signed not in str(entries(closing))
     closing.evaluate("window.fetch = () => Promise.reject(new Error('offline')), null")
